@@ -1,0 +1,1 @@
+"""Validation and preparation of input."""

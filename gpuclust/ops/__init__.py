@@ -1,0 +1,1 @@
+"""The primitives that algorithms are written over, and the choice of back end."""

@@ -1,0 +1,1 @@
+"""Numba CUDA kernels. Only `launch` imports `numba.cuda`."""

@@ -1,0 +1,122 @@
+"""Declare and launch CUDA kernels. The one module that imports `numba.cuda`.
+
+A kernel declares its parameter types, and a launch with any others is refused. So the
+signatures that the tests compile are all the signatures that can run.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+__all__ = ["Kernel", "Parameter", "cuda", "device_function", "kernel", "launch"]
+
+Function = Callable[..., Any]
+
+
+def _load_array_support() -> None:
+    """numba-cuda overloads `np.row_stack` when it first compiles, and NumPy 2.5 has none."""
+    if hasattr(np, "row_stack"):
+        return
+    vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
+    try:
+        import_module("numba.cuda.np.arrayobj")
+    finally:
+        del vars(np)["row_stack"]
+
+
+_load_array_support()
+# Late rounds of a fit are small by nature, and nothing that a user could change.
+warnings.filterwarnings("ignore", message=r".*Grid size \d+ will likely result in GPU under")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A C-contiguous array, or a scalar if `ndim` is 0. The type `real` is the data's float."""
+
+    dtype: str
+    ndim: int
+
+    def resolve(self, real: np.dtype) -> np.dtype:
+        return real if self.dtype == "real" else np.dtype(self.dtype)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel's source and everything that it can be launched with.
+
+    With `variants` other than `(None,)`, `source` is a factory from variant to function, which
+    makes the variant a compile-time constant. The first parameter is always a `real` array.
+    """
+
+    source: Function
+    parameters: tuple[Parameter, ...]
+    variants: tuple[int | None, ...]
+
+    def function(self, variant: int | None) -> Function:
+        """The plain Python function of one variant."""
+        if variant not in self.variants:
+            raise ValueError(f"{self.source.__name__} has no variant {variant}")
+        return self.source if variant is None else self.source(variant)
+
+    def bind(self, arguments: Sequence[Any]) -> list[Any]:
+        """Check the arrays against the declaration, and give the scalars their declared types."""
+        real = np.dtype(arguments[0].dtype)
+        bound = []
+        for position, (parameter, value) in enumerate(zip(self.parameters, arguments, strict=True)):
+            dtype = parameter.resolve(real)
+            if parameter.ndim == 0:
+                value = dtype.type(value)
+            elif (value.dtype, value.ndim) != (dtype, parameter.ndim) or not (
+                value.flags.c_contiguous and value.size
+            ):
+                raise TypeError(
+                    f"argument {position} of {self.source.__name__} must be a contiguous, "
+                    f"non-empty, {parameter.ndim}-dimensional {dtype} array"
+                )
+            bound.append(value)
+        return bound
+
+
+def kernel(signature: str, variants: Sequence[int | None] = (None,)) -> Callable[[Function], Kernel]:
+    """Declare a kernel, with a signature such as `"real[:,:] int32[:] int32"`."""
+    parameters = tuple(
+        Parameter(re.sub(r"\[.*", "", word), word.count(":")) for word in signature.split()
+    )
+    return lambda source: Kernel(source, parameters, tuple(variants))
+
+
+def device_function(function: Function) -> Function:
+    """Wrap a helper of kernels. It is always inlined, so constant arguments fold."""
+    return cuda.jit(device=True, forceinline=True)(function)  # type: ignore[no-any-return]
+
+
+@cache
+def dispatcher(kernel: Kernel, variant: int | None) -> Any:
+    """Numba's lazy dispatcher for one variant."""
+    return cuda.jit(cache=True)(kernel.function(variant))
+
+
+def launch(
+    kernel: Kernel,
+    variant: int | None,
+    grid: tuple[int, ...],
+    block: int,
+    arguments: Sequence[Any],
+    *,
+    device: int,
+    stream: int,
+) -> None:
+    """Queue a kernel on the stream with the given handle, without waiting for it."""
+    if any(isinstance(value, np.ndarray) for value in arguments):
+        raise TypeError(f"a host array was passed to {kernel.source.__name__}")
+    bound = kernel.bind(arguments)
+    with cuda.gpus[device]:
+        queue = cuda.external_stream(stream) if stream else 0
+        dispatcher(kernel, variant)[grid, block, queue](*bound)
