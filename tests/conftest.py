@@ -1,0 +1,91 @@
+"""Markers and fixtures of all tests; docs/testing.md describes them."""
+
+import os
+from functools import cache, partial
+from pathlib import Path
+
+import pytest
+
+from tests.support.cache import CHECKOUT, isolate_numba_cache
+from tests.support.requirements import missing_toolchain, skip_unless_ci
+
+# This comes before Numba is imported, which is why gpuclust is imported only inside functions.
+isolate_numba_cache()
+
+BACKENDS = [
+    "cpu",
+    "portable",
+    pytest.param("emulated", marks=pytest.mark.toolchain),
+    pytest.param("cuda", marks=pytest.mark.gpu),
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--side-stream",
+        action="store_true",
+        help="run the cuda back end on a non-default, non-blocking stream",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs an NVIDIA GPU")
+    config.addinivalue_line("markers", "toolchain: needs gcc and the test-cuda extra, but no GPU")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "emulated" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.toolchain)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("toolchain") and (reason := missing_toolchain()):
+        skip_unless_ci(reason)
+    if item.get_closest_marker("gpu") and (reason := missing_gpu()):
+        pytest.skip(reason)
+
+
+@cache
+def missing_gpu():
+    from gpuclust.ops import gpu
+
+    try:
+        gpu.count_gpus()
+    except gpu.GpuUnavailableError as error:
+        return str(error)
+    return None
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    """Each route in turn, as a `tests.support.backends.Backend`."""
+    from tests.support import backends
+
+    routes = {
+        "cpu": backends.cpu,
+        "portable": backends.portable,
+        "emulated": backends.emulated,
+        "cuda": partial(backends.cuda, request.config.getoption("--side-stream")),
+    }
+    with routes[request.param]() as route:
+        yield route
+
+
+@pytest.fixture
+def emulated():
+    """The emulated route alone. Its `gpu` counts launches and waits."""
+    from tests.support import backends
+
+    with backends.emulated() as route:
+        yield route
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The public data sets, whose licences keep them out of the repository."""
+    folder = Path(os.environ.get("GPUCLUST_DATA", CHECKOUT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        skip_unless_ci(f"there are no data sets in {folder}; set GPUCLUST_DATA to their folder")
+    return folder

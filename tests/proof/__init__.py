@@ -1,0 +1,1 @@
+"""Tests of the checks themselves, and the checks that cover every kernel."""

@@ -1,0 +1,77 @@
+"""The routes that a computation can take, behind one interface for tests."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from gpuclust.ops import gpu as gpu_module
+from tests.support.requirements import skip_unless_ci
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Pass `asarray(X)` and `device=device` to take this route.
+
+    `to_numpy` also accepts NumPy arrays, and the emulated GPU does not count it as a wait.
+    """
+
+    name: str
+    device: str
+    asarray: Callable[[Any], Any]
+    to_numpy: Callable[[Any], np.ndarray]
+    gpu: Any = None
+
+
+@contextmanager
+def cpu() -> Iterator[Backend]:
+    """NumPy arrays and the Numba CPU kernels."""
+    yield Backend("cpu", "cpu", np.asarray, np.asarray)
+
+
+@contextmanager
+def portable() -> Iterator[Backend]:
+    """The array-API version of each primitive, as for a library that we have no kernels for."""
+    if find_spec("array_api_strict") is None:
+        skip_unless_ci('array-api-strict is not installed: pip install ".[test]"')
+    with mock.patch("gpuclust.ops.choice.in_host_memory", lambda array: not _is_strict(array)):
+        yield _strict_backend("portable", "auto")
+
+
+@contextmanager
+def emulated() -> Iterator[Backend]:
+    """The CUDA kernels on the emulator."""
+    from tests.support.emulated_gpu import emulated_gpu
+
+    with emulated_gpu() as gpu:
+        yield _strict_backend("emulated", "cuda", gpu)
+
+
+@contextmanager
+def cuda(side_stream: bool) -> Iterator[Backend]:
+    """CuPy arrays on a real GPU, on the default stream or on one that does not wait for it."""
+    gpu = gpu_module.open_gpu()
+    if not isinstance(gpu, gpu_module.Gpu):  # a rehearsal, under tests.support.emulate
+        yield _strict_backend("cuda", "cuda", gpu)
+        return
+    import cupy
+
+    with cupy.cuda.Stream(non_blocking=True) if side_stream else nullcontext():
+        yield Backend("cuda", "cuda", cupy.asarray, cupy.asnumpy, gpu)
+
+
+def _is_strict(array: Any) -> bool:
+    return type(array).__module__.startswith("array_api_strict")
+
+
+def _strict_backend(name: str, device: str, gpu: Any = None) -> Backend:
+    from tests.support.device_arrays import copy_to_device, memory_of
+
+    def to_numpy(array: Any) -> np.ndarray:
+        return memory_of(array).copy() if _is_strict(array) else np.asarray(array)
+
+    return Backend(name, device, copy_to_device, to_numpy, gpu)
