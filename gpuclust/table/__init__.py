@@ -1,0 +1,1 @@
+"""Tables: reading files, choosing columns, clustering the rows and writing them back."""

@@ -1,0 +1,182 @@
+"""Weka's attribute-relation file format, dense and sparse."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.table.arff_tokens import Mark, Token, tokenize, values_of
+from gpuclust.table.java_dates import ISO_8601, date_parser
+from gpuclust.table.numbers import is_plain_number, parse_column, to_float
+from gpuclust.table.source import Table, quote
+
+Row = list[str | None]
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A declared column."""
+
+    parse: Callable[[str], Any] | None  # None if it has no type
+    dtype: Any = object
+    omitted: str | None = None  # its value in a sparse row that does not list it
+
+
+def parse_arff(text: str) -> Table:
+    """Read ARFF text whose lines end in line feeds."""
+    attributes: dict[str, Attribute] = {}
+    rows: list[Row] = []
+    lines: list[int] = []
+    in_data = weighted = False
+    for number, line in enumerate(text.split("\n"), start=1):
+        try:
+            if not (tokens := tokenize(line)):
+                continue
+            if not in_data:
+                in_data = _declare(tokens, attributes, line)
+                continue
+            tokens, weight = _take_weight(tokens)
+            weighted = weighted or weight != 1
+            rows.append(_read_row(tokens, attributes))
+            lines.append(number)
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}") from None
+    if not rows:
+        raise ValueError("there are no rows below @data" if in_data else "there is no @data line")
+    if weighted:
+        warnings.warn("instance weights are ignored: every row counts once", stacklevel=4)
+
+    values, cells, doubts = {}, {}, {}
+    for (name, attribute), column in zip(attributes.items(), zip(*rows, strict=True), strict=True):
+        cells[name] = pd.Series(["?" if cell is None else cell for cell in column], dtype=object)
+        if attribute.parse is not None:
+            values[name] = _convert(name, attribute.parse, attribute.dtype, column, lines)
+            continue
+        values[name], doubt = parse_column(cells[name], lines)
+        if doubt:
+            doubts[name] = doubt
+    label = next((name for name in attributes if name.lower() == "class"), None)
+    return Table(pd.DataFrame(values), pd.DataFrame(cells), lines, doubts, label)
+
+
+def _declare(tokens: list[Token], attributes: dict[str, Attribute], line: str) -> bool:
+    """Take in a line of the header, and say whether it was the last."""
+    keyword, *rest = tokens
+    match str(keyword).lower(), rest:
+        case "@relation", _:
+            return False
+        case "@attribute", [str(name), *kind]:
+            if name in attributes:
+                raise ValueError(f"two attributes are named {quote(name)}; rename one")
+            attributes[name] = _read_type(name, kind)
+            return False
+        case "@data", []:
+            if not attributes:
+                raise ValueError("no @attribute comes before @data")
+            return True
+    raise ValueError(
+        f"expected @relation, @attribute NAME TYPE or @data, not {quote(line.strip())}"
+    )
+
+
+def _read_type(name: str, tokens: list[Token]) -> Attribute:
+    if not tokens:
+        return Attribute(None, omitted="0")
+    kind, *rest = tokens
+    if kind is Mark.OPEN:
+        if rest[-1:] != [Mark.CLOSE]:
+            raise ValueError(f"the values of {quote(name)} must end with }} on the same line")
+        return _nominal([level for level in values_of(rest[:-1]) if level is not None])
+    match str(kind).lower(), rest:
+        case "numeric" | "real" | "integer", _ if not rest or str(rest[0]).startswith(("[", "(")):
+            return Attribute(_number, np.float64, omitted="0")  # a range may follow the type
+        case "string", []:
+            return Attribute(str)
+        case "date", []:
+            return Attribute(date_parser(ISO_8601), "datetime64[us]")
+        case "date", [str(pattern)]:
+            return Attribute(date_parser(pattern), "datetime64[us]")
+        case "relational", _:
+            raise ValueError(
+                f"{quote(name)} is relational (a table in each cell), which is not supported; "
+                "flatten it to one value a cell"
+            )
+    raise ValueError(
+        f"the type of {quote(name)} must be numeric, string, date or {{values}}; "
+        "a name or a date format with spaces needs quotes"
+    )
+
+
+def _nominal(levels: list[str]) -> Attribute:
+    codes = {level: code for code, level in enumerate(dict.fromkeys(levels))}
+
+    def parse(cell: str) -> int:
+        if cell not in codes:
+            raise ValueError(f"{quote(cell)} is not among its declared values")
+        return codes[cell]
+
+    return Attribute(parse, pd.CategoricalDtype(list(codes)), omitted=next(iter(codes), None))
+
+
+def _number(cell: str) -> float:
+    if cell.lower() == "nan":
+        return math.nan
+    if not is_plain_number(cell.strip()) or math.isinf(to_float(cell)):
+        raise ValueError(f"{quote(cell)} is not a finite number; write ? for a missing value")
+    return to_float(cell)
+
+
+def _take_weight(tokens: list[Token]) -> tuple[list[Token], float]:
+    match tokens:
+        case [*row, Mark.OPEN, str(weight), Mark.CLOSE] if row and is_plain_number(weight):
+            return row[:-1] if row[-1] is Mark.COMMA else row, to_float(weight)
+    return tokens, 1.0
+
+
+def _read_row(tokens: list[Token], attributes: dict[str, Attribute]) -> Row:
+    if tokens[:1] == [Mark.OPEN] and tokens[-1] is Mark.CLOSE:
+        return _read_sparse_row(values_of(tokens[1:-1]), attributes)
+    row = values_of(tokens)
+    if len(row) != len(attributes):
+        advice = "; a value with a space, a comma or a % needs quotes"
+        raise ValueError(f"expected {len(attributes)} values but found {len(row)}{advice}")
+    return row
+
+
+def _read_sparse_row(pairs: Row, attributes: dict[str, Attribute]) -> Row:
+    if len(pairs) % 2:
+        raise ValueError("a sparse row holds pairs of an index and a value, as in {0 2.5, 3 yes}")
+    row = [attribute.omitted for attribute in attributes.values()]
+    seen = set()
+    for word, value in zip(pairs[::2], pairs[1::2], strict=True):
+        index = int(word) if word and word.isdecimal() else -1
+        if not 0 <= index < len(row) or index in seen:
+            raise ValueError(
+                f"the sparse index {quote(word or '?')} is repeated or not in 0 to {len(row) - 1}"
+            )
+        seen.add(index)
+        row[index] = value
+    return row
+
+
+def _convert(
+    name: str,
+    parse: Callable[[str], Any],
+    dtype: Any,
+    column: Sequence[str | None],
+    lines: list[int],
+) -> Any:
+    nominal = isinstance(dtype, pd.CategoricalDtype)
+    parsed: dict[str | None, Any] = {None: -1 if nominal else None}
+    for line, cell in zip(lines, column, strict=True):
+        if cell is not None and cell not in parsed:
+            try:
+                parsed[cell] = parse(cell)
+            except ValueError as error:
+                raise ValueError(f"line {line}: attribute {quote(name)}: {error}") from None
+    values = [parsed[cell] for cell in column]
+    return pd.Categorical.from_codes(values, dtype=dtype) if nominal else np.array(values, dtype)

@@ -1,0 +1,15 @@
+import pytest
+
+from gpuclust import read_table
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Read text or bytes as a file of that name."""
+
+    def read(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path)
+
+    return read
