@@ -1,6 +1,7 @@
 """One GPU, through CuPy: memory, copies and launches. The one module that imports CuPy."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -29,14 +30,30 @@ class Gpu:
         self.xp: Any = import_module("array_api_compat.cupy")
         self.device: Any = cupy.cuda.Device(index)
 
-    def activate(self) -> AbstractContextManager[Any]:
-        """Make this the current device; every other method expects that."""
-        return self.device  # type: ignore[no-any-return]
+    @contextmanager
+    def activate(self) -> Iterator[None]:
+        """Make this the current device. Every other method expects that, and so does `xp`.
+
+        array-api-compat accepts `device=` for CuPy, but allocates on the current device.
+        """
+        import cupy
+
+        previous = cupy.cuda.runtime.getDevice()
+        try:
+            with self.device:
+                yield
+        finally:
+            # CuPy's `with` need not return to a device that was chosen by `Device.use`.
+            cupy.cuda.runtime.setDevice(previous)
 
     def upload(self, array: Any) -> Any:
         """A C-contiguous array on this device, from the host or from any CUDA library."""
         import cupy
 
+        source = gpu_index_of(array)
+        if source not in (None, self.index):
+            # Our stream does not wait for work that is queued on another GPU.
+            cupy.cuda.Device(source).synchronize()
         return cupy.asarray(array, order="C")
 
     def download(self, *arrays: Any) -> list[np.ndarray]:
@@ -117,4 +134,11 @@ def gpu_index_of(array: Any) -> int | None:
     """The number of the GPU that holds a CuPy or other CUDA array; None for any other array."""
     if not hasattr(array, "__cuda_array_interface__"):
         return None
-    return int(array.__dlpack_device__()[1])
+    if hasattr(array, "__dlpack_device__"):
+        return int(array.__dlpack_device__()[1])
+    count_gpus()  # says what to install
+    import cupy
+
+    # Numba's own arrays have no DLPack.
+    address = array.__cuda_array_interface__["data"][0]
+    return int(cupy.cuda.runtime.pointerGetAttributes(address).device) if address else 0

@@ -5,10 +5,10 @@ signatures that the tests compile are all the signatures that can run.
 """
 
 import re
-import warnings
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +18,8 @@ from numba import cuda
 __all__ = ["Kernel", "Parameter", "cuda", "device_function", "kernel", "launch"]
 
 Function = Callable[..., Any]
+
+_configuring = threading.Lock()
 
 
 def _load_array_support() -> None:
@@ -32,8 +34,6 @@ def _load_array_support() -> None:
 
 
 _load_array_support()
-# Late rounds of a fit are small by nature, and nothing that a user could change.
-warnings.filterwarnings("ignore", message=r".*Grid size \d+ will likely result in GPU under")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Parameter:
         return real if self.dtype == "real" else np.dtype(self.dtype)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Kernel:
     """A kernel's source and everything that it can be launched with.
 
@@ -63,11 +63,18 @@ class Kernel:
         """The plain Python function of one variant."""
         if variant not in self.variants:
             raise ValueError(f"{self.source.__name__} has no variant {variant}")
-        return self.source if variant is None else self.source(variant)
+        if variant is None:
+            return self.source
+        function: Function = self.source(variant)
+        # The name tells variants apart in a profile, and gives each its own files in the cache.
+        function.__qualname__ = f"{self.source.__name__}_{int(variant)}"
+        return function
 
     def bind(self, arguments: Sequence[Any]) -> list[Any]:
         """Check the arrays against the declaration, and give the scalars their declared types."""
         real = np.dtype(arguments[0].dtype)
+        if real not in (np.float32, np.float64):
+            raise TypeError(f"{self.source.__name__} takes float32 or float64 data, not {real}")
         bound = []
         for position, (parameter, value) in enumerate(zip(self.parameters, arguments, strict=True)):
             dtype = parameter.resolve(real)
@@ -84,7 +91,9 @@ class Kernel:
         return bound
 
 
-def kernel(signature: str, variants: Sequence[int | None] = (None,)) -> Callable[[Function], Kernel]:
+def kernel(
+    signature: str, variants: Sequence[int | None] = (None,)
+) -> Callable[[Function], Kernel]:
     """Declare a kernel, with a signature such as `"real[:,:] int32[:] int32"`."""
     parameters = tuple(
         Parameter(re.sub(r"\[.*", "", word), word.count(":")) for word in signature.split()
@@ -118,5 +127,25 @@ def launch(
         raise TypeError(f"a host array was passed to {kernel.source.__name__}")
     bound = kernel.bind(arguments)
     with cuda.gpus[device]:
-        queue = cuda.external_stream(stream) if stream else 0
-        dispatcher(kernel, variant)[grid, block, queue](*bound)
+        _configure(dispatcher(kernel, variant), grid, block, _queue(device, stream))(*bound)
+
+
+@lru_cache(maxsize=64)
+def _queue(device: int, stream: int) -> Any:
+    """Numba's view of a stream. It reuses a launch configuration only for the same object."""
+    return cuda.external_stream(stream) if stream else 0
+
+
+def _configure(compiled: Any, grid: tuple[int, ...], block: int, queue: Any) -> Any:
+    """Configure a launch without Numba's warning about small grids.
+
+    Late rounds of a fit are small by nature. A warning filter would be lost whenever the user
+    resets the filters, and would hide the warning for the user's own kernels.
+    """
+    with _configuring:
+        setting = cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS
+        cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
+        try:
+            return compiled[grid, block, queue]
+        finally:
+            cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = setting
