@@ -128,17 +128,17 @@ def apply_functions(values, out, power):
 
 
 @kernel("real[:] int32", variants=FAULTS)
-def halve(fault):
-    """Halve each value, after passing it through a local and a shared array."""
+def scale(fault):
+    """Scale values that have passed through a local and a shared array."""
     shared_length = 13_000 if fault == TOO_MUCH_SHARED else 256
 
     def body(values, position):
         tile = cuda.shared.array(shared_length, values.dtype)
-        own = cuda.local.array(32, values.dtype)
+        own = cuda.local.array(256, values.dtype)
         thread = cuda.threadIdx.x
-        for slot in range(32):
+        for slot in range(position if fault == ON_THE_STACK else 4):
             own[slot] = values[thread + slot]
-        tile[thread] = own[position if fault == ON_THE_STACK else 0]
+        tile[thread] = own[thread if fault == ON_THE_STACK else 3]
         cuda.syncthreads()
         if fault == FLOAT64_LEAK:
             values[thread] = 0.3 * tile[position]

@@ -85,6 +85,13 @@ def test_a_launch_needs_the_gpu_to_be_current(emulated):
         emulated.gpu.launch(planted.rotate_in_place, (1,), 64, emulated.asarray(ROWS[0]), 1)
 
 
+def test_a_block_larger_than_the_compile_check_assumes_is_refused(emulated):
+    planted = import_module("tests.proof.planted_kernels")
+    gpu, values = emulated.gpu, emulated.asarray(np.zeros(512))
+    with gpu.activate(), pytest.raises(RuntimeError, match="registers for 512 threads"):
+        gpu.launch(planted.rotate_in_place, (1,), 512, values, 1, variant=planted.SOUND)
+
+
 def test_new_memory_is_poisoned(emulated):
     xp, device = emulated.gpu.xp, emulated.gpu.device
     reals, indices = emulated.gpu.download(

@@ -55,13 +55,17 @@ def emulated() -> Iterator[Backend]:
 def cuda(side_stream: bool) -> Iterator[Backend]:
     """CuPy arrays on a real GPU, on the default stream or on one that does not wait for it."""
     gpu = gpu_module.open_gpu()
-    if not isinstance(gpu, gpu_module.Gpu):  # a rehearsal, under tests.support.emulate
+    if is_emulated(gpu):  # a rehearsal, under tests.support.emulate
         yield _strict_backend("cuda", "cuda", gpu)
         return
     import cupy
 
     with cupy.cuda.Stream(non_blocking=True) if side_stream else nullcontext():
         yield Backend("cuda", "cuda", cupy.asarray, cupy.asnumpy, gpu)
+
+
+def is_emulated(gpu: Any) -> bool:
+    return gpu.xp.__name__ == "array_api_strict"
 
 
 def _is_strict(array: Any) -> bool:

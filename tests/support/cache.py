@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -26,10 +27,12 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
-def isolate_numba_cache() -> None:
-    """Numba misses edits to helpers in other files, so give each state of kernels/ its own cache.
+@cache
+def numba_cache() -> Path:
+    """Numba misses edits to helpers in other files, so each state of kernels/ has its own cache."""
+    return cache_folder("numba-" + fingerprint(KERNELS.rglob("*.py")))
 
-    This has an effect only before Numba is imported.
-    """
-    folder = cache_folder("numba-" + fingerprint(KERNELS.rglob("*.py")))
-    os.environ["NUMBA_CACHE_DIR"] = str(folder)
+
+def isolate_numba_cache() -> None:
+    """Make Numba use that cache, here and in child processes. Call this before importing Numba."""
+    os.environ["NUMBA_CACHE_DIR"] = str(numba_cache())

@@ -12,6 +12,7 @@ import numpy as np
 from gpuclust.ops import gpu as gpu_module
 from tests.support.device_arrays import DEVICE, copy_to_device, guarded_device, memory_of, on_device
 from tests.support.emulator import run_kernel
+from tests.support.signatures import max_block_size
 
 if TYPE_CHECKING:
     from gpuclust.kernels.cuda.launch import Kernel
@@ -72,6 +73,8 @@ class EmulatedGpu:
         name = kernel.source.__name__
         if not self._activations:
             raise RuntimeError(f"{name} was launched outside `with gpu.activate()`")
+        if block > max_block_size(name):
+            raise RuntimeError(f"{name} is not known to have registers for {block} threads")
         values = [
             _device_memory(value, name) if parameter.ndim else value
             for parameter, value in zip(kernel.parameters, arguments, strict=True)
@@ -98,8 +101,13 @@ def emulated_gpu() -> Iterator[EmulatedGpu]:
             raise gpu_module.GpuUnavailableError(f"there is no GPU {index}; the last one is cuda:0")
         return gpu
 
+    class SameGpu:
+        def __new__(cls, index: int) -> EmulatedGpu:
+            return open_gpu(index)
+
     with (
         guarded_device(),
+        mock.patch.object(gpu_module, "Gpu", SameGpu),
         mock.patch.object(gpu_module, "count_gpus", return_value=1),
         mock.patch.object(gpu_module, "open_gpu", open_gpu),
         mock.patch.object(gpu_module, "gpu_index_of", _gpu_index_of),

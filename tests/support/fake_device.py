@@ -8,12 +8,11 @@ from unittest import mock
 
 @contextmanager
 def fake_device(capability: tuple[int, int]) -> Iterator[None]:
-    """Report a device of that compute capability, and do not load what is compiled for it."""
+    """Report a device of that compute capability."""
     device = SimpleNamespace(compute_capability=capability)
     context = SimpleNamespace(device=device)
     with (
         mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device),
         mock.patch("numba.cuda.cudadrv.devices.get_context", return_value=context),
-        mock.patch("numba.cuda.dispatcher._Kernel.bind"),
     ):
         yield

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 REALS = ("float32", "float64")
 
 
+def max_block_size(kernel_name: str) -> int:
+    """The emulated GPU refuses larger blocks, and the compile check fits registers to this size."""
+    return 512 if kernel_name.startswith("merge_closest") else 256
+
+
 @dataclass(frozen=True)
 class Signature:
     """One variant of a kernel for one float type. It holds names, so it can cross processes."""
