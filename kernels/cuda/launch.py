@@ -13,11 +13,13 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from numba import cuda
 
 __all__ = ["Kernel", "Parameter", "cuda", "device_function", "kernel", "launch"]
 
 Function = Callable[..., Any]
+
+# numba-cuda replaces this module as it loads, so a type checker would see the wrong one.
+cuda: Any = import_module("numba.cuda")
 
 _configuring = threading.Lock()
 
