@@ -1,0 +1,104 @@
+"""`python -m bench.gpu_check` reports every step, whatever happens to the ones before."""
+
+import json
+import sys
+import time
+from functools import partial
+from types import SimpleNamespace
+from unittest import mock
+
+import psutil
+import pytest
+
+from bench import gpu_check
+from bench.gpu_check import Step, count_tests, plan, read_figures, run_step, run_steps
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+
+HANG_WITH_A_CHILD = """
+import subprocess, sys, time
+print(subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"]).pid)
+time.sleep(60)
+"""
+
+
+def python_step(name, code, share=1):
+    return Step(name, [sys.executable, "-c", code], share)
+
+
+def ends_soon(pid):
+    deadline = time.monotonic() + 10
+    while time.monotonic() < deadline:
+        try:
+            if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+                return True
+        except psutil.NoSuchProcess:
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def test_it_carries_on_past_a_hanging_a_failing_and_a_missing_step(tmp_path):
+    file = tmp_path / "report.json"
+    steps = [
+        python_step("hangs", HANG_WITH_A_CHILD, share=2),
+        python_step("fails", "raise SystemExit('wrong result')", share=10),
+        Step("missing", [str(tmp_path / "compute-sanitizer")], share=1),
+        python_step("reads the report", f"print(open({str(file)!r}).read())", share=10),
+    ]
+    assert not run_steps(steps, 23, file)
+
+    report = json.loads(file.read_text())
+    hangs, fails, missing, last = report["steps"]
+    assert (report["passed"], report["rehearsal"]) == (False, False)
+    assert hangs["problems"] == ["stopped at its limit of 2 s"]
+    assert ends_soon(int(hangs["output"]))
+    assert (fails["problems"], fails["output"]) == (["exit status 1"], "wrong result\n")
+    assert "No such file" in missing["problems"][0]
+    assert last["passed"]
+    assert len(json.loads(last["output"])["steps"]) == 3
+
+
+@pytest.mark.parametrize(("code", "status"), [("pass", 0), ("raise SystemExit(3)", 1)])
+def test_the_exit_status_and_a_rehearsal_are_reported(tmp_path, code, status):
+    file = tmp_path / "report.json"
+    with mock.patch.object(gpu_check, "plan", return_value=[python_step("only", code)]):
+        assert gpu_check.main(["--emulate", "--report", str(file)]) == status
+    report = json.loads(file.read_text())
+    assert report["passed"] == (status == 0)
+    assert "No GPU was used" in report["rehearsal"]
+
+
+@pytest.mark.parametrize(
+    ("body", "problems"), [("pass", []), ("pytest.skip()", ["no test ran (1 skipped)"])]
+)
+def test_a_step_fails_if_all_its_tests_skip(tmp_path, body, problems):
+    test, junit = tmp_path / "test_one.py", tmp_path / "junit.xml"
+    test.write_text(f"import pytest\ndef test_one():\n    {body}\n")
+    command = [sys.executable, "-m", "pytest", f"--rootdir={tmp_path}", f"--junitxml={junit}"]
+    step = Step("tests", [*command, str(test)], 1, partial(count_tests, junit))
+    assert run_step(step, 60)["problems"] == problems
+
+
+def test_a_step_fails_if_it_leaves_no_results(tmp_path):
+    results = partial(read_figures, tmp_path / "absent.json", keep=True)
+    step = Step("benchmarks", [sys.executable, "-c", "pass"], 1, results)
+    assert run_step(step, 60)["problems"] == ["it left no readable results"]
+
+
+def test_a_rehearsal_has_the_same_steps_but_no_figures(tmp_path):
+    real, rehearsed = plan(tmp_path, emulate=False), plan(tmp_path, emulate=True)
+    assert [step.name for step in real] == [step.name for step in rehearsed]
+    assert all("tests.support.emulate" in step.command for step in rehearsed)
+    assert not any("tests.support.emulate" in step.command for step in real)
+
+    (tmp_path / "benchmarks.json").write_text('{"seconds": 1.5}')
+    assert real[-1].results() == {"seconds": 1.5}
+    assert "left out" in rehearsed[-1].results()
+
+
+@pytest.mark.parametrize(("verdicts", "status"), [([True], 0), ([True, False], 1), ([], 1)])
+def test_the_smoke_test_needs_results_and_all_of_them_right(emulated, verdicts, status):
+    comparisons = [SimpleNamespace(name="ward", error=0.0, ok=ok) for ok in verdicts]
+    with mock.patch("gpuclust.diagnostics.compare_with_cpu", return_value=comparisons):
+        assert gpu_check.main(["--smoke"]) == status
