@@ -41,7 +41,9 @@ def parse_delimited(text: str) -> Table:
 
     cells = _split_rows(rows, separator)
     # Spreadsheets leave separators after the last column.
-    cells = cells[[i for i, name in enumerate(header) if name or "".join(cells[i]).strip()]]
+    cells = cells[
+        [i for i, name in enumerate(header) if name or "".join(cells[i].tolist()).strip()]
+    ]
     names = [header[i] or f"column{i + 1}" for i in cells]
     check_unique(names, first.line)
 

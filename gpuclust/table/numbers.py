@@ -18,6 +18,8 @@ _FORMATTED = re.compile(
     r"\s?[%$€£¥₹]?[-)]?"
 )
 _CODE = re.compile(r"0[0-9]+")
+# A whole column, each cell followed by a NUL, which no file contains.
+_CLEAN_FLOATS = re.compile(r"(?:(?!0[0-9])-?[0-9]{1,99}+(?:\.[0-9]*+)?+(?:e[-+][0-9]{2})?+\0)++")
 
 _MISSING_TEXT = ("", "?")
 _MISSING_NUMBER = frozenset((*_MISSING_TEXT, "na", "n/a", "#n/a", "nan", "null", "none"))
@@ -41,14 +43,10 @@ def looks_numeric(cell: str) -> bool:
 def has_decimal_commas(cells: pd.DataFrame) -> bool:
     """Whether some column can only be read as numbers with decimal commas."""
     for _, column in cells.items():
-        filled = (cell for cell in map(str.strip, column.unique()) if not is_blank(cell))
-        proven = False
-        for cell in filled:
-            if not _COMMA_NUMBER.fullmatch(cell):
-                proven = False
-                break
-            proven = proven or _proves(",", cell)
-        if proven:
+        if "," not in "".join(column.tolist()):
+            continue
+        filled = [cell for cell in map(str.strip, column.unique()) if not is_blank(cell)]
+        if all(map(_COMMA_NUMBER.fullmatch, filled)) and any(_proves(",", c) for c in filled):
             return True
     return False
 
@@ -60,6 +58,10 @@ def parse_column(
 
     `decimal_commas` says that the file has them, which settles what 1,234 is and unsettles 1.234.
     """
+    joined = "\0".join(cells.tolist()) + "\0"
+    if "." in joined and not decimal_commas and _CLEAN_FLOATS.fullmatch(joined):
+        return cells.to_numpy(dtype=np.float64), None  # the usual case, without a loop over cells
+
     codes, distinct = pd.factorize(cells)
     words = [cell.strip() for cell in distinct.tolist()]
     text = np.array([None if word in _MISSING_TEXT else word for word in words], dtype=object)
