@@ -1,0 +1,46 @@
+"""The `gpuclust` command. Heavy modules load inside the commands, so that --help is quick."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuclust import __version__
+from gpuclust.cli import cluster, demo, info
+
+__all__ = ["main"]
+
+app = typer.Typer(
+    help="Exact clustering on the CPU or a GPU. Try: gpuclust demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(cluster.cluster)
+app.command()(demo.demo)
+app.command()(info.info)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"gpuclust {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a column name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="gpuclust")

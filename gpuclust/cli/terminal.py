@@ -1,0 +1,53 @@
+"""Printing, with the user's text made harmless, and errors as messages."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+from rich.console import Console
+
+
+def printable(text: object) -> str:
+    """Text with its control characters, terminal escapes among them, spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def console(stderr: bool = False) -> Console:
+    """A console that takes nothing in a string for markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(text: object = "", *, stderr: bool = False, style: str | None = None) -> None:
+    """Print one line."""
+    console(stderr).print(printable(text), style=style, soft_wrap=True)
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Print each warning as a line, and end on a user's mistake with a line and status 2."""
+    from gpuclust.ops.gpu import GpuUnavailableError
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = _show_warning
+        try:
+            yield
+        except BrokenPipeError:
+            raise  # as in `| head`; typer ends quietly
+        except (ValueError, MemoryError, OSError, GpuUnavailableError) as error:
+            say(f"Error: {_describe(error)}", stderr=True, style="red")
+            raise typer.Exit(2) from None
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError) and not str(error):
+        return "out of memory"
+    return str(error).replace("\n", " ")
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say("Warning: " + str(message).replace("\n", " "), stderr=True, style="yellow")
