@@ -105,7 +105,7 @@ def kernel(
 
 def device_function(function: Function) -> Function:
     """Wrap a helper of kernels. It is always inlined, so constant arguments fold."""
-    return cuda.jit(device=True, forceinline=True)(function)  # type: ignore[no-any-return]
+    return cuda.jit(device=True, forceinline=True)(function)
 
 
 @cache
