@@ -1,0 +1,152 @@
+"""Turn what users pass into arrays of floats, or say what is wrong with it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+import scipy.sparse
+
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.records import Array
+
+
+@dataclass(frozen=True)
+class Source:
+    """An argument as an array of real numbers, still in its own library and on its own device."""
+
+    array: Array
+    name: str
+    columns: list[Any] | None  # of a data frame
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.array.shape)
+
+    @property
+    def itemsize(self) -> int:
+        """Of the floats to compute in: 4 for float32 and narrower, 8 for everything else."""
+        xp = compat.array_namespace(self.array)
+        is_float = xp.isdtype(self.array.dtype, "real floating")
+        return 4 if is_float and xp.finfo(self.array.dtype).bits <= 32 else 8
+
+    def column(self, position: int) -> str:
+        return repr(self.columns[position]) if self.columns else str(position)
+
+    def require_rows(self, least: int) -> None:
+        """Insist on two dimensions, a column and `least` rows."""
+        if len(self.shape) != 2:
+            hint = "; use reshape(-1, 1) for a single column" if len(self.shape) == 1 else ""
+            raise ValueError(
+                f"{self.name} must be 2D (rows by columns) but has shape {self.shape}{hint}"
+            )
+        # scikit-learn's wording, which its users and its checks look for.
+        for count, what, minimum in zip(self.shape, ("sample", "feature"), (least, 1), strict=True):
+            if count < minimum:
+                raise ValueError(
+                    f"{self.name} has {count} {what}(s) (shape={self.shape}) "
+                    f"while a minimum of {minimum} is required."
+                )
+
+    def floats_on(self, ops: Ops, itemsize: int | None = None) -> Array:
+        """The numbers on the device. This may be the user's own memory: never write to it."""
+        xp = ops.xp
+        dtype = xp.float32 if (itemsize or self.itemsize) == 4 else xp.float64
+        return xp.astype(ops.upload(self.array), dtype, copy=False)
+
+    def copied_cells(self, ops: Ops) -> int:
+        """How many numbers `floats_on` has to allocate."""
+        array, xp = self.array, compat.array_namespace(self.array)
+        ready = array.dtype in (xp.float32, xp.float64)
+        if isinstance(array, np.ndarray):
+            ready = ready and ops.name == "cpu" and array.flags.c_contiguous
+        return 0 if ready else math.prod(self.shape)
+
+    def largest_magnitude(self, values: Array, ops: Ops) -> float:
+        """Of `values`, which are these numbers on the device. Refuses NaN and infinity."""
+        xp = ops.xp
+        peak = float(np.abs(ops.download(xp.min(values), xp.max(values))).max())
+        if np.isfinite(peak):
+            return peak
+        flat = xp.reshape(values, (-1,))
+        at = first_true(~xp.isfinite(flat), ops)
+        what = "NaN" if np.isnan(ops.download(flat[at])[0]) else "infinity"
+        if values.ndim == 1:
+            raise ValueError(f"{self.name} contains {what} at position {at}")
+        row, column = divmod(at, values.shape[1])
+        raise ValueError(f"{self.name} contains {what} at row {row}, column {self.column(column)}")
+
+
+def first_true(mask: Array, ops: Ops) -> int:
+    """The position of the first true element of a flat mask, or -1."""
+    xp = ops.xp
+    found, at = ops.download(xp.any(mask), xp.argmax(xp.astype(mask, xp.int8)))
+    return int(at) if found else -1
+
+
+def as_source(data: Any, name: str) -> Source:
+    """Accept an array of any array-API library, nested lists, or a pandas or polars frame."""
+    if scipy.sparse.issparse(data):
+        raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray()")
+    columns = list(data.columns) if hasattr(data, "columns") else None
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
+    if isinstance(data, np.ndarray | np.generic) or not compat.is_array_api_obj(data):
+        data = _numbers(data, name, columns)
+    if compat.array_namespace(data).isdtype(data.dtype, "complex floating"):
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    return Source(data, name, columns)
+
+
+def _numbers(data: Any, name: str, columns: list[Any] | None) -> np.ndarray:
+    if columns is not None:
+        for column, dtype in zip(columns, data.dtypes, strict=True):
+            if str(dtype).lower().startswith(("date", "time", "duration")):
+                raise ValueError(f"column {column!r} of {name} holds dates or times, not numbers")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} must all have the same length") from error
+    if array.dtype.kind in "biufc":
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+    if array.dtype.kind not in "OUS":
+        raise ValueError(f"{name} must hold numbers, not {array.dtype}")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError):
+        for index, value in np.ndenumerate(array.astype(object)):
+            _require_number(value, name, index, columns)
+        raise
+
+
+def _require_number(
+    value: Any, name: str, index: tuple[int, ...], columns: list[Any] | None
+) -> None:
+    try:
+        float(value)
+    except (TypeError, ValueError) as error:
+        place = f"position {index}"
+        if len(index) == 2:
+            place = f"row {index[0]}, column {columns[index[1]] if columns else index[1]!r}"
+        blank = value is None or type(value).__name__ == "NAType"
+        kind = ValueError if blank else type(error)
+        cause = "" if kind is ValueError else f" ({error})"
+        raise kind(f"{name} has {value!r:.40} at {place}, which is not a number{cause}") from None
+
+
+def matched_by_name(source: Source, reference: Source) -> Source:
+    """`source` with the columns of `reference`: by name if both are frames, else by position."""
+    if source.columns and reference.columns and source.columns != reference.columns:
+        for column in reference.columns:
+            if source.columns.count(column) != 1:
+                problem = "lacks" if column not in source.columns else "repeats"
+                raise ValueError(f"{source.name} {problem} column {column!r} of {reference.name}")
+        order = [source.columns.index(column) for column in reference.columns]
+        return Source(source.array[:, order], source.name, reference.columns)
+    if source.shape[1] != reference.shape[1]:
+        raise ValueError(
+            f"{source.name} has {source.shape[1]} columns, "
+            f"but {reference.name} has {reference.shape[1]}"
+        )
+    return source

@@ -1,0 +1,25 @@
+"""Refuse what cannot fit, before allocating it."""
+
+from numbers import Real
+
+
+def require_memory(
+    needed: float, free: float, what: str, way_out: str, max_memory: float | None = None
+) -> None:
+    """Raise `MemoryError` unless `needed` bytes are within both `free` and `max_memory`."""
+    if max_memory is not None and not (isinstance(max_memory, Real) and max_memory > 0):
+        raise ValueError(f"max_memory must be a positive number of bytes, not {max_memory!r}")
+    if max_memory is not None and needed > max_memory:
+        limit = f"max_memory is {_size(max_memory)}"
+    elif needed > free:
+        limit = f"only {_size(free)} is free"
+    else:
+        return
+    raise MemoryError(f"{what} needs {_size(needed)}, but {limit}. {way_out}")
+
+
+def _size(count: float) -> str:
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return f"{count:.0f} bytes"

@@ -1,0 +1,83 @@
+"""Checks of distances that users computed themselves."""
+
+import math
+
+import numpy as np
+
+from gpuclust.data.arrays import Source, first_true
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.records import Array
+
+_STRIPE = 256  # rows of a square matrix compared with their mirror image at a time
+
+
+def count_objects(source: Source) -> int:
+    """The number of objects that a condensed vector or a square matrix describes."""
+    if len(source.shape) == 1:
+        cells = source.shape[0]
+        n = (1 + math.isqrt(1 + 8 * cells)) // 2
+        if n < 2 or n * (n - 1) // 2 != cells:
+            raise ValueError(
+                f"a 1D {source.name} is read as condensed distances, but its length {cells} is not "
+                "n(n - 1) / 2 for any n above 1; use reshape(-1, 1) for one column of observations"
+            )
+        return n
+    source.require_rows(2)
+    if source.shape[0] != source.shape[1]:
+        raise ValueError(
+            f'with metric="precomputed", {source.name} must be square, not of shape {source.shape}'
+        )
+    return source.shape[0]
+
+
+def check_distances(source: Source, values: Array, ops: Ops) -> float:
+    """Refuse what is no distance matrix, naming the cell. Return the largest distance."""
+    peak = source.largest_magnitude(values, ops)
+    fault = _fault(values, peak, ops)
+    if fault:
+        raise ValueError(f"{source.name} must hold distances, but {fault}")
+    return peak
+
+
+def looks_like_distances(source: Source, ops: Ops) -> bool:
+    """Whether observations would pass as a square distance matrix that is not all zero."""
+    if source.shape[0] != source.shape[1]:
+        return False
+    values = source.floats_on(ops)
+    peak = source.largest_magnitude(values, ops)
+    return peak > 0 and _fault(values, peak, ops) is None
+
+
+def _fault(values: Array, peak: float, ops: Ops) -> str | None:
+    """What is wrong beyond rounding, which `1 - corrcoef` and matrix products leave behind."""
+    xp = ops.xp
+    eps = float(xp.finfo(values.dtype).eps)
+    noise = 16 * eps * peak
+    flat = xp.reshape(values, (-1,))
+
+    def cell(at: int) -> str:
+        place = ", ".join(str(index) for index in np.unravel_index(at, tuple(values.shape)))
+        return f"cell [{place}] is {ops.download(flat[at])[0]!s}"
+
+    least, at = ops.download(xp.min(flat), xp.argmin(flat))
+    if least < -noise:
+        return f"{cell(int(at))}, which is negative"
+    if values.ndim == 1:
+        return None
+    n = values.shape[0]
+    row = first_true(flat[:: n + 1] > noise, ops)
+    if row >= 0:
+        return f"{cell(row * (n + 1))}, on the diagonal, which must be zero (similarities?)"
+
+    def uneven(start: int) -> Array:
+        stop = min(start + _STRIPE, n)
+        upper, lower = values[start:stop, start:], values[start:, start:stop].T
+        return xp.abs(upper - lower) > math.sqrt(eps) * upper + noise
+
+    starts = range(0, n, _STRIPE)
+    stripe = first_true(xp.stack([xp.any(uneven(start)) for start in starts]), ops)
+    if stripe < 0:
+        return None
+    start = starts[stripe]
+    i, j = (start + k for k in divmod(first_true(xp.reshape(uneven(start), (-1,)), ops), n - start))
+    return f"it is not symmetric: {cell(i * n + j)} and {cell(j * n + i)}"

@@ -1,0 +1,112 @@
+"""The estimator for agglomerative hierarchies."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from gpuclust.data.arrays import as_source
+from gpuclust.hierarchy.linkage import build_hierarchy
+from gpuclust.hierarchy.tree import check_cut, cut_tree
+from gpuclust.ops.transfer import to_kind_of, to_numpy
+
+
+class AgglomerativeClustering(ClusterMixin, BaseEstimator):
+    """Build an exact hierarchy and cut it, as scikit-learn's class of the same name does.
+
+    Parameters
+    ----------
+    n_clusters : int or None
+        How many clusters to cut. Must be None if `distance_threshold` is given.
+    linkage : {"ward", "single", "complete", "average", "weighted", "centroid", "median"}
+    metric : str
+        One of `pairwise_distances`' metrics, or "precomputed" for a square distance matrix.
+    metric_params : dict, optional
+        The metric's `p` and `w`.
+    distance_threshold : float, optional
+        Clusters this far apart, or further, are not merged.
+    compute_full_tree, compute_distances
+        Accepted for scikit-learn's sake. The whole tree and its heights are always computed.
+    max_memory, device, verbose
+        As for `linkage`.
+
+    Attributes
+    ----------
+    labels_ : array of shape (n,), of the input's kind
+        Clusters are numbered from 0, in the order of their first rows.
+    n_clusters_ : int
+    linkage_matrix_ : NumPy array of shape (n - 1, 4)
+        For `cut_tree`, and for SciPy's `dendrogram` and `fcluster`.
+    children_, distances_, n_leaves_, n_connected_components_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    device_ : str
+        Where the fit ran, such as "cpu" or "cuda:0".
+
+    Examples
+    --------
+    >>> AgglomerativeClustering(2).fit_predict([[0, 0], [0, 1], [9, 9], [9, 8]])
+    array([0, 0, 1, 1])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        linkage: str = "ward",
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        distance_threshold: float | None = None,
+        compute_full_tree: bool | str = "auto",
+        compute_distances: bool = False,
+        max_memory: float | None = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.linkage = linkage
+        self.metric = metric
+        self.metric_params = metric_params
+        self.distance_threshold = distance_threshold
+        self.compute_full_tree = compute_full_tree
+        self.compute_distances = compute_distances
+        self.max_memory = max_memory
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        source = as_source(X, "X")
+        source.require_rows(2)
+        check_cut(source.shape[0], self.n_clusters, self.distance_threshold, "distance_threshold")
+        params = {} if self.metric_params is None else self.metric_params
+        if not isinstance(params, dict) or params.keys() - {"p", "w"}:
+            raise ValueError(f'metric_params must be a dict of "p" and "w", not {params!r}')
+        validate_data(self, X if source.columns else source.array, skip_check_array=True)
+
+        tree, self.device_ = build_hierarchy(
+            source, self.linkage, self.metric, params.get("p"), params.get("w"), self.max_memory,
+            self.device, self.verbose,
+        )  # fmt: skip
+        labels = cut_tree(tree, self.n_clusters, self.distance_threshold)
+        self.linkage_matrix_ = tree
+        self.children_ = tree[:, :2].astype(np.intp)
+        self.distances_ = tree[:, 2].copy()
+        self.n_leaves_ = len(labels)
+        self.n_connected_components_ = 1
+        self.n_clusters_ = int(labels.max()) + 1
+        self.labels_ = to_kind_of(source.array, labels)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Labels are pickled as NumPy, so that the model opens without a GPU."""
+        state = dict(super().__getstate__())
+        if "labels_" in state:
+            state["labels_"] = to_numpy(state["labels_"])
+        return state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags

@@ -1,0 +1,167 @@
+"""Exact agglomerative hierarchies."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.memory import require_memory
+from gpuclust.data.metric import as_metric, prepare
+from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
+from gpuclust.hierarchy.routes import needs_matrix, tree_of_distances, tree_of_points
+from gpuclust.metrics.distances import pairwise_distances
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.records import Method
+from gpuclust.ops.transfer import to_numpy
+from gpuclust.progress import progress_bar
+
+_METHODS = {method.name.lower(): method for method in Method}
+_WORKING_COPIES = 5  # of the rows: converted, scaled, as centroids (two) and packed
+_ORDERING_BYTES_PER_CELL = 40  # SciPy's leaf ordering holds several square matrices
+
+
+class Hierarchy(NamedTuple):
+    tree: np.ndarray
+    device: str
+
+
+def linkage(
+    y: Any,
+    method: str = "single",
+    metric: str = "euclidean",
+    optimal_ordering: bool = False,
+    *,
+    p: float | None = None,
+    w: Any = None,
+    max_memory: float | None = None,
+    device: str = "auto",
+    verbose: bool = False,
+) -> np.ndarray:
+    """Merge the closest two clusters until one is left, as SciPy's `linkage` does.
+
+    Parameters
+    ----------
+    y : array or data frame
+        Observations of shape (n, d); a condensed vector of n (n - 1) / 2 distances; or, with
+        `metric="precomputed"`, a square distance matrix.
+    method : {"single", "complete", "average", "weighted", "centroid", "median", "ward"}
+        The last three need Euclidean distances. On observations, they and single linkage take
+        memory linear in n; all else holds a triangular matrix.
+    metric : str
+        One of `pairwise_distances`' metrics, or "precomputed".
+    optimal_ordering : bool
+        Swap children so that successive leaves are close. SciPy does this, slowly, on the host.
+    p, w
+        The minkowski order and the column weights, as for `pairwise_distances`.
+    max_memory : number of bytes, optional
+        Work that needs more than this, or than is free, raises `MemoryError` before it starts.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+    verbose : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    Z : NumPy array of shape (n - 1, 4)
+        SciPy's linkage matrix: row i joins clusters Z[i, 0] and Z[i, 1], at height Z[i, 2], into
+        cluster n + i, which has Z[i, 3] observations.
+
+    Examples
+    --------
+    >>> linkage([[0], [1], [5]], "average")
+    array([[0. , 1. , 1. , 2. ],
+           [2. , 3. , 4.5, 3. ]])
+    """
+    source = as_source(y, "y")
+    if not optimal_ordering:
+        return build_hierarchy(source, method, metric, p, w, max_memory, device, verbose).tree
+
+    from scipy.cluster.hierarchy import optimal_leaf_ordering
+    from scipy.spatial.distance import squareform
+
+    n = _count_leaves(source, metric)
+    require_memory(
+        _ORDERING_BYTES_PER_CELL * n * n,
+        free_host_memory(),
+        f"The optimal ordering of {n:,} leaves",
+        "Leave optimal_ordering off.",
+        max_memory,
+    )
+    tree = build_hierarchy(source, method, metric, p, w, max_memory, device, verbose).tree
+    distances = to_numpy(source.array)
+    if not _is_distances(source, metric):
+        distances = pairwise_distances(distances, metric=metric, p=p, w=w, device=device)
+    if distances.ndim == 2:
+        distances = squareform(distances, checks=False)
+    return np.asarray(optimal_leaf_ordering(tree, distances))
+
+
+def build_hierarchy(
+    source: Source,
+    method_name: str,
+    metric_name: str,
+    p: float | None,
+    w: Any,
+    max_memory: float | None,
+    device: str,
+    verbose: bool,
+) -> Hierarchy:
+    """Check the arguments of `linkage`, choose the back end, and build the tree."""
+    method = _METHODS.get(method_name) if isinstance(method_name, str) else None
+    if method is None:
+        raise ValueError(f"the linkage must be one of {', '.join(_METHODS)}; got {method_name!r}")
+    n = _count_leaves(source, metric_name)
+    title = f"{method_name.capitalize()} linkage of {n:,} rows"
+
+    if _is_distances(source, metric_name):
+        if p is not None or w is not None:
+            raise ValueError("p and w do not apply to distances that are already computed")
+        with back_end(source.array, device) as ops:
+            cells = ops.matrix_cells(n) + source.copied_cells(ops)
+            way_out = "Ward and single linkage of the observations themselves need no matrix."
+            require_memory(cells * source.itemsize, ops.free_memory(), title, way_out, max_memory)
+            distances = source.floats_on(ops)
+            peak = check_distances(source, distances, ops)
+            with progress_bar(title, n - 1, verbose) as advance:
+                tree = tree_of_distances(distances, n, peak, method, ops, advance)
+        return Hierarchy(tree, ops.name)
+
+    d = source.shape[1]
+    metric = as_metric(metric_name, d, p, w)
+    if method.geometric and metric.name != "euclidean":
+        raise ValueError(
+            f"{method_name} linkage is defined for the euclidean metric only, not {metric_name!r}; "
+            "average, complete, weighted and single linkage take any metric"
+        )
+    itemsize, with_matrix = metric.itemsize(source), needs_matrix(method)
+    linear = _WORKING_COPIES * n * d * itemsize
+    # One pair at a time keeps a single block of a GPU busy, which is no faster than the CPU.
+    work = n * n * d if method.reducible else 0
+    memory = linear + with_matrix * n * n // 2 * itemsize
+    with back_end(source.array, device, work=work, memory=memory) as ops:
+        way_out = "Use float32 data or fewer rows."
+        if with_matrix:
+            way_out += " Ward, single, centroid and median linkage need no distance matrix."
+        needed = linear + with_matrix * ops.matrix_cells(n) * itemsize
+        require_memory(needed, ops.free_memory(), title, way_out, max_memory)
+        if looks_like_distances(source, ops):
+            warnings.warn(
+                f"{source.name} looks like a square distance matrix, but its rows are clustered as "
+                'observations; pass metric="precomputed" to use it as distances',
+                stacklevel=3,
+            )
+        (points,) = prepare(metric, ops, source)
+        with progress_bar(title, n - 1, verbose) as advance:
+            return Hierarchy(tree_of_points(points, method, ops, advance), ops.name)
+
+
+def _is_distances(source: Source, metric: str) -> bool:
+    return len(source.shape) == 1 or metric == "precomputed"
+
+
+def _count_leaves(source: Source, metric: str) -> int:
+    if _is_distances(source, metric):
+        return count_objects(source)
+    source.require_rows(2)
+    return source.shape[0]

@@ -1,0 +1,72 @@
+"""Agglomeration: many mutual nearest pairs a round, then the closest pair one at a time."""
+
+import numpy as np
+
+from gpuclust.hierarchy.clusters import Clusters
+from gpuclust.ops.records import GONE, Merges, Method, Neighbours, Queue
+from gpuclust.progress import Advance
+
+# Rounds go on while they have credit, counted in searched rows. A chain merges one pair a round,
+# and a star searches every row again in each; both run out. As only merges earn credit, all
+# rounds together search O(n) rows.
+_CREDIT_PER_MERGE = 64
+_COST_PER_ROUND = 512
+_MOST_CREDIT_PER_CLUSTER = 4
+_FEWEST_FOR_A_ROUND = 256
+
+
+def agglomerate(clusters: Clusters, n: int, method: Method, advance: Advance) -> Merges:
+    """All n - 1 merges, children before parents, and in order if the method is not reducible."""
+    live = np.arange(n, dtype=np.int32)
+    found = clusters.nearest(live, live)  # by slot
+    done: list[Merges] = []
+    credit = _MOST_CREDIT_PER_CLUSTER * n
+    while method.reducible and credit > 0 and len(live) >= _FEWEST_FOR_A_ROUND:
+        merges = mutual_pairs(found, live)
+        if not len(merges.keep):  # rounding can leave a cycle of near ties
+            break
+        merged = np.zeros(n, bool)
+        merged[merges.keep] = merged[merges.drop] = True
+        clusters.merge(merges, live[~merged[live]])
+        done.append(merges)
+        advance(len(merges.keep))
+
+        # No union is nearer than its parts, so a row whose neighbour did not merge keeps it.
+        live = np.delete(live, np.searchsorted(live, merges.drop))
+        stale = live[merged[found.indices[live]]]
+        found.indices[stale], found.values[stale] = clusters.nearest(stale, live)
+        credit += _CREDIT_PER_MERGE * len(merges.keep) - len(stale) - _COST_PER_ROUND
+        credit = min(credit, _MOST_CREDIT_PER_CLUSTER * len(live))
+    return Merges.concatenate(done + _one_at_a_time(clusters, live, found, advance))
+
+
+def mutual_pairs(found: Neighbours, live: np.ndarray) -> Merges:
+    """The pairs that are each other's nearest. A reducible linkage merges each sooner or later."""
+    partners = found.indices[live]
+    keep = live[(found.indices[partners] == live) & (live < partners)]
+    return Merges(keep, found.indices[keep], found.values[keep])
+
+
+def _one_at_a_time(
+    clusters: Clusters, live: np.ndarray, found: Neighbours, advance: Advance
+) -> list[Merges]:
+    """Merge the closest pair until one cluster is left, closing the gaps between batches."""
+    neighbours = np.searchsorted(live, found.indices[live]).astype(np.int32)
+    queue = Queue(live, np.zeros_like(live), neighbours, found.values[live], 0)
+    done = []
+    while len(queue.live) > 1:
+        count = min(len(queue.live) - 1, 512)  # few enough for Ctrl-C to be prompt
+        done.append(clusters.merge_closest(queue, count))
+        advance(count)
+
+        alive = queue.ages != GONE
+        positions = np.cumsum(alive, dtype=np.int32) - 1
+        neighbours = np.where(alive[queue.neighbours], positions[queue.neighbours], positions)
+        queue = Queue(
+            queue.live[alive],
+            queue.ages[alive],
+            neighbours[alive],
+            queue.bounds[alive],
+            queue.clock + count,
+        )
+    return done

@@ -1,0 +1,108 @@
+"""From checked input to a linkage matrix: which algorithm serves which method."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpuclust.data.metric import safe_scale
+from gpuclust.hierarchy.boruvka import spanning_tree
+from gpuclust.hierarchy.clusters import CentroidClusters, MatrixClusters
+from gpuclust.hierarchy.rounds import agglomerate, mutual_pairs
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.forest import linkage_matrix, raised_to_children
+from gpuclust.ops.records import Array, Formula, Matrix, Merges, Method, Points
+from gpuclust.progress import Advance
+
+
+def needs_matrix(method: Method) -> bool:
+    """Whether `tree_of_points` holds all distances at once."""
+    return method != Method.SINGLE and not method.geometric
+
+
+def tree_of_points(points: Points, method: Method, ops: Ops, advance: Advance) -> np.ndarray:
+    if needs_matrix(method):
+        return _tree(_merge_through_matrix(points, method, ops, advance), method)
+    if method == Method.SINGLE:
+        tree = _sorted_tree(spanning_tree(points, ops, advance))
+    else:
+        clusters = CentroidClusters(_unweighted(points, ops), method, ops)
+        tree = _tree(agglomerate(clusters, len(points), method, advance), method)
+    tree[:, 2] = points.distances(tree[:, 2])
+    return tree
+
+
+def tree_of_distances(
+    distances: Array, n: int, peak: float, method: Method, ops: Ops, advance: Advance
+) -> np.ndarray:
+    """From a condensed vector or the upper triangle of a square matrix, neither of them changed."""
+    matrix = ops.new_matrix(method, ops.full(n, 1, distances))
+    if distances.ndim == 1:
+        ops.load_condensed(matrix, distances)
+    else:
+        ops.condense(matrix, distances, 0, n, 0)
+    scale = safe_scale(peak)
+    if method.geometric:
+        matrix.cells *= scale
+        matrix.cells *= matrix.cells
+    tree = _tree(agglomerate(MatrixClusters(matrix, ops), n, method, advance), method)
+    if method.geometric:
+        tree[:, 2] = np.sqrt(tree[:, 2]) / scale
+    return tree
+
+
+def _tree(merges: Merges, method: Method) -> np.ndarray:
+    return _sorted_tree(raised_to_children(merges)) if method.reducible else linkage_matrix(*merges)
+
+
+def _sorted_tree(merges: Merges) -> np.ndarray:
+    order = np.argsort(merges.heights, kind="stable")
+    return linkage_matrix(*(field[order] for field in merges))
+
+
+def _unweighted(points: Points, ops: Ops) -> Points:
+    """The same Euclidean distances, with column weights moved into the values."""
+    if points.formula == Formula.SQUARES:
+        return points
+    values = (points.values - points.values[:1, :]) * ops.xp.sqrt(points.weights)
+    weights = ops.xp.ones_like(points.weights)
+    return replace(points, formula=Formula.SQUARES, values=values, weights=weights)
+
+
+def _merge_through_matrix(points: Points, method: Method, ops: Ops, advance: Advance) -> Merges:
+    """The first round needs no matrix, and leaves one that is typically a third smaller."""
+    rows = np.arange(len(points), dtype=np.int32)
+    first = mutual_pairs(ops.nearest(points, rows, rows, rows), rows)
+    first = first._replace(heights=points.distances(first.heights))
+    advance(len(first.keep))
+    if len(points) == 2:
+        return first
+    paired = np.column_stack([first.keep, first.drop]).ravel()
+    singles = np.delete(rows, paired)
+    matrix = _matrix_of(points, np.concatenate([paired, singles]), len(first.keep), method, ops)
+    rest = agglomerate(MatrixClusters(matrix, ops), matrix.n, method, advance)
+    slots = np.concatenate([first.keep, singles])
+    return Merges.concatenate([first, Merges(slots[rest.keep], slots[rest.drop], rest.heights)])
+
+
+def _matrix_of(points: Points, order: np.ndarray, pairs: int, method: Method, ops: Ops) -> Matrix:
+    """The matrix of clusters whose points, in `order`, are `pairs` pairs and then single ones."""
+    xp, index, n = ops.xp, ops.upload(order), len(order) - pairs
+    values, masses = xp.take(points.values, index, axis=0), xp.take(points.masses, index, axis=0)
+    points = replace(points, values=values, masses=masses)
+    sizes = ops.full(n, 1, values)
+    if method != Method.WEIGHTED:
+        sizes[:pairs] = 2
+    matrix = ops.new_matrix(method, sizes)
+
+    buffer = ops.empty(min(len(order) ** 2, max(ops.block_cells, 2 * len(order))), values)
+    first = 0
+    while first < n - 1:
+        start, pairs_left = first + min(first, pairs), max(pairs - first, 0)
+        width = len(order) - start
+        count = min(n - first, buffer.shape[0] // width // (2 if pairs_left else 1))
+        height = count + min(count, pairs_left)
+        block = xp.reshape(buffer[: height * width], (height, width))
+        ops.pairwise(points.rows(start, start + height), points.rows(start, len(order)), block)
+        ops.condense(matrix, block, first, count, pairs_left)
+        first += count
+    return matrix

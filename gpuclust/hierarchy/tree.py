@@ -1,0 +1,77 @@
+"""Flat clusters from a linkage matrix."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def cut_tree(Z: Any, n_clusters: int | None = None, height: float | None = None) -> np.ndarray:
+    """Label each observation by its cluster after the first merges of a hierarchy.
+
+    Parameters
+    ----------
+    Z : array of shape (n - 1, 4)
+        A linkage matrix.
+    n_clusters : int
+        Make the first n - n_clusters merges, which gives exactly that many clusters even where
+        heights tie or fall.
+    height : float
+        Instead, stop before the first merge at or above this height.
+
+    Returns
+    -------
+    NumPy array of shape (n,)
+        Clusters are numbered from 0, in the order of their first observations.
+
+    Examples
+    --------
+    >>> cut_tree([[0, 1, 1.0, 2], [2, 3, 4.5, 3]], n_clusters=2)
+    array([0, 0, 1])
+    """
+    children, heights = _checked(Z)
+    n = len(heights) + 1
+    check_cut(n, n_clusters, height, "height")
+    if n_clusters is not None:
+        count = n - int(n_clusters)
+    else:
+        count = int(np.argmax(np.append(heights >= height, True)))
+
+    roots = np.arange(n + count)
+    roots[children[:count]] = np.arange(n, n + count)[:, None]
+    for _ in range(count.bit_length()):  # each pass doubles the reach, so depth costs little
+        roots = roots[roots]
+    _, firsts, labels = np.unique(roots[:n], return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[labels]
+
+
+def check_cut(n: int, n_clusters: Any, height: Any, height_name: str) -> None:
+    """Insist on one valid way to cut a tree of n leaves."""
+    if (n_clusters is None) == (height is None):
+        raise ValueError(
+            f"give exactly one of n_clusters and {height_name}, and None for the other"
+        )
+    if n_clusters is None:
+        if not (isinstance(height, Real) and height >= 0):
+            raise ValueError(f"{height_name} must be a number, 0 or more, not {height!r}")
+    elif isinstance(n_clusters, bool) or not isinstance(n_clusters, Integral) or n_clusters < 1:
+        raise ValueError(f"n_clusters must be a whole number, 1 or more, not {n_clusters!r}")
+    elif int(n_clusters) > n:
+        raise ValueError(f"n_clusters is {n_clusters}, but there are only {n} rows")
+
+
+def _checked(Z: Any) -> tuple[np.ndarray, np.ndarray]:
+    tree = np.asarray(Z, dtype=np.float64)
+    if tree.ndim != 2 or tree.shape[1] != 4 or not len(tree):
+        raise ValueError(f"Z must be a linkage matrix of shape (n - 1, 4), not {tree.shape}")
+    pairs, n = tree[:, :2], len(tree) + 1
+    exists = (pairs >= 0) & (pairs < np.arange(n, 2 * n - 1)[:, None]) & (pairs == np.floor(pairs))
+    faulty = ~exists.all(axis=1) | np.isnan(tree[:, 2])
+    if faulty.any():
+        row = np.argmax(faulty)
+        raise ValueError(f"row {row} of Z does not join two earlier clusters at a height")
+    children = pairs.astype(np.intp)
+    uses = np.bincount(children.ravel())
+    if uses.max() > 1:
+        raise ValueError(f"Z merges cluster {np.argmax(uses)} more than once")
+    return children, tree[:, 2]

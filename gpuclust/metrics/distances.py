@@ -1,0 +1,132 @@
+"""Distances between rows."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.data.arrays import as_source, matched_by_name
+from gpuclust.data.memory import require_memory
+from gpuclust.data.metric import as_metric, prepare
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.records import Array
+from gpuclust.ops.transfer import to_kind_of
+
+# Copying one distance back from a GPU takes about as long as this many columns do on the CPU.
+_COLUMNS_PER_COPY = 32
+
+
+def pairwise_distances(
+    X: Any,
+    Y: Any = None,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    w: Any = None,
+    device: str = "auto",
+) -> Array:
+    """The distance from each row of X to each row of Y, by direct differences.
+
+    Parameters
+    ----------
+    X : array or data frame of shape (n, d)
+    Y : array or data frame of shape (m, d), default X
+        If both are frames, columns are matched by name.
+    metric : str
+        euclidean, sqeuclidean, manhattan, chebyshev, minkowski, cosine, correlation, hamming or
+        jaccard, in SciPy's or scikit-learn's spelling.
+    p : float, default 2
+        The order of the minkowski metric.
+    w : array of shape (d,), optional
+        Column weights, as in SciPy: the weighted Euclidean distance is sqrt(sum(w (x - y)^2)).
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+
+    Returns
+    -------
+    array of shape (n, m)
+        Of X's kind; float32 if the input is, and otherwise float64.
+
+    Examples
+    --------
+    >>> pairwise_distances([[0, 0], [3, 4]])
+    array([[0., 5.],
+           [5., 0.]])
+    """
+    sources = [as_source(X, "X")] + ([] if Y is None else [as_source(Y, "Y")])
+    for source in sources:
+        source.require_rows(1)
+    sources[-1] = matched_by_name(sources[-1], sources[0])
+    (n, d), m, original = sources[0].shape, sources[-1].shape[0], sources[0].array
+    chosen = as_metric(metric, d, p, w)
+    itemsize, result_size = chosen.itemsize(*sources), max(source.itemsize for source in sources)
+
+    work, memory = n * m * (d - _COLUMNS_PER_COPY), 3 * (n + m) * d * itemsize
+    with back_end(original, device, work=work, memory=memory) as ops:
+        xp, on_host = ops.xp, isinstance(original, np.ndarray)
+        require_memory(
+            n * m * result_size,
+            free_host_memory() if on_host else ops.free_memory(),
+            f"A matrix of {n:,} x {m:,} distances",
+            "Pass fewer rows of X at a time, or float32 data; closest_pair needs no matrix.",
+        )
+        prepared = prepare(chosen, ops, *sources)
+        x, y = prepared[0], prepared[-1]
+        if itemsize == result_size and (not on_host or ops.name == "cpu"):
+            result = ops.empty((n, m), x.values)
+            ops.pairwise(x, y, result)
+            return to_kind_of(original, result)
+
+        # The result is on another device or of a narrower type, so it is made in blocks.
+        dtype = xp.float32 if result_size == 4 else xp.float64
+        if on_host:
+            result = np.empty((n, m), f"f{result_size}")
+        else:
+            result = xp.empty((n, m), dtype=dtype, device=ops.device)
+        step = max(1, ops.block_cells // m)
+        for start in range(0, n, step):
+            rows = x.rows(start, start + step)
+            block = ops.empty((len(rows), m), x.values)
+            ops.pairwise(rows, y, block)
+            block = xp.astype(block, dtype, copy=False)
+            result[start : start + len(rows), :] = ops.download(block)[0] if on_host else block
+        return to_kind_of(original, result)
+
+
+def closest_pair(
+    X: Any,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    w: Any = None,
+    device: str = "auto",
+) -> tuple[int, int, float]:
+    """The two closest rows of X, in memory linear in its size.
+
+    Parameters
+    ----------
+    X : array or data frame of shape (n, d)
+    metric, p, w, device
+        As for `pairwise_distances`.
+
+    Returns
+    -------
+    i, j, distance
+        With i < j. Of several closest pairs, one with the lowest i.
+
+    Examples
+    --------
+    >>> closest_pair([[0, 0], [9, 9], [3, 4]])
+    (0, 2, 5.0)
+    """
+    source = as_source(X, "X")
+    source.require_rows(2)
+    n, d = source.shape
+    chosen = as_metric(metric, d, p, w)
+    memory = 3 * n * d * chosen.itemsize(source)
+    with back_end(source.array, device, work=n * n * d / 3, memory=memory) as ops:
+        (points,) = prepare(chosen, ops, source)
+        rows = np.arange(n, dtype=np.int32)
+        found = ops.nearest(points, rows, rows, rows)
+    closest = int(np.argmin(found.values))
+    i, j = sorted((closest, int(found.indices[closest])))
+    return i, j, float(points.distances(found.values[closest]))

@@ -1,0 +1,194 @@
+"""The primitives on Numba CPU kernels."""
+
+import array_api_compat.numpy
+import numpy as np
+
+from gpuclust.kernels.cpu import centroids as centroid_kernels
+from gpuclust.kernels.cpu import matrix as matrix_kernels
+from gpuclust.kernels.cpu import panels, sketch
+from gpuclust.kernels.cpu.queue import bucket_lows
+from gpuclust.kernels.cpu.threads import for_ranges, thread_count
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.records import (
+    GONE,
+    Array,
+    Centroids,
+    Formula,
+    Matrix,
+    Merges,
+    Neighbours,
+    Points,
+    Queue,
+)
+from gpuclust.ops.transfer import to_numpy
+
+__all__ = ["CpuOps", "thread_count"]
+
+_ROWS = 64  # a task's rows share each panel while it is in the cache
+
+
+class CpuOps(Ops):
+    name = "cpu"
+    xp = array_api_compat.numpy
+    device = "cpu"
+    block_cells = 1 << 22
+
+    def upload(self, array: Array) -> Array:
+        return np.require(to_numpy(array), requirements="CAE")
+
+    def download(self, *arrays: Array) -> list[np.ndarray]:
+        return [np.asarray(array) for array in arrays]
+
+    def free_memory(self) -> float:
+        return free_host_memory()
+
+    def pairwise(self, x: Points, y: Points, out: Array) -> None:
+        columns, packed = _pack(y, np.arange(len(y), dtype=np.int32))
+        values, masses, real = _frozen(x.values), y.masses[columns], out.dtype.type
+
+        def task(start: int, stop: int) -> None:
+            panels.pairwise(
+                int(x.formula), values[start:stop], x.masses[start:stop], packed, masses, x.weights,
+                real(x.p), real(x.exponent), real(x.unit), np.empty(panels.WIDTH, real),
+                out[start:stop],
+            )  # fmt: skip
+
+        step = 16 * max(1, 1024 // len(y))
+        for_ranges(task, len(x), step, len(x) * y.values.size)
+
+    def nearest(
+        self, points: Points, rows: np.ndarray, columns: np.ndarray, groups: np.ndarray
+    ) -> Neighbours:
+        best, keys = _unsearched(rows, points.values)
+        euclidean = points.formula in (Formula.SQUARES, Formula.CENTROIDS)
+        search = _search_sketch if euclidean else _search_panels
+        search(points, rows, columns, groups, best, keys)
+        return Neighbours(rows ^ keys, best)
+
+    def merge_centroids(self, centroids: Centroids, merges: Merges) -> None:
+        points = centroids.points
+        centroid_kernels.merge_centroids(
+            int(centroids.method), points.values, points.masses, centroids.sizes, *merges[:2]
+        )
+
+    def merge_closest_centroids(self, centroids: Centroids, queue: Queue, count: int) -> Merges:
+        values, masses = centroids.points.values, centroids.points.masses
+        sketched = sketch.build(int(Formula.CENTROIDS), _frozen(values), masses, queue.live)
+        query = np.empty(sketched.coordinates.shape[1] + 2, np.float32)
+        merges = Merges.empty(count, values.dtype)
+        centroid_kernels.merge_closest(
+            int(centroids.method), values, masses, centroids.sizes, sketched, queue,
+            bucket_lows(queue.bounds), query, np.empty(sketch.WIDTH, np.float32), merges,
+        )  # fmt: skip
+        return merges
+
+    def condense(self, matrix: Matrix, block: Array, first: int, count: int, pairs: int) -> None:
+        def task(start: int, stop: int) -> None:
+            matrix_kernels.condense(
+                int(matrix.method),
+                matrix.cells,
+                matrix.n,
+                _frozen(block),
+                first,
+                pairs,
+                start,
+                stop,
+            )
+
+        for_ranges(task, count, _ROWS, 8 * block.size)
+
+    def row_min(self, matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> Neighbours:
+        best, keys = _unsearched(rows, matrix.cells)
+
+        def task(start: int, stop: int) -> None:
+            span = slice(start, stop)
+            matrix_kernels.row_min(
+                matrix.cells, matrix.n, rows[span], columns, best[span], keys[span]
+            )
+
+        # Long runs read earlier rows at the speed of a stream; a minimum is the same in any order.
+        step = min(1024, -(-len(rows) // thread_count()))
+        for_ranges(task, len(rows), step, 16 * len(rows) * len(columns))
+        return Neighbours(rows ^ keys, best)
+
+    def merge_rows(self, matrix: Matrix, merges: Merges, untouched: np.ndarray) -> None:
+        method, rows = int(matrix.method), np.sort(np.concatenate([merges.keep, untouched]))
+
+        def task(start: int, stop: int) -> None:
+            matrix_kernels.merge_rows(
+                method, matrix.cells, matrix.n, matrix.sizes, merges, untouched, rows[start:stop]
+            )
+
+        for_ranges(task, len(rows), 2 * _ROWS, 64 * len(rows) * len(merges.keep))
+        matrix_kernels.merge_sizes(method, matrix.sizes, merges.keep, merges.drop)
+
+    def merge_closest_rows(self, matrix: Matrix, queue: Queue, count: int) -> Merges:
+        merges = Merges.empty(count, matrix.cells.dtype)
+        matrix_kernels.merge_closest(
+            int(matrix.method), matrix.cells, matrix.n, matrix.sizes, queue,
+            bucket_lows(queue.bounds), merges,
+        )  # fmt: skip
+        return merges
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    """A read-only view, so that writable and read-only input share one compiled kernel."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _unsearched(rows: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.full(len(rows), np.inf, like.dtype), np.full(len(rows), GONE, np.int32)
+
+
+def _pack(points: Points, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    columns = panels.padded(columns, panels.WIDTH)
+    packed = np.empty((len(columns), points.values.shape[1], panels.WIDTH), points.values.dtype)
+    panels.pack(_frozen(points.values), columns, packed)
+    return columns, packed
+
+
+def _search_panels(
+    points: Points,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    groups: np.ndarray,
+    best: np.ndarray,
+    keys: np.ndarray,
+) -> None:
+    columns, packed = _pack(points, columns)
+    panel_masses, panel_groups, real = points.masses[columns], groups[columns], best.dtype.type
+
+    def task(start: int, stop: int) -> None:
+        panels.nearest(
+            int(points.formula), _frozen(points.values), points.masses, groups, rows[start:stop],
+            columns, packed, panel_masses, panel_groups, points.weights, real(points.p),
+            np.empty(panels.WIDTH, real), best[start:stop], keys[start:stop],
+        )  # fmt: skip
+
+    for_ranges(task, len(rows), _ROWS, len(rows) * packed.size)
+
+
+def _search_sketch(
+    points: Points,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    groups: np.ndarray,
+    best: np.ndarray,
+    keys: np.ndarray,
+) -> None:
+    formula, values = int(points.formula), _frozen(points.values)
+    sketched = sketch.build(formula, values, points.masses, columns)
+    positions, panel_groups = np.searchsorted(columns, rows), groups[sketched.columns]
+
+    def task(start: int, stop: int) -> None:
+        span = slice(start, stop)
+        queries = np.zeros((_ROWS, sketched.coordinates.shape[1] + 2), np.float32)
+        sketch.nearest(
+            formula, values, points.masses, groups, rows[span], positions[span], sketched,
+            panel_groups, queries, np.empty(4 * sketch.WIDTH, np.float32), best[span], keys[span],
+        )  # fmt: skip
+
+    for_ranges(task, len(rows), _ROWS, len(rows) * sketched.coordinates.size / 4)

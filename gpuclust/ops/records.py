@@ -1,0 +1,137 @@
+"""What the primitives take and give.
+
+Data (rows, centroids, the matrix) lives on the device. Row numbers and one distance per row, from
+which an algorithm decides what to do next, are NumPy arrays on the host; row numbers are int32.
+"""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpuclust.kernels import formulas
+
+Array: TypeAlias = Any  # of any library that follows the array API
+
+GONE = formulas.GONE
+
+
+class Formula(IntEnum):
+    """How the columns of two rows add up to their dissimilarity."""
+
+    SQUARES = formulas.SQUARES  # sum of (x - y)^2
+    WEIGHTED_SQUARES = formulas.WEIGHTED_SQUARES  # sum of w (x - y)^2
+    ABSOLUTE = formulas.ABSOLUTE  # sum of w |x - y|
+    LARGEST = formulas.LARGEST  # largest |x - y|
+    POWERS = formulas.POWERS  # sum of w |x - y|^p
+    MISMATCHES = formulas.MISMATCHES  # t / (mass x + mass y + p t), t the sum of w where x != y
+    CENTROIDS = formulas.CENTROIDS  # sum of (x - y)^2 / (mass x + mass y); see `Centroids`
+
+
+class Method(IntEnum):
+    """A linkage."""
+
+    SINGLE = formulas.SINGLE
+    COMPLETE = formulas.COMPLETE
+    AVERAGE = formulas.AVERAGE
+    WEIGHTED = formulas.WEIGHTED
+    CENTROID = formulas.CENTROID
+    MEDIAN = formulas.MEDIAN
+    WARD = formulas.WARD
+
+    @property
+    def geometric(self) -> bool:
+        """Defined by centroids, and computed on squared Euclidean distances."""
+        return self in (Method.CENTROID, Method.MEDIAN, Method.WARD)
+
+    @property
+    def reducible(self) -> bool:
+        """A union is never closer to a third cluster than the closer of its parts."""
+        return self not in (Method.CENTROID, Method.MEDIAN)
+
+
+@dataclass
+class Points:
+    """Rows ready for a metric, whose distance is `unit * dissimilarity ** exponent`."""
+
+    formula: Formula
+    values: Array  # (n, d) float32 or float64, C-contiguous, within 2^40
+    masses: Array  # (n,)
+    weights: Array  # (d,)
+    p: float
+    exponent: float
+    unit: float
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    def rows(self, start: int, stop: int) -> "Points":
+        span = slice(start, min(stop, len(self)))
+        return replace(self, values=self.values[span, :], masses=self.masses[span])
+
+    def distances(self, dissimilarities: np.ndarray) -> np.ndarray:
+        return self.unit * dissimilarities.astype(np.float64) ** self.exponent
+
+
+@dataclass
+class Centroids:
+    """Clusters as centroids, each in the slot of its first row.
+
+    The columns of `points` alternate an anchor, which is that row, and the centroid's offset from
+    it, so that precision follows the size of a cluster and not its distance from the origin.
+    The mass is 1 / (2 size) for Ward, which makes the dissimilarity Ward's, and otherwise 1 / 2.
+    """
+
+    method: Method
+    points: Points
+    sizes: Array
+
+
+@dataclass
+class Matrix:
+    """Clusters as their dissimilarities. The layout of `cells` is the back end's own."""
+
+    method: Method
+    n: int
+    cells: Array
+    sizes: Array
+
+
+class Neighbours(NamedTuple):
+    """For each row asked about, its nearest and the dissimilarity to it."""
+
+    indices: np.ndarray
+    values: np.ndarray
+
+
+class Merges(NamedTuple):
+    """Pairs of slots. The union takes the slot `keep`, which is the lower one."""
+
+    keep: np.ndarray
+    drop: np.ndarray
+    heights: np.ndarray
+
+    @staticmethod
+    def empty(count: int, dtype: np.dtype) -> "Merges":
+        return Merges(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, dtype))
+
+    @staticmethod
+    def concatenate(parts: "list[Merges]") -> "Merges":
+        return Merges(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+
+class Queue(NamedTuple):
+    """Finds the closest pair lazily. All arrays, and `neighbours`' values, follow `live`.
+
+    Of any two clusters, the one with the higher age (both, if equal) has a bound no greater than
+    their dissimilarity. A bound is exact while its neighbour is another cluster of no higher age.
+    So a merge changes nothing but the ages of its pair, and a cluster that keeps growing is nobody
+    else's neighbour.
+    """
+
+    live: np.ndarray  # ascending slots
+    ages: np.ndarray  # the clock when the cluster was formed, or GONE
+    neighbours: np.ndarray
+    bounds: np.ndarray
+    clock: int  # merges so far

@@ -1,0 +1,107 @@
+"""Merging clusters that are held as centroids."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.kernels.cpu.jit import centroid_gap, helper, kernel, merged_size, precedes
+from gpuclust.kernels.cpu.queue import front, record_merge, set_neighbour
+from gpuclust.kernels.cpu.sketch import (
+    WIDTH,
+    Sketch,
+    bound_one,
+    exact,
+    load_query,
+    place,
+    within_reach,
+)
+from gpuclust.kernels.formulas import CENTROIDS, WARD
+
+
+@helper
+def _merge(
+    method: int, values: np.ndarray, masses: np.ndarray, sizes: np.ndarray, a: int, b: int
+) -> None:
+    share = sizes[b] / (sizes[a] + sizes[b])
+    x, y = values[a], values[b]
+    for c in range(0, len(x), 2):
+        x[c + 1] += share * centroid_gap(y[c], y[c + 1], x[c], x[c + 1])
+    sizes[a] = merged_size(method, sizes[a], sizes[b])
+    if method == WARD:
+        masses[a] = 0.5 / sizes[a]
+
+
+@kernel
+def merge_centroids(
+    method: int,
+    values: np.ndarray,
+    masses: np.ndarray,
+    sizes: np.ndarray,
+    keep: np.ndarray,
+    drop: np.ndarray,
+) -> None:
+    for pair in range(len(keep)):
+        _merge(method, values, masses, sizes, keep[pair], drop[pair])
+
+
+@helper
+def _nearest_older(
+    values: np.ndarray,
+    masses: np.ndarray,
+    sketch: Sketch,
+    ages: np.ndarray,
+    i: int,
+    query: np.ndarray,
+    bounds: np.ndarray,
+) -> tuple[int, float]:
+    load_query(sketch, i, query)
+    row, age, mass = sketch.columns[i // WIDTH, i % WIDTH], ages[i], query[-1]
+    neighbour, best = i, values.dtype.type(np.inf)
+    panels = len(sketch.columns)
+    for step in range(panels):
+        panel = (i // WIDTH + step) % panels
+        start = panel * WIDTH
+        if best == 0 and start > neighbour:
+            continue
+        bound_one(sketch, panel, query, bounds)
+        other_ages, other_masses = ages[start : start + WIDTH], sketch.masses[panel]
+        found = False
+        for j in range(len(other_ages)):
+            found |= within_reach(bounds[j], best, mass, other_masses[j]) & (other_ages[j] <= age)
+        if not found:
+            continue
+        for j in range(len(other_ages)):
+            at = start + j
+            possible = within_reach(bounds[j], best, mass, other_masses[j])
+            if possible and other_ages[j] <= age and at != i and (best > 0 or at < neighbour):
+                distance = exact(CENTROIDS, values, masses, row, sketch.columns[panel, j])
+                if precedes(distance, at, best, neighbour):
+                    neighbour, best = at, distance
+    return neighbour, best
+
+
+@kernel
+def merge_closest(
+    method: int,
+    values: np.ndarray,
+    masses: np.ndarray,
+    sizes: np.ndarray,
+    sketch: Sketch,
+    queue: Any,
+    lows: np.ndarray,
+    query: np.ndarray,
+    scratch: np.ndarray,
+    merges: Any,
+) -> None:
+    """Fill `merges` with the closest pair, again and again. `sketch` is of `queue.live`."""
+    step = 0
+    while step < len(merges.keep):
+        i, current = front(queue, lows)
+        if current:
+            keep, drop = record_merge(queue, lows, i, merges, step)
+            _merge(method, values, masses, sizes, queue.live[keep], queue.live[drop])
+            place(CENTROIDS, values, masses, sketch, keep)
+            step += 1
+        else:
+            neighbour, bound = _nearest_older(values, masses, sketch, queue.ages, i, query, scratch)
+            set_neighbour(queue, lows, i, neighbour, bound)

@@ -1,0 +1,47 @@
+"""Union-find over row numbers. Sequential by nature, so every back end runs it on the host."""
+
+import numpy as np
+
+from gpuclust.kernels.cpu.jit import helper, kernel
+
+
+@helper
+def _root(parents: np.ndarray, i: int) -> int:
+    while parents[i] != i:
+        parents[i] = parents[parents[i]]
+        i = parents[i]
+    return i
+
+
+@kernel
+def join(parents: np.ndarray, first: np.ndarray, second: np.ndarray, joined: np.ndarray) -> None:
+    """Add edges, marking in `joined` those that close no cycle. Leaves each row at its root."""
+    for edge in range(len(first)):
+        a, b = _root(parents, first[edge]), _root(parents, second[edge])
+        joined[edge] = a != b
+        parents[max(a, b)] = min(a, b)
+    for i in range(len(parents)):
+        parents[i] = parents[parents[i]]  # a parent is never after its child
+
+
+@kernel
+def raise_to_children(
+    keep: np.ndarray, drop: np.ndarray, heights: np.ndarray, levels: np.ndarray
+) -> None:
+    """Lift each merge to the height of its children. `levels` starts as one zero for each row."""
+    for step in range(len(keep)):
+        heights[step] = max(heights[step], levels[keep[step]], levels[drop[step]])
+        levels[keep[step]] = heights[step]
+
+
+@kernel
+def number_clusters(
+    first: np.ndarray, second: np.ndarray, parents: np.ndarray, tree: np.ndarray
+) -> None:
+    """Fill a linkage matrix, but for its heights, from one row of each side of each merge."""
+    n = len(tree) + 1
+    for step in range(n - 1):
+        a, b = _root(parents, first[step]), _root(parents, second[step])
+        parents[a] = parents[b] = n + step
+        tree[step, 0], tree[step, 1] = min(a, b), max(a, b)
+        tree[step, 3] = (1.0 if a < n else tree[a - n, 3]) + (1.0 if b < n else tree[b - n, 3])

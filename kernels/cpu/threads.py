@@ -1,0 +1,47 @@
+"""Spread a kernel over the cores.
+
+Plain threads that live for one call, rather than Numba's pools, which abort on concurrent calls
+or after a fork. Ranges do not depend on the number of threads, so neither do results.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+# Below this many elementary operations, starting threads costs more than it saves.
+_WORK_PER_THREAD = 1_000_000
+
+
+def thread_count() -> int:
+    """The cores that this process may run on, capped by `OMP_NUM_THREADS`."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(cores, int(asked)) if asked.isdecimal() and int(asked) else cores
+
+
+def for_ranges(task: Callable[[int, int], None], count: int, step: int, work: float) -> None:
+    """Call `task(start, stop)` on each range of `step` items out of `count`."""
+    starts = deque(range(0, count, step))
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    start = starts.popleft()
+                except IndexError:
+                    return
+                task(start, min(start + step, count))
+        finally:
+            starts.clear()  # after an error or Ctrl-C, the other threads stop too
+
+    extra = min(thread_count(), len(starts), int(work // _WORK_PER_THREAD)) - 1
+    if extra < 1:
+        drain()
+        return
+    with ThreadPoolExecutor(extra) as pool:
+        futures = [pool.submit(drain) for _ in range(extra)]
+        drain()
+    for future in futures:
+        future.result()

@@ -1,0 +1,95 @@
+"""Merging clusters that are held as centroids."""
+
+from numpy import int32, ndarray, uint32
+
+from gpuclust.kernels.cuda import queue
+from gpuclust.kernels.cuda.formulas import centroid_gap, merged_size, normalise
+from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
+from gpuclust.kernels.cuda.minimum import nothing_found
+from gpuclust.kernels.cuda.queue import WARPS as QUEUE_WARPS
+from gpuclust.kernels.formulas import CENTROIDS, WARD
+
+THREADS = 256
+PAIRS_PER_BLOCK = THREADS // 32
+
+
+@device_function
+def _gap(values: ndarray, a: uint32, b: uint32, c: int) -> float:
+    anchor, offset = uint32(2 * c), uint32(2 * c + 1)
+    return centroid_gap(values[a, anchor], values[a, offset], values[b, anchor], values[b, offset])  # type: ignore[no-any-return]
+
+
+@device_function
+def _merge(method: int, values: ndarray, masses: ndarray, sizes: ndarray, a: int, b: int) -> None:
+    """Move centroid a to the union with b. A whole warp calls this, and shares the columns."""
+    lane, keep, drop = cuda.threadIdx.x & 31, uint32(a), uint32(b)
+    size_a, size_b = sizes[keep], sizes[drop]
+    share = size_b / (size_a + size_b)
+    for c in range(lane, values.shape[1] >> 1, 32):
+        values[keep, uint32(2 * c + 1)] += share * _gap(values, drop, keep, c)
+    cuda.syncwarp()
+    if lane == 0:
+        sizes[keep] = merged_size(method, size_a, size_b)
+        if method == WARD:
+            masses[keep] = masses.dtype.type(0.5) / sizes[keep]
+
+
+@kernel("real[:,:] real[:] real[:] int32 int32[:] int32[:]")
+def merge_centroids(
+    values: ndarray, masses: ndarray, sizes: ndarray, method: int, keep: ndarray, drop: ndarray
+) -> None:
+    """A warp owns one pair."""
+    pair = uint32(cuda.grid(1) >> 5)
+    if pair < len(keep):
+        _merge(method, values, masses, sizes, keep[pair], drop[pair])
+
+
+@device_function
+def _dissimilarity(values: ndarray, masses: ndarray, a: uint32, b: uint32) -> float:
+    total = zero = values.dtype.type(0)
+    for c in range(values.shape[1] >> 1):
+        gap = _gap(values, a, b, c)
+        total += gap * gap
+    return normalise(CENTROIDS, total, masses[a], masses[b], zero)  # type: ignore[no-any-return]
+
+
+@kernel(
+    "real[:,:] real[:] real[:] int32 int32[:] int32[:] int32[:] real[:] int32 int32[:,:] real[:]"
+)
+def merge_closest_centroids(
+    values: ndarray,
+    masses: ndarray,
+    sizes: ndarray,
+    method: int,
+    live: ndarray,
+    ages: ndarray,
+    neighbours: ndarray,
+    bounds: ndarray,
+    clock: int,
+    pairs: ndarray,
+    heights: ndarray,
+) -> None:
+    """Fill `pairs` (2, count) and `heights` with the closest pair, again and again."""
+    least = cuda.shared.array(QUEUE_WARPS, values.dtype)
+    keys = cuda.shared.array(QUEUE_WARPS, int32)
+    thread, step = cuda.threadIdx.x, 0
+    while step < len(heights):
+        i, j, bound, current = queue.front(ages, neighbours, bounds, least, keys)
+        if current:
+            keep, drop = min(i, j), max(i, j)
+            if thread < 32:
+                _merge(method, values, masses, sizes, live[keep], live[drop])
+            if thread == 0:
+                pairs[0, step], pairs[1, step], heights[step] = live[keep], live[drop], bound
+                queue.retire(ages, neighbours, bounds, keep, drop, clock + step + 1)
+            step += 1
+        else:
+            row, age = uint32(live[i]), ages[i]
+            best, nearest = nothing_found(values)
+            for at in range(thread, len(live), queue.THREADS):
+                if ages[at] <= age and at != i:
+                    value = _dissimilarity(values, masses, row, uint32(live[at]))
+                    if value < best:
+                        best, nearest = value, int32(at)
+            queue.settle(neighbours, bounds, i, best, nearest, least, keys)
+        cuda.syncthreads()

@@ -1,0 +1,83 @@
+"""Metric and linkage formulas, as plain functions that each target wraps once.
+
+They hold no float literals, which would turn float32 into float64, and do not call each other.
+Every distance is symmetric to the bit.
+"""
+
+# How the columns of two rows add up. CENTROIDS rows interleave an anchor and an offset.
+SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, CENTROIDS = range(7)
+POINT_METRICS = (SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES)
+
+SINGLE, COMPLETE, AVERAGE, WEIGHTED, CENTROID, MEDIAN, WARD = range(7)
+
+GONE = 2**31 - 1  # the age of a cluster that was merged away; also the worst tie key
+
+
+def accumulate(metric: int, total: float, x: float, y: float, weight: float, p: float) -> float:
+    """Add one column to the running total of two rows."""
+    gap = x - y
+    if metric == SQUARES:
+        return total + gap * gap
+    if metric == WEIGHTED_SQUARES:
+        return total + weight * gap * gap
+    if metric == ABSOLUTE:
+        return total + weight * abs(gap)
+    if metric == LARGEST:
+        return abs(gap) if abs(gap) > total else total
+    if metric == POWERS:
+        return total + weight * abs(gap) ** p  # type: ignore[no-any-return]
+    return total + weight if x != y else total
+
+
+def centroid_gap(anchor_x: float, offset_x: float, anchor_y: float, offset_y: float) -> float:
+    """The difference of two centroids in one column, however far they are from the origin."""
+    return (anchor_x - anchor_y) + (offset_x - offset_y)
+
+
+def normalise(metric: int, total: float, mass_x: float, mass_y: float, p: float) -> float:
+    """The dissimilarity of two rows, from their total over all columns."""
+    if metric == CENTROIDS:
+        return total / (mass_x + mass_y)
+    if metric == MISMATCHES and total:
+        return total / (mass_x + mass_y + p * total)
+    return total
+
+
+def lance_williams(
+    method: int, to_a: float, to_b: float, between: float, size_a: float, size_b: float, size: float
+) -> float:
+    """The dissimilarity from a cluster of `size` rows to the union of a and b.
+
+    Centroid, median and Ward take and give squared distances.
+    """
+    if method == SINGLE:
+        return to_a if to_a < to_b else to_b
+    if method == COMPLETE:
+        return to_a if to_a > to_b else to_b
+    both = size_a + size_b
+    if method == WARD:
+        result = ((size_a + size) * to_a + (size_b + size) * to_b - size * between) / (both + size)
+    else:
+        share = size_b / both
+        result = to_a + share * (to_b - to_a)
+        if method >= CENTROID:
+            result -= share * (size_a / both) * between
+    zero = both - both
+    return result if result > zero else zero
+
+
+def merged_size(method: int, size_a: float, size_b: float) -> float:
+    """Weighted and median linkage are average and centroid linkage whose sizes stay at one."""
+    counted = method != WEIGHTED and method != MEDIAN
+    return size_a + size_b if counted else size_a
+
+
+def cell(n: int, i: int, j: int) -> int:
+    """Where rows i and j meet in a condensed matrix of n rows; n is 64-bit, so this is too."""
+    low, high = (i, j) if i < j else (j, i)
+    return ((low * (2 * n - low - 3)) >> 1) + high - 1
+
+
+def precedes(value: float, key: int, best: float, best_key: int) -> bool:
+    """The order of candidates: by value, then by tie key."""
+    return (value < best) | ((value == best) & (key < best_key))
