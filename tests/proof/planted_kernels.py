@@ -26,10 +26,13 @@ ALL_LANES = 0xFFFFFFFF
     SHUFFLE_IN_BRANCH,
     SHUFFLE_AFTER_RETURN,
     LANE_OUTSIDE_MASK,
+    NO_SYNCWARP,
+    ACROSS_WARPS,
+    SYNCWARP_IN_BRANCH,
     FLOAT64_LEAK,
     ON_THE_STACK,
     TOO_MUCH_SHARED,
-) = FAULTS = range(19)
+) = FAULTS = range(22)
 
 
 @kernel("real[:,:] real[:,:]", variants=FAULTS)
@@ -69,6 +72,22 @@ def rotate_in_place(fault):
                 cuda.syncthreads()
             values[thread] = neighbour
             cuda.syncthreads()
+
+    return body
+
+
+@kernel("real[:]", variants=FAULTS)
+def swap_neighbours(fault):
+    """Swap values between neighbouring lanes, with only a syncwarp between reads and writes."""
+
+    def body(values):
+        thread = cuda.threadIdx.x
+        other = values[thread ^ (32 if fault == ACROSS_WARPS else 1)]
+        if fault == SYNCWARP_IN_BRANCH and thread & 1:
+            cuda.syncthreads()
+        if fault != NO_SYNCWARP:
+            cuda.syncwarp()
+        values[thread] = other
 
     return body
 

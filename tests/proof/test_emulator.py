@@ -77,6 +77,28 @@ def test_reading_what_another_block_writes_is_found(planted, reverse):
         run_kernel(planted.add_mirror_image, (2,), 64, rows[:2], rows[1:], **options)
 
 
+@both_orders
+def test_a_syncwarp_orders_memory_within_a_warp(planted, reverse):
+    values = np.arange(64.0, dtype=np.float32)
+    run_kernel(planted.swap_neighbours, (1,), 64, values, variant=planted.SOUND, reverse=reverse)
+    assert_array_equal(values, np.arange(64) ^ 1)
+
+
+@both_orders
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("NO_SYNCWARP", "race on global memory"),
+        ("ACROSS_WARPS", "race on global memory"),
+        ("SYNCWARP_IN_BRANCH", "divergent syncwarp"),
+    ],
+)
+def test_a_faulty_syncwarp_is_found(planted, fault, message, reverse):
+    options = {"variant": getattr(planted, fault), "reverse": reverse}
+    with pytest.raises(KernelFault, match=message):
+        run_kernel(planted.swap_neighbours, (1,), 64, random_values(64), **options)
+
+
 def test_indices_within_bounds_pass(planted):
     rows, out = random_values(2, 64), np.zeros(64, np.float32)
     run_kernel(planted.copy_first_row, (1,), 64, rows, out, variant=planted.SOUND)

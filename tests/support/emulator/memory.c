@@ -1,32 +1,38 @@
 /* Checks of memory accesses.
  *
- * Time is counted in epochs: a new one begins with each block and after each barrier. Two accesses
- * to one element race if either is a write and nothing orders them, that is if they come from
- * different blocks, or from different threads in the same epoch. This holds whatever order the
- * threads happened to run in.
+ * Two accesses to one element race if either is a write and nothing orders them: they come from
+ * different blocks, or from different threads with no barrier between, nor a syncwarp if the
+ * threads share a warp. This holds whatever order the threads happened to run in.
  */
 #include <stdlib.h>
 
 #include "runtime.h"
 
-enum { MAX_ARRAYS = 64, NEVER = 0, SEVERAL_THREADS = -1 };
+enum { MAX_ARRAYS = 64, NEVER = 0, SEVERAL = -1 };
 
-/* The past of one element. */
+/* When an element was used, and by whom. For reads, the lane and the warp can be SEVERAL. */
 typedef struct {
-    uint32_t last_write, first_read, last_read; /* epochs */
-    int16_t writer, reader;                     /* the threads of last_write and last_read */
+    uint32_t time;
+    int8_t warp, lane;
+} Access;
+
+typedef struct {
+    Access last_write, last_reads;
+    uint32_t first_read_time;
 } History;
 
 typedef struct {
     const char *start, *end;
     long item_size;
     bool shared;
-    History *histories;
+    History *histories; /* one for each element */
 } Array;
 
 static Array arrays[MAX_ARRAYS];
 static int array_count;
-static uint32_t epoch, first_epoch_of_block;
+
+/* The time advances with each block, barrier and syncwarp. */
+static uint32_t now, block_time, barrier_time, syncwarp_time[MAX_THREADS / WARP];
 
 /* Watch an array during the next launch. */
 void emu_watch(const char *start, long length, long item_size, int shared) {
@@ -37,13 +43,16 @@ void emu_watch(const char *start, long length, long item_size, int shared) {
     arrays[array_count++] = (Array){start, end, item_size, shared, histories};
 }
 
-void memory_begin_block(void) { first_epoch_of_block = ++epoch; }
+void memory_begin_block(void) { block_time = barrier_time = ++now; }
 
-void memory_pass_barrier(void) { epoch++; }
+void memory_pass_barrier(void) { barrier_time = ++now; }
+
+void memory_pass_syncwarp(int warp) { syncwarp_time[warp] = ++now; }
 
 void memory_end_launch(void) {
     while (array_count > 0) free(arrays[--array_count].histories);
-    epoch = NEVER;
+    for (int warp = 0; warp < MAX_THREADS / WARP; warp++) syncwarp_time[warp] = NEVER;
+    now = NEVER;
 }
 
 /* Where arguments overlap, the first one keeps the history for all. */
@@ -53,10 +62,28 @@ static const Array *array_at(const char *address) {
     return NULL;
 }
 
-static bool in_earlier_block(uint32_t when) { return when != NEVER && when < first_epoch_of_block; }
+static Access this_access(void) {
+    return (Access){now, current_thread / WARP, current_thread % WARP};
+}
 
-static bool in_other_thread(uint32_t when, int thread) {
-    return when == epoch && thread != current_thread;
+static bool in_earlier_block(uint32_t time) { return time != NEVER && time < block_time; }
+
+/* Whether another thread of this block made the access, with nothing to order it before ours. */
+static bool is_unordered(Access other) {
+    Access ours = this_access();
+    if (other.time < barrier_time) return false;
+    if (other.warp != ours.warp) return true;
+    return other.lane != ours.lane && other.time >= syncwarp_time[ours.warp];
+}
+
+/* One record of this read and of the earlier ones that a later write could still race with. */
+static Access joined_with_this_read(Access earlier) {
+    Access reads = this_access();
+    if (is_unordered(earlier)) {
+        reads.lane = SEVERAL;
+        if (earlier.warp != reads.warp) reads.warp = SEVERAL;
+    }
+    return reads;
 }
 
 static _Noreturn void race(const Array *array, long element, const char *what) {
@@ -70,17 +97,15 @@ void emu_read(const char *address) {
     long element = (address - array->start) / array->item_size;
     History *past = &array->histories[element];
 
-    if (array->shared && past->last_write < first_epoch_of_block)
+    if (array->shared && past->last_write.time < block_time)
         fault("read of uninitialised shared memory: element %ld", element);
-    if (in_earlier_block(past->last_write))
+    if (in_earlier_block(past->last_write.time))
         race(array, element, "read here and written by another block");
-    if (in_other_thread(past->last_write, past->writer))
+    if (is_unordered(past->last_write))
         race(array, element, "read here and written by another thread, with no barrier between");
 
-    if (past->first_read == NEVER) past->first_read = epoch;
-    bool read_by_others = in_other_thread(past->last_read, past->reader);
-    past->reader = read_by_others ? SEVERAL_THREADS : current_thread;
-    past->last_read = epoch;
+    if (past->first_read_time == NEVER) past->first_read_time = now;
+    past->last_reads = joined_with_this_read(past->last_reads);
 }
 
 void emu_write(const char *address) {
@@ -89,15 +114,13 @@ void emu_write(const char *address) {
     long element = (address - array->start) / array->item_size;
     History *past = &array->histories[element];
 
-    bool used_earlier = in_earlier_block(past->last_write) || in_earlier_block(past->first_read);
-    if (used_earlier && !array->shared)
+    if (!array->shared &&
+        (in_earlier_block(past->last_write.time) || in_earlier_block(past->first_read_time)))
         race(array, element, "written here and used by another block");
-    if (in_other_thread(past->last_write, past->writer) ||
-        in_other_thread(past->last_read, past->reader))
+    if (is_unordered(past->last_write) || is_unordered(past->last_reads))
         race(array, element, "written here and used by another thread, with no barrier between");
 
-    past->last_write = epoch;
-    past->writer = current_thread;
+    past->last_write = this_access();
 }
 
 _Noreturn void emu_bad_index(long index, long size) {

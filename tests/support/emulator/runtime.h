@@ -2,6 +2,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { WARP = 32, MAX_THREADS = 1024 };
+
 /* "file.py:line" of the statement being run. Kernels keep it up to date. */
 extern const char *emu_location;
 
@@ -17,4 +19,5 @@ bool is_local(const char *address);
 /* What orders accesses to memory. */
 void memory_begin_block(void);
 void memory_pass_barrier(void);
+void memory_pass_syncwarp(int warp);
 void memory_end_launch(void);

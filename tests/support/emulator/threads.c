@@ -1,5 +1,5 @@
 /* CUDA threads as fibers. Blocks run one after another, and a thread runs until it must wait for
- * others, at a barrier or a shuffle. So every launch is deterministic.
+ * others, at a barrier, a syncwarp or a shuffle. So launches are deterministic.
  *
  * makecontext only gives each fiber its stack. Switches use _setjmp and _longjmp, which unlike
  * swapcontext make no system call.
@@ -13,12 +13,11 @@
 
 #include "runtime.h"
 
-enum { WARP = 32, MAX_THREADS = 1024 };
 enum { STACK_BYTES = 65536 + 320 };         /* not a power of two, to spread over cache sets */
 enum { RETURNED = 0, RETURNED_NONE = -2 };  /* Numba's status codes; any other is an exception */
 enum { BY_INDEX, UP, DOWN, XOR };           /* NVVM's shuffle modes */
 
-typedef enum { NEW, READY, AT_SHUFFLE, AT_BARRIER, FINISHED } State;
+typedef enum { NEW, READY, AT_SHUFFLE, AT_SYNCWARP, AT_BARRIER, FINISHED } State;
 typedef struct { int x, y, z; } Triple;
 typedef int (*Kernel)(const uint64_t *arguments);
 
@@ -119,6 +118,11 @@ SPECIAL_REGISTER(warpsize, WARP)
 
 void emu_barrier0(void) { wait_in(AT_BARRIER); }
 
+void emu_bar_warp_sync(uint32_t mask) {
+    if (mask != UINT32_MAX) fault("the emulator supports syncwarp only for the whole warp");
+    wait_in(AT_SYNCWARP);
+}
+
 static bool has_lane(uint32_t mask, int lane) { return mask >> lane & 1; }
 
 static int source_lane(int lane, int mode, int operand) {
@@ -180,24 +184,40 @@ static bool complete_shuffle(Thread *warp, int lanes, const Thread *leader) {
     return true;
 }
 
+/* Let a warp through its syncwarp, if each of its lanes is at one or has finished. */
+static bool complete_syncwarp(Thread *warp, int lanes) {
+    int waiting = 0;
+    for (int lane = 0; lane < lanes; lane++) {
+        if (warp[lane].state == AT_SYNCWARP) waiting++;
+        else if (warp[lane].state != FINISHED) return false;
+    }
+    if (!waiting) return false;
+    for (int lane = 0; lane < lanes; lane++)
+        if (warp[lane].state == AT_SYNCWARP) warp[lane].state = READY;
+    memory_pass_syncwarp((warp - threads) / WARP);
+    return true;
+}
+
 /* Run a warp until each of its threads is at a barrier or finished. */
 static void run_warp(int first) {
     Thread *warp = &threads[first];
     int lanes = thread_count - first < WARP ? thread_count - first : WARP;
-    for (bool shuffled = true; shuffled;) {
+    for (bool released = true; released;) {
         for (int position = 0; position < lanes; position++) {
             int lane = in_order(position, lanes);
             if (warp[lane].state == NEW || warp[lane].state == READY) run_thread(first + lane);
         }
-        shuffled = false;
+        released = complete_syncwarp(warp, lanes);
         for (int lane = 0; lane < lanes; lane++)
             if (warp[lane].state == AT_SHUFFLE)
-                shuffled |= complete_shuffle(warp, lanes, &warp[lane]);
+                released |= complete_shuffle(warp, lanes, &warp[lane]);
     }
     for (int lane = 0; lane < lanes; lane++) {
-        if (warp[lane].state != AT_SHUFFLE) continue;
+        State state = warp[lane].state;
+        if (state != AT_SHUFFLE && state != AT_SYNCWARP) continue;
         blame(&warp[lane]);
-        fault("divergent shuffle: lanes of its mask wait elsewhere");
+        const char *operation = state == AT_SHUFFLE ? "shuffle" : "syncwarp";
+        fault("divergent %s: lanes of its mask wait elsewhere", operation);
     }
 }
 
