@@ -42,6 +42,7 @@ class Step:
     command: list[str]
     share: float
     results: Callable[[], Any] | None = None
+    quiet: bool = False  # report its output only if it fails
 
 
 def plan(folder: Path, emulate: bool) -> list[Step]:
@@ -49,11 +50,13 @@ def plan(folder: Path, emulate: bool) -> list[Step]:
     python = [sys.executable, "-m", *(["tests.support.emulate", "-m"] if emulate else [])]
     # The emulated GPU would not reach xdist's workers.
     workers = ["-n", "4"] if find_spec("xdist") and not emulate else []
+    # The test suite runs every test on the emulator already, which takes minutes.
+    files = ["tests/test_distances.py"] if emulate else files_with_gpu_tests()
 
     def tests(name: str, share: float, *options: str) -> Step:
         junit = folder / f"{name}.xml"
         command = [*python, "pytest", "-q", "-m", "gpu", "--continue-on-collection-errors"]
-        command += [f"--junitxml={junit}", *workers, *options, *files_with_gpu_tests()]
+        command += [f"--junitxml={junit}", *workers, *options, *files]
         return Step(name, command, share, partial(count_tests, junit))
 
     def sanitizer(tool: str) -> Step:
@@ -74,6 +77,7 @@ def plan(folder: Path, emulate: bool) -> list[Step]:
             [*bench, "--quick"] if emulate else bench,
             share=12,
             results=partial(read_figures, figures, keep=not emulate),
+            quiet=emulate,
         ),
     ]
 
@@ -144,7 +148,7 @@ def run_step(step: Step, seconds: float) -> dict[str, Any]:
         "seconds": round(time.monotonic() - start, 1),
         "command": step.command,
         "results": results,
-        "output": output,
+        "output": "" if step.quiet and not problems else output,
     }
 
 
@@ -162,6 +166,10 @@ def run_command(command: list[str], seconds: float, log: int) -> None:
     try:
         status = process.wait(seconds)
     except subprocess.TimeoutExpired:
+        # An interrupt lets pytest report on the tests that it has run so far.
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGINT)
+            process.wait(3)
         raise StepFailed(f"stopped at its limit of {seconds:.0f} s") from None
     finally:
         with suppress(ProcessLookupError):

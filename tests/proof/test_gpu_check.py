@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from unittest import mock
@@ -16,7 +17,8 @@ from bench.gpu_check import Step, count_tests, plan, read_figures, run_step, run
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
 
 HANG_WITH_A_CHILD = """
-import subprocess, sys, time
+import signal, subprocess, sys, time
+signal.signal(signal.SIGINT, signal.SIG_IGN)
 print(subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"]).pid)
 time.sleep(60)
 """
@@ -94,7 +96,10 @@ def test_a_rehearsal_has_the_same_steps_but_no_figures(tmp_path):
 
     (tmp_path / "benchmarks.json").write_text('{"seconds": 1.5}')
     assert real[-1].results() == {"seconds": 1.5}
-    assert "left out" in rehearsed[-1].results()
+    printing = replace(rehearsed[-1], command=[sys.executable, "-c", "print('1.5 s')"])
+    record = run_step(printing, 60)
+    assert "left out" in record["results"]
+    assert (record["passed"], record["output"]) == (True, "")
 
 
 @pytest.mark.parametrize(("verdicts", "status"), [([True], 0), ([True, False], 1), ([], 1)])
