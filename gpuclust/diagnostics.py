@@ -10,7 +10,7 @@ import numpy as np
 
 import gpuclust
 from gpuclust.ops import gpu
-from gpuclust.ops.cpu import thread_count
+from gpuclust.ops.host import thread_count
 from gpuclust.ops.records import Method
 
 _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "array-api-compat", "numba-cuda")

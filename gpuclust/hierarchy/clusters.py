@@ -19,17 +19,24 @@ from gpuclust.ops.records import (
 
 
 class Clusters(Protocol):
-    """Clusters in the slots 0 to n - 1. The methods are the primitives of the same purpose."""
+    """Clusters in the slots 0 to n - 1."""
 
-    def nearest(self, rows: np.ndarray, live: np.ndarray) -> Neighbours: ...
+    sweep_cost: float  # the least that a round costs, as a share of searching every row
 
-    def merge(self, merges: Merges, untouched: np.ndarray) -> None: ...
+    def nearest(self, live: np.ndarray) -> Neighbours:
+        """The nearest other cluster of each, before any merge."""
 
-    def merge_closest(self, queue: Queue, count: int) -> Merges: ...
+    def merge(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> Neighbours:
+        """Merge the pairs, and find the nearest of the `live` clusters for each `stale` one."""
+
+    def merge_closest(self, queue: Queue, count: int) -> Merges:
+        """Merge the closest pair, `count` times."""
 
 
 class CentroidClusters:
     """Ward, centroid and median linkage in linear memory."""
+
+    sweep_cost = 0.0
 
     def __init__(self, points: Points, method: Method, ops: Ops) -> None:
         xp, (n, d) = ops.xp, points.values.shape
@@ -39,17 +46,16 @@ class CentroidClusters:
         self.centroids = Centroids(method, moving, ops.full(n, 1, values))
         self.ops = ops
         self.slots = np.arange(n, dtype=np.int32)
-        self.searched = points  # until the first merge all offsets are zero, and need no work
+        self.points = points
 
-    def nearest(self, rows: np.ndarray, live: np.ndarray) -> Neighbours:
-        return self.ops.nearest(self.searched, rows, live, self.slots)
+    def nearest(self, live: np.ndarray) -> Neighbours:
+        return self.ops.nearest(self.points, live, live, self.slots)  # all offsets are still zero
 
-    def merge(self, merges: Merges, untouched: np.ndarray) -> None:
-        self.searched = self.centroids.points
+    def merge(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> Neighbours:
         self.ops.merge_centroids(self.centroids, merges)
+        return self.ops.nearest(self.centroids.points, stale, live, self.slots)
 
     def merge_closest(self, queue: Queue, count: int) -> Merges:
-        self.searched = self.centroids.points
         return self.ops.merge_closest_centroids(self.centroids, queue, count)
 
 
@@ -59,12 +65,13 @@ class MatrixClusters:
 
     matrix: Matrix
     ops: Ops
+    sweep_cost: float = 0.25
 
-    def nearest(self, rows: np.ndarray, live: np.ndarray) -> Neighbours:
-        return self.ops.row_min(self.matrix, rows, live)
+    def nearest(self, live: np.ndarray) -> Neighbours:
+        return self.ops.row_min(self.matrix, live, live)
 
-    def merge(self, merges: Merges, untouched: np.ndarray) -> None:
-        self.ops.merge_rows(self.matrix, merges, untouched)
+    def merge(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> Neighbours:
+        return self.ops.merge_rows(self.matrix, merges, stale, live)
 
     def merge_closest(self, queue: Queue, count: int) -> Merges:
         return self.ops.merge_closest_rows(self.matrix, queue, count)

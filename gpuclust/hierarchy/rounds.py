@@ -18,7 +18,7 @@ _FEWEST_FOR_A_ROUND = 256
 def agglomerate(clusters: Clusters, n: int, method: Method, advance: Advance) -> Merges:
     """All n - 1 merges, children before parents, and in order if the method is not reducible."""
     live = np.arange(n, dtype=np.int32)
-    found = clusters.nearest(live, live)  # by slot
+    found = clusters.nearest(live)  # by slot
     done: list[Merges] = []
     credit = _MOST_CREDIT_PER_CLUSTER * n
     while method.reducible and credit > 0 and len(live) >= _FEWEST_FOR_A_ROUND:
@@ -27,15 +27,15 @@ def agglomerate(clusters: Clusters, n: int, method: Method, advance: Advance) ->
             break
         merged = np.zeros(n, bool)
         merged[merges.keep] = merged[merges.drop] = True
-        clusters.merge(merges, live[~merged[live]])
+        live = np.delete(live, np.searchsorted(live, merges.drop))
+        # No union is nearer than its parts, so a row whose neighbour did not merge keeps it.
+        stale = live[merged[found.indices[live]]]
+        found.indices[stale], found.values[stale] = clusters.merge(merges, stale, live)
         done.append(merges)
         advance(len(merges.keep))
 
-        # No union is nearer than its parts, so a row whose neighbour did not merge keeps it.
-        live = np.delete(live, np.searchsorted(live, merges.drop))
-        stale = live[merged[found.indices[live]]]
-        found.indices[stale], found.values[stale] = clusters.nearest(stale, live)
-        credit += _CREDIT_PER_MERGE * len(merges.keep) - len(stale) - _COST_PER_ROUND
+        searched = max(len(stale), int(clusters.sweep_cost * len(live)))
+        credit += _CREDIT_PER_MERGE * len(merges.keep) - searched - _COST_PER_ROUND
         credit = min(credit, _MOST_CREDIT_PER_CLUSTER * len(live))
     return Merges.concatenate(done + _one_at_a_time(clusters, live, found, advance))
 
@@ -43,7 +43,7 @@ def agglomerate(clusters: Clusters, n: int, method: Method, advance: Advance) ->
 def mutual_pairs(found: Neighbours, live: np.ndarray) -> Merges:
     """The pairs that are each other's nearest. A reducible linkage merges each sooner or later."""
     partners = found.indices[live]
-    keep = live[(found.indices[partners] == live) & (live < partners)]
+    keep = live[(found.indices[partners] == live) & (live > partners)]
     return Merges(keep, found.indices[keep], found.values[keep])
 
 

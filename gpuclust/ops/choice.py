@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from array_api_compat import is_jax_array
+
 from gpuclust.ops import gpu
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.cpu import CpuOps
@@ -38,10 +40,10 @@ def back_end(array: Array, device: str, *, work: float = 0, memory: float = 0) -
 
         with chosen.activate():
             yield CudaOps(chosen)
-    elif device == "cpu" or (holder is None and in_host_memory(array)):
+    elif device == "cpu" or (holder is None and in_host_memory(array)) or is_jax_array(array):
         yield CpuOps()
     else:
-        yield PortableOps(array)
+        yield PortableOps(array)  # which writes into arrays, as JAX does not allow
 
 
 def _gpu_if_it_helps(

@@ -88,12 +88,17 @@ class Ops(ABC):
         """
 
     @abstractmethod
-    def row_min(self, matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> Neighbours:
-        """For each of `rows`, the nearest other one of `columns`."""
+    def row_min(self, matrix: Matrix, rows: np.ndarray, live: np.ndarray) -> Neighbours:
+        """For each of `rows`, the nearest other live cluster. The rest are gone for good."""
 
     @abstractmethod
-    def merge_rows(self, matrix: Matrix, merges: Merges, untouched: np.ndarray) -> None:
-        """The Lance-Williams update for disjoint pairs; `untouched` (may be empty) are the rest."""
+    def merge_rows(
+        self, matrix: Matrix, merges: Merges, rows: np.ndarray, live: np.ndarray
+    ) -> Neighbours:
+        """The Lance-Williams update for disjoint pairs, and then `row_min`.
+
+        `merges.keep` ascends and holds the higher slot of each pair. `live` are the survivors.
+        """
 
     @abstractmethod
     def merge_closest_rows(self, matrix: Matrix, queue: Queue, count: int) -> Merges:

@@ -1,13 +1,16 @@
 """The primitives on Numba CPU kernels."""
 
+import threading
+
 import array_api_compat.numpy
 import numpy as np
 
+from gpuclust.kernels import formulas
 from gpuclust.kernels.cpu import centroids as centroid_kernels
 from gpuclust.kernels.cpu import matrix as matrix_kernels
 from gpuclust.kernels.cpu import panels, sketch
 from gpuclust.kernels.cpu.queue import bucket_lows
-from gpuclust.kernels.cpu.threads import for_ranges, thread_count
+from gpuclust.kernels.cpu.threads import for_ranges
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.records import (
@@ -22,8 +25,6 @@ from gpuclust.ops.records import (
     Queue,
 )
 from gpuclust.ops.transfer import to_numpy
-
-__all__ = ["CpuOps", "thread_count"]
 
 _ROWS = 64  # a task's rows share each panel while it is in the cache
 
@@ -98,38 +99,47 @@ class CpuOps(Ops):
 
         for_ranges(task, count, _ROWS, 8 * block.size)
 
-    def row_min(self, matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> Neighbours:
+    def row_min(self, matrix: Matrix, rows: np.ndarray, live: np.ndarray) -> Neighbours:
+        return self.merge_rows(matrix, Merges.empty(0, matrix.cells.dtype), rows, live)
+
+    def merge_rows(
+        self, matrix: Matrix, merges: Merges, rows: np.ndarray, live: np.ndarray
+    ) -> Neighbours:
+        method = int(matrix.method)
+        sides = [_rows_of(matrix, slots) for slots in (matrix.stored, live, merges.keep, merges.drop)]
+        asked = np.searchsorted(live, rows)
         best, keys = _unsearched(rows, matrix.cells)
+        lock = threading.Lock()
 
         def task(start: int, stop: int) -> None:
-            span = slice(start, stop)
-            matrix_kernels.row_min(
-                matrix.cells, matrix.n, rows[span], columns, best[span], keys[span]
+            own_best, own_keys = _unsearched(live, matrix.cells)
+            own_best[:] = -np.inf  # nothing is offered to rows that were not asked about
+            with lock:
+                own_best[asked], own_keys[asked] = best, keys
+            matrix_kernels.sweep(
+                method, matrix.cells, *sides, merges.heights, start, stop, own_best, own_keys
             )
+            own_best, own_keys = own_best[asked], own_keys[asked]
+            with lock:  # a minimum is the same in any order
+                better = formulas.precedes(own_best, own_keys, best, keys)
+                best[better], keys[better] = own_best[better], own_keys[better]
 
-        # Long runs read earlier rows at the speed of a stream; a minimum is the same in any order.
-        step = min(1024, -(-len(rows) // thread_count()))
-        for_ranges(task, len(rows), step, 16 * len(rows) * len(columns))
+        for_ranges(task, len(live), 512, 4 * len(live) ** 2)
+        matrix_kernels.merge_sizes(method, matrix.sizes, merges.keep, merges.drop)
+        matrix.stored = live
         return Neighbours(rows ^ keys, best)
 
-    def merge_rows(self, matrix: Matrix, merges: Merges, untouched: np.ndarray) -> None:
-        method, rows = int(matrix.method), np.sort(np.concatenate([merges.keep, untouched]))
-
-        def task(start: int, stop: int) -> None:
-            matrix_kernels.merge_rows(
-                method, matrix.cells, matrix.n, matrix.sizes, merges, untouched, rows[start:stop]
-            )
-
-        for_ranges(task, len(rows), 2 * _ROWS, 64 * len(rows) * len(merges.keep))
-        matrix_kernels.merge_sizes(method, matrix.sizes, merges.keep, merges.drop)
-
     def merge_closest_rows(self, matrix: Matrix, queue: Queue, count: int) -> Merges:
-        merges = Merges.empty(count, matrix.cells.dtype)
+        merges, rows = Merges.empty(count, matrix.cells.dtype), _rows_of(matrix, queue.live)
         matrix_kernels.merge_closest(
-            int(matrix.method), matrix.cells, matrix.n, matrix.sizes, queue,
-            bucket_lows(queue.bounds), merges,
-        )  # fmt: skip
+            int(matrix.method), matrix.cells, rows, queue, bucket_lows(queue.bounds), merges
+        )
+        matrix.sizes[queue.live] = rows.sizes
         return merges
+
+
+def _rows_of(matrix: Matrix, slots: np.ndarray) -> matrix_kernels.Rows:
+    return matrix_kernels.rows_of(slots, matrix.stored, matrix.n, matrix.sizes)
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

@@ -75,19 +75,22 @@ class CudaOps(Ops):
             matrix.cells, matrix.n, matrix.method, block, first, pairs,
         )  # fmt: skip
 
-    def row_min(self, matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> Neighbours:
-        positions = np.searchsorted(columns, rows).astype(np.int32)
+    def row_min(self, matrix: Matrix, rows: np.ndarray, live: np.ndarray) -> Neighbours:
+        positions = np.searchsorted(live, rows).astype(np.int32)
 
         def search(grid: tuple[int, int], values: Array, keys: Array) -> None:
             self.gpu.launch(
                 matrix_kernels.row_min, grid, matrix_kernels.THREADS, matrix.cells, matrix.n,
-                *map(self.upload, (rows, columns, positions)), _blocks(len(columns), grid[1]),
+                *map(self.upload, (rows, live, positions)), _blocks(len(live), grid[1]),
                 values, keys,
             )  # fmt: skip
 
-        return self._search(search, rows, matrix_kernels.ROWS, len(columns), matrix.cells)
+        return self._search(search, rows, matrix_kernels.ROWS, len(live), matrix.cells)
 
-    def merge_rows(self, matrix: Matrix, merges: Merges, untouched: np.ndarray) -> None:
+    def merge_rows(
+        self, matrix: Matrix, merges: Merges, rows: np.ndarray, live: np.ndarray
+    ) -> Neighbours:
+        untouched = np.delete(live, np.searchsorted(live, merges.keep))
         survivors = np.concatenate([merges.keep, untouched])
         new_sizes = self.xp.asarray(matrix.sizes, copy=True)
         grid = (len(merges.keep) * _blocks(len(survivors), matrix_kernels.THREADS),)
@@ -97,6 +100,7 @@ class CudaOps(Ops):
             *map(self.upload, (survivors, merges.drop, merges.heights)),
         )  # fmt: skip
         matrix.sizes = new_sizes
+        return self.row_min(matrix, rows, live)
 
     def merge_closest_rows(self, matrix: Matrix, queue: Queue, count: int) -> Merges:
         arguments = matrix.cells, matrix.n, matrix.sizes, matrix.method

@@ -1,8 +1,12 @@
-"""The host's memory."""
+"""The host's memory and cores."""
 
 from pathlib import Path
 
 import psutil
+
+from gpuclust.kernels.cpu.threads import thread_count
+
+__all__ = ["free_host_memory", "thread_count"]
 
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -14,4 +18,4 @@ def free_host_memory() -> float:
         limit = int((_CGROUP / "memory.max").read_text())
     except (OSError, ValueError):  # no control group, or "max"
         return float(free)
-    return float(min(free, limit - psutil.Process().memory_info().rss))
+    return float(min(free, max(0, limit - psutil.Process().memory_info().rss)))

@@ -100,14 +100,20 @@ class PortableOps(Ops):
         for g in range(min(count, matrix.n - first - 1)):
             self._store_row(matrix, first + g, first + g + 1, block[g, g + 1 :])
 
-    def row_min(self, matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> Neighbours:
+    def row_min(self, matrix: Matrix, rows: np.ndarray, live: np.ndarray) -> Neighbours:
         def block(some: np.ndarray) -> Array:
-            return self._take(self._take(matrix.cells, some), columns, axis=1)
+            return self._take(self._take(matrix.cells, some), live, axis=1)
 
         slots = np.arange(matrix.n, dtype=np.int32)
-        return self._least(block, rows, columns, slots, -(-matrix.n // len(columns)))
+        return self._least(block, rows, live, slots, -(-matrix.n // len(live)))
 
-    def merge_rows(self, matrix: Matrix, merges: Merges, untouched: np.ndarray) -> None:
+    def merge_rows(
+        self, matrix: Matrix, merges: Merges, rows: np.ndarray, live: np.ndarray
+    ) -> Neighbours:
+        self._update_rows(matrix, merges)
+        return self.row_min(matrix, rows, live)
+
+    def _update_rows(self, matrix: Matrix, merges: Merges) -> None:
         cells, sizes = matrix.cells, matrix.sizes
         for a, b in zip(merges.keep.tolist(), merges.drop.tolist(), strict=True):
             merged = self._lance_williams(
@@ -120,7 +126,7 @@ class PortableOps(Ops):
         def row(slot: int) -> Array:
             return self._take(matrix.cells[slot, :], queue.live)
 
-        return self._merge_closest(queue, count, row, lambda m: self.merge_rows(matrix, m, m.keep))
+        return self._merge_closest(queue, count, row, lambda m: self._update_rows(matrix, m))
 
     def _spans(self, rows: int, cells_per_row: int) -> Iterator[slice]:
         step = max(1, self.block_cells // cells_per_row)
@@ -143,6 +149,8 @@ class PortableOps(Ops):
         masses = x.masses[:, None] + y.masses[None, :]
         if x.formula == Formula.CENTROIDS:
             return xp.sum((gaps[..., ::2] + gaps[..., 1::2]) ** 2, axis=-1) / masses
+        if x.formula == Formula.SQUARES:
+            return xp.sum(gaps * gaps, axis=-1)
         if x.formula == Formula.LARGEST:
             return xp.max(xp.abs(gaps), axis=-1)
         if x.formula == Formula.MISMATCHES:

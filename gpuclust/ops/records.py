@@ -76,7 +76,7 @@ class Points:
 
 @dataclass
 class Centroids:
-    """Clusters as centroids, each in the slot of its first row.
+    """Clusters as centroids, each in the slot of one of its rows.
 
     The columns of `points` alternate an anchor, which is that row, and the centroid's offset from
     it, so that precision follows the size of a cluster and not its distance from the origin.
@@ -97,6 +97,9 @@ class Matrix:
     cells: Array
     sizes: Array
 
+    def __post_init__(self) -> None:
+        self.stored = np.arange(self.n, dtype=np.int32)  # for a layout that drops dead slots
+
 
 class Neighbours(NamedTuple):
     """For each row asked about, its nearest and the dissimilarity to it."""
@@ -106,7 +109,7 @@ class Neighbours(NamedTuple):
 
 
 class Merges(NamedTuple):
-    """Pairs of slots. The union takes the slot `keep`, which is the lower one."""
+    """Pairs of slots. The union takes the slot `keep`."""
 
     keep: np.ndarray
     drop: np.ndarray

@@ -1,10 +1,12 @@
-"""Searching and merging in a condensed matrix.
+"""Searching and merging in a triangular matrix.
 
-Row i stores its cells j > i side by side; its cells j < i lie one in each earlier row. The batched
-kernels therefore walk stored rows and serve many clusters from each.
+Row i stores its cells j > i side by side. Its other cells lie one in each earlier row, and to
+fetch those is to miss the cache every time. So a round is one sweep along all stored rows, which
+merges, closes the gaps and takes minima for rows and columns alike. Each row starts where it does
+in SciPy's condensed form, and shrinks in place.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,25 +23,24 @@ from gpuclust.kernels.cpu.queue import front, record_merge, set_neighbour
 from gpuclust.kernels.formulas import GONE
 
 
-@inlined
-def _origin(n: int, i: int) -> int:
-    """Cell (i, j) is at `_origin(n, i) + j` for j > i."""
-    return cell(n, i, i + 1) - i - 1  # type: ignore[no-any-return]
+class Rows(NamedTuple):
+    """Some clusters. The cell between one and a later one is at its origin plus that one's rank."""
+
+    slots: np.ndarray
+    ranks: np.ndarray  # among the clusters whose cells are stored
+    origins: np.ndarray
+    sizes: np.ndarray
+
+
+def rows_of(slots: np.ndarray, stored: np.ndarray, n: int, sizes: np.ndarray) -> Rows:
+    ranks, wide = np.searchsorted(stored, slots), slots.astype(np.int64)
+    return Rows(slots, ranks, wide * (2 * n - wide - 1) // 2 - ranks - 1, sizes[slots])
 
 
 @inlined
 def _at(index: int) -> np.uint64:
     """An unsigned index needs no code for wrapping around."""
     return np.uint64(index)
-
-
-@inlined
-def _count_below(ascending: np.ndarray, value: int) -> int:
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
-    return low
 
 
 @kernel
@@ -52,7 +53,7 @@ def condense(
     for g in range(start, stop):
         top = block[g + min(g, pairs)]
         bottom = block[g + min(g, pairs) + (g < pairs)]
-        origin = _origin(n, first + g) + first
+        origin = cell(n, first + g, first + g + 1) - g - 1
         for e in range(g + 1, pairs):
             left = lance_williams(method, top[_at(2 * e)], bottom[_at(2 * e)], one, one, one, one)
             right = lance_williams(
@@ -70,72 +71,89 @@ def condense(
                 target[e] = top[e]
 
 
-@kernel
-def row_min(
-    cells: np.ndarray, n: int, rows: np.ndarray, columns: np.ndarray, best: np.ndarray,
-    keys: np.ndarray,
-) -> None:  # fmt: skip
-    """Lower `best` and `keys` of each of `rows` over `columns`. Both ascend."""
-    for i in range(len(rows)):
-        row, value, key = rows[i], best[i], keys[i]
-        origin = _origin(n, row)
-        for column in columns[_count_below(columns, row + 1) :]:
-            candidate = cells[_at(origin + column)]
-            if candidate <= value and precedes(candidate, row ^ column, value, key):
-                value, key = candidate, row ^ column
-        best[i], keys[i] = value, key
-    later = 0
-    for column in columns[: _count_below(columns, rows[-1])]:
-        while rows[later] <= column:
-            later += 1
-        origin = _origin(n, column)
-        for i in range(_at(later), _at(len(rows))):
-            candidate = cells[_at(origin + rows[i])]
-            if candidate <= best[i] and precedes(candidate, rows[i] ^ column, best[i], keys[i]):
-                best[i], keys[i] = candidate, rows[i] ^ column
+@inlined
+def _between(origin: int, rank: int, other_origin: int, other_rank: int) -> np.uint64:
+    return _at(origin + other_rank if rank < other_rank else other_origin + rank)  # type: ignore[no-any-return]
 
 
 @inlined
-def _to_union(
-    method: int, cells: np.ndarray, n: int, sizes: np.ndarray, k: int, a: int, b: int, height: float
-) -> float:
-    to_a, to_b = cells[_at(cell(n, k, a))], cells[_at(cell(n, k, b))]
-    size_a, size_b, size = sizes[_at(a)], sizes[_at(b)], sizes[_at(k)]
-    return lance_williams(method, to_a, to_b, height, size_a, size_b, size)  # type: ignore[no-any-return]
+def _merge_columns(
+    method: int, cells: np.ndarray, rows: Rows, s: int, kept: Rows, dropped: Rows,
+    heights: np.ndarray, first: int,
+) -> None:  # fmt: skip
+    """Update row s, which is in no pair, for the pairs from `first` on."""
+    origin, rank, size = rows.origins[s], rows.ranks[s], rows.sizes[s]
+    for q in range(_at(first), _at(len(heights))):
+        to_dropped = cells[_between(origin, rank, dropped.origins[q], dropped.ranks[q])]
+        at = _at(origin + kept.ranks[q])
+        cells[at] = lance_williams(
+            method, cells[at], to_dropped, heights[q], kept.sizes[q], dropped.sizes[q], size
+        )
+
+
+@inlined
+def _merge_row(
+    method: int, cells: np.ndarray, stored: Rows, kept: Rows, dropped: Rows, heights: np.ndarray,
+    p: int,
+) -> None:  # fmt: skip
+    """Make the row of pair p that of its union, and update it for the later pairs."""
+    origin, rank, size = kept.origins[p], kept.ranks[p], kept.sizes[p]
+    other_origin, other_rank, other_size = dropped.origins[p], dropped.ranks[p], dropped.sizes[p]
+    height, sizes = heights[p], stored.sizes[rank + 1 :]
+    row, other = cells[origin + rank + 1 :], cells[other_origin + rank + 1 :]
+    for j in range(len(sizes)):
+        row[j] = lance_williams(method, row[j], other[j], height, size, other_size, sizes[j])
+
+    union = merged_size(method, size, other_size)
+    for q in range(_at(p + 1), _at(len(heights))):
+        far_origin, far_rank, far_size = dropped.origins[q], dropped.ranks[q], dropped.sizes[q]
+        to_dropped = cells[_between(origin, rank, far_origin, far_rank)]
+        if far_rank < rank:  # not in this row, so not merged above
+            rest = cells[_between(other_origin, other_rank, far_origin, far_rank)]
+            to_dropped = lance_williams(method, to_dropped, rest, height, size, other_size, far_size)
+        at = _at(origin + kept.ranks[q])
+        cells[at] = lance_williams(
+            method, cells[at], to_dropped, heights[q], kept.sizes[q], far_size, union
+        )
+
+
+@inlined
+def _close_gaps(cells: np.ndarray, rows: Rows, s: int, best: np.ndarray, keys: np.ndarray) -> None:
+    """Keep the cells of row s that belong to `rows`, and offer each to both of its clusters."""
+    origin, slot = rows.origins[s], rows.slots[s]
+    ranks, slots = rows.ranks[s + 1 :], rows.slots[s + 1 :]
+    row, their_best, their_keys = cells[origin + rows.ranks[s] + 1 :], best[s + 1 :], keys[s + 1 :]
+    own_best, own_key = best[s], keys[s]
+    for j in range(len(ranks)):
+        row[j] = value = cells[_at(origin + ranks[j])]
+        if value <= own_best or value <= their_best[j]:
+            key = slot ^ slots[j]
+            if precedes(value, key, own_best, own_key):
+                own_best, own_key = value, key
+            if precedes(value, key, their_best[j], their_keys[j]):
+                their_best[j], their_keys[j] = value, key
+    best[s], keys[s] = own_best, own_key
 
 
 @kernel
-def merge_rows(
-    method: int,
-    cells: np.ndarray,
-    n: int,
-    sizes: np.ndarray,
-    merges: Any,
-    untouched: np.ndarray,
-    rows: np.ndarray,
-) -> None:
-    """Update the stored part of each of `rows`, which survive `merges`. `sizes` are the old ones.
+def sweep(
+    method: int, cells: np.ndarray, stored: Rows, rows: Rows, kept: Rows, dropped: Rows,
+    heights: np.ndarray, start: int, stop: int, best: np.ndarray, keys: np.ndarray,
+) -> None:  # fmt: skip
+    """Take `rows[start:stop]` through a round, and lower `best` and `keys` of all `rows`.
 
-    `untouched` are the live clusters in no pair. They, and `merges.keep`, ascend.
+    Of a pair the later row is kept. Then whatever a row needs is in itself or in a dropped row,
+    which nothing writes, so rows are independent.
     """
-    keep, drop, heights = merges
-    for a in rows:
-        pair = _count_below(keep, a)
-        if pair == len(keep) or keep[pair] != a:
-            for q in range(_at(pair), _at(len(keep))):
-                merged = _to_union(method, cells, n, sizes, a, keep[q], drop[q], heights[q])
-                cells[_at(cell(n, a, keep[q]))] = merged
-            continue
-        b, height = drop[pair], heights[pair]
-        for k in untouched[_count_below(untouched, a) :]:
-            cells[_at(cell(n, a, k))] = _to_union(method, cells, n, sizes, k, a, b, height)
-        size = merged_size(method, sizes[a], sizes[b])
-        for q in range(_at(pair + 1), _at(len(keep))):
-            c, e = keep[q], drop[q]
-            to_c = _to_union(method, cells, n, sizes, c, a, b, height)
-            to_e = _to_union(method, cells, n, sizes, e, a, b, height)
-            merged = lance_williams(method, to_c, to_e, heights[q], sizes[c], sizes[e], size)
-            cells[_at(cell(n, a, c))] = merged
+    pair = 0
+    for s in range(start, stop):
+        while pair < len(heights) and kept.slots[pair] < rows.slots[s]:
+            pair += 1
+        if pair < len(heights) and kept.slots[pair] == rows.slots[s]:
+            _merge_row(method, cells, stored, kept, dropped, heights, pair)
+        else:
+            _merge_columns(method, cells, rows, s, kept, dropped, heights, pair)
+        _close_gaps(cells, rows, s, best, keys)
 
 
 @kernel
@@ -144,13 +162,17 @@ def merge_sizes(method: int, sizes: np.ndarray, keep: np.ndarray, drop: np.ndarr
         sizes[keep[pair]] = merged_size(method, sizes[keep[pair]], sizes[drop[pair]])
 
 
+@inlined
+def _cell_of(rows: Rows, i: int, j: int) -> np.uint64:
+    return _between(rows.origins[i], rows.ranks[i], rows.origins[j], rows.ranks[j])  # type: ignore[no-any-return]
+
+
 @helper
-def _nearest_older(cells: np.ndarray, n: int, queue: Any, i: int) -> tuple[int, float]:
-    row, age = queue.live[i], queue.ages[i]
+def _nearest_older(cells: np.ndarray, rows: Rows, ages: np.ndarray, i: int) -> tuple[int, float]:
     neighbour, best = i, cells.dtype.type(np.inf)
-    for j in range(len(queue.live)):
-        if queue.ages[j] <= age and j != i:
-            candidate = cells[_at(cell(n, row, queue.live[j]))]
+    for j in range(len(ages)):
+        if ages[j] <= ages[i] and j != i:
+            candidate = cells[_cell_of(rows, i, j)]
             if candidate < best:
                 neighbour, best = j, candidate
     return neighbour, best
@@ -158,22 +180,21 @@ def _nearest_older(cells: np.ndarray, n: int, queue: Any, i: int) -> tuple[int, 
 
 @kernel
 def merge_closest(
-    method: int, cells: np.ndarray, n: int, sizes: np.ndarray, queue: Any, lows: np.ndarray,
-    merges: Any,
-) -> None:  # fmt: skip
-    """Fill `merges` with the closest pair, again and again."""
-    step = 0
+    method: int, cells: np.ndarray, rows: Rows, queue: Any, lows: np.ndarray, merges: Any
+) -> None:
+    """Fill `merges` with the closest pair, again and again. `rows` are of `queue.live`."""
+    step, sizes = 0, rows.sizes
     while step < len(merges.keep):
         i, current = front(queue, lows)
         if not current:
-            neighbour, bound = _nearest_older(cells, n, queue, i)
+            neighbour, bound = _nearest_older(cells, rows, queue.ages, i)
             set_neighbour(queue, lows, i, neighbour, bound)
             continue
-        keep, drop = record_merge(queue, lows, i, merges, step)
-        a, b, height = queue.live[keep], queue.live[drop], merges.heights[step]
-        for j in range(len(queue.live)):
-            if queue.ages[j] != GONE and j != keep:
-                k = queue.live[j]
-                cells[_at(cell(n, a, k))] = _to_union(method, cells, n, sizes, k, a, b, height)
-        sizes[a] = merged_size(method, sizes[a], sizes[b])
+        a, b = record_merge(queue, lows, i, merges, step)
+        height, size_a, size_b = merges.heights[step], sizes[a], sizes[b]
+        for k in range(len(sizes)):
+            if queue.ages[k] != GONE and k != a:
+                at, to_b = _cell_of(rows, a, k), cells[_cell_of(rows, b, k)]
+                cells[at] = lance_williams(method, cells[at], to_b, height, size_a, size_b, sizes[k])
+        sizes[a] = merged_size(method, size_a, size_b)
         step += 1

@@ -5,7 +5,7 @@ from numpy import int32, ndarray, uint32
 from gpuclust.kernels.cuda import queue
 from gpuclust.kernels.cuda.formulas import centroid_gap, merged_size, normalise
 from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
-from gpuclust.kernels.cuda.minimum import nothing_found
+from gpuclust.kernels.cuda.minimum import ALL_LANES, nothing_found
 from gpuclust.kernels.cuda.queue import WARPS as QUEUE_WARPS
 from gpuclust.kernels.formulas import CENTROIDS, WARD
 
@@ -23,15 +23,15 @@ def _gap(values: ndarray, a: uint32, b: uint32, c: int) -> float:
 def _merge(method: int, values: ndarray, masses: ndarray, sizes: ndarray, a: int, b: int) -> None:
     """Move centroid a to the union with b. A whole warp calls this, and shares the columns."""
     lane, keep, drop = cuda.threadIdx.x & 31, uint32(a), uint32(b)
-    size_a, size_b = sizes[keep], sizes[drop]
-    share = size_b / (size_a + size_b)
-    for c in range(lane, values.shape[1] >> 1, 32):
-        values[keep, uint32(2 * c + 1)] += share * _gap(values, drop, keep, c)
-    cuda.syncwarp()
+    share = sizes.dtype.type(0)
     if lane == 0:
-        sizes[keep] = merged_size(method, size_a, size_b)
+        share = sizes[drop] / (sizes[keep] + sizes[drop])
+        sizes[keep] = merged_size(method, sizes[keep], sizes[drop])
         if method == WARD:
             masses[keep] = masses.dtype.type(0.5) / sizes[keep]
+    share = cuda.shfl_sync(ALL_LANES, share, 0)
+    for c in range(lane, values.shape[1] >> 1, 32):
+        values[keep, uint32(2 * c + 1)] += share * _gap(values, drop, keep, c)
 
 
 @kernel("real[:,:] real[:] real[:] int32 int32[:] int32[:]")

@@ -9,7 +9,7 @@ from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
 from gpuclust.kernels.formulas import GONE
 
 THREADS = 256
-_ALL_LANES = 0xFFFFFFFF
+ALL_LANES = 0xFFFFFFFF
 
 
 @device_function
@@ -21,8 +21,8 @@ def nothing_found(like: ndarray) -> tuple[float, int32]:
 def warp_min(value: float, key: int, levels: int) -> tuple[float, int]:
     """The least pair among each 2^levels adjacent lanes, in all of them."""
     for level in range(levels):
-        other = cuda.shfl_xor_sync(_ALL_LANES, value, 1 << level)
-        other_key = cuda.shfl_xor_sync(_ALL_LANES, key, 1 << level)
+        other = cuda.shfl_xor_sync(ALL_LANES, value, 1 << level)
+        other_key = cuda.shfl_xor_sync(ALL_LANES, key, 1 << level)
         if precedes(other, other_key, value, key):
             value, key = other, other_key
     return value, key

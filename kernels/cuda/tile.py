@@ -36,6 +36,18 @@ def _clamped(index: int, count: int) -> uint32:
 
 
 @device_function
+def _rotate(totals: ndarray, j: int, last: float) -> None:
+    """Drop the first total of a column and append one.
+
+    A loop around a power is too long to unroll, and a total picked at run time would have to live
+    in memory. Taking the totals in turn from the front keeps them in registers.
+    """
+    for i in range(OWN_ROWS - 1):
+        totals[i, j] = totals[i + 1, j]
+    totals[OWN_ROWS - 1, j] = last
+
+
+@device_function
 def _add_coordinate(
     metric: int, left: ndarray, right: ndarray, c: int, weight: float, p: float, totals: ndarray
 ) -> None:
@@ -48,6 +60,9 @@ def _add_coordinate(
                     left[c, row], left[c + 1, row], right[c, column], right[c + 1, column]
                 )
                 totals[i, j] += gap * gap
+            elif metric == POWERS:
+                total = accumulate(metric, totals[0, j], left[c, row], right[c, column], weight, p)
+                _rotate(totals, j, total)
             else:
                 totals[i, j] = accumulate(
                     metric, totals[i, j], left[c, row], right[c, column], weight, p
@@ -121,8 +136,9 @@ def pairwise(metric: int) -> Function:
         for i in range(OWN_ROWS):
             for j in range(OWN_COLUMNS):
                 row, column = uint32(top + y + SIDE * i), uint32(side + x + SIDE * j)
+                value = totals[0, j]
+                _rotate(totals, j, value)
                 if (row < n) & (column < m):
-                    value = totals[i, j]
                     if metric == MISMATCHES:
                         value = normalise(metric, value, x_masses[row], y_masses[column], p)
                     elif metric == POWERS:

@@ -29,7 +29,11 @@ def on_device(value: object) -> bool:
 
 
 def copy_to_device(array: np.ndarray) -> Array:
-    return _asarray(np.array(array, order="C"), device=DEVICE)
+    return view_on_device(np.array(array, order="C"))
+
+
+def view_on_device(array: np.ndarray) -> Array:
+    return _asarray(array, device=DEVICE)
 
 
 def memory_of(array: Array) -> np.ndarray:

@@ -1,0 +1,52 @@
+"""Run the benchmarks and print a line for each. Exits with 1 if any result disagrees."""
+
+import argparse
+import json
+import os
+import platform
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--threads", type=int, default=2, help="for every library (default 2)")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the benchmarks")
+    parser.add_argument("--json", type=Path, help="also write the rows to this file, as they come")
+    options = parser.parse_args()
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ[name] = str(options.threads)
+
+    report: dict[str, Any] = {"machine": _machine(options.device), "rows": []}
+    print(json.dumps(report["machine"]), flush=True)
+    for row in import_module(f"bench.{options.device}").rows(options.quick):
+        report["rows"].append(row)
+        print("; ".join(f"{name}: {_shown(value)}" for name, value in row.items()), flush=True)
+        if options.json:
+            options.json.write_text(json.dumps(report, indent=2))
+    return 0 if all(row.get("agrees", True) for row in report["rows"]) else 1
+
+
+def _machine(device: str) -> Any:
+    from threadpoolctl import threadpool_info
+
+    from gpuclust import diagnostics
+
+    return {
+        "platform": platform.platform(),
+        "threads": diagnostics.cpu_threads(),
+        "blas": [pool.get("architecture") for pool in threadpool_info()],
+        "gpus": diagnostics.gpus() if device == "cuda" else [],
+        **diagnostics.versions(),
+    }
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

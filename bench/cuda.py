@@ -1,0 +1,95 @@
+"""The CUDA kernels, on data that is already on the GPU. Every time includes the final wait."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+import gpuclust
+from bench.measure import median_seconds
+from bench.workloads import height_error, table
+from gpuclust.ops import gpu
+from gpuclust.ops.cuda import CudaOps
+from gpuclust.ops.records import Method
+
+Row = dict[str, Any]
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    """Full sizes, and their targets, are for an H100. What a smaller card refuses is reported."""
+    device = gpu.open_gpu()
+    jobs: list[tuple[Callable[..., Row], tuple[Any, ...], str | None]] = [
+        (_distances, (50_000,), "0.02 s"),
+        (_min_reduction, (60_000,), "0.8 of copy"),
+        (_linkage, (100_000, "average", "float32"), "3 s"),
+        (_linkage, (1_000_000, "ward", "float32"), "10 s"),
+        (_linkage, (100_000, "ward", "float64"), None),
+        (_linkage, (100_000, "single", "float32"), None),
+        (_linkage, (20_000, "centroid", "float64"), None),
+    ]
+    with device.activate():
+        for job, (n, *arguments), target in jobs:
+            try:
+                row = job(CudaOps(device), 300 if quick else n, *arguments)
+            except MemoryError as error:
+                row = {"work": f"{job.__name__[1:]} of {n:,} rows", "refused": str(error)}
+            yield row | ({"target": target} if target and not quick else {})
+
+
+def _linkage(ops: CudaOps, n: int, method: str, dtype: str) -> Row:
+    X = table("blobs", n, 16, dtype)
+    sample = X[:10_000]  # the CPU could not check the largest; this also compiles the kernels
+    expected = gpuclust.linkage(sample, method, device="cpu")
+    error = height_error(gpuclust.linkage(ops.upload(sample), method), expected)
+    on_device = ops.upload(X)
+    seconds, _ = median_seconds(lambda: gpuclust.linkage(on_device, method), 3)
+    return {
+        "work": f"{method}, blobs, {n:,} x 16 {dtype}",
+        "seconds": seconds,
+        "height error": error,
+        # Rounding may order two nearly equal float32 merges the other way, which shifts later ones.
+        "agrees": error <= (1e-9 if dtype == "float64" else 1e-2),
+    }
+
+
+def _distances(ops: CudaOps, n: int) -> Row:
+    X = table("blobs", n, 64, "float32")
+    on_device = ops.upload(X)
+
+    def last_row() -> np.ndarray:
+        return ops.download(gpuclust.pairwise_distances(on_device)[-1, :])[0]
+
+    last_row()
+    seconds, found = median_seconds(last_row, 5)
+    return {
+        "work": f"distances, {n:,} x {n:,} x 64 float32",
+        "seconds": seconds,
+        "T operations/s": 2 * 64 * n * n / seconds / 1e12,
+        "agrees": bool(np.allclose(found, cdist(X[-1:], X)[0], rtol=1e-5)),
+    }
+
+
+def _min_reduction(ops: CudaOps, n: int) -> Row:
+    """Each cell is read once for its row and once for its column; a copy reads and writes it."""
+    xp, live = ops.xp, np.arange(n, dtype=np.int32)
+    matrix = ops.new_matrix(Method.AVERAGE, ops.upload(np.ones(n, np.float32)))
+    noise = np.random.default_rng(0).random(1_000_003, np.float32)
+    period = ops.upload(noise)
+    for start in range(0, matrix.cells.shape[0], len(noise)):
+        stop = min(start + len(noise), matrix.cells.shape[0])
+        matrix.cells[start:stop] = period[: stop - start]
+
+    def copy() -> None:
+        ops.download(xp.asarray(matrix.cells, copy=True)[-1:])
+
+    copy()
+    ops.row_min(matrix, live, live)
+    copying, _ = median_seconds(copy, 5)
+    seconds, found = median_seconds(lambda: ops.row_min(matrix, live, live), 5)
+    return {
+        "work": f"min-reduction, {n:,} rows, float32",
+        "seconds": seconds,
+        "share of copy bandwidth": copying / seconds,
+        "agrees": bool(found.values[0] == noise[: n - 1].min()),
+    }

@@ -1,0 +1,100 @@
+"""The choice of back end, and what the CPU kernels promise about threads."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from gpuclust import AgglomerativeClustering, diagnostics, linkage
+from gpuclust.kernels.cpu import threads
+from gpuclust.ops import gpu
+from tests.hard_inputs import blobs
+from tests.hierarchy.oracle import METHODS
+
+
+def device_of(X, **arguments):
+    return AgglomerativeClustering(**arguments).fit(X).device_
+
+
+def test_auto_keeps_gpu_input_there_and_small_host_input_here(emulated):
+    X = blobs(20)
+    assert device_of(emulated.asarray(X)) == "cuda:0"
+    assert device_of(X) == "cpu"
+    assert device_of(X, device="cuda:0") == "cuda:0"
+    assert device_of(emulated.asarray(X), device="cpu") == "cpu"
+
+
+def test_auto_moves_a_large_job_if_it_fits(emulated, monkeypatch):
+    monkeypatch.setattr("gpuclust.ops.choice._WORTH_A_GPU", 1000)
+    X = blobs(20)
+    assert device_of(X, linkage="average") == "cuda:0"
+    assert device_of(X, linkage="centroid") == "cpu"
+    monkeypatch.setattr(emulated.gpu, "free_memory", lambda: 100)
+    assert device_of(X, linkage="average") == "cpu"
+    with pytest.raises(MemoryError, match="only 100 bytes is free"):
+        device_of(X, linkage="average", device="cuda")
+
+
+def test_without_cupy_cuda_says_what_to_install_and_auto_carries_on(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setattr("gpuclust.ops.choice._WORTH_A_GPU", 0)
+    with pytest.raises(gpu.GpuUnavailableError, match=r"CuPy is not installed.*\[cuda13\]"):
+        device_of(blobs(20), device="cuda")
+    assert device_of(blobs(20)) == "cpu"
+
+
+def test_the_users_own_check_passes(backend):
+    comparisons = diagnostics.compare_with_cpu(backend.device)
+    assert len(comparisons) > 20
+    assert [comparison for comparison in comparisons if not comparison.ok] == []
+
+
+def test_the_users_own_check_finds_a_wrong_kernel(emulated, monkeypatch):
+    monkeypatch.setattr("gpuclust.ops.cuda.CudaOps.merge_centroids", lambda *arguments: None)
+    failed = [each.name for each in diagnostics.compare_with_cpu("cuda") if not each.ok]
+    assert failed == ["ward linkage, float64", "ward linkage, float32"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_same_bits_whatever_the_number_of_threads(monkeypatch, method):
+    X, trees = np.round(blobs(1500, 8)).astype("float32"), []
+    for count in (1, 2, 5):
+        monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
+        trees.append(linkage(X, method).tobytes())
+    assert len(set(trees)) == 1
+
+
+def test_omp_num_threads_caps_the_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    used = set()
+    threads.for_ranges(lambda *span: used.add(threading.get_ident()), 10_000, 1, 1e12)
+    assert (threads.thread_count(), used) == (1, {threading.get_ident()})
+    monkeypatch.setenv("OMP_NUM_THREADS", "4096")
+    assert threads.thread_count() <= os.cpu_count()
+
+
+def test_an_error_in_one_thread_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(threads, "thread_count", lambda: 3)
+    with pytest.raises(ZeroDivisionError):
+        threads.for_ranges(lambda start, stop: 1 / (start - 77), 100, 1, 1e12)
+
+
+def fit(seed):
+    return linkage(blobs(1500, 8, seed), "average")
+
+
+def test_concurrent_calls():
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(fit, range(6))), list(map(fit, range(6))))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_call_after_a_fork():
+    expected = fit(0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(fit, [0]).get(60), expected)
