@@ -18,7 +18,10 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
     for method in ("ward", "average", "complete", "weighted", "single", "centroid", "median"):
         blobs[method] = _beside_peers(Job(method, "blobs", n, 16), repeats)
         yield blobs[method] | ({"target": f"{_TARGETS[method]}x"} if method in _TARGETS else {})
-    for kind, methods in (("uniform", ("ward", "average", "single")), ("chain", ("ward", "average"))):
+    for kind, methods in (
+        ("uniform", ("ward", "average", "single")),
+        ("chain", ("ward", "average")),
+    ):
         for method in methods[: 1 if quick else None]:
             yield _beside_peers(Job(method, kind, n, 16), repeats)
 

@@ -25,7 +25,7 @@ def accumulate(metric: int, total: float, x: float, y: float, weight: float, p: 
     if metric == LARGEST:
         return abs(gap) if abs(gap) > total else total
     if metric == POWERS:
-        return total + weight * abs(gap) ** p  # type: ignore[no-any-return]
+        return total + weight * abs(gap) ** p
     return total + weight if x != y else total
 
 

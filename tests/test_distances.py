@@ -13,7 +13,9 @@ WEIGHTS = np.linspace(0, 3, 19)
 PLAIN = ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation"]
 CASES = [(metric, {}) for metric in [*PLAIN, "hamming", "jaccard"]]
 CASES += [("minkowski", {"p": p}) for p in (0.5, 3, 40)]
-CASES += [(metric, {"w": WEIGHTS}) for metric in [*PLAIN, "hamming", "jaccard"] if metric != "chebyshev"]
+CASES += [
+    (metric, {"w": WEIGHTS}) for metric in [*PLAIN, "hamming", "jaccard"] if metric != "chebyshev"
+]
 CASES += [("minkowski", {"p": 3, "w": WEIGHTS}), ("minkowski", {"p": np.inf, "w": WEIGHTS})]
 
 each_metric = pytest.mark.parametrize(("metric", "params"), CASES)
@@ -42,7 +44,9 @@ def test_pairwise_distances(distances, metric, params, dtype, rtol):
     X, Y = rows_for(metric, 131, dtype, 0), rows_for(metric, 150, dtype, 1)  # ragged last tiles
     result = distances(X, Y, metric, **params)
     assert result.dtype == dtype
-    np.testing.assert_allclose(result, cdist(X.astype("f8"), Y.astype("f8"), metric, **params), rtol)
+    np.testing.assert_allclose(
+        result, cdist(X.astype("f8"), Y.astype("f8"), metric, **params), rtol
+    )
 
 
 @each_metric
@@ -103,7 +107,9 @@ def test_host_data_comes_back_from_a_gpu_in_blocks(emulated, monkeypatch):
 )
 def test_spellings(spelling, metric):
     X = np.round(blobs(10, 6))
-    np.testing.assert_allclose(pairwise_distances(X, metric=spelling), cdist(X, X, metric), atol=1e-12)
+    np.testing.assert_allclose(
+        pairwise_distances(X, metric=spelling), cdist(X, X, metric), atol=1e-12
+    )
 
 
 def test_mixed_precision_is_float64():

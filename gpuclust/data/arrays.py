@@ -91,7 +91,7 @@ def as_source(data: Any, name: str) -> Source:
         raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray()")
     columns = list(data.columns) if hasattr(data, "columns") else None
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
+        data = np.where(np.ma.getmaskarray(data), np.nan, data.data)
     if isinstance(data, np.ndarray | np.generic) or not compat.is_array_api_obj(data):
         data = _numbers(data, name, columns)
     if compat.array_namespace(data).isdtype(data.dtype, "complex floating"):

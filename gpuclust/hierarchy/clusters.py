@@ -65,7 +65,7 @@ class MatrixClusters:
 
     matrix: Matrix
     ops: Ops
-    sweep_cost: float = 0.25
+    sweep_cost: float = 0.5
 
     def nearest(self, live: np.ndarray) -> Neighbours:
         return self.ops.row_min(self.matrix, live, live)

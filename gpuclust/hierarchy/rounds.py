@@ -11,7 +11,7 @@ from gpuclust.progress import Advance
 # rounds together search O(n) rows.
 _CREDIT_PER_MERGE = 64
 _COST_PER_ROUND = 512
-_MOST_CREDIT_PER_CLUSTER = 4
+_MOST_CREDIT_PER_CLUSTER = 2
 _FEWEST_FOR_A_ROUND = 256
 
 
@@ -21,22 +21,23 @@ def agglomerate(clusters: Clusters, n: int, method: Method, advance: Advance) ->
     found = clusters.nearest(live)  # by slot
     done: list[Merges] = []
     credit = _MOST_CREDIT_PER_CLUSTER * n
-    while method.reducible and credit > 0 and len(live) >= _FEWEST_FOR_A_ROUND:
+    while method.reducible and len(live) >= _FEWEST_FOR_A_ROUND:
         merges = mutual_pairs(found, live)
-        if not len(merges.keep):  # rounding can leave a cycle of near ties
-            break
         merged = np.zeros(n, bool)
         merged[merges.keep] = merged[merges.drop] = True
-        live = np.delete(live, np.searchsorted(live, merges.drop))
+        survivors = np.delete(live, np.searchsorted(live, merges.drop))
         # No union is nearer than its parts, so a row whose neighbour did not merge keeps it.
-        stale = live[merged[found.indices[live]]]
+        stale = survivors[merged[found.indices[survivors]]]
+
+        cost = _COST_PER_ROUND + max(len(stale), int(clusters.sweep_cost * len(live)))
+        credit += _CREDIT_PER_MERGE * len(merges.keep) - cost
+        credit = min(credit, _MOST_CREDIT_PER_CLUSTER * len(live))
+        if credit < 0 or not len(stale):  # rounding can leave a cycle of near ties, and no pair
+            break
+        live = survivors
         found.indices[stale], found.values[stale] = clusters.merge(merges, stale, live)
         done.append(merges)
         advance(len(merges.keep))
-
-        searched = max(len(stale), int(clusters.sweep_cost * len(live)))
-        credit += _CREDIT_PER_MERGE * len(merges.keep) - searched - _COST_PER_ROUND
-        credit = min(credit, _MOST_CREDIT_PER_CLUSTER * len(live))
     return Merges.concatenate(done + _one_at_a_time(clusters, live, found, advance))
 
 

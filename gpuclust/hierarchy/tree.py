@@ -1,9 +1,11 @@
 """Flat clusters from a linkage matrix."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
+
+from gpuclust.data.arguments import as_cluster_count
 
 
 def cut_tree(Z: Any, n_clusters: int | None = None, height: float | None = None) -> np.ndarray:
@@ -52,12 +54,10 @@ def check_cut(n: int, n_clusters: Any, height: Any, height_name: str) -> None:
             f"give exactly one of n_clusters and {height_name}, and None for the other"
         )
     if n_clusters is None:
-        if not (isinstance(height, Real) and height >= 0):
+        if not (isinstance(height, Real) and float(height) >= 0):
             raise ValueError(f"{height_name} must be a number, 0 or more, not {height!r}")
-    elif isinstance(n_clusters, bool) or not isinstance(n_clusters, Integral) or n_clusters < 1:
-        raise ValueError(f"n_clusters must be a whole number, 1 or more, not {n_clusters!r}")
-    elif int(n_clusters) > n:
-        raise ValueError(f"n_clusters is {n_clusters}, but there are only {n} rows")
+    else:
+        as_cluster_count(n_clusters, n)
 
 
 def _checked(Z: Any) -> tuple[np.ndarray, np.ndarray]:

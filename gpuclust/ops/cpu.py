@@ -5,7 +5,6 @@ import threading
 import array_api_compat.numpy
 import numpy as np
 
-from gpuclust.kernels import formulas
 from gpuclust.kernels.cpu import centroids as centroid_kernels
 from gpuclust.kernels.cpu import matrix as matrix_kernels
 from gpuclust.kernels.cpu import panels, sketch
@@ -36,7 +35,7 @@ class CpuOps(Ops):
     block_cells = 1 << 22
 
     def upload(self, array: Array) -> Array:
-        return np.require(to_numpy(array), requirements="CAE")
+        return np.require(to_numpy(array), requirements=["C", "A"])
 
     def download(self, *arrays: Array) -> list[np.ndarray]:
         return [np.asarray(array) for array in arrays]
@@ -106,7 +105,9 @@ class CpuOps(Ops):
         self, matrix: Matrix, merges: Merges, rows: np.ndarray, live: np.ndarray
     ) -> Neighbours:
         method = int(matrix.method)
-        sides = [_rows_of(matrix, slots) for slots in (matrix.stored, live, merges.keep, merges.drop)]
+        sides = [
+            _rows_of(matrix, slots) for slots in (matrix.stored, live, merges.keep, merges.drop)
+        ]
         asked = np.searchsorted(live, rows)
         best, keys = _unsearched(rows, matrix.cells)
         lock = threading.Lock()
@@ -121,7 +122,7 @@ class CpuOps(Ops):
             )
             own_best, own_keys = own_best[asked], own_keys[asked]
             with lock:  # a minimum is the same in any order
-                better = formulas.precedes(own_best, own_keys, best, keys)
+                better = (own_best < best) | ((own_best == best) & (own_keys < keys))
                 best[better], keys[better] = own_best[better], own_keys[better]
 
         for_ranges(task, len(live), 512, 4 * len(live) ** 2)

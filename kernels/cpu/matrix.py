@@ -73,7 +73,7 @@ def condense(
 
 @inlined
 def _between(origin: int, rank: int, other_origin: int, other_rank: int) -> np.uint64:
-    return _at(origin + other_rank if rank < other_rank else other_origin + rank)  # type: ignore[no-any-return]
+    return _at(origin + other_rank if rank < other_rank else other_origin + rank)
 
 
 @inlined
@@ -110,7 +110,9 @@ def _merge_row(
         to_dropped = cells[_between(origin, rank, far_origin, far_rank)]
         if far_rank < rank:  # not in this row, so not merged above
             rest = cells[_between(other_origin, other_rank, far_origin, far_rank)]
-            to_dropped = lance_williams(method, to_dropped, rest, height, size, other_size, far_size)
+            to_dropped = lance_williams(
+                method, to_dropped, rest, height, size, other_size, far_size
+            )
         at = _at(origin + kept.ranks[q])
         cells[at] = lance_williams(
             method, cells[at], to_dropped, heights[q], kept.sizes[q], far_size, union
@@ -164,7 +166,7 @@ def merge_sizes(method: int, sizes: np.ndarray, keep: np.ndarray, drop: np.ndarr
 
 @inlined
 def _cell_of(rows: Rows, i: int, j: int) -> np.uint64:
-    return _between(rows.origins[i], rows.ranks[i], rows.origins[j], rows.ranks[j])  # type: ignore[no-any-return]
+    return _between(rows.origins[i], rows.ranks[i], rows.origins[j], rows.ranks[j])
 
 
 @helper
@@ -195,6 +197,8 @@ def merge_closest(
         for k in range(len(sizes)):
             if queue.ages[k] != GONE and k != a:
                 at, to_b = _cell_of(rows, a, k), cells[_cell_of(rows, b, k)]
-                cells[at] = lance_williams(method, cells[at], to_b, height, size_a, size_b, sizes[k])
+                cells[at] = lance_williams(
+                    method, cells[at], to_b, height, size_a, size_b, sizes[k]
+                )
         sizes[a] = merged_size(method, size_a, size_b)
         step += 1

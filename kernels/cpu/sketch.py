@@ -79,7 +79,7 @@ def exact(metric: int, values: np.ndarray, masses: np.ndarray, a: int, b: int) -
         for c in range(len(x)):
             gap = x[c] - y[c]
             total += gap * gap
-    return normalise(metric, total, masses[a], masses[b], zero)  # type: ignore[no-any-return]
+    return normalise(metric, total, masses[a], masses[b], zero)
 
 
 @inlined

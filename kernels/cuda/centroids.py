@@ -16,7 +16,7 @@ PAIRS_PER_BLOCK = THREADS // 32
 @device_function
 def _gap(values: ndarray, a: uint32, b: uint32, c: int) -> float:
     anchor, offset = uint32(2 * c), uint32(2 * c + 1)
-    return centroid_gap(values[a, anchor], values[a, offset], values[b, anchor], values[b, offset])  # type: ignore[no-any-return]
+    return centroid_gap(values[a, anchor], values[a, offset], values[b, anchor], values[b, offset])
 
 
 @device_function
@@ -50,7 +50,7 @@ def _dissimilarity(values: ndarray, masses: ndarray, a: uint32, b: uint32) -> fl
     for c in range(values.shape[1] >> 1):
         gap = _gap(values, a, b, c)
         total += gap * gap
-    return normalise(CENTROIDS, total, masses[a], masses[b], zero)  # type: ignore[no-any-return]
+    return normalise(CENTROIDS, total, masses[a], masses[b], zero)
 
 
 @kernel(

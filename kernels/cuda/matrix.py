@@ -20,13 +20,13 @@ IN_FLIGHT = 4  # loads that a thread issues before it looks at any
 
 @device_function
 def _read(cells: ndarray, n: int, i: int, j: int) -> float:
-    return cells[uint64(cell(n, i, j))]  # type: ignore[no-any-return]
+    return cells[uint64(cell(n, i, j))]
 
 
 @device_function
 def _origin(n: int, i: int) -> int:
     """Cell (i, j) is at `_origin(n, i) + j` for j > i."""
-    return cell(n, i, i + 1) - i - 1  # type: ignore[no-any-return]
+    return cell(n, i, i + 1) - i - 1
 
 
 @device_function
@@ -92,7 +92,7 @@ def _min_after(
                 if precedes(found[k], tie, best, key):
                     best, key = found[k], tie
         at += 32 * IN_FLIGHT
-    return warp_min(best, key, 5)  # type: ignore[no-any-return]
+    return warp_min(best, key, 5)
 
 
 @kernel("real[:] int64 int32[:] int32[:] int32[:] int32 real[:,:] int32[:,:]")
@@ -144,7 +144,7 @@ def _to_union(
 ) -> float:
     to_a, to_b = _read(cells, n, k, a), _read(cells, n, k, b)
     size_a, size_b, size = sizes[uint32(a)], sizes[uint32(b)], sizes[uint32(k)]
-    return lance_williams(method, to_a, to_b, height, size_a, size_b, size)  # type: ignore[no-any-return]
+    return lance_williams(method, to_a, to_b, height, size_a, size_b, size)
 
 
 @kernel("real[:] int64 int32 real[:] real[:] int32[:] int32[:] real[:]")

@@ -46,7 +46,9 @@ def test_labels_are_of_the_inputs_kind_and_pickle_as_numpy(backend):
     assert type(model.labels_) is type(given)
     assert model.labels_.device == given.device
     assert isinstance(model.linkage_matrix_, np.ndarray)
-    assert model.device_.startswith({"cpu": "cpu", "portable": "array_api"}.get(backend.name, "cuda:"))
+    assert model.device_.startswith(
+        {"cpu": "cpu", "portable": "array_api"}.get(backend.name, "cuda:")
+    )
 
     stored = pickle.dumps(model)
     assert b"cupy" not in stored

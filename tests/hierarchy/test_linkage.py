@@ -93,7 +93,9 @@ def test_equal_rows(link, method):
 
 
 @pytest.mark.parametrize("method", ["single", "average", "centroid", "ward"])
-@pytest.mark.parametrize(("name", "rtol"), [("gps", 2e-5), ("two_cities", 2e-5), ("timestamps", 1e-9)])
+@pytest.mark.parametrize(
+    ("name", "rtol"), [("gps", 2e-5), ("two_cities", 2e-5), ("timestamps", 1e-9)]
+)
 def test_data_far_from_the_origin(link, method, name, rtol):
     X = getattr(hard_inputs, name)()
     tree = link(X, method)
@@ -133,7 +135,9 @@ def test_input_is_left_alone(backend, form):
     X = blobs(20)
     y = {"observations": X, "condensed": pdist(X), "square": squareform(pdist(X))}[form]
     given = backend.asarray(y.copy())
-    linkage(given, "ward", "precomputed" if form == "square" else "euclidean", device=backend.device)
+    linkage(
+        given, "ward", "precomputed" if form == "square" else "euclidean", device=backend.device
+    )
     np.testing.assert_array_equal(backend.to_numpy(given), y)
 
 
@@ -177,4 +181,6 @@ def test_the_oracle_rejects_another_linkage(method):
     X = blobs(30)
     assert_each_merge_is_a_minimum(hierarchy.linkage(X, method), X, method)
     with pytest.raises(AssertionError):
-        assert_each_merge_is_a_minimum(hierarchy.linkage(X, METHODS[METHODS.index(method) - 1]), X, method)
+        assert_each_merge_is_a_minimum(
+            hierarchy.linkage(X, METHODS[METHODS.index(method) - 1]), X, method
+        )

@@ -1,0 +1,177 @@
+"""Tables of numbers and categories, as one array of floats and one of integer codes."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import array_api_compat as compat
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from pandas.api.types import infer_dtype
+
+from gpuclust.data.arrays import Source
+from gpuclust.ops.transfer import to_numpy
+
+MISSING = 0  # the code of a blank, which is a level of its own; level i has the code i + 1
+UNSEEN = -1  # the code of a value that was not there at the fit, which matches no level
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+
+
+class Encoded(NamedTuple):
+    numbers: np.ndarray  # (n, numeric columns), float32 if all of them are; NaN where missing
+    codes: np.ndarray  # (n, categorical columns), int32
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of the table that a model was fitted on."""
+
+    columns: list[Hashable]
+    named: bool  # whether it was a data frame
+    numeric: list[int]  # positions
+    categorical: list[int]
+    levels: list[pd.Index]  # of each categorical column, in its own type, sorted where possible
+
+    def encode(self, X: Any, owner: str = "the model") -> Encoded:
+        """New rows. Frames are matched by name, and may have more columns."""
+        frame = as_frame(X)
+        if self.named and is_frame(X) and list(frame.columns) != self.columns:
+            frame = frame.iloc[:, [_find(frame, name) for name in self.columns]]
+        elif frame.shape[1] != len(self.columns):
+            raise ValueError(
+                f"X has {frame.shape[1]} features, "
+                f"but {owner} is expecting {len(self.columns)} features as input."
+            )
+        codes = np.empty((len(frame), len(self.categorical)), np.int32)
+        for c, (position, levels) in enumerate(zip(self.categorical, self.levels, strict=True)):
+            own, values = _factorise(frame.iloc[:, position])
+            known = levels.astype(object).get_indexer(values.astype(object))
+            codes[:, c] = np.append(MISSING, np.where(known < 0, UNSEEN, known + 1))[own]
+        return Encoded(_numbers(frame, self.numeric), codes)
+
+    def decode(self, numbers: np.ndarray, codes: np.ndarray) -> pd.DataFrame:
+        """Rows in the table's own columns, order and types; numeric columns stay floats."""
+        columns: dict[int, Any] = dict(zip(self.numeric, numbers.T, strict=True))
+        for position, levels, own in zip(self.categorical, self.levels, codes.T, strict=True):
+            columns[position] = pd.Series(levels).reindex(own - 1).reset_index(drop=True)
+        frame = pd.DataFrame({position: columns[position] for position in sorted(columns)})
+        return frame.set_axis(pd.Index(self.columns), axis="columns")
+
+
+def learn_layout(X: Any, categorical: Any = None) -> tuple[Layout, Encoded]:
+    """Sort the columns into numbers and categories, and encode the rows.
+
+    `categorical` holds names or positions, or is a mask, or "all". In a frame these join the
+    columns of text, category or boolean type; in an array, which has no column types, they are
+    the only categorical ones.
+    """
+    frame = as_frame(X)
+    chosen = set(positions_of(frame, categorical, "categorical"))
+    if categorical is None or is_frame(X):
+        rest = [c for c in range(frame.shape[1]) if c not in chosen]
+        chosen |= {c for c in rest if not _holds_numbers(frame.iloc[:, c])}
+    numeric = [c for c in range(frame.shape[1]) if c not in chosen]
+    codes, levels = np.empty((len(frame), len(chosen)), np.int32), []
+    for c, position in enumerate(sorted(chosen)):
+        codes[:, c], values = _factorise(frame.iloc[:, position])
+        levels.append(values)
+    layout = Layout(list(frame.columns), is_frame(X), numeric, sorted(chosen), levels)
+    return layout, Encoded(_numbers(frame, numeric), codes)
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """Any table as a pandas frame on the host, with at least one row and one column."""
+    if scipy.sparse.issparse(X):
+        raise TypeError("X is sparse, but dense data is required; use X.toarray()")
+    if is_frame(X) and not isinstance(X, pd.DataFrame):  # polars' own conversion needs pyarrow
+        X = pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
+    elif not is_frame(X):
+        if isinstance(X, list | tuple):
+            X = np.array(X, dtype=object)  # or NumPy would turn numbers beside text into text
+        elif not isinstance(X, np.ndarray):
+            X = to_numpy(X) if compat.is_array_api_obj(X) else np.asarray(X)
+    Source(X, "X", None).require_rows(1)
+    return X if is_frame(X) else pd.DataFrame(X, copy=False)
+
+
+def positions_of(frame: pd.DataFrame, chosen: Any, argument: str) -> list[int]:
+    """The columns that an argument means: None, "all", a mask, or names and positions."""
+    width, names = frame.shape[1], list(frame.columns)
+    if chosen is None or (isinstance(chosen, str) and chosen == "all" and "all" not in names):
+        return [] if chosen is None else list(range(width))
+    items = (
+        list(chosen) if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]
+    )
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != width:
+            raise ValueError(f"{argument} is a mask of {len(items)} columns, but X has {width}")
+        return np.flatnonzero(items).tolist()
+    positions = []
+    for item in items:
+        if item in names:
+            positions.append(_find(frame, item))
+        elif isinstance(item, Integral) and -width <= int(item) < width:
+            positions.append(int(item) % width)
+        else:
+            raise ValueError(f"{argument} names the column {item!r}, which X does not have")
+    return positions
+
+
+def _find(frame: pd.DataFrame, name: Hashable) -> int:
+    names = list(frame.columns)
+    if names.count(name) != 1:
+        raise ValueError(f"X {'repeats' if name in names else 'lacks'} the column {name!r}")
+    return names.index(name)
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    kind = infer_dtype(column)
+    if kind in _TIMES:
+        raise ValueError(
+            f"column {column.name!r} holds dates or times; make them numbers, or name the column "
+            "as categorical"
+        )
+    return kind in _NUMBERS or kind == "complex"
+
+
+def _factorise(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    try:
+        codes, values = pd.factorize(column, sort=True)
+    except TypeError:  # values that have no order, or no hash
+        try:
+            codes, values = pd.factorize(column)
+        except TypeError as error:
+            raise TypeError(
+                f"each argument must be a string or a number in column {column.name!r} ({error})"
+            ) from None
+    return codes + 1, values
+
+
+def _numbers(frame: pd.DataFrame, positions: list[int]) -> np.ndarray:
+    narrow = all(dtype == np.float32 for dtype in frame.dtypes.iloc[positions])
+    numbers = np.empty((len(frame), len(positions)), "f4" if narrow and positions else "f8")
+    for c, position in enumerate(positions):
+        column = frame.iloc[:, position]
+        if column.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported: column {column.name!r} of X")
+        try:
+            numbers[:, c] = column.to_numpy(numbers.dtype, na_value=np.nan)
+        except (TypeError, ValueError):
+            row = int(np.argmax(pd.to_numeric(column, errors="coerce").isna() & column.notna()))
+            raise ValueError(
+                f"X has {column.iloc[row]!r:.40} at row {row} of the numeric column {column.name!r}"
+            ) from None
+    if np.isinf(numbers).any():
+        row, c = np.argwhere(np.isinf(numbers))[0]
+        raise ValueError(
+            f"X contains infinity at row {row}, column {frame.columns[positions[c]]!r}"
+        )
+    return numbers
