@@ -93,16 +93,5 @@ def _matrix_of(points: Points, order: np.ndarray, pairs: int, method: Method, op
     if method != Method.WEIGHTED:
         sizes[:pairs] = 2
     matrix = ops.new_matrix(method, sizes)
-
-    buffer = ops.empty(min(len(order) ** 2, max(ops.block_cells, 2 * len(order))), values)
-    first = 0
-    while first < n - 1:
-        start, pairs_left = first + min(first, pairs), max(pairs - first, 0)
-        width = len(order) - start
-        count = min(n - first, buffer.shape[0] // width // (2 if pairs_left else 1))
-        height = count + min(count, pairs_left)
-        block = xp.reshape(buffer[: height * width], (height, width))
-        ops.pairwise(points.rows(start, start + height), points.rows(start, len(order)), block)
-        ops.condense(matrix, block, first, count, pairs_left)
-        first += count
+    ops.load_points(matrix, points, pairs)
     return matrix

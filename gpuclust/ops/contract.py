@@ -79,6 +79,20 @@ class Ops(ABC):
         """Fill a new matrix from SciPy's condensed form."""
         matrix.cells[:] = condensed
 
+    def load_points(self, matrix: Matrix, points: Points, pairs: int) -> None:
+        """Fill a new matrix whose leading `pairs` clusters have two points each, the rest one."""
+        total, first = len(points), 0
+        buffer = self.empty(min(total**2, max(self.block_cells, 2 * total)), points.values)
+        while first < matrix.n - 1:
+            start, pairs_left = first + min(first, pairs), max(pairs - first, 0)
+            width = total - start
+            count = min(matrix.n - first, buffer.shape[0] // width // (2 if pairs_left else 1))
+            height = count + min(count, pairs_left)
+            block = self.xp.reshape(buffer[: height * width], (height, width))
+            self.pairwise(points.rows(start, start + height), points.rows(start, total), block)
+            self.condense(matrix, block, first, count, pairs_left)
+            first += count
+
     @abstractmethod
     def condense(self, matrix: Matrix, block: Array, first: int, count: int, pairs: int) -> None:
         """Fill `count` rows of a new matrix, from row `first` on, out of distances between points.

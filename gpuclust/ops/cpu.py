@@ -26,6 +26,7 @@ from gpuclust.ops.records import (
 from gpuclust.ops.transfer import to_numpy
 
 _ROWS = 64  # a task's rows share each panel while it is in the cache
+_TILE_PANELS = 12  # with _ROWS, 768 kB of float64
 
 
 class CpuOps(Ops):
@@ -45,14 +46,10 @@ class CpuOps(Ops):
 
     def pairwise(self, x: Points, y: Points, out: Array) -> None:
         columns, packed = _pack(y, np.arange(len(y), dtype=np.int32))
-        values, masses, real = _frozen(x.values), y.masses[columns], out.dtype.type
+        masses = y.masses[columns]
 
         def task(start: int, stop: int) -> None:
-            panels.pairwise(
-                int(x.formula), values[start:stop], x.masses[start:stop], packed, masses, x.weights,
-                real(x.p), real(x.exponent), real(x.unit), np.empty(panels.WIDTH, real),
-                out[start:stop],
-            )  # fmt: skip
+            _distances(x, slice(start, stop), packed, masses, out[start:stop])
 
         step = 16 * max(1, 1024 // len(y))
         for_ranges(task, len(x), step, len(x) * y.values.size)
@@ -83,20 +80,33 @@ class CpuOps(Ops):
         )  # fmt: skip
         return merges
 
-    def condense(self, matrix: Matrix, block: Array, first: int, count: int, pairs: int) -> None:
-        def task(start: int, stop: int) -> None:
-            matrix_kernels.condense(
-                int(matrix.method),
-                matrix.cells,
-                matrix.n,
-                _frozen(block),
-                first,
-                pairs,
-                start,
-                stop,
-            )
+    def load_points(self, matrix: Matrix, points: Points, pairs: int) -> None:
+        """In tiles that stay in the cache between being computed and being folded."""
+        columns, packed = _pack(points, np.arange(len(points), dtype=np.int32))
+        masses = points.masses[columns]
 
-        for_ranges(task, count, _ROWS, 8 * block.size)
+        def cluster_of(point: int) -> int:
+            return min(max(point // 2, point - pairs), matrix.n)
+
+        def task(start: int, stop: int) -> None:
+            rows = cluster_of(start), cluster_of(stop)
+            tile = np.empty((stop - start, _TILE_PANELS * panels.WIDTH), packed.dtype)
+            for first in range(start // panels.WIDTH, len(packed), _TILE_PANELS):
+                span = slice(first, first + _TILE_PANELS)
+                _distances(points, slice(start, stop), packed[span], masses[span], tile)
+                across = cluster_of(span.start * panels.WIDTH), cluster_of(span.stop * panels.WIDTH)
+                matrix_kernels.condense(
+                    int(matrix.method), matrix.cells, matrix.n, _frozen(tile), rows, across, pairs
+                )
+
+        for_ranges(task, len(points), _ROWS, len(points) * points.values.size / 2)
+
+    def condense(self, matrix: Matrix, block: Array, first: int, count: int, pairs: int) -> None:
+        # The kernel counts pairs from cluster 0; the block starts at `first` whatever came before.
+        matrix_kernels.condense(
+            int(matrix.method), matrix.cells, matrix.n, _frozen(block), (first, first + count),
+            (first, matrix.n), first + pairs,
+        )  # fmt: skip
 
     def row_min(self, matrix: Matrix, rows: np.ndarray, live: np.ndarray) -> Neighbours:
         return self.merge_rows(matrix, Merges.empty(0, matrix.cells.dtype), rows, live)
@@ -148,6 +158,16 @@ def _frozen(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def _distances(
+    x: Points, rows: slice, packed: np.ndarray, masses: np.ndarray, out: np.ndarray
+) -> None:
+    real = out.dtype.type
+    panels.pairwise(
+        int(x.formula), _frozen(x.values[rows]), x.masses[rows], packed, masses, x.weights,
+        real(x.p), real(x.exponent), real(x.unit), np.empty(panels.WIDTH, real), out,
+    )  # fmt: skip
 
 
 def _unsearched(rows: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.kernels.cpu.hints import wide_vectors
 from gpuclust.kernels.cpu.jit import centroid_gap, helper, kernel, merged_size, precedes
 from gpuclust.kernels.cpu.queue import front, record_merge, set_neighbour
 from gpuclust.kernels.cpu.sketch import (
@@ -54,6 +55,7 @@ def _nearest_older(
     query: np.ndarray,
     bounds: np.ndarray,
 ) -> tuple[int, float]:
+    wide_vectors()
     load_query(sketch, i, query)
     row, age, mass = sketch.columns[i // WIDTH, i % WIDTH], ages[i], query[-1]
     neighbour, best = i, values.dtype.type(np.inf)

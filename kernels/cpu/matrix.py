@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuclust.kernels.cpu.hints import prefetch, wide_vectors
 from gpuclust.kernels.cpu.jit import (
     cell,
     helper,
@@ -20,7 +21,9 @@ from gpuclust.kernels.cpu.jit import (
     precedes,
 )
 from gpuclust.kernels.cpu.queue import front, record_merge, set_neighbour
-from gpuclust.kernels.formulas import GONE
+from gpuclust.kernels.formulas import AVERAGE, COMPLETE, GONE
+
+_RUN = 32  # cells that are compared with the minima in one go
 
 
 class Rows(NamedTuple):
@@ -43,32 +46,39 @@ def _at(index: int) -> np.uint64:
     return np.uint64(index)
 
 
+@inlined
+def _halfway(method: int, a: float, b: float) -> float:
+    """The distance to the union of two single points, for complete or any averaging linkage."""
+    one = type(a)(1)
+    if method == COMPLETE:
+        return lance_williams(COMPLETE, a, b, one, one, one, one)
+    return lance_williams(AVERAGE, a, b, one, one, one, one)
+
+
 @kernel
 def condense(
-    method: int, cells: np.ndarray, n: int, block: np.ndarray, first: int, pairs: int, start: int,
-    stop: int,
+    method: int, cells: np.ndarray, n: int, block: np.ndarray, rows: tuple[int, int],
+    columns: tuple[int, int], pairs: int,
 ) -> None:  # fmt: skip
-    """Fill the rows `first + start` to `first + stop` from a block; see `Ops.condense`."""
-    one = cells.dtype.type(1)
-    for g in range(start, stop):
-        top = block[g + min(g, pairs)]
-        bottom = block[g + min(g, pairs) + (g < pairs)]
-        origin = cell(n, first + g, first + g + 1) - g - 1
-        for e in range(g + 1, pairs):
-            left = lance_williams(method, top[_at(2 * e)], bottom[_at(2 * e)], one, one, one, one)
-            right = lance_williams(
-                method, top[_at(2 * e + 1)], bottom[_at(2 * e + 1)], one, one, one, one
+    """Fill the cells between two ranges of clusters from the distances between their points.
+
+    The first `pairs` of all clusters have two points, and the rest one.
+    """
+    top_edge, left_edge = rows[0] + min(rows[0], pairs), columns[0] + min(columns[0], pairs)
+    for g in range(*rows):
+        at = g + min(g, pairs) - top_edge
+        top, bottom, origin = block[at], block[at + (g < pairs)], cell(n, g, g + 1) - g - 1
+        first = max(g + 1, columns[0])
+        for e in range(first, min(pairs, columns[1])):
+            left, right = _at(2 * e - left_edge), _at(2 * e - left_edge + 1)
+            cells[_at(origin + e)] = _halfway(
+                method,
+                _halfway(method, top[left], bottom[left]),
+                _halfway(method, top[right], bottom[right]),
             )
-            cells[_at(origin + e)] = lance_williams(method, left, right, one, one, one, one)
-        singles = max(g + 1, pairs)
-        target = cells[origin + singles : origin + n - first]
-        top, bottom = top[singles + pairs :], bottom[singles + pairs :]
-        if g < pairs:
-            for e in range(len(target)):
-                target[e] = lance_williams(method, top[e], bottom[e], one, one, one, one)
-        else:
-            for e in range(len(target)):
-                target[e] = top[e]
+        for e in range(max(first, pairs), columns[1]):
+            only = _at(e + pairs - left_edge)
+            cells[_at(origin + e)] = _halfway(method, top[only], bottom[only])
 
 
 @inlined
@@ -120,21 +130,51 @@ def _merge_row(
 
 
 @inlined
+def _update(
+    method: int, cells: np.ndarray, stored: Rows, rows: Rows, s: int, kept: Rows, dropped: Rows,
+    heights: np.ndarray, pair: int,
+) -> None:  # fmt: skip
+    if pair < len(heights) and kept.slots[pair] == rows.slots[s]:
+        _merge_row(method, cells, stored, kept, dropped, heights, pair)
+    else:
+        _merge_columns(method, cells, rows, s, kept, dropped, heights, pair)
+
+
+@inlined
+def _offer(
+    row: np.ndarray, rows: Rows, s: int, start: int, stop: int, best: np.ndarray, keys: np.ndarray
+) -> None:
+    """Offer some cells of row s to both of their clusters."""
+    for j in range(start, stop):
+        value, other = row[j], s + 1 + j
+        if value <= best[s] or value <= best[other]:
+            key = rows.slots[s] ^ rows.slots[other]
+            if precedes(value, key, best[s], keys[s]):
+                best[s], keys[s] = value, key
+            if precedes(value, key, best[other], keys[other]):
+                best[other], keys[other] = value, key
+
+
+@inlined
 def _close_gaps(cells: np.ndarray, rows: Rows, s: int, best: np.ndarray, keys: np.ndarray) -> None:
-    """Keep the cells of row s that belong to `rows`, and offer each to both of its clusters."""
-    origin, slot = rows.origins[s], rows.slots[s]
-    ranks, slots = rows.ranks[s + 1 :], rows.slots[s + 1 :]
-    row, their_best, their_keys = cells[origin + rows.ranks[s] + 1 :], best[s + 1 :], keys[s + 1 :]
-    own_best, own_key = best[s], keys[s]
-    for j in range(len(ranks)):
-        row[j] = value = cells[_at(origin + ranks[j])]
-        if value <= own_best or value <= their_best[j]:
-            key = slot ^ slots[j]
-            if precedes(value, key, own_best, own_key):
-                own_best, own_key = value, key
-            if precedes(value, key, their_best[j], their_keys[j]):
-                their_best[j], their_keys[j] = value, key
-    best[s], keys[s] = own_best, own_key
+    """Keep the cells of row s that belong to `rows`, and take minima. Fetches the next row."""
+    origin, ranks, their_best = rows.origins[s], rows.ranks[s + 1 :], best[s + 1 :]
+    row, following = cells[origin + rows.ranks[s] + 1 :], rows.origins[min(s + 1, len(best) - 1)]
+    whole = len(ranks) - len(ranks) % _RUN
+    for start in range(0, whole, _RUN):
+        for line in range(0, _RUN + _RUN // 4, 8):
+            prefetch(cells, following + ranks[start] + line)
+        for j in range(_RUN):
+            row[_at(start + j)] = cells[_at(origin + ranks[_at(start + j)])]
+        own_best, found = best[s], False
+        for j in range(_RUN):
+            value = row[_at(start + j)]
+            found |= (value <= own_best) | (value <= their_best[_at(start + j)])
+        if found:
+            _offer(row, rows, s, start, start + _RUN, best, keys)
+    for j in range(whole, len(ranks)):
+        row[j] = cells[origin + ranks[j]]
+    _offer(row, rows, s, whole, len(ranks), best, keys)
 
 
 @kernel
@@ -147,14 +187,18 @@ def sweep(
     Of a pair the later row is kept. Then whatever a row needs is in itself or in a dropped row,
     which nothing writes, so rows are independent.
     """
+    wide_vectors()
     pair = 0
     for s in range(start, stop):
         while pair < len(heights) and kept.slots[pair] < rows.slots[s]:
             pair += 1
-        if pair < len(heights) and kept.slots[pair] == rows.slots[s]:
-            _merge_row(method, cells, stored, kept, dropped, heights, pair)
+        # The common methods get loops of their own, with no branch inside.
+        if method == COMPLETE:
+            _update(COMPLETE, cells, stored, rows, s, kept, dropped, heights, pair)
+        elif method == AVERAGE:
+            _update(AVERAGE, cells, stored, rows, s, kept, dropped, heights, pair)
         else:
-            _merge_columns(method, cells, rows, s, kept, dropped, heights, pair)
+            _update(method, cells, stored, rows, s, kept, dropped, heights, pair)
         _close_gaps(cells, rows, s, best, keys)
 
 

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from gpuclust.kernels import formulas
+from gpuclust.kernels.cpu.hints import wide_vectors
 from gpuclust.kernels.cpu.jit import accumulate, helper, inlined, kernel, normalise, precedes
 
 WIDTH = 128
@@ -63,6 +64,7 @@ def _dissimilarities(
     out: np.ndarray,
 ) -> None:
     """From the row `x` to one panel. Each branch compiles its own vectorised loop."""
+    wide_vectors()
     for j in range(WIDTH):
         out[j] = 0
     if metric == formulas.SQUARES:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.kernels import formulas
+from gpuclust.kernels.cpu.hints import wide_vectors
 from gpuclust.kernels.cpu.jit import centroid_gap, helper, inlined, kernel, normalise, precedes
 from gpuclust.kernels.cpu.panels import padded
 
@@ -123,6 +124,7 @@ def bound_one(sketch: Sketch, panel: int, query: np.ndarray, bounds: np.ndarray)
 @helper
 def _bound_four(sketch: Sketch, panel: int, queries: np.ndarray, bounds: np.ndarray) -> None:
     """`bound_one` for four queries, whose bounds follow each other: 16 multiply-adds to 8 loads."""
+    wide_vectors()
     norms = sketch.norms[panel]
     for i in range(4):
         norm = queries[i, -2]
@@ -159,6 +161,7 @@ def nearest(
 
     The rows are at `positions` in the sketch. `queries` has a multiple of four rows.
     """
+    wide_vectors()
     for i in range(len(rows)):
         load_query(sketch, positions[i], queries[i])
     panels = len(sketch.columns)
