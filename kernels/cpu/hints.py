@@ -3,8 +3,10 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
+
+# The decorated function loses its first parameter, which its static type would keep.
+intrinsic: Any = extending.intrinsic
 
 
 @intrinsic
