@@ -8,12 +8,19 @@ if TYPE_CHECKING:
     from gpuclust.hierarchy.linkage import linkage
     from gpuclust.hierarchy.tree import cut_tree
     from gpuclust.metrics.distances import closest_pair, pairwise_distances
+    from gpuclust.partition.kmeans import KMeans
+    from gpuclust.partition.kprototypes import KModes, KPrototypes
+    from gpuclust.partition.minibatch import MiniBatchKMeans
     from gpuclust.table.reading import read_table
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AgglomerativeClustering",
+    "KMeans",
+    "KModes",
+    "KPrototypes",
+    "MiniBatchKMeans",
     "closest_pair",
     "cut_tree",
     "linkage",
@@ -24,6 +31,10 @@ __all__ = [
 # Numba, scikit-learn and pandas take seconds to import, so each name loads on first use.
 _HOMES = {
     "AgglomerativeClustering": "hierarchy.agglomerative",
+    "KMeans": "partition.kmeans",
+    "KModes": "partition.kprototypes",
+    "KPrototypes": "partition.kprototypes",
+    "MiniBatchKMeans": "partition.minibatch",
     "closest_pair": "metrics.distances",
     "cut_tree": "hierarchy.tree",
     "linkage": "hierarchy.linkage",

@@ -12,7 +12,7 @@ import gpuclust
 
 ROOT = Path(__file__).parents[1]
 # A layer imports only from itself and from those after it.
-LAYERS = "__main__ cli diagnostics plot table hierarchy metrics data ops progress kernels".split()  # noqa: SIM905
+LAYERS = "__main__ cli diagnostics plot table hierarchy partition metrics data ops progress kernels".split()  # noqa: SIM905
 SOURCES = [*(ROOT / "gpuclust").rglob("*.py"), *(ROOT / "kernels").rglob("*.py")]
 SOURCES = [path for path in SOURCES if ROOT / "gpuclust/kernels" not in path.parents]
 

@@ -8,6 +8,7 @@ import numpy as np
 from gpuclust.kernels.cpu import centroids as centroid_kernels
 from gpuclust.kernels.cpu import matrix as matrix_kernels
 from gpuclust.kernels.cpu import panels, sketch
+from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.queue import bucket_lows
 from gpuclust.kernels.cpu.threads import for_ranges
 from gpuclust.ops.contract import Ops
@@ -71,7 +72,7 @@ class CpuOps(Ops):
 
     def merge_closest_centroids(self, centroids: Centroids, queue: Queue, count: int) -> Merges:
         values, masses = centroids.points.values, centroids.points.masses
-        sketched = sketch.build(int(Formula.CENTROIDS), _frozen(values), masses, queue.live)
+        sketched = sketch.build(int(Formula.CENTROIDS), frozen(values), masses, queue.live)
         query = np.empty(sketched.coordinates.shape[1] + 2, np.float32)
         merges = Merges.empty(count, values.dtype)
         centroid_kernels.merge_closest(
@@ -96,7 +97,7 @@ class CpuOps(Ops):
                 _distances(points, slice(start, stop), packed[span], masses[span], tile)
                 across = cluster_of(span.start * panels.WIDTH), cluster_of(span.stop * panels.WIDTH)
                 matrix_kernels.condense(
-                    int(matrix.method), matrix.cells, matrix.n, _frozen(tile), rows, across, pairs
+                    int(matrix.method), matrix.cells, matrix.n, frozen(tile), rows, across, pairs
                 )
 
         for_ranges(task, len(points), _ROWS, len(points) * points.values.size / 2)
@@ -104,7 +105,7 @@ class CpuOps(Ops):
     def condense(self, matrix: Matrix, block: Array, first: int, count: int, pairs: int) -> None:
         # The kernel counts pairs from cluster 0; the block starts at `first` whatever came before.
         matrix_kernels.condense(
-            int(matrix.method), matrix.cells, matrix.n, _frozen(block), (first, first + count),
+            int(matrix.method), matrix.cells, matrix.n, frozen(block), (first, first + count),
             (first, matrix.n), first + pairs,
         )  # fmt: skip
 
@@ -153,19 +154,12 @@ def _rows_of(matrix: Matrix, slots: np.ndarray) -> matrix_kernels.Rows:
     return matrix_kernels.rows_of(slots, matrix.stored, matrix.n, matrix.sizes)
 
 
-def _frozen(array: np.ndarray) -> np.ndarray:
-    """A read-only view, so that writable and read-only input share one compiled kernel."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
 def _distances(
     x: Points, rows: slice, packed: np.ndarray, masses: np.ndarray, out: np.ndarray
 ) -> None:
     real = out.dtype.type
     panels.pairwise(
-        int(x.formula), _frozen(x.values[rows]), x.masses[rows], packed, masses, x.weights,
+        int(x.formula), frozen(x.values[rows]), x.masses[rows], packed, masses, x.weights,
         real(x.p), real(x.exponent), real(x.unit), np.empty(panels.WIDTH, real), out,
     )  # fmt: skip
 
@@ -177,7 +171,7 @@ def _unsearched(rows: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, np.ndar
 def _pack(points: Points, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     columns = panels.padded(columns, panels.WIDTH)
     packed = np.empty((len(columns), points.values.shape[1], panels.WIDTH), points.values.dtype)
-    panels.pack(_frozen(points.values), columns, packed)
+    panels.pack(frozen(points.values), columns, packed)
     return columns, packed
 
 
@@ -194,7 +188,7 @@ def _search_panels(
 
     def task(start: int, stop: int) -> None:
         panels.nearest(
-            int(points.formula), _frozen(points.values), points.masses, groups, rows[start:stop],
+            int(points.formula), frozen(points.values), points.masses, groups, rows[start:stop],
             columns, packed, panel_masses, panel_groups, points.weights, real(points.p),
             np.empty(panels.WIDTH, real), best[start:stop], keys[start:stop],
         )  # fmt: skip
@@ -210,7 +204,7 @@ def _search_sketch(
     best: np.ndarray,
     keys: np.ndarray,
 ) -> None:
-    formula, values = int(points.formula), _frozen(points.values)
+    formula, values = int(points.formula), frozen(points.values)
     sketched = sketch.build(formula, values, points.masses, columns)
     positions, panel_groups = np.searchsorted(columns, rows), groups[sketched.columns]
 
@@ -219,7 +213,7 @@ def _search_sketch(
         queries = np.zeros((_ROWS, sketched.coordinates.shape[1] + 2), np.float32)
         sketch.nearest(
             formula, values, points.masses, groups, rows[span], positions[span], sketched,
-            panel_groups, queries, np.empty(4 * sketch.WIDTH, np.float32), best[span], keys[span],
+            panel_groups, queries, aligned((4 * sketch.WIDTH,), np.float32), best[span], keys[span],
         )  # fmt: skip
 
     for_ranges(task, len(rows), _ROWS, len(rows) * sketched.coordinates.size / 4)

@@ -17,10 +17,10 @@ def kernel(function: Callable[..., Any]) -> Any:
     return njit(cache=True, **_OPTIONS)(function)  # type: ignore[call-overload]
 
 
-def helper(function: Callable[..., Any], **options: bool) -> Any:
+def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only kernels call."""
     unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return njit(**_OPTIONS, **unwrapped, **options)(function)  # type: ignore[call-overload]
+    return njit(**_OPTIONS | unwrapped | options)(function)  # type: ignore[call-overload]
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -13,10 +13,11 @@ import numpy as np
 from gpuclust.kernels import formulas
 from gpuclust.kernels.cpu.hints import wide_vectors
 from gpuclust.kernels.cpu.jit import centroid_gap, helper, inlined, kernel, normalise, precedes
+from gpuclust.kernels.cpu.memory import aligned
 from gpuclust.kernels.cpu.panels import padded
 
 WIDTH = 256
-_UNDERFLOW = 1e-30  # more than float32 can lose near zero
+UNDERFLOW = 1e-30  # more than float32 can lose near zero
 
 
 class Sketch(NamedTuple):
@@ -36,12 +37,18 @@ def build(metric: int, values: np.ndarray, masses: np.ndarray, columns: np.ndarr
     sketch = Sketch(
         columns,
         centre,
-        np.zeros((len(columns), len(centre) + -len(centre) % 4, WIDTH), np.float32),
+        aligned((len(columns), len(centre) + -len(centre) % 4, WIDTH), np.float32),
         np.empty(columns.shape, np.float32),
         np.empty(columns.shape, np.float32),
     )
     _place_all(metric, values, masses, sketch)
     return sketch
+
+
+@inlined
+def rounding_slack(d: int) -> float:
+    """The error of a sketched squared distance is within this share of the two squared norms."""
+    return (4 * d + 32) * 2.0**-24
 
 
 @helper
@@ -57,7 +64,7 @@ def place(metric: int, values: np.ndarray, masses: np.ndarray, sketch: Sketch, a
             value = values[row, c] - sketch.centre[c]
         sketch.coordinates[panel, c, j] = value
         norm += value * value
-    sketch.norms[panel, j] = norm * (1 - (4 * d + 32) * 2.0**-24) - _UNDERFLOW
+    sketch.norms[panel, j] = norm * (1 - rounding_slack(d)) - UNDERFLOW
     sketch.masses[panel, j] = masses[row] if metric == formulas.CENTROIDS else 0.5
 
 
@@ -122,24 +129,33 @@ def bound_one(sketch: Sketch, panel: int, query: np.ndarray, bounds: np.ndarray)
 
 
 @helper
-def _bound_four(sketch: Sketch, panel: int, queries: np.ndarray, bounds: np.ndarray) -> None:
-    """`bound_one` for four queries, whose bounds follow each other: 16 multiply-adds to 8 loads."""
+def add_four_products(queries: np.ndarray, panel: np.ndarray, totals: np.ndarray) -> None:
+    """Add the products of four queries with a panel to their totals, which follow each other.
+
+    Each step makes 16 multiply-adds from 8 loads.
+    """
     wide_vectors()
+    for c in range(0, len(panel), 4):
+        x0, x1 = _four(queries[0], c), _four(queries[1], c)
+        x2, x3 = _four(queries[2], c), _four(queries[3], c)
+        flat = panel[c : c + 4]
+        for j in range(WIDTH):
+            y = flat[0, j], flat[1, j], flat[2, j], flat[3, j]
+            totals[j] = _dot(totals[j], x0, y)
+            totals[WIDTH + j] = _dot(totals[WIDTH + j], x1, y)
+            totals[2 * WIDTH + j] = _dot(totals[2 * WIDTH + j], x2, y)
+            totals[3 * WIDTH + j] = _dot(totals[3 * WIDTH + j], x3, y)
+
+
+@inlined
+def _bound_four(sketch: Sketch, panel: int, queries: np.ndarray, bounds: np.ndarray) -> None:
+    """`bound_one` for four queries."""
     norms = sketch.norms[panel]
     for i in range(4):
         norm = queries[i, -2]
         for j in range(WIDTH):
             bounds[i * WIDTH + j] = norms[j] + norm
-    for c in range(0, queries.shape[1] - 2, 4):
-        x0, x1 = _four(queries[0], c), _four(queries[1], c)
-        x2, x3 = _four(queries[2], c), _four(queries[3], c)
-        flat = sketch.coordinates[panel, c : c + 4]
-        for j in range(WIDTH):
-            y = flat[0, j], flat[1, j], flat[2, j], flat[3, j]
-            bounds[j] = _dot(bounds[j], x0, y)
-            bounds[WIDTH + j] = _dot(bounds[WIDTH + j], x1, y)
-            bounds[2 * WIDTH + j] = _dot(bounds[2 * WIDTH + j], x2, y)
-            bounds[3 * WIDTH + j] = _dot(bounds[3 * WIDTH + j], x3, y)
+    add_four_products(queries, sketch.coordinates[panel], bounds)
 
 
 @kernel

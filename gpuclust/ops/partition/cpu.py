@@ -1,0 +1,148 @@
+"""Assignment on Numba CPU kernels. Work follows the rows that can move, not all rows."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpuclust.kernels.cpu import assign as direct
+from gpuclust.kernels.cpu import bounded, group_sum
+from gpuclust.kernels.cpu.memory import aligned, frozen
+from gpuclust.kernels.cpu.threads import for_ranges, thread_count
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
+from gpuclust.ops.records import Array
+
+_CELLS_PER_TASK = 1 << 24  # of rows x prototypes x columns
+
+
+class CpuAssignment(Assignment):
+    def __init__(self, table: Table, ops: Ops) -> None:
+        super().__init__(table, ops)
+        self.labels = np.zeros(len(table), np.int32)
+        self._columns = frozen(table.numbers), frozen(table.codes)
+        self._bounds: Bounds | None = None
+        self._sums: RunningSums | None = None
+
+    def assign(self, prototypes: Prototypes) -> None:
+        table, self._prototypes = self.table, prototypes
+        if table.gaps or len(table.levels):  # such costs break the triangle inequality
+            self._by_panels(direct.nearest, prototypes, self.labels)
+            return
+        self._bounds = self._bounds or Bounds(table, prototypes.means)
+        self._bounds.relabel(prototypes.means, self.labels)
+
+    def statistics(self) -> Statistics:
+        self._sums = self._sums or RunningSums(self.table, len(self._prototypes.gammas))
+        return self._sums.update(self.labels, self._prototypes.means)
+
+    def row_costs(self) -> Array:
+        out, arguments = (
+            self.ops.empty(len(self.table), self.table.numbers),
+            self._with(self._prototypes),
+        )
+        _for_rows(
+            self.table, 8, lambda *span: direct.own_costs(*arguments, *span, self.labels, out)
+        )
+        return out
+
+    def costs(self, prototypes: Prototypes) -> Array:
+        out = self.ops.empty((len(prototypes.gammas), len(self.table)), self.table.numbers)
+        self._by_panels(direct.costs, prototypes, out)
+        return out
+
+    def _with(self, prototypes: Prototypes) -> tuple[np.ndarray, ...]:
+        means, modes = (
+            np.array(prototypes.means, "f8", order="C"),
+            np.array(prototypes.modes, order="C"),
+        )
+        return *self._columns, self.table.scales, means, modes, np.array(prototypes.gammas)
+
+    def _by_panels(self, kernel: Any, prototypes: Prototypes, out: np.ndarray) -> None:
+        arguments = self._with(prototypes)
+
+        def task(start: int, stop: int) -> None:
+            panels = (aligned((c.shape[1], direct.WIDTH), c.dtype) for c in self._columns)
+            kernel(*arguments, start, stop, *panels, aligned((2, direct.WIDTH), np.float64), out)
+
+        _for_rows(self.table, len(prototypes.gammas) + 4, task)
+
+
+class Bounds:
+    """The margins of numeric rows; see `kernels.cpu.bounded`."""
+
+    def __init__(self, table: Table, means: np.ndarray) -> None:
+        self.table, self.means = table, means
+        self.origin = np.sort(means, axis=0)[len(means) // 2]  # outliers cannot drag a median
+        # Rows and means are stretched to about 2^30, whose square suits float32.
+        peak = max(table.peak, float(np.abs(means).max())) * math.sqrt(table.scales.max())
+        self.factors = table.scales * 4.0 ** -math.frexp(peak)[1] * 4.0**30
+        self.margins = np.full(len(table), -np.inf)
+        self.wear = np.zeros(len(means))
+        self.searched = 0
+
+    def relabel(self, means: np.ndarray, labels: np.ndarray) -> None:
+        exact, (k, d), numbers = means.astype(np.float64), means.shape, frozen(self.table.numbers)
+        steps = np.sqrt(((exact - self.means) ** 2 * self.factors).sum(axis=1))
+        *_, second, longest = np.sort(np.append(steps, 0))
+        self.wear += steps + np.where(steps == longest, second, longest)
+        self.wear *= 1 + 2.0**-40  # more than its rounding
+        self.means, stretch = means, np.sqrt(self.factors)
+        targets = bounded.Targets(
+            np.array(exact.T, order="C"), self.origin, stretch.astype(means.dtype), self.factors,
+            *bounded.sketch_centres((exact - self.origin) * stretch), self.wear,
+        )  # fmt: skip
+        searched = []
+
+        def task(start: int, stop: int) -> None:
+            scratch = bounded.new_scratch(k, d)
+            searched.append(
+                bounded.nearest(numbers, targets, scratch, start, stop, labels, self.margins)
+            )
+
+        _for_rows(self.table, k // 8 + 2, task)
+        self.searched += sum(searched)
+
+
+class RunningSums:
+    """Sums by cluster about fixed anchors, which only rows that move have to touch."""
+
+    def __init__(self, table: Table, k: int) -> None:
+        self.table, self.labels = table, np.full(len(table), -1, np.int32)
+        self.sums, self.errors = np.zeros((2, k, table.sum_columns[-1] + 1))
+        self.anchors, self.empty = np.zeros((k, len(table.scales))), np.ones(k, bool)
+        self.weights = np.empty(0) if table.weights is None else table.weights.astype(np.float64)
+        self.lightest = self.weights.min(where=self.weights > 0, initial=1)
+
+    def update(self, labels: np.ndarray, means: np.ndarray) -> Statistics:
+        table, empty, arrived = self.table, self.empty, []
+        self.anchors[empty], self.sums[empty], self.errors[empty] = means[empty], 0, 0
+
+        def task(low: int, high: int) -> None:
+            arrived.append(
+                group_sum.regroup(
+                    frozen(table.numbers), frozen(table.codes), self.weights, table.gaps,
+                    table.sum_columns, self.labels, labels, self.anchors, low, high, self.sums,
+                    self.errors,
+                )
+            )  # fmt: skip
+
+        # Every task reads all labels, so more than a few gain nothing.
+        for_ranges(task, len(means), -(-len(means) // min(thread_count(), 8)), 16 * len(table))
+        self.labels[:] = labels
+
+        sums = self.sums + self.errors
+        tallies = sums[:, means.shape[1] :]
+        tallies[tallies < self.lightest / 2] = 0  # what rounding leaves of rows that have gone
+        statistics = Statistics.unpack(table, sums, sum(arrived))
+        statistics.shifts[:] += statistics.present * (self.anchors - means)
+        self.empty = statistics.weights == 0
+        return statistics
+
+
+def _for_rows(table: Table, passes: int, task: Callable[[int, int], None]) -> None:
+    """Spread the rows over the cores, for work of `passes` operations on each cell."""
+    cells = passes * (len(table.scales) + len(table.levels))
+    step = min(_CELLS_PER_TASK // cells, len(table) // (2 * thread_count())) // 1024 * 1024
+    for_ranges(task, len(table), max(step, 1024), len(table) * cells)

@@ -1,0 +1,116 @@
+"""What the estimators with prototypes share: restarts, and all that follows a fit."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.data.estimator import Clusterer
+from gpuclust.data.memory import require_memory
+from gpuclust.ops.partition import new_assignment
+from gpuclust.ops.partition.contract import Assignment, Prototypes
+from gpuclust.ops.records import Array
+from gpuclust.partition import seeding
+from gpuclust.partition.lloyd import Partition, lloyd
+from gpuclust.partition.loading import Loaded
+from gpuclust.progress import progress_bar
+
+
+class Partitioner(Clusterer, ABC):
+    # Each start by name, and how many of them n_init="auto" makes.
+    _starts: ClassVar[dict[str, tuple[seeding.Seeding, int]]]
+
+    init: Any
+    n_init: int | str
+    max_iter: int
+    random_state: Any
+    verbose: bool
+
+    @abstractmethod
+    def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
+        """New rows, in the columns of the fit."""
+
+    @abstractmethod
+    def _fitted_prototypes(self) -> Prototypes: ...
+
+    @abstractmethod
+    def _given_start(self, gammas: np.ndarray) -> Prototypes:
+        """`init`, where that is not a name."""
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of least cost for each row; the first, if several tie."""
+        check_is_fitted(self)
+        with self._load(X, None) as rows:
+            return rows.returned(self._assigned(rows).labels)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the cost of X under the fitted clusters, so that higher is better."""
+        check_is_fitted(self)
+        with self._load(X, sample_weight) as rows:
+            return -self._assigned(rows).total_cost()
+
+    def _assigned(self, rows: Loaded) -> Assignment:
+        assignment = new_assignment(rows.table, rows.ops)
+        assignment.assign(rows.fitting(self._fitted_prototypes()))
+        return assignment
+
+    def _costs(self, rows: Loaded) -> Array:
+        """From each fitted prototype to each row, of shape (k, n)."""
+        prototypes, n = rows.fitting(self._fitted_prototypes()), len(rows.table)
+        k = len(prototypes.gammas)
+        what, way_out = f"A matrix of {n:,} x {k:,} distances", "Pass fewer rows at a time."
+        require_memory(2 * n * k * prototypes.means.itemsize, rows.ops.free_memory(), what, way_out)
+        return new_assignment(rows.table, rows.ops).costs(prototypes)
+
+    def _plan_starts(
+        self, rows: Loaded, gammas: np.ndarray, rng: np.random.Generator
+    ) -> tuple[int, Iterator[Prototypes]]:
+        """How many starts there are, and the starts, which are made as they are needed."""
+        asked = None if self.n_init == "auto" else as_count(self.n_init, 'n_init, unless "auto",')
+        if not isinstance(self.init, str):
+            start = self._given_start(gammas)
+            if len(start.means) != len(gammas):
+                raise ValueError(
+                    f"init has {len(start.means)} rows, but n_clusters is {len(gammas)}"
+                )
+            return 1, iter([rows.fitting(start)])
+        if self.init.lower() not in self._starts:
+            names = ", ".join(f'"{name}"' for name in self._starts)
+            raise ValueError(f"init must be {names} or the starting centres, not {self.init!r}")
+        seed, usual = self._starts[self.init.lower()]
+        count = 1 if seed is seeding.cao else asked or usual
+        return count, (
+            seed(new_assignment(rows.table, rows.ops), gammas, rng) for _ in range(count)
+        )
+
+    def _fit_lloyd(self, rows: Loaded, gammas: np.ndarray, tol: float) -> Prototypes:
+        """Keep the best of all starts."""
+        max_iter = as_count(self.max_iter, "max_iter")
+        if not (isinstance(tol, Real) and 0 <= tol < np.inf):
+            raise ValueError(f"tol must be a number, 0 or more, not {tol!r}")
+        count, starts = self._plan_starts(rows, gammas, as_generator(self.random_state))
+        with progress_bar(self._title(rows), count * max_iter, self.verbose) as advance:
+            fits = (lloyd(rows.table, start, rows.ops, max_iter, tol, advance) for start in starts)
+            return self._keep(min(fits, key=lambda fit: fit.cost), rows, len(gammas))
+
+    def _title(self, rows: Loaded) -> str:
+        return f"{type(self).__name__} of {len(rows.table):,} rows"
+
+    def _keep(self, best: Partition, rows: Loaded, k: int) -> Prototypes:
+        self.labels_, self.inertia_ = rows.returned(best.labels), best.cost
+        self.n_iter_, self.device_ = best.iterations, rows.ops.name
+        self.n_clusters_ = len(best.prototypes.gammas)
+        if self.n_clusters_ < k:
+            warnings.warn(
+                f"X has too few distinct rows for {k} clusters, so there are {self.n_clusters_}",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        return best.prototypes

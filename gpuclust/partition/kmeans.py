@@ -1,0 +1,166 @@
+"""The k-means estimators."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpuclust.data.arguments import as_cluster_count
+from gpuclust.data.arrays import Source, as_source, matched_by_name
+from gpuclust.data.estimator import device_after_fit
+from gpuclust.data.metric import as_metric
+from gpuclust.ops.partition.contract import Prototypes
+from gpuclust.ops.records import Array
+from gpuclust.ops.transfer import to_numpy
+from gpuclust.partition import seeding
+from gpuclust.partition.base import Partitioner
+from gpuclust.partition.loading import Demand, Loaded, load_numbers, numeric_source
+
+_USUAL_ITERATIONS = 20  # for the guess whether a fit repays a GPU
+
+
+class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partitioner):
+    """What `KMeans` and `MiniBatchKMeans` share."""
+
+    n_clusters: int
+    feature_weights: Any
+    device: str
+    cluster_centers_: Array
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each centre, of shape (n, k)."""
+        check_is_fitted(self)
+        with self._load(X, None) as rows:
+            return rows.returned(rows.ops.xp.sqrt(self._costs(rows)).T)
+
+    def _load_first(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
+        """The rows that define the columns."""
+        source = numeric_source(X)
+        (n, d), self._columns = source.shape, source.columns
+        k = as_cluster_count(self.n_clusters, n)
+        validate_data(self, X if source.columns else source.array, skip_check_array=True)
+        weights = as_metric("euclidean", d, w=self.feature_weights).weights
+        self._scales = np.ones(d) if weights is None else weights
+        demand = Demand(self.device, k * _USUAL_ITERATIONS)
+        return load_numbers(source, self._scales, sample_weight, demand)
+
+    def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
+        means = self._fitted_prototypes().means
+        demand = Demand(device_after_fit(self.device), len(means), means.dtype == np.float64)
+        return load_numbers(self._matched(numeric_source(X)), self._scales, sample_weight, demand)
+
+    def _matched(self, source: Source) -> Source:
+        d = len(self._scales)
+        if source.shape[1] != d and not (source.columns and self._columns):
+            raise ValueError(
+                f"{source.name} has {source.shape[1]} features, "
+                f"but {type(self).__name__} is expecting {d} features as input."
+            )
+        return matched_by_name(source, Source(np.empty((0, d)), "the fit", self._columns))
+
+    def _fitted_prototypes(self) -> Prototypes:
+        return _of_means(to_numpy(self.cluster_centers_))
+
+    def _given_start(self, gammas: np.ndarray) -> Prototypes:
+        if callable(self.init):
+            raise ValueError("init cannot be a function; call it, and pass the centres")
+        source = as_source(self.init, "init")
+        source.require_rows(1)
+        means = to_numpy(self._matched(replace(source, array=to_numpy(source.array))).array)
+        if not np.isfinite(means).all():
+            raise ValueError("init contains NaN or infinity")
+        return _of_means(means)
+
+    def _keep_centres(self, prototypes: Prototypes, rows: Loaded) -> None:
+        self.cluster_centers_ = rows.returned(prototypes.means)
+        self._n_features_out = len(prototypes.means)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class KMeans(MeansPartitioner):
+    """Lloyd's k-means, with scikit-learn's arguments and attributes.
+
+    Parameters
+    ----------
+    n_clusters : int
+    init : "k-means++", "random" or array of shape (n_clusters, d)
+        k-means++ is the greedy kind.
+    n_init : int or "auto"
+        How many starts to try; "auto" is 1 for k-means++ and 10 for random rows.
+    max_iter : int
+    tol : float
+        With the default of 0, a fit ends when no row changes cluster. Otherwise also when moving
+        the centres lowers the cost by less than this share.
+    feature_weights : array of shape (d,), optional
+        The cost of a row is then sum(w (x - centre)^2).
+    random_state : int, Generator or RandomState, optional
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+        SciPy's sparse arrays run on the CPU.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_ : arrays of the input's kind
+    inertia_ : float
+        The weighted sum of squared distances to the centres.
+    n_clusters_ : int
+        Below `n_clusters`, with a warning, only if there are too few distinct rows.
+    n_iter_, n_features_in_, feature_names_in_, device_
+
+    Examples
+    --------
+    >>> model = KMeans(2, init=[[0, 0], [9, 9]]).fit([[0, 0], [0, 2], [9, 9], [9, 7]])
+    >>> model.cluster_centers_
+    array([[0., 1.],
+           [9., 8.]])
+    >>> model.inertia_
+    4.0
+    """
+
+    _starts: ClassVar = {
+        "k-means++": (seeding.greedy_plus_plus, 1),
+        "random": (seeding.random_rows, 10),
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 0.0,
+        feature_weights: Any = None,
+        random_state: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.feature_weights = feature_weights
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. A row of weight 0 is labelled but has no influence."""
+        with self._load_first(X, sample_weight) as rows:
+            self._keep_centres(self._fit_lloyd(rows, np.ones(self.n_clusters), self.tol), rows)
+        return self
+
+
+def _of_means(means: np.ndarray) -> Prototypes:
+    return Prototypes(means, np.empty((len(means), 0), np.int32), np.ones(len(means)))

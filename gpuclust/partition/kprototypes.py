@@ -1,0 +1,238 @@
+"""The estimators for categorical and mixed tables."""
+
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, Self
+
+import array_api_compat as compat
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from gpuclust.data.arguments import as_cluster_count, as_row_weights
+from gpuclust.data.estimator import device_after_fit
+from gpuclust.data.mixed import Encoded, is_frame, learn_layout
+from gpuclust.ops.partition.contract import Prototypes
+from gpuclust.partition import seeding
+from gpuclust.partition.base import Partitioner
+from gpuclust.partition.loading import Demand, Loaded, load_mixed
+
+_USUAL_ITERATIONS = 100  # over all starts, for the guess whether a fit repays a GPU
+
+
+class MixedPartitioner(Partitioner):
+    """What `KModes` and `KPrototypes` share."""
+
+    _starts: ClassVar = {
+        "k-means++": (seeding.greedy_plus_plus, 10),
+        "huang": (seeding.huang, 10),
+        "cao": (seeding.cao, 1),
+        "random": (seeding.random_rows, 10),
+    }
+
+    n_clusters: int
+    device: str
+
+    def _fit(self, X: Any, sample_weight: Any, categorical: Any, gamma: Any, scale: bool) -> None:
+        self._layout, encoded = learn_layout(X, categorical)
+        n, width = len(encoded.codes), len(self._layout.columns)
+        k, weights = as_cluster_count(self.n_clusters, n), as_row_weights(sample_weight, n)
+        validate_data(self, X if is_frame(X) else np.empty((0, width)), skip_check_array=True)
+
+        self._fill, variances = _moments(encoded.numbers, weights)
+        self._scales = np.ones(len(variances))
+        if scale:  # a constant column says nothing, and has no unit to measure new rows in
+            self._scales = np.divide(1, variances, out=0 * self._scales, where=variances > 0)
+        gammas = _gammas(gamma, k, variances * self._scales)
+
+        with self._loaded(X, encoded, weights, Demand(self.device, k * _USUAL_ITERATIONS)) as rows:
+            self._prototypes = self._fit_lloyd(rows, gammas, 0)
+        centres = self._layout.decode(*self._prototypes[:2])
+        if is_frame(X):
+            self.cluster_centers_ = centres
+        else:
+            self.cluster_centers_ = centres.infer_objects().to_numpy()
+            if self.cluster_centers_.dtype.kind in "biuf":
+                self.cluster_centers_ = rows.returned(np.array(self.cluster_centers_))
+
+    def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
+        encoded, means = self._layout.encode(X, type(self).__name__), self._prototypes.means
+        demand = Demand(device_after_fit(self.device), len(means), means.dtype == np.float64)
+        return self._loaded(X, encoded, as_row_weights(sample_weight, len(encoded.codes)), demand)
+
+    def _loaded(
+        self, X: Any, encoded: Encoded, weights: np.ndarray | None, demand: Demand
+    ) -> AbstractContextManager[Loaded]:
+        kind = X if compat.is_array_api_obj(X) else np.empty(0)
+        levels = np.array([len(levels) + 1 for levels in self._layout.levels], np.int32)
+        return load_mixed(encoded, kind, self._scales, levels, self._fill, weights, demand)
+
+    def _fitted_prototypes(self) -> Prototypes:
+        return self._prototypes
+
+    def _given_start(self, gammas: np.ndarray) -> Prototypes:
+        try:
+            means, modes = self._layout.encode(self.init, type(self).__name__)
+        except ValueError as error:
+            raise ValueError(
+                f"init must be rows like those of X. Taken as such: {error}"
+            ) from error
+        return Prototypes(np.where(np.isnan(means), self._fill, means), modes, gammas)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+class KPrototypes(MixedPartitioner):
+    """k-means for the numeric columns and k-modes for the categorical ones (Huang, 1998).
+
+    The cost of a row is the sum of its squared differences from its cluster's means, plus gamma
+    for each category in which it differs from its cluster's mode. A missing number costs nothing,
+    and a missing category is a level of its own.
+
+    Parameters
+    ----------
+    n_clusters : int
+    categorical : column names or positions, or a mask, optional
+        Columns of text, category or boolean type are categorical without being named.
+    gamma : "auto", a number, or one number for each cluster
+        "auto" is half the mean variance of the numeric columns: 0.5 under `scale`.
+    scale : bool
+        Divide each squared difference by its column's variance, so that units do not matter.
+    init : "k-means++", "huang", "cao", "random", or rows like those of X
+    n_init : int or "auto"
+        How many starts to try; "auto" is 10. Cao's start and given rows are tried once.
+    max_iter, random_state, device, verbose
+        As for `KMeans`.
+
+    Attributes
+    ----------
+    cluster_centers_ : data frame or array
+        The prototypes, in the input's columns and units.
+    gamma_ : float or array
+    inertia_ : float
+        The weighted sum of the rows' costs.
+    labels_, n_clusters_, n_iter_, n_features_in_, feature_names_in_, device_
+        As for `KMeans`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"plan": ["a", "a", "b", None, "b"], "age": [20, 22, 60, 64, None]})
+    >>> KPrototypes(2, init="cao").fit(table).cluster_centers_
+      plan   age
+    0    a  21.0
+    1    b  62.0
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        categorical: Any = None,
+        gamma: Any = "auto",
+        scale: bool = True,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        random_state: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.categorical = categorical
+        self.gamma = gamma
+        self.scale = scale
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of a data frame or array. `y` is ignored."""
+        self._fit(X, sample_weight, self.categorical, self.gamma, self.scale)
+        gammas = self._prototypes.gammas
+        self.gamma_ = gammas.copy() if np.ndim(self.gamma) else float(gammas[0])
+        return self
+
+
+class KModes(MixedPartitioner):
+    """Cluster rows of categories around their modes (Huang, 1998).
+
+    Every column is categorical, whatever its type, and a missing value is a level of its own.
+
+    Parameters
+    ----------
+    n_clusters, init, n_init, max_iter, random_state, device, verbose
+        As for `KPrototypes`.
+
+    Attributes
+    ----------
+    cluster_centers_ : data frame or array
+        The modes. Of equally frequent levels, a mode is the first in sorted order.
+    inertia_ : float
+        The weighted number of cells that differ from their modes.
+    labels_, n_clusters_, n_iter_, n_features_in_, feature_names_in_, device_
+        As for `KMeans`.
+
+    Examples
+    --------
+    >>> rows = [["red", "S"], ["red", "S"], ["red", "M"], ["blue", "L"], ["blue", "L"]]
+    >>> KModes(2, init="cao").fit(rows).cluster_centers_
+    array([['red', 'S'],
+           ['blue', 'L']], dtype=object)
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        random_state: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of a data frame or array. `y` is ignored."""
+        self._fit(X, sample_weight, "all", 1, False)
+        return self
+
+
+def _moments(numbers: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted mean and variance of the numbers that each column has; 0 if it has none."""
+    means, variances = np.zeros((2, numbers.shape[1]))
+    for c, column in enumerate(numbers.T):
+        counted = ~np.isnan(column) if weights is None else ~np.isnan(column) & (weights > 0)
+        if counted.any():
+            values, own = column[counted], None if weights is None else weights[counted]
+            shifts = values - np.float64(values[0])  # exact zeros for a constant column
+            centre = np.average(shifts, weights=own)
+            with np.errstate(over="ignore"):  # such values are refused when they are loaded
+                variances[c] = np.average((shifts - centre) ** 2, weights=own)
+            means[c] = values[0] + centre
+    return means, variances
+
+
+def _gammas(gamma: Any, k: int, variances: np.ndarray) -> np.ndarray:
+    if isinstance(gamma, str) and gamma == "auto":
+        return np.full(k, variances[variances > 0].mean() / 2 if variances.any() else 1.0)
+    gammas = np.asarray(gamma)
+    usable = gammas.dtype.kind in "iuf" and gammas.shape in ((), (k,))
+    if not (usable and np.isfinite(gammas).all() and (gammas >= 0).all()):
+        raise ValueError(
+            f'gamma must be "auto", a number that is not negative, or {k} of them, not {gamma!r}'
+        )
+    return np.full(k, gammas, np.float64)

@@ -1,0 +1,87 @@
+"""Lloyd's algorithm, for means, modes and both at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.partition import new_assignment
+from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
+from gpuclust.ops.records import Array
+from gpuclust.partition.seeding import reseed
+from gpuclust.progress import Advance
+
+
+class Partition(NamedTuple):
+    prototypes: Prototypes  # none of them without rows
+    labels: Array
+    cost: float
+    iterations: int
+
+
+def lloyd(
+    table: Table, prototypes: Prototypes, ops: Ops, max_iter: int, tol: float, advance: Advance
+) -> Partition:
+    """Alternate assignment and averaging until no row changes cluster.
+
+    With `tol`, also stop when moving the means lowers the cost by less than that share.
+    """
+    assignment = new_assignment(table, ops)
+    assignment.assign(prototypes)
+    statistics, cost, iterations = assignment.statistics(), np.inf, 0
+    while iterations < max_iter:
+        iterations += 1
+        advance(1)
+        if not statistics.moved:
+            break
+        before, prototypes = prototypes, averaged(prototypes, statistics)
+        gain = _gain(before, prototypes, statistics, table)
+        prototypes, statistics = settle(assignment, prototypes)
+        # The cost only falls, so an old one can rule out a stop without a pass over the rows.
+        if tol and gain < tol * cost and gain < tol * (cost := assignment.total_cost()):
+            break
+    advance(max_iter - iterations)
+    return finish(assignment, prototypes, statistics, iterations)
+
+
+def averaged(prototypes: Prototypes, statistics: Statistics) -> Prototypes:
+    """The means and modes of the clusters. Where there is nothing to average, the old one stays."""
+    present = statistics.present
+    steps = np.divide(statistics.shifts, present, out=np.zeros_like(present), where=present > 0)
+    modes, filled = prototypes.modes.copy(), statistics.weights > 0
+    for column, counts in enumerate(statistics.counts):
+        modes[filled, column] = counts[filled].argmax(axis=1)
+    means = (prototypes.means + steps).astype(prototypes.means.dtype)
+    return Prototypes(means, modes, prototypes.gammas)
+
+
+def settle(assignment: Assignment, prototypes: Prototypes) -> tuple[Prototypes, Statistics]:
+    """Assign the rows, and move prototypes that get none to the rows that cost most."""
+    moved = 0
+    for _ in prototypes.gammas:  # a new prototype can take all rows of another
+        assignment.assign(prototypes)
+        statistics = assignment.statistics()
+        moved += statistics.moved
+        settled, prototypes = prototypes, reseed(assignment, prototypes, statistics.weights == 0)
+        if prototypes is settled:
+            break
+    return settled, statistics._replace(moved=moved)
+
+
+def finish(
+    assignment: Assignment, prototypes: Prototypes, statistics: Statistics, iterations: int
+) -> Partition:
+    """The result of the last assignment, less any prototypes for which no distinct row is left."""
+    if not statistics.weights.all():
+        prototypes = prototypes.take(statistics.weights > 0)
+        assignment = new_assignment(assignment.table, assignment.ops)
+        assignment.assign(prototypes)
+    return Partition(prototypes, assignment.labels, assignment.total_cost(), iterations)
+
+
+def _gain(before: Prototypes, after: Prototypes, statistics: Statistics, table: Table) -> float:
+    """How much the cost falls by moving the means; without bound if a mode changes."""
+    if (before.modes != after.modes).any():
+        return np.inf
+    steps = after.means.astype(np.float64) - before.means
+    return float((statistics.present * steps**2 * table.scales).sum())

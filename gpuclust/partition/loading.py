@@ -1,0 +1,143 @@
+"""Bring numeric, sparse and mixed input to a device, as a `Table`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from gpuclust.data.arguments import as_row_weights
+from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.memory import require_memory
+from gpuclust.data.mixed import Encoded
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.partition.contract import Prototypes, Table
+from gpuclust.ops.records import Array
+from gpuclust.ops.transfer import to_kind_of
+
+_BYTES_PER_ROW = 64  # labels, bounds, weights and the costs of a few candidates
+_NO_LEVELS = np.empty(0, np.int32)
+
+
+class Loaded(NamedTuple):
+    """An input on its device."""
+
+    table: Table
+    ops: Ops
+    kind: Array  # results are returned in this array's library and on its device
+
+    def returned(self, result: Array) -> Array:
+        return to_kind_of(self.kind, result)
+
+    def fitting(self, prototypes: Prototypes) -> Prototypes:
+        """The prototypes in the precision of these rows."""
+        real = "f4" if self.table.numbers.dtype == self.ops.xp.float32 else "f8"
+        return prototypes._replace(means=np.array(prototypes.means, real, order="C"))
+
+
+class Demand(NamedTuple):
+    """What is going to be done with the rows."""
+
+    device: str
+    passes: int  # over the table, counting each prototype as one
+    wide: bool = False  # in float64, whatever the input is
+
+
+def numeric_source(X: Any) -> Source:
+    """Dense input as it is, and sparse input as CSR floats with no entry stored twice."""
+    if not scipy.sparse.issparse(X):
+        source = as_source(X, "X")
+        source.require_rows(1)
+        return source
+    Source(X, "X", None).require_rows(1)
+    rows = scipy.sparse.csr_array(X)
+    rows = rows.astype(f"f{as_source(rows.data, 'X').itemsize}", copy=not rows.has_canonical_format)
+    rows.sum_duplicates()
+    return Source(rows, "X", None)
+
+
+@contextmanager
+def load_numbers(
+    source: Source, scales: np.ndarray, sample_weight: Any, demand: Demand
+) -> Iterator[Loaded]:
+    (n, d), sparse = source.shape, scipy.sparse.issparse(source.array)
+    weights, kind = as_row_weights(sample_weight, n), np.empty(0) if sparse else source.array
+    if sparse and str(demand.device).startswith("cuda"):
+        raise ValueError('sparse input runs on the CPU only; use device="auto" or "cpu"')
+    cells = 0 if sparse else n * d
+    memory = 4 * cells * (1 if sparse or source.itemsize == 4 else 2) + n * _BYTES_PER_ROW
+    with back_end(kind, demand.device, work=cells * demand.passes, memory=memory) as ops:
+        if sparse:
+            numbers, peak = source.array, _sparse_peak(source.array)
+        else:
+            _require_room(source.copied_cells(ops) * source.itemsize, n, ops)
+            numbers = source.floats_on(ops)
+            peak = source.largest_magnitude(numbers, ops)
+        if _needs_float64(peak, scales, weights) or demand.wide:
+            numbers = (
+                numbers.astype("f8")
+                if sparse
+                else ops.xp.astype(numbers, ops.xp.float64, copy=False)
+            )
+        codes = ops.xp.zeros((n, 0), dtype=ops.xp.int32, device=ops.device)
+        table = Table(numbers, codes, _on_device(weights, numbers, ops), scales, _NO_LEVELS, peak)
+        yield Loaded(table, ops, kind)
+
+
+@contextmanager
+def load_mixed(
+    rows: Encoded,
+    kind: Array,
+    scales: np.ndarray,
+    levels: np.ndarray,
+    fill: np.ndarray,
+    weights: np.ndarray | None,
+    demand: Demand,
+) -> Iterator[Loaded]:
+    numbers, codes = rows
+    peak = float(np.fmax.reduce(np.abs(numbers), axis=None, initial=0))
+    if _needs_float64(peak, scales, weights) or demand.wide:
+        numbers = numbers.astype(np.float64, copy=False)
+    size, work = numbers.nbytes + codes.nbytes, (numbers.size + codes.size) * demand.passes
+    with back_end(
+        kind, demand.device, work=work, memory=2 * size + len(codes) * _BYTES_PER_ROW
+    ) as ops:
+        _require_room(0 if ops.name == "cpu" else size, len(codes), ops)
+        gaps, numbers = np.isnan(numbers).any(), ops.upload(numbers)
+        weights = _on_device(weights, numbers, ops)
+        table = Table(
+            numbers, ops.upload(codes), weights, scales, levels, peak, fill if gaps else None
+        )
+        yield Loaded(table, ops, kind)
+
+
+def _require_room(copied: int, n: int, ops: Ops) -> None:
+    way_out = "Use float32 data, SampledClustering or MiniBatchKMeans.partial_fit."
+    require_memory(
+        copied + n * _BYTES_PER_ROW, ops.free_memory(), f"Clustering {n:,} rows", way_out
+    )
+
+
+def _needs_float64(peak: float, scales: np.ndarray, weights: np.ndarray | None) -> bool:
+    """Whether costs would leave the range of float32. Refuses what would leave that of float64."""
+    if peak and not 1e-120 < peak < 1e120:
+        raise ValueError(f"the squares of values near {peak:.3g} are out of range; rescale X")
+    factors = [np.array([peak]), np.sqrt(scales), np.empty(0) if weights is None else weights]
+    return any(((f > 2**24) | ((f > 0) & (f < 2**-24))).any() for f in factors)
+
+
+def _on_device(weights: np.ndarray | None, like: Array, ops: Ops) -> Array | None:
+    narrow = like.dtype == ops.xp.float32
+    return None if weights is None else ops.upload(weights.astype("f4" if narrow else "f8"))
+
+
+def _sparse_peak(rows: Any) -> float:
+    faulty = np.flatnonzero(~np.isfinite(rows.data))
+    if len(faulty):
+        at = faulty[0]
+        what = "NaN" if np.isnan(rows.data[at]) else "infinity"
+        row = np.searchsorted(rows.indptr, at, side="right") - 1
+        raise ValueError(f"X contains {what} at row {row}, column {rows.indices[at]}")
+    return float(np.abs(rows.data).max(initial=0))

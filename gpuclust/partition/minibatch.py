@@ -1,0 +1,140 @@
+"""k-means by the online update."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.ops.partition import new_assignment
+from gpuclust.partition import seeding
+from gpuclust.partition.kmeans import MeansPartitioner
+from gpuclust.partition.lloyd import finish, settle
+from gpuclust.partition.loading import Loaded
+from gpuclust.partition.online import Running, absorb, run_batches
+from gpuclust.progress import progress_bar
+
+
+class MiniBatchKMeans(MeansPartitioner):
+    """Approximate k-means that sees a batch of rows at a time.
+
+    Each centre is the mean of all rows that were ever assigned to it.
+
+    Parameters
+    ----------
+    n_clusters, init, feature_weights, random_state, device, verbose
+        As for `KMeans`.
+    n_init : int or "auto"
+        How many starts to compare on a sample; "auto" is 1 for k-means++ and 3 for random rows.
+    max_iter : int
+        The most passes over the data.
+    batch_size : int
+    max_no_improvement : int or None
+        Stop after this many batches in a row that do not lower the smoothed cost.
+    init_size : int, optional
+        The size of the sample for the starts. By default 3 batches, and at least 3 rows a cluster.
+
+    Attributes
+    ----------
+    n_steps_ : int
+        Batches so far. The other attributes are those of `KMeans`; after `partial_fit`, `labels_`
+        and `inertia_` are those of the last batch.
+
+    Examples
+    --------
+    >>> model = MiniBatchKMeans(2, init=[[0], [10]])
+    >>> model.partial_fit([[1], [9]]).partial_fit([[3], [5.5], [12.5]]).cluster_centers_
+    array([[2.],
+           [9.]])
+    """
+
+    _starts: ClassVar = {
+        "k-means++": (seeding.greedy_plus_plus, 1),
+        "random": (seeding.random_rows, 3),
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        feature_weights: Any = None,
+        random_state: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.feature_weights = feature_weights
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Start afresh, absorb random batches of X, and label all of its rows."""
+        rng, patience = as_generator(self.random_state), self.max_no_improvement
+        patience = None if patience is None else as_count(patience, "max_no_improvement")
+        with self._load_first(X, sample_weight) as rows:
+            table, ops, usable = rows.table, rows.ops, _usable(rows)
+            size = min(as_count(self.batch_size, "batch_size"), len(usable))
+            most = -(-as_count(self.max_iter, "max_iter") * len(usable) // size)
+            state = self._start(rows, usable, rng)
+            with progress_bar(self._title(rows), most, self.verbose) as advance:
+                state = run_batches(table, usable, state, ops, rng, size, most, patience, advance)
+
+            assignment = new_assignment(table, ops)
+            prototypes, statistics = settle(assignment, state.prototypes)
+            passes = -(-state.steps * size // len(usable))
+            best = finish(assignment, prototypes, statistics, passes)
+            self._keep_centres(self._keep(best, rows, self.n_clusters), rows)
+        self._seen, self.n_steps_ = state.seen[statistics.weights > 0], state.steps
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Absorb X as one batch. The first batch also gives the start."""
+        first = not hasattr(self, "cluster_centers_")
+        with (self._load_first if first else self._load)(X, sample_weight) as rows:
+            if first:
+                state = self._start(rows, _usable(rows), as_generator(self.random_state))
+            else:
+                state = Running(rows.fitting(self._fitted_prototypes()), self._seen, self.n_steps_)
+            state, _ = absorb(rows.table, state, rows.ops)
+            self._keep_centres(state.prototypes, rows)
+            assignment = self._assigned(rows)
+            self.labels_, self.inertia_ = rows.returned(assignment.labels), assignment.total_cost()
+        self._seen, self.n_steps_ = state.seen, state.steps
+        self.n_clusters_, self.device_ = len(state.seen), rows.ops.name
+        return self
+
+    def _start(self, rows: Loaded, usable: np.ndarray, rng: np.random.Generator) -> Running:
+        k = self.n_clusters
+        size = max(3 * as_count(self.batch_size, "batch_size"), 3 * k)
+        size = size if self.init_size is None else as_count(self.init_size, "init_size", k)
+        drawn = np.sort(rng.choice(usable, min(size, len(usable)), replace=False))
+        sample = rows._replace(table=rows.table.take(drawn, rows.ops))
+
+        def cost(start: Any) -> float:
+            assignment = new_assignment(sample.table, sample.ops)
+            assignment.assign(start)
+            return assignment.total_cost()
+
+        return Running(min(self._plan_starts(sample, np.ones(k), rng)[1], key=cost), np.zeros(k), 0)
+
+
+def _usable(rows: Loaded) -> np.ndarray:
+    """The rows whose weight is not 0."""
+    weights = rows.table.weights
+    return (
+        np.arange(len(rows.table))
+        if weights is None
+        else np.flatnonzero(rows.ops.download(weights)[0])
+    )

@@ -1,0 +1,21 @@
+"""Arrays in the form that kernels want."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """A read-only view, so that writable and read-only input share one compiled kernel."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
