@@ -5,8 +5,8 @@ Every distance is symmetric to the bit.
 """
 
 # How the columns of two rows add up. CENTROIDS rows interleave an anchor and an offset.
-SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, CENTROIDS = range(7)
-POINT_METRICS = (SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES)
+SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, CENTROIDS, GOWER = range(8)
+POINT_METRICS = (SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, GOWER)
 
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, CENTROID, MEDIAN, WARD = range(7)
 
@@ -27,6 +27,27 @@ def accumulate(metric: int, total: float, x: float, y: float, weight: float, p: 
     if metric == POWERS:
         return total + weight * abs(gap) ** p
     return total + weight if x != y else total
+
+
+def gower_accumulate(
+    total: float, counted: float, x: float, y: float, weight: float, slope: float, cap: float
+) -> tuple[float, float]:
+    """Add one column to Gower's numerator and denominator, unless its term is NaN.
+
+    That is so where either value is missing, and where both are absent, which is stored as
+    infinity.
+    """
+    term = abs(x - y) * slope
+    counts = term == term
+    term = cap if term > cap else term
+    return (total + term if counts else total), (counted + weight if counts else counted)
+
+
+def gower_ratio(total: float, counted: float, mass_x: float, mass_y: float, p: float) -> float:
+    """Gower's dissimilarity, raised by p. Where no column counts, the larger mass stands in."""
+    if counted:
+        return total / counted + p
+    return (mass_x if mass_x > mass_y else mass_y) + p
 
 
 def centroid_gap(anchor_x: float, offset_x: float, anchor_y: float, offset_y: float) -> float:

@@ -1,16 +1,26 @@
-"""Metrics by name, and rows prepared for them."""
+"""Metrics by name, and rows prepared for them.
+
+Every metric is used in the same three steps:
+
+    metric, (known,) = learn_metric("gower", {"ordinal": ["size"]}, X=table)
+    new = metric.read(other_table)  # any rows with the same columns, at any later time
+    x, y = prepare(metric, ops, new, known)  # what is to be compared is prepared together
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuclust.data.arrays import Source, as_source, first_true
+from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array, Formula, Points
 from gpuclust.ops.transfer import to_numpy
+
+if TYPE_CHECKING:
+    from gpuclust.data.gower import Gower
 
 # Each metric, with its other spellings in SciPy and scikit-learn.
 _SPELLINGS = {
@@ -23,9 +33,11 @@ _SPELLINGS = {
     "correlation": "co",
     "hamming": "matching hamm ha h",
     "jaccard": "jacc ja j",
+    "gower": "",
 }
 _NAMES = {word: name for name, words in _SPELLINGS.items() for word in (name, *words.split())}
 _ORDERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
+_COLUMN_KINDS = ("categorical", "ordinal", "asymmetric")
 
 
 @dataclass(frozen=True)
@@ -33,11 +45,95 @@ class Metric:
     name: str  # a key of _SPELLINGS; minkowski only where no other name fits
     p: float  # the order of the norm
     weights: np.ndarray | None
+    width: int  # the number of columns
+    columns: list[Any] | None = None  # their names, if the metric was learnt on a frame
+    gower: "Gower | None" = None
+
+    def read(self, table: Any, name: str = "X", owner: str = "the metric") -> Source:
+        """More rows. Frames are matched by name, and may have more columns."""
+        table = _named_columns(table, self.columns, name)
+        if getattr(table, "ndim", None) == 1:  # scikit-learn's wording, here and below
+            raise ValueError(f"{name} must be 2D. Reshape your data: reshape(1, -1) makes one row")
+        if self.gower:
+            return self.gower.read(table, name, owner)
+        source = as_source(table, name)
+        source.require_rows(1)
+        require_width(source.shape[1], self.width, name, owner)
+        return source
 
     def itemsize(self, *sources: Source) -> int:
         """Of the floats to compute in. High powers leave the range of float32."""
         wide = self.name == "minkowski" and self.p > 4
         return 8 if wide else max(source.itemsize for source in sources)
+
+
+def learn_metric(
+    spelling: Any, params: Any = None, counted: np.ndarray | None = None, **tables: Any
+) -> tuple[Metric, list[Source]]:
+    """Check a metric and its `metric_params`, learn what it needs from the tables, and read them.
+
+    The keywords are the tables' names in messages. `counted`, with one table, holds the numbers
+    of the only rows to learn from. The metric holds no device memory, and can be pickled.
+    """
+    params = as_metric_params(params)
+    kinds = {kind: params.get(kind) for kind in _COLUMN_KINDS}
+    gower = None
+    if is_gower(spelling):
+        from gpuclust.data.gower import learn_gower  # which needs pandas
+
+        columns = getattr(next(iter(tables.values())), "columns", None)
+        columns = None if columns is None else list(columns)
+        tables = {name: _named_columns(table, columns, name) for name, table in tables.items()}
+        gower, sources = learn_gower(tables, counted, **kinds)
+    else:
+        for kind in params.keys() & kinds.keys():
+            raise ValueError(f'{kind} belongs to metric="gower", not to {spelling!r}')
+        sources = [as_source(table, name) for name, table in tables.items()]
+        for source in sources:
+            source.require_rows(1)
+        sources = [matched_by_name(source, sources[0]) for source in sources]
+    metric = as_metric(spelling, sources[0].shape[1], params.get("p"), params.get("w"))
+    return replace(metric, columns=sources[0].columns, gower=gower), sources
+
+
+def is_gower(spelling: Any) -> bool:
+    return isinstance(spelling, str) and spelling.lower() == "gower"
+
+
+def as_metric_params(params: Any) -> dict[str, Any]:
+    """Those of an estimator's `metric_params` that are set."""
+    params = {} if params is None else params
+    if not isinstance(params, dict) or params.keys() - {"p", "w", *_COLUMN_KINDS}:
+        raise ValueError(
+            'metric_params must be a dict of "p" and "w", or of Gower\'s "w", "categorical", '
+            f'"ordinal" and "asymmetric", not {params!r}'
+        )
+    return {key: value for key, value in params.items() if value is not None}
+
+
+def refuse_metric_params(params: Any) -> None:
+    """For distances that are given."""
+    for key in as_metric_params(params):
+        what = "p and w do" if key in ("p", "w") else f"{key} does"
+        raise ValueError(f"{what} not apply to distances that are already computed")
+
+
+def require_width(found: int, expected: int, name: str, owner: str) -> None:
+    if found != expected:
+        raise ValueError(
+            f"{name} has {found} features, but {owner} is expecting {expected} features as input."
+        )
+
+
+def _named_columns(table: Any, columns: list[Any] | None, name: str) -> Any:
+    """Those columns of a frame, in that order. Any other table is left as it is."""
+    if columns is None or not hasattr(table, "columns") or list(table.columns) == columns:
+        return table
+    own = list(table.columns)
+    for column in columns:
+        if own.count(column) != 1:
+            raise ValueError(f"{name} {'repeats' if column in own else 'lacks'} column {column!r}")
+    return table[columns]
 
 
 def as_metric(spelling: Any, d: int, p: float | None = None, w: Any = None) -> Metric:
@@ -53,22 +149,24 @@ def as_metric(spelling: Any, d: int, p: float | None = None, w: Any = None) -> M
     if name == "minkowski":
         name = next((known for known in _ORDERS if _ORDERS[known] == order), name)
     if w is None:
-        return Metric(name, order, None)
+        return Metric(name, order, None, d)
     weights = to_numpy(as_source(w, "w").array).astype(np.float64)
     if weights.shape != (d,):
         raise ValueError(f"w must hold one weight for each of {d} columns, not {weights.shape}")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise ValueError("the weights w must be finite, not negative, and not all zero")
-    return Metric(name, order, weights)
+    return Metric(name, order, weights, d)
 
 
 def prepare(metric: Metric, ops: Ops, *sources: Source) -> list[Points]:
     """Check the rows of each source and bring them to the device, ready to be compared."""
     xp, itemsize = ops.xp, metric.itemsize(*sources)
     tables = [source.floats_on(ops, itemsize) for source in sources]
-    peak = max(s.largest_magnitude(table, ops) for s, table in zip(sources, tables, strict=True))
     given = np.ones(sources[0].shape[1]) if metric.weights is None else metric.weights
     heaviest = float(given.max())
+    if metric.gower:
+        return [metric.gower.points(table, given / heaviest, ops) for table in tables]
+    peak = max(s.largest_magnitude(table, ops) for s, table in zip(sources, tables, strict=True))
     weights = ops.upload((given / heaviest).astype(f"f{itemsize}"))
 
     def points(formula: Formula, values: Array, p: float, exponent: float, unit: float) -> Points:

@@ -7,8 +7,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from gpuclust.data.arrays import as_source
-from gpuclust.hierarchy.linkage import build_hierarchy
+from gpuclust.hierarchy.linkage import build_hierarchy, read_leaves
 from gpuclust.hierarchy.tree import check_cut, cut_tree
 from gpuclust.ops.transfer import to_kind_of, to_numpy
 
@@ -24,7 +23,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
     metric : str
         One of `pairwise_distances`' metrics, or "precomputed" for a square distance matrix.
     metric_params : dict, optional
-        The metric's `p` and `w`.
+        The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
     distance_threshold : float, optional
         Clusters this far apart, or further, are not merged.
     compute_full_tree, compute_distances
@@ -77,18 +76,14 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        source = as_source(X, "X")
+        source, metric = read_leaves(X, "X", self.metric, self.metric_params)
         source.require_rows(2)
         check_cut(source.shape[0], self.n_clusters, self.distance_threshold, "distance_threshold")
-        params = {} if self.metric_params is None else self.metric_params
-        if not isinstance(params, dict) or params.keys() - {"p", "w"}:
-            raise ValueError(f'metric_params must be a dict of "p" and "w", not {params!r}')
         validate_data(self, X if source.columns else source.array, skip_check_array=True)
 
         tree, self.device_ = build_hierarchy(
-            source, self.linkage, self.metric, params.get("p"), params.get("w"), self.max_memory,
-            self.device, self.verbose,
-        )  # fmt: skip
+            source, self.linkage, metric, self.max_memory, self.device, self.verbose
+        )
         labels = cut_tree(tree, self.n_clusters, self.distance_threshold)
         self.linkage_matrix_ = tree
         self.children_ = tree[:, :2].astype(np.intp)

@@ -1,21 +1,30 @@
 """Exact agglomerative hierarchies."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuclust.data.arrays import Source, as_source
 from gpuclust.data.memory import require_memory
-from gpuclust.data.metric import as_metric, prepare
+from gpuclust.data.metric import (
+    Metric,
+    as_metric_params,
+    is_gower,
+    learn_metric,
+    prepare,
+    refuse_metric_params,
+)
 from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
 from gpuclust.hierarchy.routes import needs_matrix, tree_of_distances, tree_of_points
 from gpuclust.metrics.distances import pairwise_distances
 from gpuclust.ops.choice import back_end
+from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
-from gpuclust.ops.records import Method
+from gpuclust.ops.records import Method, Points
 from gpuclust.ops.transfer import to_numpy
-from gpuclust.progress import progress_bar
+from gpuclust.progress import Advance, progress_bar
 
 _METHODS = {method.name.lower(): method for method in Method}
 _WORKING_COPIES = 5  # of the rows: converted, scaled, as centroids (two) and packed
@@ -35,6 +44,9 @@ def linkage(
     *,
     p: float | None = None,
     w: Any = None,
+    categorical: Any = None,
+    ordinal: Any = None,
+    asymmetric: Any = None,
     max_memory: float | None = None,
     device: str = "auto",
     verbose: bool = False,
@@ -53,8 +65,8 @@ def linkage(
         One of `pairwise_distances`' metrics, or "precomputed".
     optimal_ordering : bool
         Swap children so that successive leaves are close. SciPy does this, slowly, on the host.
-    p, w
-        The minkowski order and the column weights, as for `pairwise_distances`.
+    p, w, categorical, ordinal, asymmetric
+        The minkowski order, the column weights and Gower's columns, as for `pairwise_distances`.
     max_memory : number of bytes, optional
         Work that needs more than this, or than is free, raises `MemoryError` before it starts.
     device : {"auto", "cpu", "cuda", "cuda:N"}
@@ -73,14 +85,15 @@ def linkage(
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
-    source = as_source(y, "y")
+    kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    source, chosen = read_leaves(y, "y", metric, {"p": p, "w": w, **kinds})
     if not optimal_ordering:
-        return build_hierarchy(source, method, metric, p, w, max_memory, device, verbose).tree
+        return build_hierarchy(source, method, chosen, max_memory, device, verbose).tree
 
     from scipy.cluster.hierarchy import optimal_leaf_ordering
     from scipy.spatial.distance import squareform
 
-    n = _count_leaves(source, metric)
+    n = _count_leaves(source, chosen)
     require_memory(
         _ORDERING_BYTES_PER_CELL * n * n,
         free_host_memory(),
@@ -88,21 +101,38 @@ def linkage(
         "Leave optimal_ordering off.",
         max_memory,
     )
-    tree = build_hierarchy(source, method, metric, p, w, max_memory, device, verbose).tree
-    distances = to_numpy(source.array)
-    if not _is_distances(source, metric):
-        distances = pairwise_distances(distances, metric=metric, p=p, w=w, device=device)
+    tree = build_hierarchy(source, method, chosen, max_memory, device, verbose).tree
+    if chosen is None:
+        distances = to_numpy(source.array)
+    else:
+        rows = y if chosen.gower else to_numpy(source.array)
+        distances = to_numpy(
+            pairwise_distances(rows, None, metric, p=p, w=w, device=device, **kinds)
+        )
     if distances.ndim == 2:
         distances = squareform(distances, checks=False)
     return np.asarray(optimal_leaf_ordering(tree, distances))
 
 
+def read_leaves(data: Any, name: str, metric: str, params: Any) -> tuple[Source, Metric | None]:
+    """Observations and their metric, or distances and None."""
+    params = as_metric_params(params)
+    if not is_gower(metric) or getattr(data, "ndim", None) == 1:
+        source = as_source(data, name)
+        if len(source.shape) == 1 or metric == "precomputed":
+            refuse_metric_params(params)
+            return source, None
+        source.require_rows(2)
+        chosen, _ = learn_metric(metric, params, **{name: source.array})
+        return source, chosen
+    chosen, (source,) = learn_metric(metric, params, **{name: data})
+    return source, chosen
+
+
 def build_hierarchy(
     source: Source,
     method_name: str,
-    metric_name: str,
-    p: float | None,
-    w: Any,
+    metric: Metric | None,
     max_memory: float | None,
     device: str,
     verbose: bool,
@@ -111,12 +141,10 @@ def build_hierarchy(
     method = _METHODS.get(method_name) if isinstance(method_name, str) else None
     if method is None:
         raise ValueError(f"the linkage must be one of {', '.join(_METHODS)}; got {method_name!r}")
-    n = _count_leaves(source, metric_name)
+    n = _count_leaves(source, metric)
     title = f"{method_name.capitalize()} linkage of {n:,} rows"
 
-    if _is_distances(source, metric_name):
-        if p is not None or w is not None:
-            raise ValueError("p and w do not apply to distances that are already computed")
+    if metric is None:
         with back_end(source.array, device) as ops:
             cells = ops.matrix_cells(n) + source.copied_cells(ops)
             way_out = "Ward and single linkage of the observations themselves need no matrix."
@@ -128,10 +156,9 @@ def build_hierarchy(
         return Hierarchy(tree, ops.name)
 
     d = source.shape[1]
-    metric = as_metric(metric_name, d, p, w)
     if method.geometric and metric.name != "euclidean":
         raise ValueError(
-            f"{method_name} linkage is defined for the euclidean metric only, not {metric_name!r}; "
+            f"{method_name} linkage is defined for the euclidean metric only, not {metric.name!r}; "
             "average, complete, weighted and single linkage take any metric"
         )
     itemsize, with_matrix = metric.itemsize(source), needs_matrix(method)
@@ -145,7 +172,7 @@ def build_hierarchy(
             way_out += " Ward, single, centroid and median linkage need no distance matrix."
         needed = linear + with_matrix * ops.matrix_cells(n) * itemsize
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)
-        if looks_like_distances(source, ops):
+        if not metric.gower and looks_like_distances(source, ops):
             warnings.warn(
                 f"{source.name} looks like a square distance matrix, but its rows are clustered as "
                 'observations; pass metric="precomputed" to use it as distances',
@@ -153,15 +180,24 @@ def build_hierarchy(
             )
         (points,) = prepare(metric, ops, source)
         with progress_bar(title, n - 1, verbose) as advance:
+            if method == Method.SINGLE and metric.gower and metric.gower.has_blanks:
+                return Hierarchy(_single_linkage_with_blanks(points, ops, advance), ops.name)
             return Hierarchy(tree_of_points(points, method, ops, advance), ops.name)
 
 
-def _is_distances(source: Source, metric: str) -> bool:
-    return len(source.shape) == 1 or metric == "precomputed"
+def _single_linkage_with_blanks(points: Points, ops: Ops, advance: Advance) -> np.ndarray:
+    """The spanning tree takes rows at distance 0 for equal, which rows with blanks need not be.
+
+    So it sees the smallest float in place of 0.
+    """
+    least = float(ops.xp.finfo(points.values.dtype).smallest_normal)
+    tree = tree_of_points(replace(points, p=least), Method.SINGLE, ops, advance)
+    tree[:, 2] -= least
+    return tree
 
 
-def _count_leaves(source: Source, metric: str) -> int:
-    if _is_distances(source, metric):
+def _count_leaves(source: Source, metric: Metric | None) -> int:
+    if metric is None:
         return count_objects(source)
     source.require_rows(2)
     return source.shape[0]

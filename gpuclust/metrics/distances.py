@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.data.arrays import as_source, matched_by_name
 from gpuclust.data.memory import require_memory
-from gpuclust.data.metric import as_metric, prepare
+from gpuclust.data.metric import learn_metric, prepare
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.records import Array
@@ -23,6 +22,9 @@ def pairwise_distances(
     *,
     p: float | None = None,
     w: Any = None,
+    categorical: Any = None,
+    ordinal: Any = None,
+    asymmetric: Any = None,
     device: str = "auto",
 ) -> Array:
     """The distance from each row of X to each row of Y, by direct differences.
@@ -34,11 +36,16 @@ def pairwise_distances(
         If both are frames, columns are matched by name.
     metric : str
         euclidean, sqeuclidean, manhattan, chebyshev, minkowski, cosine, correlation, hamming or
-        jaccard, in SciPy's or scikit-learn's spelling.
+        jaccard, in SciPy's or scikit-learn's spelling; or gower, for tables of numbers and
+        categories with missing values. Gower's ranges are those of X and Y together.
     p : float, default 2
         The order of the minkowski metric.
     w : array of shape (d,), optional
         Column weights, as in SciPy: the weighted Euclidean distance is sqrt(sum(w (x - y)^2)).
+    categorical, ordinal, asymmetric : lists of column names or positions, optional
+        For gower: columns that only match or differ, beyond those of text, category or boolean
+        type; columns compared by rank, beyond ordered categoricals; and columns of 0 and 1 in
+        which two zeros say nothing.
     device : {"auto", "cpu", "cuda", "cuda:N"}
 
     Returns
@@ -51,13 +58,13 @@ def pairwise_distances(
     >>> pairwise_distances([[0, 0], [3, 4]])
     array([[0., 5.],
            [5., 0.]])
+    >>> pairwise_distances([[20, "red"]], [[30, "red"], [60, None]], "gower")
+    array([[0.125, 1.   ]])
     """
-    sources = [as_source(X, "X")] + ([] if Y is None else [as_source(Y, "Y")])
-    for source in sources:
-        source.require_rows(1)
-    sources[-1] = matched_by_name(sources[-1], sources[0])
+    kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    tables = {"X": X} if Y is None else {"X": X, "Y": Y}
+    chosen, sources = learn_metric(metric, {"p": p, "w": w, **kinds}, **tables)
     (n, d), m, original = sources[0].shape, sources[-1].shape[0], sources[0].array
-    chosen = as_metric(metric, d, p, w)
     itemsize, result_size = chosen.itemsize(*sources), max(source.itemsize for source in sources)
 
     work, memory = n * m * (d - _COLUMNS_PER_COPY), 3 * (n + m) * d * itemsize
@@ -98,6 +105,9 @@ def closest_pair(
     *,
     p: float | None = None,
     w: Any = None,
+    categorical: Any = None,
+    ordinal: Any = None,
+    asymmetric: Any = None,
     device: str = "auto",
 ) -> tuple[int, int, float]:
     """The two closest rows of X, in memory linear in its size.
@@ -105,7 +115,7 @@ def closest_pair(
     Parameters
     ----------
     X : array or data frame of shape (n, d)
-    metric, p, w, device
+    metric, p, w, categorical, ordinal, asymmetric, device
         As for `pairwise_distances`.
 
     Returns
@@ -118,10 +128,10 @@ def closest_pair(
     >>> closest_pair([[0, 0], [9, 9], [3, 4]])
     (0, 2, 5.0)
     """
-    source = as_source(X, "X")
+    kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    chosen, (source,) = learn_metric(metric, {"p": p, "w": w, **kinds}, X=X)
     source.require_rows(2)
     n, d = source.shape
-    chosen = as_metric(metric, d, p, w)
     memory = 3 * n * d * chosen.itemsize(source)
     with back_end(source.array, device, work=n * n * d / 3, memory=memory) as ops:
         (points,) = prepare(chosen, ops, source)

@@ -144,6 +144,8 @@ class PortableOps(Ops):
         matrix.cells[start:, i] = values
 
     def _dissimilarities(self, x: Points, y: Points) -> Array:
+        if x.formula == Formula.GOWER:
+            return self._gower(x, y)
         xp = self.xp
         gaps = x.values[:, None, :] - y.values[None, :, :]
         masses = x.masses[:, None] + y.masses[None, :]
@@ -158,6 +160,17 @@ class PortableOps(Ops):
             totals = xp.sum(x.weights * xp.astype(unequal, gaps.dtype), axis=-1)
             return totals / xp.where(totals > 0, masses + x.p * totals, xp.ones_like(totals))
         return xp.sum(x.weights * xp.abs(gaps) ** x.p, axis=-1)
+
+    def _gower(self, x: Points, y: Points) -> Array:
+        xp = self.xp
+        weights, slopes, caps = (xp.reshape(x.weights, (3, -1))[part, :] for part in range(3))
+        with np.errstate(invalid="ignore"):  # NaN is how a column drops out
+            terms = xp.abs(x.values[:, None, :] - y.values[None, :, :]) * slopes
+        dropped, zero = xp.isnan(terms), self.full(1, 0, terms)
+        totals = xp.sum(xp.where(dropped, zero, xp.minimum(terms, caps)), axis=-1)
+        counted = xp.sum(xp.where(dropped, zero, weights), axis=-1)
+        ratios = totals / xp.where(counted > 0, counted, zero + 1)
+        return xp.where(counted > 0, ratios, xp.maximum(x.masses[:, None], y.masses[None, :])) + x.p
 
     def _least(
         self,

@@ -27,6 +27,9 @@ class Formula(IntEnum):
     POWERS = formulas.POWERS  # sum of w |x - y|^p
     MISMATCHES = formulas.MISMATCHES  # t / (mass x + mass y + p t), t the sum of w where x != y
     CENTROIDS = formulas.CENTROIDS  # sum of (x - y)^2 / (mass x + mass y); see `Centroids`
+    # p + (sum of min(slope |x - y|, cap)) / (sum of w), over the columns whose term is not NaN; if
+    # there is none, p + the larger mass. `weights` holds all w, then all slopes, then all caps.
+    GOWER = formulas.GOWER
 
 
 class Method(IntEnum):
@@ -56,9 +59,9 @@ class Points:
     """Rows ready for a metric, whose distance is `unit * dissimilarity ** exponent`."""
 
     formula: Formula
-    values: Array  # (n, d) float32 or float64, C-contiguous, within 2^40
+    values: Array  # (n, d) float32 or float64, C-contiguous, within 2^40 unless for GOWER
     masses: Array  # (n,)
-    weights: Array  # (d,)
+    weights: Array  # (d,), or (3 d,) for GOWER
     p: float
     exponent: float
     unit: float

@@ -5,14 +5,31 @@ over points with unit stride, whatever the number of columns.
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from gpuclust.kernels import formulas
 from gpuclust.kernels.cpu.hints import wide_vectors
 from gpuclust.kernels.cpu.jit import accumulate, helper, inlined, kernel, normalise, precedes
 
 WIDTH = 128
+
+_gower_accumulate = inlined(formulas.gower_accumulate)
+_gower_ratio = inlined(formulas.gower_ratio)
+
+
+@intrinsic
+def _stack_row(typing_context: Any, like: Any) -> Any:
+    """A pointer to WIDTH numbers of an array's type on the caller's stack; kernels have no heap."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(like.dtype), size=WIDTH)
+
+    return types.CPointer(like.dtype)(like), generate
 
 
 def padded(columns: np.ndarray, width: int) -> np.ndarray:
@@ -52,6 +69,30 @@ def _add_columns(
             out[j] = accumulate(metric, out[j], x0, one[j], w0, p)
 
 
+@inlined
+def _gower(
+    x: np.ndarray,
+    mass: float,
+    panel: np.ndarray,
+    masses: np.ndarray,
+    weights: np.ndarray,
+    p: float,
+    out: np.ndarray,
+) -> None:
+    """The numerators add up in `out`, and the denominators on the stack."""
+    d, counted = len(x), _stack_row(out)
+    for j in range(WIDTH):
+        counted[j] = 0
+    for c in range(d):
+        x0, weight, slope, cap, one = x[c], weights[c], weights[d + c], weights[2 * d + c], panel[c]
+        for j in range(WIDTH):
+            out[j], counted[j] = _gower_accumulate(
+                out[j], counted[j], x0, one[j], weight, slope, cap
+            )
+    for j in range(WIDTH):
+        out[j] = _gower_ratio(out[j], counted[j], mass, masses[j], p)
+
+
 @helper
 def _dissimilarities(
     metric: int,
@@ -77,6 +118,8 @@ def _dissimilarities(
         _add_columns(formulas.LARGEST, x, panel, weights, p, out)
     elif metric == formulas.POWERS:
         _add_columns(formulas.POWERS, x, panel, weights, p, out)
+    elif metric == formulas.GOWER:
+        _gower(x, mass, panel, masses, weights, p, out)
     else:
         _add_columns(formulas.MISMATCHES, x, panel, weights, p, out)
         for j in range(WIDTH):

@@ -4,16 +4,18 @@ A block of 256 threads, seen as 16 x 16, owns 128 rows x 64 columns of the dista
 Thread (y, x) keeps the totals of rows y + 16 i (i < 8) and columns x + 16 j (j < 4) in registers,
 so that a half warp writes adjacent columns. The points pass through shared memory, 16 coordinates
 at a time, transposed and ordered so that a thread's 8 rows and 4 columns are 128-bit loads.
+Gower's metric keeps as many denominators beside the totals; other variants compile them away.
 """
 
 import math
 
 from numpy import int32, ndarray, uint32
 
+from gpuclust.kernels import formulas
 from gpuclust.kernels.cuda.formulas import accumulate, centroid_gap, normalise, precedes
 from gpuclust.kernels.cuda.launch import Function, cuda, device_function, kernel
 from gpuclust.kernels.cuda.minimum import nothing_found, warp_min
-from gpuclust.kernels.formulas import CENTROIDS, MISMATCHES, POINT_METRICS, POWERS
+from gpuclust.kernels.formulas import CENTROIDS, GOWER, MISMATCHES, POINT_METRICS, POWERS
 
 THREADS, SIDE = 256, 16
 OWN_ROWS, OWN_COLUMNS = 8, 4
@@ -21,6 +23,9 @@ ROWS, COLUMNS = SIDE * OWN_ROWS, SIDE * OWN_COLUMNS
 # Four floats of padding keep the alignment and spread the transposed stores over the banks.
 LEFT, RIGHT = (SIDE, ROWS + 4), (SIDE, COLUMNS + 4)
 OWN = (OWN_ROWS, OWN_COLUMNS)
+
+_gower_accumulate = device_function(formulas.gower_accumulate)
+_gower_ratio = device_function(formulas.gower_ratio)
 
 
 @device_function
@@ -70,6 +75,22 @@ def _add_coordinate(
 
 
 @device_function
+def _add_gower_coordinate(
+    left: ndarray, right: ndarray, c: int, column: int, weights: ndarray, width: int,
+    totals: ndarray, counted: ndarray,
+) -> None:  # fmt: skip
+    y, x = _place()
+    weight, slope = weights[column], weights[uint32(column + width)]
+    cap = weights[uint32(column + 2 * width)]
+    for i in range(OWN_ROWS):
+        for j in range(OWN_COLUMNS):
+            a, b = left[c, y * OWN_ROWS + i], right[c, x * OWN_COLUMNS + j]
+            totals[i, j], counted[i, j] = _gower_accumulate(
+                totals[i, j], counted[i, j], a, b, weight, slope, cap
+            )
+
+
+@device_function
 def _fill_totals(
     metric: int,
     x_values: ndarray,
@@ -81,13 +102,14 @@ def _fill_totals(
     left: ndarray,
     right: ndarray,
     totals: ndarray,
+    counted: ndarray,
 ) -> None:
     """Sum a tile. Thread (y, x) stages coordinate x of `x_rows` and `y_rows`: points y + 16 i."""
     y, x = _place()
     width, stride = uint32(x_values.shape[1]), uint32(2 if metric == CENTROIDS else 1)
     for i in range(OWN_ROWS):
         for j in range(OWN_COLUMNS):
-            totals[i, j] = 0
+            totals[i, j] = counted[i, j] = 0
     start = uint32(0)
     while start < width:
         coordinate = _clamped(start + x, width)
@@ -99,8 +121,12 @@ def _fill_totals(
         cuda.syncthreads()
         c, depth = uint32(0), min(uint32(width - start), uint32(SIDE))
         while c < depth:
-            weight = p if metric == CENTROIDS else weights[uint32(start + c)]
-            _add_coordinate(metric, left, right, c, weight, p, totals)
+            column = uint32(start + c)
+            if metric == GOWER:
+                _add_gower_coordinate(left, right, c, column, weights, width, totals, counted)
+            else:
+                weight = p if metric == CENTROIDS else weights[column]
+                _add_coordinate(metric, left, right, c, weight, p, totals)
             c = uint32(c + stride)
         start = uint32(start + SIDE)
 
@@ -121,7 +147,7 @@ def pairwise(metric: int) -> Function:
         """Write one tile of `unit * dissimilarity ** exponent`. Blocks count tiles row by row."""
         left = cuda.shared.array(LEFT, out.dtype, alignment=16)
         right = cuda.shared.array(RIGHT, out.dtype, alignment=16)
-        totals = cuda.local.array(OWN, out.dtype)
+        totals, counted = cuda.local.array(OWN, out.dtype), cuda.local.array(OWN, out.dtype)
         x_rows, y_rows = cuda.local.array(OWN_ROWS, uint32), cuda.local.array(OWN_COLUMNS, uint32)
         (y, x), (n, m) = _place(), out.shape
         block, across = uint32(cuda.blockIdx.x), uint32((m + COLUMNS - 1) >> 6)
@@ -131,16 +157,22 @@ def pairwise(metric: int) -> Function:
         for j in range(OWN_COLUMNS):
             y_rows[j] = _clamped(side + y + SIDE * j, m)
 
-        _fill_totals(metric, x_values, x_rows, y_values, y_rows, weights, p, left, right, totals)
+        _fill_totals(
+            metric, x_values, x_rows, y_values, y_rows, weights, p, left, right, totals, counted
+        )
 
         for i in range(OWN_ROWS):
             for j in range(OWN_COLUMNS):
                 row, column = uint32(top + y + SIDE * i), uint32(side + x + SIDE * j)
-                value = totals[0, j]
+                value, share = totals[0, j], counted[0, j]
                 _rotate(totals, j, value)
+                if metric == GOWER:
+                    _rotate(counted, j, share)
                 if (row < n) & (column < m):
                     if metric == MISMATCHES:
                         value = normalise(metric, value, x_masses[row], y_masses[column], p)
+                    elif metric == GOWER:
+                        value = _gower_ratio(value, share, x_masses[row], y_masses[column], p)
                     elif metric == POWERS:
                         value = value**exponent
                     elif exponent != out.dtype.type(1):
@@ -151,10 +183,12 @@ def pairwise(metric: int) -> Function:
 
 
 @device_function
-def _may_reach(metric: int, total: float, best: float, masses: float, slack: float) -> bool:
+def _may_reach(metric: int, total: float, best: float, divisor: float, slack: float) -> bool:
     """Whether a total could give `best` or less, without the division that finds out."""
     if metric == CENTROIDS:
-        return total * slack <= best * masses
+        return total * slack <= best * divisor
+    if metric == GOWER:  # infinity times a divisor of zero is NaN, which must pass
+        return not total * slack > best * divisor
     return metric == MISMATCHES or total <= best
 
 
@@ -185,7 +219,7 @@ def nearest(metric: int) -> Function:
             cuda.shared.array(ROWS, values.dtype),
             cuda.shared.array(ROWS, int32),
         )
-        totals = cuda.local.array(OWN, values.dtype)
+        totals, counted = cuda.local.array(OWN, values.dtype), cuda.local.array(OWN, values.dtype)
         x_rows, y_rows = cuda.local.array(OWN_ROWS, uint32), cuda.local.array(OWN_COLUMNS, uint32)
         best, keys = cuda.local.array(OWN_ROWS, values.dtype), cuda.local.array(OWN_ROWS, int32)
         (y, x), top = _place(), uint32(cuda.blockIdx.x * ROWS)
@@ -201,15 +235,21 @@ def nearest(metric: int) -> Function:
         while side < len(columns):
             for j in range(OWN_COLUMNS):
                 y_rows[j] = columns[_clamped(side + y + SIDE * j, len(columns))]
-            _fill_totals(metric, values, x_rows, values, y_rows, weights, p, left, right, totals)
+            _fill_totals(
+                metric, values, x_rows, values, y_rows, weights, p, left, right, totals, counted
+            )
             for j in range(OWN_COLUMNS):
                 column = uint32(columns[_clamped(side + x + SIDE * j, len(columns))])
                 mass, group = masses[column], groups[column]
                 for i in range(OWN_ROWS):
                     row_mass, row_group = row_masses[y * OWN_ROWS + i], row_groups[y * OWN_ROWS + i]
-                    possible = _may_reach(metric, totals[i, j], best[i], row_mass + mass, slack)
+                    divisor = counted[i, j] if metric == GOWER else row_mass + mass
+                    possible = _may_reach(metric, totals[i, j], best[i], divisor, slack)
                     if possible & (row_group != group):
-                        value = normalise(metric, totals[i, j], row_mass, mass, p)
+                        if metric == GOWER:
+                            value = _gower_ratio(totals[i, j], divisor, row_mass, mass, p)
+                        else:
+                            value = normalise(metric, totals[i, j], row_mass, mass, p)
                         key = int32(x_rows[i] ^ column)
                         if precedes(value, key, best[i], keys[i]):
                             best[i], keys[i] = value, key

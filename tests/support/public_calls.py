@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 import gpuclust
+from gpuclust.medoids.kmedoids import KMedoids
 from gpuclust.ops import gpu
 from tests.support.backends import is_emulated
 
@@ -19,6 +20,7 @@ METRICS = (
     {"metric": "chebyshev"},
     {"metric": "minkowski", "p": 3},
     {"metric": "hamming"},
+    {"metric": "gower", "ordinal": [1]},
 )
 
 
@@ -33,6 +35,7 @@ def make_public_calls() -> None:
         gpuclust.linkage(pdist(few).astype(np.float32), method, device="cuda")
     for method in ("ward", "average"):  # small inputs skip the rounds
         gpuclust.linkage(many, method, device="cuda")
+    KMedoids(3, random_state=0, device="cuda").fit(few)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,51 @@
+"""K-medoids beside SciPy's `cdist` and the `kmedoids` package, from the same start."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from bench.measure import median_seconds
+from bench.workloads import table
+from gpuclust.medoids.kmedoids import KMedoids
+from gpuclust.ops.host import thread_count
+
+_K, _D = 20, 16
+_COST_MARGIN = 1.005
+
+
+def rows(quick: bool) -> Iterator[dict[str, Any]]:
+    n, repeats = (1000, 1) if quick else (10_000, 3)
+    yield _beside_peer("blobs", n, repeats) | {"target": "2x"}
+    yield _beside_peer("uniform", n, repeats)
+
+    X, clara = (
+        table("blobs", 100 * n, _D),
+        KMedoids(_K, method="clara", random_state=0, device="cpu"),
+    )
+    seconds, _ = median_seconds(lambda: clara.fit(X), repeats)
+    yield {"work": f"CLARA, blobs, {len(X):,} x {_D}, k = {_K}", "seconds": seconds}
+
+
+def _beside_peer(kind: str, n: int, repeats: int) -> dict[str, Any]:
+    X, start = table(kind, n, _D), np.random.default_rng(0).choice(n, _K, replace=False)
+    KMedoids(_K, device="cpu").fit(X[:500])  # loads or compiles the kernels
+    seconds, model = median_seconds(lambda: KMedoids(_K, init=start, device="cpu").fit(X), repeats)
+    row = {"work": f"k-medoids, {kind}, {n:,} x {_D}, k = {_K}", "seconds": seconds}
+    if find_spec("kmedoids") is None:
+        return row | {"peer": "none; pip install kmedoids"}
+    import kmedoids
+
+    def peer() -> Any:
+        return kmedoids.fasterpam(cdist(X, X), start.copy(), n_cpu=thread_count())
+
+    peer_seconds, theirs = median_seconds(peer, repeats)
+    return row | {
+        "peer": "cdist + kmedoids.fasterpam",
+        "peer seconds": peer_seconds,
+        "ratio": peer_seconds / seconds,
+        "cost over peer's": f"{model.inertia_ / theirs.loss:.5f}",
+        "agrees": bool(model.inertia_ <= _COST_MARGIN * theirs.loss),
+    }

@@ -1,0 +1,219 @@
+"""The estimator for k-medoids."""
+
+import warnings
+from typing import Any, Self
+
+import array_api_compat as compat
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpuclust.data.arguments import as_generator, as_row_weights
+from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.metric import Metric, is_gower, learn_metric, refuse_metric_params
+from gpuclust.data.precomputed import count_objects
+from gpuclust.medoids.arguments import as_plan
+from gpuclust.medoids.fitting import fit_medoids
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.records import Array
+from gpuclust.ops.transfer import to_kind_of, to_numpy
+
+
+class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """Choose k rows so that the distances from all rows to their nearest add up to little.
+
+    Parameters
+    ----------
+    n_clusters : int
+    metric : str
+        One of `pairwise_distances`' metrics, or "precomputed" for a square distance matrix. Then
+        `predict`, `transform` and `score` take distances to the fitted objects, one in each column.
+    metric_params : dict, optional
+        The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
+    method : {"fasterpam", "clara"}
+        FasterPAM holds all n x n distances, and ends where no single swap lowers the cost. CLARA
+        runs it on samples, in memory linear in n, and keeps the medoids that serve all rows best.
+    init : {"k-medoids++", "random", "build"} or k row numbers
+        "build" is PAM's greedy start, which draws nothing but reads the matrix k times.
+    n_init : int
+        Random starts, of which the best is kept; for CLARA, on each sample.
+    max_iter : int
+        The most passes over the rows. 0 keeps the start.
+    sample_size : int, default 1000 + 4 k
+    n_samplings : int
+        The size and the number of CLARA's samples.
+    max_memory : number of bytes, optional
+        A fit that needs more than this, or than is free, raises `MemoryError` before it starts.
+    random_state : int, Generator or RandomState, optional
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    medoid_indices_ : array of shape (k,), of the input's kind
+        Ascending row numbers. There are fewer than `n_clusters`, with a warning, if X has fewer
+        distinct rows.
+    cluster_centers_ : array or data frame of shape (k, d)
+        Those rows of X as they were given. None for "precomputed".
+    labels_ : array of shape (n,), of the input's kind
+        The nearest medoid; of several, the first.
+    inertia_ : float
+        The weighted sum of the distances, not squared, to the nearest medoid.
+    n_iter_ : int
+        Passes that the best start took.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+    device_ : str
+        Where the fit ran, such as "cpu" or "cuda:0".
+
+    Examples
+    --------
+    >>> model = KMedoids(2, random_state=0).fit([[0], [1], [3], [10], [11], [15]])
+    >>> model.medoid_indices_, model.labels_, model.inertia_
+    (array([1, 4]), array([0, 0, 0, 1, 1, 1]), 8.0)
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        method: str = "fasterpam",
+        init: Any = "k-medoids++",
+        n_init: int = 1,
+        max_iter: int = 300,
+        sample_size: int | None = None,
+        n_samplings: int = 5,
+        max_memory: float | None = None,
+        random_state: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.metric_params = metric_params
+        self.method = method
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.sample_size = sample_size
+        self.n_samplings = n_samplings
+        self.max_memory = max_memory
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the medoids. Rows of weight 0 get a label and have no other effect."""
+        source, metric = self._learn(X)
+        weights = _weights(sample_weight, source)
+        if metric and metric.gower and not weights.all():
+            source, metric = self._learn(X, np.flatnonzero(weights))
+        plan, rng = as_plan(self, weights), as_generator(self.random_state)
+        centres, solution, device = fit_medoids(
+            source, metric, weights, plan, rng, self.max_memory, self.device, self.verbose
+        )
+        # By the route of `predict`, so that the two agree even on ties.
+        labels, distances = centres.nearest(source, self.device)
+        used = np.bincount(labels, weights, plan.k) > 0
+        if not used.all():
+            centres = centres.keep(used)
+            labels, distances = centres.nearest(source, self.device)
+            warnings.warn(
+                f"n_clusters is {plan.k}, but only {used.sum()} of the medoids are distinct, so "
+                "there are that many clusters; X may have no more distinct rows",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        if plan.max_iter and not solution.converged:
+            warnings.warn(
+                f"the medoids were still changing after max_iter={plan.max_iter} passes",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+
+        validate_data(self, X if source.columns else source.array, skip_check_array=True)
+        self._centres, self._n_features_out = centres, len(centres.indices)
+        self.medoid_indices_ = to_kind_of(source.array, centres.indices.copy())
+        self.cluster_centers_ = _own_rows(X, centres.indices) if metric else None
+        self.labels_ = to_kind_of(source.array, labels)
+        self.inertia_ = _cost(distances, weights)
+        self.n_iter_, self.device_ = solution.passes, device
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The nearest medoid of each row; of several, the first."""
+        source = self._read(X)
+        return to_kind_of(source.array, self._centres.nearest(source, self.device).indices)
+
+    def transform(self, X: Any) -> Array:
+        """The distances from each row to each medoid."""
+        source = self._read(X)
+        return self._centres.distances(source, self.device)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of the distances to the nearest medoid."""
+        source = self._read(X)
+        weights = _weights(sample_weight, source)
+        return -_cost(self._centres.nearest(source, self.device).values, weights)
+
+    def _learn(self, X: Any, counted: np.ndarray | None = None) -> tuple[Source, Metric | None]:
+        if self.metric != "precomputed":
+            metric, (source,) = learn_metric(self.metric, self.metric_params, counted, X=X)
+            return source, metric
+        refuse_metric_params(self.metric_params)
+        source = as_source(X, "X")
+        source.require_rows(2)
+        count_objects(source)
+        return source, None
+
+    def _read(self, X: Any) -> Source:
+        check_is_fitted(self)
+        return self._centres.read(X, type(self).__name__)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Arrays are pickled as NumPy, so that the model opens without a GPU."""
+        state = dict(super().__getstate__())
+        for name in ("init", "labels_", "medoid_indices_", "cluster_centers_"):
+            if compat.is_array_api_obj(state.get(name)):
+                state[name] = to_numpy(state[name])
+        return state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.allow_nan = tags.input_tags.string = is_gower(self.metric)
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _weights(sample_weight: Any, source: Source) -> np.ndarray:
+    weights = as_row_weights(sample_weight, source.shape[0])
+    return np.ones(source.shape[0]) if weights is None else weights
+
+
+def _cost(distances: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.sum(weights[weights > 0] * distances[weights > 0]))
+
+
+def _own_rows(X: Any, rows: np.ndarray) -> Any:
+    """A copy of some rows, of X's own kind and types. Lists give a NumPy array."""
+    if hasattr(X, "columns"):
+        return X.iloc[rows].copy() if hasattr(X, "iloc") else X[rows]
+    if isinstance(X, list | tuple):
+        chosen = [X[row] for row in rows]
+        array = np.array(chosen)
+        return array if array.dtype.kind in "biuf" else np.array(chosen, dtype=object)
+    if isinstance(X, np.ndarray) or not compat.is_array_api_obj(X):
+        return np.asanyarray(X)[rows]
+    with back_end(X, "auto") as ops:
+        return to_kind_of(X, ops.xp.take(ops.upload(X), ops.upload(rows), axis=0))

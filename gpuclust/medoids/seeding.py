@@ -1,0 +1,53 @@
+"""First medoids. Each start gives k distinct row numbers, although the rows may be equal."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from gpuclust.medoids.fasterpam import batches
+from gpuclust.ops.medoids.contract import Assignment, SwapSearch
+
+Seeding: TypeAlias = Callable[[SwapSearch, int, np.ndarray, np.random.Generator], np.ndarray]
+
+
+def at_random(
+    search: SwapSearch, k: int, weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """In proportion to the weights, without replacement."""
+    return np.argsort(-weights / rng.exponential(size=search.n), kind="stable")[:k]
+
+
+def spread_out(
+    search: SwapSearch, k: int, weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """k-means++ for sums of distances: draw each in proportion to what it costs so far."""
+    chosen, nearest, odds = np.empty(k, np.int64), np.full(search.n, np.inf), weights
+    for i in range(k):
+        if not odds.any():  # every row has an equal among the medoids
+            chosen[i:] = np.delete(np.arange(search.n), chosen[:i])[: k - i]
+            break
+        chosen[i] = rng.choice(search.n, p=odds / odds.sum())
+        nearest = np.minimum(nearest, search.distances(chosen[i : i + 1])[0])
+        nearest[chosen[i]] = 0  # a given diagonal may hold rounding errors
+        odds = weights * np.maximum(nearest, 0)
+    return chosen
+
+
+def build(search: SwapSearch, k: int, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """PAM's greedy start: add the row that lowers the cost most, k times."""
+    chosen, labels = np.empty(k, np.int64), np.zeros(search.n, np.int32)
+    # The first swap search has nothing to gain and loses each distance in full. After that, a
+    # second medoid as near as the first means that nothing is lost.
+    nearest, second = np.zeros(search.n), np.full(search.n, np.inf)
+    for i in range(k):
+        search.assign(Assignment(1, labels, nearest, second, weights))
+        parts = [search.changes(*batch) for batch in batches(search.n)]
+        changes = np.concatenate(search.ops.download(*parts))
+        changes[chosen[:i]] = np.inf
+        chosen[i] = np.argmin(changes)
+        nearest = second = np.minimum(second, search.distances(chosen[i : i + 1])[0])
+    return chosen
+
+
+SEEDINGS: dict[str, Seeding] = {"k-medoids++": spread_out, "random": at_random, "build": build}

@@ -1,0 +1,1 @@
+"""The primitive of k-medoids: the best swap for each of a batch of candidates."""
