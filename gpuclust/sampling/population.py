@@ -1,0 +1,102 @@
+"""A table to sample from, standardised a block of rows at a time."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from gpuclust.data.arrays import Source
+from gpuclust.data.mixed import Encoded, Layout, is_frame, learn_layout
+from gpuclust.ops.transfer import to_numpy
+
+_BLOCK_CELLS = 2**17
+_LEAST_RANGE = 1e-290  # below it, the reciprocal of a spread could overflow
+
+# The height of a level's indicator. Two rows that differ in a category are then as far apart as
+# two that differ by one standard deviation.
+LEVEL_HEIGHT = 0.5**0.5
+
+
+@dataclass(frozen=True)
+class Population:
+    layout: Layout
+    numbers: np.ndarray  # (n, d), NaN where missing; may be the user's own memory
+    codes: np.ndarray  # (n, categorical columns)
+    means: np.ndarray  # (d,)
+    factors: np.ndarray  # (d,) reciprocals of standard deviations; 0 for a constant column
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def blocks(self, width: int = 0) -> Iterator[slice]:
+        """Spans of rows that stay in cache, even if expanded to `width` columns."""
+        return _blocks(len(self), max(width, self.numbers.shape[1]))
+
+    def standardised(self, rows: slice | np.ndarray) -> np.ndarray:
+        """The numeric columns in float64, with blanks at the mean."""
+        values = np.subtract(self.numbers[rows], self.means, order="C")
+        values *= self.factors
+        values[np.isnan(values)] = 0
+        return values
+
+    def level_totals(self, weights: Any = None, rows: Any = slice(None)) -> list[np.ndarray]:
+        """For each categorical column, the count or the weight of each code among `rows`."""
+        return [
+            np.bincount(self.codes[rows, c], weights, len(levels) + 1)
+            for c, levels in enumerate(self.layout.levels)
+        ]
+
+
+def as_population(X: Any, categorical: Any = None) -> Population:
+    if not is_frame(X) and compat.is_array_api_obj(X):
+        X = to_numpy(X)
+    if categorical is None and type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "iuf":
+        Source(X, "X", None).require_rows(1)
+        positions = list(range(X.shape[1]))  # plain numbers need no encoding, and so no copy
+        layout = Layout(list(positions), False, positions, [], [])
+        encoded = Encoded(X, np.empty((len(X), 0), np.int32))
+    else:
+        layout, encoded = learn_layout(X, categorical)
+    names = [layout.columns[position] for position in layout.numeric]
+    return Population(layout, *encoded, *_means_and_factors(encoded.numbers, names))
+
+
+def _blocks(n: int, width: int) -> Iterator[slice]:
+    step = max(64, _BLOCK_CELLS // max(1, width))
+    return (slice(start, start + step) for start in range(0, n, step))
+
+
+def _columns(numbers: np.ndarray) -> Iterator[np.ndarray]:
+    """Transposed copies of blocks, because NumPy reduces long rows much faster than short ones."""
+    return (np.array(numbers[rows].T, np.float64, order="C") for rows in _blocks(*numbers.shape))
+
+
+def _means_and_factors(numbers: np.ndarray, names: list[Hashable]) -> tuple[np.ndarray, np.ndarray]:
+    """Moments are taken within each column's range, so neither offset nor units cost digits."""
+    low, high = np.full((2, len(names)), np.nan)
+    for columns in _columns(numbers):
+        low = np.fmin(low, np.fmin.reduce(columns, axis=1))
+        high = np.fmax(high, np.fmax.reduce(columns, axis=1))
+    for c in np.flatnonzero(np.fmax(-low, high) > np.finfo(np.float64).max / 2):
+        row = np.nanargmax(np.abs(numbers[:, c]))
+        what = "infinity" if np.isinf(numbers[row, c]) else "a number too large to add up"
+        raise ValueError(f"X contains {what} at row {row}, column {names[c]!r}")
+    varies = high - low > _LEAST_RANGE
+    low, span = np.nan_to_num(low), np.where(varies, high - low, 1)
+
+    count, first, second = np.zeros((3, len(names)))
+    for columns in _columns(numbers):
+        columns -= low[:, None]
+        columns *= 1 / span[:, None]
+        blank = np.isnan(columns)
+        count += columns.shape[1]
+        if blank.any():
+            count -= blank.sum(axis=1)
+            columns[blank] = 0
+        first += columns.sum(axis=1)
+        second += np.einsum("ij,ij->i", columns, columns)
+    mean, square = first / np.maximum(count, 1), second / np.maximum(count, 1)
+    spread = span * np.sqrt(np.where(varies, square - mean**2, 1))
+    return low + span * mean, varies / spread
