@@ -1,0 +1,223 @@
+"""The estimator that clusters a sample and maps the other rows back."""
+
+from numbers import Integral, Real
+from typing import Any, Self
+
+import array_api_compat as compat
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+
+from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.data.arrays import Source, as_source, matched_by_name
+from gpuclust.data.mixed import as_frame, is_frame
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.records import Array
+from gpuclust.ops.transfer import to_kind_of, to_numpy
+from gpuclust.sampling.mapping import nearest_rows, predict_in_blocks, take_rows
+from gpuclust.sampling.rows import sample_rows
+
+_REFINING = ("init", "n_init", "max_iter")
+
+
+class SampledClustering(ClusterMixin, BaseEstimator):
+    """Fit a clustering to a weighted sample of the rows, and then label all of them.
+
+    Parameters
+    ----------
+    estimator : clustering estimator
+        A clone is fitted, with the sample's weights if its `fit` takes them. Rows are labelled by
+        its `predict`, or else like the nearest sampled row under its `metric`, on its `device`.
+        Its `categorical` columns are the sampler's too.
+    sample_size : int or float
+        A number of rows, or a fraction of them. A smaller table is used whole.
+    sampler, probabilities, strata, landing
+        As for `gpuclust.sampling.sample_rows`.
+    refine : int
+        Continue from the sample's centres with at most this many iterations on all rows. The
+        estimator must have `init`, `n_init`, `max_iter` and `cluster_centers_`.
+    random_state : int, Generator or RandomState, optional
+        Seeds the sample, and the clone too unless the estimator has a seed of its own.
+
+    Attributes
+    ----------
+    labels_ : array of shape (n,), of the input's kind
+    estimator_ : the fitted clone, after any refinement
+    sample_indices_, sample_weight_ : NumPy arrays
+        The sampled rows, ascending, and their weights.
+    balance_ : DataFrame
+        The totals of X beside the sample's estimates of them.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+    device_ : str
+        Where the clone was fitted, such as "cpu" or "cuda:0".
+
+    Examples
+    --------
+    >>> from gpuclust import AgglomerativeClustering
+    >>> X = np.r_[0:500, 5000:5500][:, None]
+    >>> model = SampledClustering(AgglomerativeClustering(2), 50, random_state=0).fit(X)
+    >>> np.bincount(model.labels_)
+    array([500, 500])
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        sample_size: float,
+        *,
+        sampler: str = "cube",
+        probabilities: Any = "distance",
+        strata: Any = None,
+        landing: str = "drop",
+        refine: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.sample_size = sample_size
+        self.sampler = sampler
+        self.probabilities = probabilities
+        self.strata = strata
+        self.landing = landing
+        self.refine = refine
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Sample, fit and label the rows of X. `y` is ignored."""
+        model, rng = self._new_model(), as_generator(self.random_state)
+        table = self._as_table(X)
+        validate_data(self, table, skip_check_array=True)
+        sample = sample_rows(
+            table,
+            _row_count(self.sample_size, table.shape[0]),
+            sampler=self.sampler,
+            probabilities=self.probabilities,
+            strata=self.strata,
+            categorical=_categorical_columns(model),
+            landing=self.landing,
+            random_state=rng,
+            device=getattr(model, "device", "auto"),
+        )
+        indices, weights = to_numpy(sample.indices), to_numpy(sample.weights)
+        if self.random_state is not None and model.get_params().get("random_state", 0) is None:
+            model.set_params(random_state=int(rng.integers(2**31 - 1)))
+        rows = take_rows(table, indices)
+        weighted = {"sample_weight": weights} if has_fit_parameter(model, "sample_weight") else {}
+        try:
+            model.fit(rows, **weighted)
+        except ValueError as error:
+            raise ValueError(f"{error} (in the sample of {len(indices)} rows)") from error
+
+        if self.refine:
+            start = {"init": model.cluster_centers_, "n_init": 1, "max_iter": self.refine}
+            model = clone(model).set_params(**start).fit(table)
+        self.estimator_, self._sample = model, None
+        if not hasattr(model, "predict"):
+            source = as_source(rows, "the fitted table")
+            self._sample = Source(to_numpy(source.array), source.name, source.columns)
+        labels = to_numpy(model.labels_) if self.refine else self._label(table)
+        if self._sample is not None:
+            labels[indices] = to_numpy(model.labels_)  # equal rows may lie in different clusters
+        self.labels_ = _of_kind(table, labels)
+        self.sample_indices_, self.sample_weight_, self.balance_ = indices, weights, sample.balance
+        self.device_ = getattr(model, "device_", "cpu")
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of each row. Frames are matched to the fitted one by name."""
+        check_is_fitted(self)
+        if len(getattr(X, "shape", ())) == 1:  # scikit-learn's wording, which its checks look for
+            raise ValueError("X must be 2D. Reshape your data with reshape(1, -1) for a single row")
+        table = self._as_table(X)
+        by_name = is_frame(table) and hasattr(self, "feature_names_in_")
+        if not by_name and table.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {table.shape[1]} features, "
+                f"but SampledClustering is expecting {self.n_features_in_} features as input."
+            )
+        return _of_kind(table, self._label(table))
+
+    def _label(self, table: Any) -> np.ndarray:
+        model = self.estimator_
+        if self._sample is None:
+            return predict_in_blocks(model, table)
+        nearest = nearest_rows(
+            matched_by_name(as_source(table, "X"), self._sample),
+            self._sample.array,
+            getattr(model, "metric", "euclidean"),
+            getattr(model, "metric_params", None) or {},
+            getattr(model, "device", "auto"),
+        )
+        return to_numpy(model.labels_)[nearest]
+
+    def _new_model(self) -> Any:
+        """A clone of the estimator, if it can do what is asked."""
+        if not isinstance(self.estimator, BaseEstimator) or not hasattr(self.estimator, "fit"):
+            raise ValueError(f"estimator must be a clustering estimator, not {self.estimator!r}")
+        params, name = self.estimator.get_params(deep=False), type(self.estimator).__name__
+        for key in ("metric", "affinity"):
+            if str(params.get(key)).startswith("precomputed"):
+                raise ValueError(
+                    f'{key}="{params[key]}" cannot be sampled: pass the rows themselves'
+                )
+        lacking = [key for key in _REFINING if key not in params]
+        if as_count(self.refine, "refine", 0) and lacking:
+            raise ValueError(
+                f"refine continues from the sample's centres, but {name} has no "
+                f"{', '.join(lacking)}; use refine=0"
+            )
+        return clone(self.estimator)
+
+    def _as_table(self, X: Any) -> Any:
+        """X as a frame or an array. Checked whole, so that errors name its own rows."""
+        if _takes_mixed_tables(self.estimator):
+            if is_frame(X) or compat.is_array_api_obj(X):
+                Source(X, "X", None).require_rows(1)
+                return X
+            return as_frame(X).to_numpy()
+        source = as_source(X, "X")
+        source.require_rows(1)
+        with back_end(source.array, "auto") as ops:
+            source.largest_magnitude(source.floats_on(ops), ops)
+        return X if is_frame(X) else source.array
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Labels are pickled as NumPy, so that the model opens without a GPU."""
+        state = dict(super().__getstate__())
+        if "labels_" in state:
+            state["labels_"] = to_numpy(state["labels_"])
+        return state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.estimator, BaseEstimator):
+            inner = get_tags(self.estimator).input_tags
+            for name in ("allow_nan", "string"):
+                setattr(tags.input_tags, name, getattr(inner, name))
+        return tags
+
+
+def _row_count(sample_size: Any, n: int) -> int:
+    if isinstance(sample_size, Integral):
+        return min(as_count(sample_size, "sample_size"), n)
+    if not isinstance(sample_size, Real) or not 0 < float(sample_size) <= 1:
+        raise ValueError(
+            f"sample_size must be a whole number of rows or a fraction up to 1, not {sample_size!r}"
+        )
+    return max(1, round(float(sample_size) * n))
+
+
+def _takes_mixed_tables(estimator: Any) -> bool:
+    tags = get_tags(estimator).input_tags
+    return hasattr(estimator, "categorical") or tags.allow_nan or tags.string
+
+
+def _categorical_columns(estimator: Any) -> Any:
+    """An estimator that takes text, with no parameter to tell columns apart, has no numbers."""
+    only_categories = get_tags(estimator).input_tags.string and not hasattr(estimator, "metric")
+    return getattr(estimator, "categorical", "all" if only_categories else None)
+
+
+def _of_kind(table: Any, labels: np.ndarray) -> Array:
+    return labels if is_frame(table) else to_kind_of(table, labels)
