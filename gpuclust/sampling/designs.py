@@ -1,6 +1,5 @@
 """Designs that balance nothing: simple random, stratified and pivotal sampling."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import array_api_compat as compat
@@ -35,7 +34,7 @@ def draw_stratified(strata: np.ndarray, n: int, rng: np.random.Generator) -> np.
 
 def as_strata(strata: Any, X: Any, rows: int) -> np.ndarray:
     """Each row's stratum as a code, from a column of X or from labels. Blanks form a stratum."""
-    if isinstance(strata, str) or (isinstance(strata, Hashable) and np.ndim(strata) == 0):
+    if np.isscalar(strata):
         frame = as_frame(X)
         positions = positions_of(frame, [strata], "strata")
         labels = frame.iloc[:, positions]
