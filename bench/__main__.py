@@ -12,17 +12,23 @@ from typing import Any
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("suites", nargs="*", help="such as hierarchy (default all)")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=2, help="for every library (default 2)")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the benchmarks")
     parser.add_argument("--json", type=Path, help="also write the rows to this file, as they come")
     options = parser.parse_args()
+    folder = Path(__file__).parent / options.device
+    known = sorted(path.stem for path in folder.glob("[!_]*.py"))
+    if unknown := set(options.suites) - set(known):
+        parser.error(f"no suite {unknown.pop()!r}; choose from {', '.join(known)}")
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[name] = str(options.threads)
 
     report: dict[str, Any] = {"machine": _machine(options.device), "rows": []}
     print(json.dumps(report["machine"]), flush=True)
-    for row in import_module(f"bench.{options.device}").rows(options.quick):
+    suites = (import_module(f"bench.{options.device}.{name}") for name in options.suites or known)
+    for row in (row for suite in suites for row in suite.rows(options.quick)):
         report["rows"].append(row)
         print("; ".join(f"{name}: {_shown(value)}" for name, value in row.items()), flush=True)
         if options.json:

@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from gpuclust.hierarchy.agglomerative import AgglomerativeClustering
     from gpuclust.hierarchy.linkage import linkage
     from gpuclust.hierarchy.tree import cut_tree
+    from gpuclust.medoids.kmedoids import KMedoids
     from gpuclust.metrics.distances import closest_pair, pairwise_distances
     from gpuclust.partition.kmeans import KMeans
     from gpuclust.partition.kprototypes import KModes, KPrototypes
     from gpuclust.partition.minibatch import MiniBatchKMeans
+    from gpuclust.sampling.clustering import SampledClustering
     from gpuclust.table.reading import read_table
 
 __version__ = "0.1.0"
@@ -18,9 +20,11 @@ __version__ = "0.1.0"
 __all__ = [
     "AgglomerativeClustering",
     "KMeans",
+    "KMedoids",
     "KModes",
     "KPrototypes",
     "MiniBatchKMeans",
+    "SampledClustering",
     "closest_pair",
     "cut_tree",
     "linkage",
@@ -32,16 +36,18 @@ __all__ = [
 _HOMES = {
     "AgglomerativeClustering": "hierarchy.agglomerative",
     "KMeans": "partition.kmeans",
+    "KMedoids": "medoids.kmedoids",
     "KModes": "partition.kprototypes",
     "KPrototypes": "partition.kprototypes",
     "MiniBatchKMeans": "partition.minibatch",
+    "SampledClustering": "sampling.clustering",
     "closest_pair": "metrics.distances",
     "cut_tree": "hierarchy.tree",
     "linkage": "hierarchy.linkage",
     "pairwise_distances": "metrics.distances",
     "read_table": "table.reading",
 }
-_SUBPACKAGES = ("metrics", "plot")
+_SUBPACKAGES = ("metrics", "plot", "sampling")
 
 
 def __getattr__(name: str) -> Any:

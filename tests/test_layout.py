@@ -12,7 +12,11 @@ import gpuclust
 
 ROOT = Path(__file__).parents[1]
 # A layer imports only from itself and from those after it.
-LAYERS = "__main__ cli diagnostics plot table hierarchy partition metrics data ops progress kernels".split()  # noqa: SIM905
+LAYERS = """
+    __main__ cli diagnostics plot table persistence selection
+    sampling spectral mixture hierarchy medoids partition
+    metrics data ops progress kernels
+""".split()  # noqa: SIM905
 SOURCES = [*(ROOT / "gpuclust").rglob("*.py"), *(ROOT / "kernels").rglob("*.py")]
 SOURCES = [path for path in SOURCES if ROOT / "gpuclust/kernels" not in path.parents]
 
@@ -46,10 +50,10 @@ def test_the_package_list_matches_the_tree():
     assert set(listed) == {f"gpuclust.{f}" if f.startswith("kernels") else f for f in folders}
 
 
-@pytest.mark.parametrize("package", ["gpuclust", "gpuclust.metrics", "gpuclust.plot"])
+@pytest.mark.parametrize("package", ["", ".metrics", ".plot", ".sampling"])
 def test_every_public_name_has_an_example_that_runs(package, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    module = importlib.import_module(package)
+    module = importlib.import_module(f"gpuclust{package}")
     for name in module.__all__:
         item = getattr(module, name)
         (test,) = doctest.DocTestFinder(recurse=False).find(item)

@@ -3,16 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from gpuclust.data.estimator import Clusterer
 from gpuclust.hierarchy.linkage import build_hierarchy, read_leaves
 from gpuclust.hierarchy.tree import check_cut, cut_tree
-from gpuclust.ops.transfer import to_kind_of, to_numpy
+from gpuclust.ops.transfer import to_kind_of
 
 
-class AgglomerativeClustering(ClusterMixin, BaseEstimator):
+class AgglomerativeClustering(Clusterer):
     """Build an exact hierarchy and cut it, as scikit-learn's class of the same name does.
 
     Parameters
@@ -93,13 +93,6 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         self.n_clusters_ = int(labels.max()) + 1
         self.labels_ = to_kind_of(source.array, labels)
         return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Labels are pickled as NumPy, so that the model opens without a GPU."""
-        state = dict(super().__getstate__())
-        if "labels_" in state:
-            state["labels_"] = to_numpy(state["labels_"])
-        return state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -50,7 +50,7 @@ def _as_init(init: Any, k: int, weights: np.ndarray) -> Seeding | np.ndarray:
     if isinstance(init, str) and init in SEEDINGS:
         return SEEDINGS[init]
     unusable = init is None or isinstance(init, str) or callable(init)
-    rows = np.empty(0) if unusable else to_numpy(as_source(init, "init").array)
+    rows = np.empty(0, int) if unusable else to_numpy(as_source(init, "init").array)
     if rows.shape != (k,) or rows.dtype.kind not in "iu":
         raise ValueError(
             f"init must be one of {', '.join(SEEDINGS)}, or {k} row numbers; got {init!r:.80}"

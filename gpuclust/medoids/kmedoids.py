@@ -6,9 +6,7 @@ from typing import Any, Self
 import array_api_compat as compat
 import numpy as np
 from sklearn.base import (
-    BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
@@ -17,16 +15,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuclust.data.arguments import as_generator, as_row_weights
 from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.estimator import Clusterer
 from gpuclust.data.metric import Metric, is_gower, learn_metric, refuse_metric_params
 from gpuclust.data.precomputed import count_objects
 from gpuclust.medoids.arguments import as_plan
 from gpuclust.medoids.fitting import fit_medoids
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import to_kind_of, to_numpy
+from gpuclust.ops.transfer import to_kind_of
 
 
-class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     """Choose k rows so that the distances from all rows to their nearest add up to little.
 
     Parameters
@@ -179,14 +178,6 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     def _read(self, X: Any) -> Source:
         check_is_fitted(self)
         return self._centres.read(X, type(self).__name__)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Arrays are pickled as NumPy, so that the model opens without a GPU."""
-        state = dict(super().__getstate__())
-        for name in ("init", "labels_", "medoid_indices_", "cluster_centers_"):
-            if compat.is_array_api_obj(state.get(name)):
-                state[name] = to_numpy(state[name])
-        return state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -38,7 +38,7 @@ def greedy_plus_plus(rows: Assignment, gammas: np.ndarray, rng: np.random.Genera
 
 
 def huang(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
-    """Huang (1998): draw each category by its frequency, then take the nearest row not yet taken."""
+    """Huang (1998): draw each category by its frequency, then take the nearest free row."""
     xp, k, weights = rows.ops.xp, len(gammas), _weights(rows)
     wanted = _as_prototypes(rows, _draw(rows, weights, rng.random(k)), gammas)
     for column, counts in enumerate(_frequencies(rows)[1]):

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import array_api_compat as compat
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.arrays import Source, as_source, matched_by_name
+from gpuclust.data.estimator import Clusterer
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
@@ -21,7 +22,7 @@ from gpuclust.sampling.rows import sample_rows
 _REFINING = ("init", "n_init", "max_iter")
 
 
-class SampledClustering(ClusterMixin, BaseEstimator):
+class SampledClustering(Clusterer):
     """Fit a clustering to a weighted sample of the rows, and then label all of them.
 
     Parameters
@@ -181,13 +182,6 @@ class SampledClustering(ClusterMixin, BaseEstimator):
         with back_end(source.array, "auto") as ops:
             source.largest_magnitude(source.floats_on(ops), ops)
         return X if is_frame(X) else source.array
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Labels are pickled as NumPy, so that the model opens without a GPU."""
-        state = dict(super().__getstate__())
-        if "labels_" in state:
-            state["labels_"] = to_numpy(state["labels_"])
-        return state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,9 +1,10 @@
-"""Two hints to LLVM for which Numba has no syntax. Neither changes a result."""
+"""Requests to LLVM for which Numba has no syntax."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 
 # The decorated function loses its first parameter, which its static type would keep.
 intrinsic: Any = extending.intrinsic
@@ -35,3 +36,17 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
+
+
+@extending.intrinsic(prefer_literal=True)
+def _on_stack(context: Any, like: Any, count: Any) -> Any:
+    """A pointer to a constant count of an array's numbers on the stack; kernels have no heap."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = context.get_data_type(like.dtype)
+        return cgutils.alloca_once(builder, kind, size=count.literal_value)
+
+    return types.CPointer(like.dtype)(like, count), generate
+
+
+on_stack: Any = _on_stack

@@ -5,31 +5,17 @@ over points with unit stride, whatever the number of columns.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from gpuclust.kernels import formulas
-from gpuclust.kernels.cpu.hints import wide_vectors
+from gpuclust.kernels.cpu.hints import on_stack, wide_vectors
 from gpuclust.kernels.cpu.jit import accumulate, helper, inlined, kernel, normalise, precedes
 
 WIDTH = 128
 
 _gower_accumulate = inlined(formulas.gower_accumulate)
 _gower_ratio = inlined(formulas.gower_ratio)
-
-
-@intrinsic
-def _stack_row(typing_context: Any, like: Any) -> Any:
-    """A pointer to WIDTH numbers of an array's type on the caller's stack; kernels have no heap."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_data_type(like.dtype), size=WIDTH)
-
-    return types.CPointer(like.dtype)(like), generate
 
 
 def padded(columns: np.ndarray, width: int) -> np.ndarray:
@@ -80,7 +66,7 @@ def _gower(
     out: np.ndarray,
 ) -> None:
     """The numerators add up in `out`, and the denominators on the stack."""
-    d, counted = len(x), _stack_row(out)
+    d, counted = len(x), on_stack(out, WIDTH)
     for j in range(WIDTH):
         counted[j] = 0
     for c in range(d):

@@ -21,7 +21,7 @@ _TABLE = "real[:,:] int32[:,:] int32 int32 real[:] real[:,:] int32[:,:] real[:] 
 def _stage(source: ndarray, top: int, count: int, start: int, width: int, tile: ndarray) -> None:
     """Transpose `count` rows into a tile. Beyond an edge the last row or column repeats."""
     y, x = uint32(cuda.threadIdx.x >> 4), uint32(cuda.threadIdx.x & 15)
-    column = uint32(min(start + x, width - 1))
+    column = uint32(min(int32(start + x), int32(width - 1)))
     for i in range(count // SLAB):
         row = uint32(min(int32(top + y + SLAB * i), int32(len(source) - 1)))
         tile[x, y + SLAB * i] = source[row, column]

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from gpuclust.medoids.kmedoids import KMedoids
+from gpuclust import KMedoids
 from gpuclust.medoids.methods import _sample
 from tests.hard_inputs import blobs
 from tests.medoids.oracle import cost

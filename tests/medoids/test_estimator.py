@@ -10,8 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gpuclust import pairwise_distances
-from gpuclust.medoids.kmedoids import KMedoids
+from gpuclust import KMedoids, pairwise_distances
 from gpuclust.ops import gpu
 from tests.hard_inputs import blobs
 

@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
-from gpuclust import pairwise_distances
+from gpuclust import KMedoids, pairwise_distances
 from gpuclust.medoids.fasterpam import Medoids
-from gpuclust.medoids.kmedoids import KMedoids
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.medoids.choice import swap_search
 from tests import hard_inputs

@@ -14,5 +14,5 @@ def test_public_calls_launch_every_variant_of_every_kernel(emulated):
 
     declared = {(kernel.source.__name__, each) for kernel in kernels for each in kernel.variants}
     launched = set(emulated.gpu.launches)
-    assert declared - launched == set(), "add a call to tests/support/public_calls.py"
+    assert declared - launched == set(), "add a call to a tests/*/gpu_calls.py"
     assert launched - declared == set(), "declare kernels at the top level of kernels/cuda/*.py"

@@ -10,8 +10,7 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gpuclust import AgglomerativeClustering, sampling
-from gpuclust.sampling.clustering import SampledClustering
+from gpuclust import AgglomerativeClustering, SampledClustering, sampling
 from tests.hard_inputs import THIRDS, blobs, gps, timestamps
 
 

@@ -7,8 +7,7 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gpuclust import KMeans, KModes, KPrototypes
-from gpuclust.sampling.clustering import SampledClustering
+from gpuclust import KMeans, KModes, KPrototypes, SampledClustering
 from tests.hard_inputs import THIRDS, gps
 from tests.sampling.tables import mixed_frame
 

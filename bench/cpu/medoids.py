@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from bench.measure import median_seconds
 from bench.workloads import table
-from gpuclust.medoids.kmedoids import KMedoids
+from gpuclust import KMedoids
 from gpuclust.ops.host import thread_count
 
 _K, _D = 20, 16

@@ -1,4 +1,4 @@
-"""The CPU kernels beside the fastest peer."""
+"""Linkage beside fastcluster."""
 
 from collections.abc import Iterator
 from typing import Any

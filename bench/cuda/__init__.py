@@ -1,0 +1,1 @@
+"""Suites for the CUDA kernels. Each module has `rows(quick)`."""

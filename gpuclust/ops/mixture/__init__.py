@@ -1,0 +1,1 @@
+"""The primitives of EM: `contract`, and a version for each back end."""

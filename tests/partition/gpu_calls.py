@@ -1,0 +1,10 @@
+"""Calls that launch the kernels of Lloyd's algorithm."""
+
+from gpuclust import KMeans, KPrototypes
+from tests.hard_inputs import blobs
+
+
+def make_calls():
+    X = blobs(300).astype("float32")
+    KMeans(3, random_state=0, device="cuda").fit(X)
+    KPrototypes(3, categorical=[0], n_init=1, random_state=0, device="cuda").fit(X.round())
