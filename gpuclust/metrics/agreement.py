@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.metrics.labels import as_codes
+
 
 def purity(labels_true: Any, labels_pred: Any) -> float:
     """The share of rows that belong to the commonest class of their cluster.
@@ -29,7 +31,7 @@ def purity(labels_true: Any, labels_pred: Any) -> float:
     >>> purity(["a", "a", "b", "b"], [0, 0, 0, 1])
     0.75
     """
-    classes, clusters = _codes(labels_true, "labels_true"), _codes(labels_pred, "labels_pred")
+    classes, clusters = as_codes(labels_true, "labels_true"), as_codes(labels_pred, "labels_pred")
     if len(classes) != len(clusters):
         raise ValueError(f"labels_true has {len(classes)} rows but labels_pred {len(clusters)}")
     # Only the pairs that occur are counted: the whole contingency table can be n x n.
@@ -38,17 +40,3 @@ def purity(labels_true: Any, labels_pred: Any) -> float:
     commonest = np.zeros(clusters.max() + 1, dtype=np.int64)
     np.maximum.at(commonest, pairs // n_classes, counts)
     return float(commonest.sum() / len(classes))
-
-
-def _codes(labels: Any, name: str) -> np.ndarray:
-    import pandas as pd
-
-    if hasattr(labels, "__cuda_array_interface__"):
-        labels = labels.tolist()
-    # As objects, so that 1 and "1" stay apart.
-    array = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
-    if array.ndim != 1 or not array.size:
-        raise ValueError(
-            f"{name} must be one-dimensional and not empty; its shape is {array.shape}"
-        )
-    return pd.factorize(array, use_na_sentinel=False)[0].astype(np.int64)

@@ -1,0 +1,62 @@
+"""Scores of a clustering beside scikit-learn's and SciPy's."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import sklearn.metrics
+from scipy.cluster.hierarchy import cophenet
+from scipy.spatial.distance import pdist
+
+from bench.measure import median_seconds
+from bench.workloads import table
+from gpuclust import KMeans, linkage, metrics
+
+_K, _D = 20, 16
+
+
+def rows(quick: bool) -> Iterator[dict[str, Any]]:
+    n, repeats = (1000, 1) if quick else (20_000, 3)
+    yield _beside_sklearn("silhouette", n, "float64", repeats) | {"target": "6x"}
+    yield _beside_sklearn("silhouette", n, "float32", repeats)
+    yield _beside_sklearn("calinski_harabasz", 50 * n, "float64", repeats)
+    yield _beside_sklearn("davies_bouldin", 50 * n, "float64", repeats)
+
+    X = table("blobs", n // 2, _D)
+    Z = linkage(X, "ward", device="cpu")
+    yield _compare(
+        f"cophenetic correlation, {len(X):,} x {_D}",
+        lambda: metrics.cophenetic_correlation(Z, X, device="cpu"),
+        "scipy pdist + cophenet",
+        lambda: cophenet(Z, pdist(X))[0],
+        repeats,
+    )
+
+
+def _beside_sklearn(score: str, n: int, dtype: str, repeats: int) -> dict[str, Any]:
+    X = table("blobs", n, _D, dtype)
+    labels = KMeans(_K, max_iter=5, random_state=0, device="cpu").fit(X).labels_
+    ours, theirs = (getattr(module, f"{score}_score") for module in (metrics, sklearn.metrics))
+    ours(X[:500], labels[:500], device="cpu")  # loads or compiles the kernels
+    return _compare(
+        f"{score}, {n:,} x {_D} {dtype}, k = {_K}",
+        lambda: ours(X, labels, device="cpu"),
+        "scikit-learn",
+        lambda: theirs(X, labels),
+        repeats,
+    )
+
+
+def _compare(
+    work: str, ours: Callable[[], float], peer: str, theirs: Callable[[], float], repeats: int
+) -> dict[str, Any]:
+    seconds, found = median_seconds(ours, repeats)
+    peer_seconds, expected = median_seconds(theirs, repeats)
+    return {
+        "work": work,
+        "seconds": seconds,
+        "peer": peer,
+        "peer seconds": peer_seconds,
+        "ratio": peer_seconds / seconds,
+        "agrees": bool(np.isclose(found, expected, rtol=1e-6)),
+    }

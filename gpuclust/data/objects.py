@@ -1,0 +1,178 @@
+"""Objects that are not vectors: strings, sequences of symbols, and whatever a function compares.
+
+Their distances are computed on the host, as float64. An algorithm then treats them as given.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from gpuclust.data.arrays import Source
+from gpuclust.data.memory import require_memory
+from gpuclust.ops.host import free_host_memory, thread_count
+from gpuclust.ops.transfer import to_numpy
+
+_STRIPE = 512  # objects that are compared with all later ones at a time
+_ROUNDING = 1e-12  # how far below zero a function such as 1 - cos may come out
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Objects and their metric, which is taken to be symmetric and 0 from an object to itself."""
+
+    items: list[Any]
+    name: str
+    metric: str | Callable[..., float]
+    params: dict[str, Any]  # keywords of a callable
+    columns: list[Any] | None = None  # of the frame whose rows these are
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def take(self, rows: Iterable[int]) -> "Objects":
+        return replace(self, items=[self.items[row] for row in rows])
+
+    def read(self, data: Any, name: str = "X") -> "Objects":
+        """More objects for the same metric. Frames are matched by name."""
+        if self.columns and hasattr(data, "columns"):
+            for column in self.columns:
+                if column not in data.columns:
+                    raise ValueError(f"{name} lacks column {column!r}")
+            data = data[self.columns]
+        return read_objects(data, name, self.metric, self.params)
+
+    def require_rows(self, least: int) -> None:
+        if len(self) < least:
+            raise ValueError(f"{self.name} has {len(self)} object(s), but needs at least {least}")
+
+    def to(self, others: "Objects") -> np.ndarray:
+        """The distance from each of these objects to each of the others."""
+        if not callable(self.metric):
+            return _edit_distances(self.items, others.items)
+        block = np.empty((len(self), len(others)))
+        for row, item in zip(block, self.items, strict=True):
+            row[:] = [0 if item is other else self._call(item, other) for other in others.items]
+        return block
+
+    def later(self) -> Iterable[np.ndarray]:
+        """For each object but the last, its distances to the objects after it."""
+        n, step = len(self), 1 if callable(self.metric) else _STRIPE
+        for start in range(0, n - 1, step):
+            rows = range(start, min(start + step, n - 1))
+            block = self.take(rows).to(self.take(range(start + 1, n)))
+            yield from (block[i, i:] for i in range(len(rows)))
+
+    def condensed(self, max_memory: float | None = None) -> Source:
+        """All distances, in SciPy's condensed form."""
+        cells, at = len(self) * (len(self) - 1) // 2, 0
+        self._require_room(cells, max_memory)
+        values = np.empty(cells)
+        for row in self.later():
+            values[at : at + len(row)] = row
+            at += len(row)
+        return Source(values, self.name, None)
+
+    def square(self, max_memory: float | None = None) -> Source:
+        """All distances, as a matrix. A function is called once for each pair."""
+        self._require_room(len(self) ** 2, max_memory)
+        if not callable(self.metric):
+            return Source(self.to(self), self.name, None)
+        values = np.zeros((len(self), len(self)))
+        for i, row in enumerate(self.later()):
+            values[i, i + 1 :] = values[i + 1 :, i] = row
+        return Source(values, self.name, None)
+
+    def _require_room(self, cells: int, max_memory: float | None) -> None:
+        way_out = 'Use fewer objects, or KMedoids with method="clara", which needs no such matrix.'
+        what = f"The distance matrix of {len(self):,} objects"
+        require_memory(8 * cells, free_host_memory(), what, way_out, max_memory)
+
+    def _call(self, a: Any, b: Any) -> float:
+        assert callable(self.metric)
+        value = self.metric(a, b, **self.params)
+        try:
+            if -_ROUNDING <= value < math.inf:
+                return max(float(value), 0.0)
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(
+            f"the metric gave {value!r:.40} for {a!r:.40} and {b!r:.40}, but a distance must be "
+            "one finite number that is not negative"
+        )
+
+
+def is_object_metric(metric: Any) -> bool:
+    return callable(metric) or (isinstance(metric, str) and metric.lower() == "levenshtein")
+
+
+def read_objects(data: Any, name: str, metric: Any, params: Any = None) -> Objects:
+    """The items of a list or a series, or the rows of an array or a frame, as NumPy arrays.
+
+    `params` that are not None become the keywords of a callable metric.
+    """
+    if not isinstance(params, dict | None):
+        raise ValueError(f"metric_params must be a dict, not {params!r}")
+    params = {key: value for key, value in (params or {}).items() if value is not None}
+    columns = list(data.columns) if hasattr(data, "columns") else None
+    if compat.is_array_api_obj(data):
+        data = to_numpy(data)
+    if isinstance(data, str | bytes | Mapping | Set) or not np.iterable(data):
+        raise ValueError(
+            f"{name} must be a list, series, array or frame of objects, "
+            f"not one {type(data).__name__}"
+        )
+    items = list(data if columns is None else np.asarray(data))
+    if not callable(metric):
+        for key in params:
+            raise ValueError(f'{key} does not apply to metric="levenshtein"')
+        one_column = tuple(getattr(data, "shape", ()))[1:] == (1,)
+        items = [
+            _as_sequence(item[0] if one_column else item, name, position)
+            for position, item in enumerate(items)
+        ]
+        metric = "levenshtein"
+    objects = Objects(items, name, metric, params, columns)
+    objects.require_rows(1)
+    return objects
+
+
+def _as_sequence(item: Any, name: str, position: int) -> str | tuple[Any, ...]:
+    if isinstance(item, str):
+        return str(item)
+    symbols = item.tolist() if isinstance(item, np.ndarray) else item
+    if hasattr(symbols, "to_list"):  # a cell of a polars list column
+        symbols = symbols.to_list()
+    problem = "neither a string nor a sequence of symbols"
+    if isinstance(symbols, Sequence):
+        try:
+            hash(symbols := tuple(symbols))
+        except TypeError:
+            problem = "a sequence whose symbols cannot be hashed"
+        else:
+            return symbols
+    raise ValueError(f"{name} has {item!r:.40} at position {position}, which is {problem}")
+
+
+def _edit_distances(left: list[Any], right: list[Any]) -> np.ndarray:
+    try:
+        from rapidfuzz.distance import Levenshtein
+        from rapidfuzz.process import cdist
+    except ImportError as error:
+        raise ImportError(
+            'metric="levenshtein" needs rapidfuzz: pip install rapidfuzz, or install gpuclust '
+            "with its text extra"
+        ) from error
+
+    if not all(isinstance(item, str) for items in (left, right) for item in items):
+        # rapidfuzz compares hashes, by which 97 equals "a"; so symbols become distinct numbers.
+        codes: dict[Any, int] = {}
+        left, right = (
+            [[codes.setdefault(symbol, len(codes)) for symbol in item] for item in items]
+            for items in (left, right)
+        )
+    workers = thread_count() if len(left) * len(right) > 10_000 else 1
+    return cdist(left, right, scorer=Levenshtein.distance, dtype=np.float64, workers=workers)

@@ -1,0 +1,174 @@
+"""The sources of the distances that scores read, a block at a time."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.metric import as_metric, learn_metric, prepare, refuse_metric_params, safe_scale
+from gpuclust.data.objects import Objects, is_object_metric, read_objects
+from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.records import Array, Points
+from gpuclust.ops.scores.contract import Tally
+
+_HOST = np.empty(0)
+_WORKING_COPIES = 4  # of the rows: converted, scaled, sorted and scored
+_KEPT_CELLS = 1 << 24  # of a matrix that is kept, to spare a slow metric a second call
+
+
+@dataclass
+class Space(ABC):
+    """Distances between n things, in some unit that stays the same."""
+
+    ops: Ops
+    n: int
+    kind: Array  # results are returned in this array's library and on its device
+
+    def take(self, rows: np.ndarray) -> Any:
+        """Some of the things, in the form that `between` wants."""
+        return rows
+
+    @abstractmethod
+    def between(self, left: Any, right: Any) -> Array:
+        """A contiguous block on the device."""
+
+    def fill(self, tally: Tally, order: np.ndarray, scored: np.ndarray) -> None:
+        """Add the distances from all things, in this order, to the scored ones."""
+        right = self.take(scored)
+        for span in tally.spans():
+            tally.add(self.between(self.take(order[span]), right), span)
+
+
+@dataclass
+class PointSpace(Space):
+    points: Points
+
+    def take(self, rows: np.ndarray) -> Points:
+        xp, index, points = self.ops.xp, self.ops.upload(rows), self.points
+        values, masses = xp.take(points.values, index, axis=0), xp.take(points.masses, index)
+        return replace(points, values=values, masses=masses)
+
+    def between(self, left: Points, right: Points) -> Array:
+        block = self.ops.empty((len(left), len(right)), left.values)
+        self.ops.pairwise(left, right, block)
+        return block
+
+    def fill(self, tally: Tally, order: np.ndarray, scored: np.ndarray) -> None:
+        tally.add_points(self.take(order), self.take(scored))
+
+
+@dataclass
+class GivenSpace(Space):
+    cells: Array  # flat: a square matrix, or a condensed one
+    scale: float = 1  # an exact factor that keeps the squares of distances in range
+
+    def take(self, rows: np.ndarray) -> Array:
+        return self.ops.upload(rows.astype(np.int64))
+
+    def between(self, left: Array, right: Array) -> Array:
+        xp, i, j = self.ops.xp, left[:, None], right[None, :]
+        if self.cells.shape[0] == self.n**2:
+            block = self._cells(i * self.n + j)
+        else:
+            low, high, apart = xp.minimum(i, j), xp.maximum(i, j), i != j
+            at = low * (2 * self.n - low - 3) // 2 + high - 1
+            block = self._cells(at * xp.astype(apart, xp.int64))
+            block *= xp.astype(apart, block.dtype)
+        return block if self.scale == 1 else block * self.scale
+
+    def _cells(self, at: Array) -> Array:
+        xp = self.ops.xp
+        return xp.reshape(xp.take(self.cells, xp.reshape(at, (-1,))), at.shape)
+
+
+@dataclass
+class ObjectSpace(Space):
+    objects: Objects
+
+    def take(self, rows: np.ndarray) -> Objects:
+        return self.objects.take(rows)
+
+    def between(self, left: Objects, right: Objects) -> Array:
+        return self.ops.upload(left.to(right))
+
+
+@dataclass
+class SparseSpace(Space):
+    """By scikit-learn's sparse products, which lose digits only for rows far from the origin."""
+
+    rows: Any
+    metric: str
+
+    def between(self, left: np.ndarray, right: np.ndarray) -> Array:
+        from sklearn.metrics import pairwise_distances
+
+        block = pairwise_distances(self.rows[left], self.rows[right], metric=self.metric)
+        block[left[:, None] == right] = 0
+        return self.ops.upload(block)
+
+
+@contextmanager
+def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) -> Iterator[Space]:
+    """X on its device. `share` is the part of the n x n distances that is going to be read."""
+    if is_object_metric(metric):
+        objects = read_objects(X, "X", metric, params)
+        n = len(objects)
+        with back_end(_HOST, device) as ops:
+            if share >= 0.5 and n * n <= _KEPT_CELLS:
+                yield _given(objects.square(), n, ops)
+            else:
+                yield ObjectSpace(ops, n, _HOST, objects)
+    elif metric == "precomputed":
+        refuse_metric_params(params)
+        source = as_source(X, "X")
+        n = count_objects(source)
+        with back_end(source.array, device) as ops:
+            yield _given(source, n, ops)
+    elif scipy.sparse.issparse(X):
+        rows, name = _sparse_rows(X, metric, params)
+        with back_end(_HOST, device) as ops:
+            yield SparseSpace(ops, rows.shape[0], _HOST, rows, name)
+    else:
+        chosen, (source,) = learn_metric(metric, params, X=X)
+        n, d = source.shape
+        memory = _WORKING_COPIES * n * d * chosen.itemsize(source)
+        with back_end(source.array, device, work=share * n * n * d, memory=memory) as ops:
+            if not chosen.gower and looks_like_distances(source, ops):
+                warnings.warn(
+                    "X looks like a square distance matrix, but its rows are scored as "
+                    'observations; pass metric="precomputed" to use it as distances',
+                    stacklevel=4,
+                )
+            (points,) = prepare(chosen, ops, source)
+            yield PointSpace(ops, n, source.array, replace(points, unit=1.0))
+
+
+def _given(source: Source, n: int, ops: Ops) -> GivenSpace:
+    values = source.floats_on(ops)
+    scale = safe_scale(check_distances(source, values, ops))
+    return GivenSpace(ops, n, source.array, ops.xp.reshape(values, (-1,)), scale)
+
+
+def _sparse_rows(X: Any, metric: Any, params: Any) -> tuple[Any, str]:
+    Source(X, "X", None).require_rows(1)
+    rows, name = scipy.sparse.csr_array(X, dtype=np.float64), as_metric(metric, X.shape[1]).name
+    weighted = any(value is not None for value in (params or {}).values())
+    if weighted or name not in ("euclidean", "cosine", "manhattan"):
+        raise ValueError(
+            "a sparse X takes the euclidean, cosine or manhattan metric, with no weights; "
+            "otherwise use X.toarray()"
+        )
+    lengths = abs(rows).sum(axis=1)
+    if not np.isfinite(lengths).all():
+        raise ValueError(f"X contains NaN or infinity in row {np.argmin(np.isfinite(lengths))}")
+    if name == "cosine" and not lengths.all():
+        raise ValueError(f"row {np.argmin(lengths)} of X is all zero, so it has no cosine distance")
+    return rows, name
