@@ -7,10 +7,10 @@ from importlib.util import find_spec
 import numpy as np
 
 
-def table(kind: str, n: int, d: int, dtype: str = "float64") -> np.ndarray:
+def table(kind: str, n: int, d: int, dtype: str = "float64", k: int = 20) -> np.ndarray:
     rng = np.random.default_rng(0)
-    if kind == "blobs":  # 20 centres with standard deviation 4, and unit noise
-        X = rng.normal(0, 4, (20, d))[rng.integers(20, size=n)] + rng.normal(size=(n, d))
+    if kind == "blobs":  # k centres with standard deviation 4, and unit noise
+        X = rng.normal(0, 4, (k, d))[rng.integers(k, size=n)] + rng.normal(size=(n, d))
     elif kind == "uniform":
         X = rng.random((n, d))
     elif kind == "equal":

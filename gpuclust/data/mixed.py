@@ -99,7 +99,11 @@ def as_frame(X: Any) -> pd.DataFrame:
         elif not isinstance(X, np.ndarray):
             X = to_numpy(X) if compat.is_array_api_obj(X) else np.asarray(X)
     Source(X, "X", None).require_rows(1)
-    return X if is_frame(X) else pd.DataFrame(X, copy=False)
+    frame = X if is_frame(X) else pd.DataFrame(X, copy=False)
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind == "c":
+            raise ValueError(f"Complex data not supported: column {name!r} of X")
+    return frame
 
 
 def positions_of(frame: pd.DataFrame, chosen: Any, argument: str) -> list[int]:
@@ -160,8 +164,6 @@ def _numbers(frame: pd.DataFrame, positions: list[int]) -> np.ndarray:
     numbers = np.empty((len(frame), len(positions)), "f4" if narrow and positions else "f8")
     for c, position in enumerate(positions):
         column = frame.iloc[:, position]
-        if column.dtype.kind == "c":
-            raise ValueError(f"Complex data not supported: column {column.name!r} of X")
         try:
             numbers[:, c] = column.to_numpy(numbers.dtype, na_value=np.nan)
         except (TypeError, ValueError):

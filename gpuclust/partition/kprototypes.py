@@ -155,7 +155,7 @@ class KPrototypes(MixedPartitioner):
         """Cluster the rows of a data frame or array. `y` is ignored."""
         self._fit(X, sample_weight, self.categorical, self.gamma, self.scale)
         gammas = self._prototypes.gammas
-        self.gamma_ = gammas.copy() if np.ndim(self.gamma) else float(gammas[0])
+        self.gamma_ = gammas.copy() if np.asarray(self.gamma).ndim else float(gammas[0])
         return self
 
 

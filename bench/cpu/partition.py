@@ -1,0 +1,124 @@
+"""K-means beside scikit-learn and faiss, and k-prototypes beside kmodes, from the same start."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from statistics import geometric_mean
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sklearn.cluster
+from sklearn.metrics import adjusted_rand_score
+
+from bench.measure import median_seconds
+from bench.workloads import table
+from gpuclust import KMeans, KPrototypes
+
+Row = dict[str, Any]
+
+_SHAPES = ((1_000_000, 32, 64), (200_000, 128, 256), (2_000_000, 4, 8))
+_ITERATIONS = 20
+_COST_MARGIN = 1.001
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    shrink, repeats = (100, 1) if quick else (1, 3)
+    for kind in ("blobs", "uniform"):
+        ratios = []
+        for n, d, k in _SHAPES:
+            row = _k_means(kind, n // shrink, d, k, repeats)
+            ratios.append(row["ratio"])
+            yield row
+        target = {"target": "2x, and none below 1x"} if kind == "blobs" else {}
+        yield {"work": f"k-means, {kind}, geometric mean", "ratio": geometric_mean(ratios)} | target
+    yield _k_prototypes(50_000 // shrink, repeats) | {"target": "150x"}
+
+
+def _k_means(kind: str, n: int, d: int, k: int, repeats: int) -> Row:
+    X = table(kind, n, d, "float32", k)
+    start = X[np.random.default_rng(1).choice(n, k, replace=False)]
+
+    def ours(X: np.ndarray) -> KMeans:
+        return KMeans(k, init=start, max_iter=_ITERATIONS, device="cpu").fit(X)
+
+    def scikit_learn(algorithm: str, X: np.ndarray) -> np.ndarray:
+        options = {"init": start, "n_init": 1, "max_iter": _ITERATIONS, "tol": 0}
+        return sklearn.cluster.KMeans(k, algorithm=algorithm, **options).fit(X).cluster_centers_
+
+    def by_faiss(X: np.ndarray) -> np.ndarray:
+        import faiss
+
+        whole = {"max_points_per_centroid": n, "min_points_per_centroid": 1}
+        model = faiss.Kmeans(d, k, niter=_ITERATIONS, **whole)
+        model.train(X, init_centroids=start)
+        return np.asarray(model.centroids)
+
+    peers: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+        f"scikit-learn {name}": partial(scikit_learn, name) for name in ("lloyd", "elkan")
+    } | ({"faiss": by_faiss} if find_spec("faiss") else {})
+    for call in (ours, *peers.values()):
+        call(X[: 4 * k])
+    seconds, model = median_seconds(partial(ours, X), repeats)
+    theirs = {name: median_seconds(partial(call, X), repeats) for name, call in peers.items()}
+    peer = min(theirs, key=lambda name: theirs[name][0])
+    share = _cost(X, model.cluster_centers_) / _cost(X, theirs[peer][1])
+    return {
+        "work": f"k-means, {kind}, {n:,} x {d} float32, k = {k}",
+        "seconds": seconds,
+        "iterations": model.n_iter_,
+        "peer": peer,
+        "peer seconds": theirs[peer][0],
+        "ratio": theirs[peer][0] / seconds,
+        "cost over peer's": f"{share:.5f}",  # lower where empty clusters are re-seeded better
+        "agrees": bool(share <= _COST_MARGIN),
+    }
+
+
+def _cost(X: np.ndarray, centres: np.ndarray) -> float:
+    _, distances = sklearn.metrics.pairwise_distances_argmin_min(X, centres)
+    return float(np.sum(distances.astype(np.float64) ** 2))
+
+
+def mixed_table(n: int, numeric: int, categorical: int, k: int) -> pd.DataFrame:
+    """Blobs, beside words that are their cluster's own in half of the rows, and else any of 5."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(k, size=n)
+    frame = pd.DataFrame(rng.normal(0, 2, (k, numeric))[labels] + rng.normal(size=(n, numeric)))
+    words = np.array(["north", "east", "south", "west", "centre"], dtype=object)
+    for column in range(numeric, numeric + categorical):
+        own = rng.integers(5, size=k)[labels]
+        frame[column] = words[np.where(rng.random(n) < 0.5, own, rng.integers(5, size=n))]
+    return frame
+
+
+def _k_prototypes(n: int, repeats: int) -> Row:
+    """kmodes moves a prototype after each row, so its path differs, and only the ends compare."""
+    frame, k, most = mixed_table(n, 6, 8, 8), 8, 10
+    start = frame.iloc[np.random.default_rng(1).choice(n, k, replace=False)]
+
+    def ours() -> KPrototypes:
+        options = {"gamma": 1, "scale": False, "init": start, "max_iter": most, "device": "cpu"}
+        return KPrototypes(k, **options).fit(frame)
+
+    ours()
+    seconds, model = median_seconds(ours, repeats)
+    row = {"work": f"k-prototypes, {n:,} x (6 + 8), k = {k}", "seconds": seconds}
+    if find_spec("kmodes") is None:
+        return row | {"peer": "none; pip install kmodes"}
+    from kmodes.kprototypes import KPrototypes as Peer
+
+    levels = [np.searchsorted(np.unique(frame[c]), start[c]) for c in range(6, 14)]
+    init = [start.iloc[:, :6].to_numpy(copy=True), np.column_stack(levels)]
+    peer = Peer(k, gamma=1, init=init, n_init=1, max_iter=most)
+    peer_seconds, _ = median_seconds(lambda: peer.fit(frame, categorical=list(range(6, 14))), 1)
+    return row | {
+        "iterations": model.n_iter_,
+        "peer": "kmodes",
+        "peer seconds": peer_seconds,
+        "peer iterations": peer.n_iter_,
+        "ratio": peer_seconds / seconds,
+        "cost over peer's": f"{model.inertia_ / peer.cost_:.5f}",
+        "ARI with peer": adjusted_rand_score(model.labels_, peer.labels_),
+        "agrees": bool(model.inertia_ <= 1.01 * peer.cost_),
+    }

@@ -1,0 +1,208 @@
+"""`KMeans` against a naive Lloyd, and on hard inputs."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from gpuclust import KMeans, MiniBatchKMeans
+from gpuclust.ops.partition.cpu import CpuAssignment
+from tests import hard_inputs
+from tests.hard_inputs import THIRDS, blobs
+from tests.partition import oracle
+
+REPEATS = "a random start depends on the order and the number of the rows"
+
+
+@parametrize_with_checks(
+    [KMeans(3), MiniBatchKMeans(3)],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{kind}_data": REPEATS for kind in ("dense", "sparse")
+    },
+)
+@pytest.mark.filterwarnings("ignore:X has too few distinct rows")
+def test_scikit_learns_conventions(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [("f8", 1e-11), ("f4", 1e-4)])
+@pytest.mark.parametrize(("n", "d", "k"), [(300, 1, 3), (530, 19, 35)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_lloyds_labels_from_the_same_start(backend, dtype, rtol, n, d, k, weighted):
+    rng = np.random.default_rng(n)
+    X, start = blobs(n, d, k=6).astype(dtype), np.arange(k)
+    weights, scales = (rng.uniform(0.5, 2, size) if weighted else None for size in (n, d))
+    model = KMeans(k, init=X[start], feature_weights=scales, device=backend.device)
+    given = backend.asarray(X)
+    model.fit(given, sample_weight=weights)
+    scales = np.ones(d) if scales is None else scales
+    labels, means, cost = oracle.k_means(X, start, weights=weights, scales=scales)
+
+    assert type(model.labels_) is type(model.cluster_centers_) is type(given)
+    assert_array_equal(backend.to_numpy(model.labels_), labels)
+    assert_array_equal(backend.to_numpy(model.predict(given)), labels)
+    assert_allclose(backend.to_numpy(model.cluster_centers_), means, atol=rtol)
+    assert_allclose([model.inertia_, -model.score(given, sample_weight=weights)], cost, rtol)
+    distances = backend.to_numpy(model.transform(given))
+    assert distances.dtype == dtype
+    assert_allclose(distances, cdist(X, means, w=scales), rtol, rtol)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), labels)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_bounds_change_no_label_and_the_cost_never_rises(seed):
+    rng = np.random.default_rng(seed)
+    n, d, k = rng.integers(1500, 3000), rng.choice([1, 2, 5, 40]), rng.integers(2, 70)
+    X = blobs(n, d, seed, k=9) if seed % 2 else rng.random((n, d))
+    X, costs = (X + rng.choice([0, 1e7])) * rng.choice([1, 1e-30, 1e30]), []
+    for max_iter in (1, 2, 5, 12):
+        model = KMeans(k, init=X[:k], max_iter=max_iter).fit(X)
+        assert_array_equal(model.labels_, oracle.nearest(X, model.cluster_centers_))
+        costs.append(model.inertia_)
+    assert costs == sorted(costs, reverse=True)
+
+
+def test_bounds_skip_most_searches(monkeypatch):
+    made = []
+    monkeypatch.setattr(
+        "gpuclust.partition.lloyd.new_assignment",
+        lambda *arguments: made.append(CpuAssignment(*arguments)) or made[-1],
+    )
+    X = blobs(5000, 8, k=10)
+    model = KMeans(12, init=X[:12]).fit(X)
+    assert model.n_iter_ > 10
+    assert made[0]._bounds.searched < 0.4 * len(X) * model.n_iter_
+
+
+@pytest.mark.parametrize("name", ["gps", "timestamps", "two_cities"])
+def test_data_far_from_the_origin(backend, name):
+    X = getattr(hard_inputs, name)()
+    truth = np.repeat(range(4), 75) if name == "two_cities" else THIRDS
+    model = KMeans(truth[-1] + 1, random_state=0, device=backend.device).fit(backend.asarray(X))
+    labels, centres = map(backend.to_numpy, (model.labels_, model.cluster_centers_))
+    assert adjusted_rand_score(labels, truth) == 1
+    assert_array_equal(labels, oracle.nearest(X, centres))
+    assert_array_equal(model.predict(X), labels)
+    assert_allclose(model.transform(X), cdist(X, centres), 1e-5)
+
+
+@pytest.mark.parametrize("tol", [0, 1e-6])
+def test_an_outlier_does_not_end_the_fit_and_weight_zero_deletes_it(tol):
+    X = np.random.default_rng(0).random((3000, 2))
+    wider, weights = np.vstack([X, [9999, 9999]]), np.append(np.ones(3000), 0)
+    plain = KMeans(5, tol=tol, random_state=0).fit(X)
+    weighted = KMeans(5, tol=tol, random_state=0).fit(wider, sample_weight=weights)
+    assert plain.n_iter_ == weighted.n_iter_ > 5
+    assert_allclose(weighted.cluster_centers_, plain.cluster_centers_)
+    counted = KMeans(6, init=wider[-6:], tol=tol).fit(wider)
+    assert_allclose(counted.inertia_, oracle.k_means(wider, np.arange(-6, 0))[2], 1e-4)
+
+
+def test_integer_weights_are_repeated_rows():
+    X, counts = blobs(200), np.random.default_rng(0).integers(4, size=200)
+    weighted = KMeans(5, init=X[:5]).fit(X, sample_weight=counts)
+    repeated = KMeans(5, init=X[:5]).fit(np.repeat(X, counts, axis=0))
+    assert_allclose(weighted.cluster_centers_, repeated.cluster_centers_)
+    assert_allclose(weighted.inertia_, repeated.inertia_)
+
+
+@pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans])
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_fewer_distinct_rows_than_clusters(backend, kind, init):
+    X = np.array([[0.1, 7], [0.2, 3], [0.3, 1e-3]])[THIRDS[::5]]
+    model = kind(5, init=init, n_init=1, max_iter=3, random_state=0, device=backend.device)
+    with pytest.warns(ConvergenceWarning, match="too few distinct rows for 5 clusters"):
+        model.fit(backend.asarray(X))
+    assert model.n_clusters_ == 3
+    assert adjusted_rand_score(backend.to_numpy(model.labels_), THIRDS[::5]) == 1
+
+
+def test_empty_clusters_are_reseeded(backend):
+    X = blobs(200)
+    start = np.vstack([X[:1], X[:1], np.full((2, 3), 1e3)])
+    model = KMeans(4, init=start, device=backend.device).fit(backend.asarray(X))
+    assert np.bincount(backend.to_numpy(model.labels_), minlength=4).all()
+    assert model.inertia_ < 1.2 * KMeans(4, n_init=5, random_state=0).fit(X).inertia_
+
+
+def test_a_seed_starts_alike_on_every_back_end(backend):
+    X = blobs(400, k=9)
+    found = KMeans(7, random_state=3, device=backend.device).fit(backend.asarray(X))
+    expected = KMeans(7, random_state=3, device="cpu").fit(X)
+    assert_array_equal(backend.to_numpy(found.labels_), expected.labels_)
+
+
+def test_greedy_starts_find_separate_blobs_and_restarts_help():
+    rng = np.random.default_rng(0)
+    truth = np.repeat(range(25), 20)
+    X = 30 * np.column_stack(divmod(truth, 5)) + rng.normal(size=(500, 2))
+    found = [KMeans(25, random_state=seed).fit_predict(X) for seed in range(10)]
+    assert sum(adjusted_rand_score(labels, truth) == 1 for labels in found) >= 9
+    one, many = (KMeans(25, init="random", n_init=n, random_state=0).fit(X) for n in (1, 20))
+    assert many.inertia_ < one.inertia_
+
+
+def test_the_same_bits_on_any_number_of_threads(monkeypatch):
+    X, models = blobs(60_000, 8).astype("f4"), []
+    for threads in ("1", "2"):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        models.append(KMeans(9, max_iter=10, random_state=0).fit(X))
+    assert_array_equal(models[0].cluster_centers_, models[1].cluster_centers_)
+    assert models[0].inertia_ == models[1].inertia_
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.coo_array])
+def test_sparse_rows_give_the_dense_result(kind):
+    X = np.where(blobs(300, 30) > 3, blobs(300, 30), 0)
+    X[:, 0] += 1e9
+    model = KMeans(4, init=X[:4]).fit(kind(X))
+    labels, means, cost = oracle.k_means(X, np.arange(4))
+    assert_array_equal(model.labels_, labels)
+    assert_allclose(model.cluster_centers_, means, atol=1e-5)
+    assert_allclose(model.inertia_, cost, 1e-7)
+    assert_array_equal(model.predict(kind(X)), labels)
+
+
+def test_frames_match_by_name():
+    frame = pd.DataFrame(blobs(50), columns=["a", "b", "c"])
+    model = KMeans(3, random_state=0).fit(frame)
+    assert_array_equal(model.predict(frame[["c", "a", "b"]]), model.labels_)
+    with pytest.raises(ValueError, match="lacks column 'b'"):
+        model.predict(frame[["a", "c"]])
+
+
+def test_an_iteration_waits_for_the_gpu_once(emulated):
+    X, waits = blobs(300, k=1), []
+    for max_iter in (2, 6):
+        before = emulated.gpu.waits
+        model = KMeans(5, init=X[:5], max_iter=max_iter, device="cuda").fit(emulated.asarray(X))
+        waits.append(emulated.gpu.waits - before)
+    assert model.n_iter_ == 6
+    assert waits[1] - waits[0] == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "X", "message"),
+    [
+        ({"n_clusters": 5}, blobs(4), "n_clusters is 5, but there are only 4 rows"),
+        ({}, [[1, 2], [3, np.nan], [0, 0]], "NaN at row 1, column 1"),
+        ({}, scipy.sparse.csr_array([[1, 2], [np.inf, 0]]), "infinity at row 1, column 0"),
+        ({}, np.empty((0, 2)), "0 sample"),
+        ({}, blobs(9) * 1e200, "out of range"),
+        ({"init": "forgy"}, blobs(9), "init must be"),
+        ({"init": np.ones((3, 3))}, blobs(9), "init has 3 rows, but n_clusters is 2"),
+        ({"n_init": 0}, blobs(9), "n_init"),
+        ({"tol": -1}, blobs(9), "tol must be"),
+        ({"feature_weights": [1, 2]}, blobs(9), "one weight for each of 3 columns"),
+    ],
+)
+def test_bad_input(options, X, message):
+    with pytest.raises(ValueError, match=message):
+        KMeans(**{"n_clusters": 2} | options).fit(X)

@@ -1,0 +1,39 @@
+"""The online update."""
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gpuclust import KMeans, MiniBatchKMeans
+from tests.hard_inputs import blobs, timestamps
+from tests.partition import oracle
+
+
+def test_single_rows_follow_the_textbook_update(backend):
+    X = blobs(25)
+    model = MiniBatchKMeans(3, init=X[:3], device=backend.device)
+    model.partial_fit(backend.asarray(X[:3]))
+    centres, counts = X[:3].copy(), np.ones(3)
+    for row in X[3:]:
+        model.partial_fit(backend.asarray(row[None]))
+        (k,) = oracle.nearest(row[None], centres)
+        counts[k] += 1
+        centres[k] += (row - centres[k]) / counts[k]
+    assert_allclose(backend.to_numpy(model.cluster_centers_), centres)
+
+
+def test_each_centre_is_the_weighted_mean_of_all_that_it_took():
+    X, weights = timestamps()[np.random.default_rng(0).permutation(300)], np.arange(300) % 3
+    model = MiniBatchKMeans(3, init=1.7e9 + np.array([[0], [10], [20]]))
+    for rows in np.split(np.arange(300), 5):
+        model.partial_fit(X[rows], sample_weight=weights[rows])
+    labels = model.predict(X)
+    means = [np.average(X[labels == k, 0] - 1.7e9, weights=weights[labels == k]) for k in range(3)]
+    assert_allclose(model.cluster_centers_[:, 0] - 1.7e9, means, atol=1e-6)
+
+
+def test_a_fit_costs_little_more_than_lloyds_and_stops_early():
+    X = blobs(20_000, 5, k=8)
+    model = MiniBatchKMeans(8, n_init=3, random_state=0).fit(X)
+    assert model.inertia_ < 1.01 * KMeans(8, n_init=3, random_state=0).fit(X).inertia_
+    assert model.n_iter_ < 20
+    assert_array_equal(model.labels_, oracle.nearest(X, model.cluster_centers_))
