@@ -10,13 +10,13 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from gpuclust.data.arguments import as_count, as_generator
-from gpuclust.data.arrays import Source, as_source, matched_by_name
+from gpuclust.data.arrays import Source, as_source
 from gpuclust.data.estimator import Clusterer
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of, to_numpy
-from gpuclust.sampling.mapping import nearest_rows, predict_in_blocks, take_rows
+from gpuclust.sampling.mapping import as_centres, label_in_blocks, take_rows
 from gpuclust.sampling.rows import sample_rows
 
 _REFINING = ("init", "n_init", "max_iter")
@@ -113,10 +113,8 @@ class SampledClustering(Clusterer):
         if self.refine:
             start = {"init": model.cluster_centers_, "n_init": 1, "max_iter": self.refine}
             model = clone(model).set_params(**start).fit(table)
-        self.estimator_, self._sample = model, None
-        if not hasattr(model, "predict"):
-            source = as_source(rows, "the fitted table")
-            self._sample = Source(to_numpy(source.array), source.name, source.columns)
+        self.estimator_ = model
+        self._sample = None if hasattr(model, "predict") else as_centres(rows, model)
         labels = to_numpy(model.labels_) if self.refine else self._label(table)
         if self._sample is not None:
             labels[indices] = to_numpy(model.labels_)  # equal rows may lie in different clusters
@@ -128,8 +126,6 @@ class SampledClustering(Clusterer):
     def predict(self, X: Any) -> Array:
         """The cluster of each row. Frames are matched to the fitted one by name."""
         check_is_fitted(self)
-        if len(getattr(X, "shape", ())) == 1:  # scikit-learn's wording, which its checks look for
-            raise ValueError("X must be 2D. Reshape your data with reshape(1, -1) for a single row")
         table = self._as_table(X)
         by_name = is_frame(table) and hasattr(self, "feature_names_in_")
         if not by_name and table.shape[1] != self.n_features_in_:
@@ -140,17 +136,15 @@ class SampledClustering(Clusterer):
         return _of_kind(table, self._label(table))
 
     def _label(self, table: Any) -> np.ndarray:
-        model = self.estimator_
-        if self._sample is None:
-            return predict_in_blocks(model, table)
-        nearest = nearest_rows(
-            matched_by_name(as_source(table, "X"), self._sample),
-            self._sample.array,
-            getattr(model, "metric", "euclidean"),
-            getattr(model, "metric_params", None) or {},
-            getattr(model, "device", "auto"),
-        )
-        return to_numpy(model.labels_)[nearest]
+        model, sample = self.estimator_, self._sample
+        if sample is None:
+            return label_in_blocks(model.predict, table)
+
+        def nearest(block: Any) -> np.ndarray:
+            rows = sample.read(block, type(self).__name__)
+            return sample.nearest(rows, getattr(model, "device", "auto")).indices
+
+        return to_numpy(model.labels_)[label_in_blocks(nearest, table)]
 
     def _new_model(self) -> Any:
         """A clone of the estimator, if it can do what is asked."""
@@ -210,7 +204,8 @@ def _takes_mixed_tables(estimator: Any) -> bool:
 def _categorical_columns(estimator: Any) -> Any:
     """An estimator that takes text, with no parameter to tell columns apart, has no numbers."""
     only_categories = get_tags(estimator).input_tags.string and not hasattr(estimator, "metric")
-    return getattr(estimator, "categorical", "all" if only_categories else None)
+    in_metric = (getattr(estimator, "metric_params", None) or {}).get("categorical")
+    return getattr(estimator, "categorical", "all" if only_categories else in_metric)
 
 
 def _of_kind(table: Any, labels: np.ndarray) -> Array:

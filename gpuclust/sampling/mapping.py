@@ -1,6 +1,6 @@
 """Labelling every row of a table from a fit to some of them, a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,44 +9,34 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.arrays import Source
+from gpuclust.data.metric import learn_metric
 from gpuclust.data.mixed import is_frame
-from gpuclust.metrics.distances import pairwise_distances
+from gpuclust.medoids.fitting import Centres
 from gpuclust.ops.choice import back_end
+from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of, to_numpy
 
 _PREDICTED_CELLS = 2**24
 
 
-def predict_in_blocks(estimator: Any, table: Any) -> np.ndarray:
-    """`estimator.predict`, whose working memory is then that of a block."""
+def label_in_blocks(label: Callable[[Any], Array], table: Any) -> np.ndarray:
+    """`label(table)`, whose working memory is then that of a block."""
     n, d = table.shape
     step, labels = max(1, _PREDICTED_CELLS // d), []
     for start in range(0, n, step):
         rows = slice(start, min(start + step, n))
         with _counted_from(start):
-            labels.append(to_numpy(estimator.predict(take_rows(table, rows))))
+            labels.append(to_numpy(label(take_rows(table, rows))))
     return np.concatenate(labels)
 
 
-def nearest_rows(
-    source: Source, sample: np.ndarray, metric: str, metric_params: dict[str, Any], device: str
-) -> np.ndarray:
-    """For each row, the position of the first nearest row of the sample."""
-    (n, d), m = source.shape, len(sample)
-    nearest = np.empty(n, np.int64)
-    with back_end(source.array, device, work=n * m * d, memory=3 * sample.nbytes) as ops:
-        # With both sides on the device, the distances stay there and only positions come back.
-        targets, where = ops.upload(sample), "cpu" if ops.name == "cpu" else "auto"
-        step = max(1, ops.block_cells // max(m, d))
-        for start in range(0, n, step):
-            rows = slice(start, min(start + step, n))
-            block = ops.upload(source.array[rows, :])
-            with _counted_from(start):
-                distances = pairwise_distances(
-                    block, targets, metric, device=where, **metric_params
-                )
-            nearest[rows] = ops.download(ops.xp.argmin(distances, axis=1))[0]
-    return nearest
+def as_centres(rows: Any, estimator: Any) -> Centres:
+    """The sampled rows, ready to be compared with others under the estimator's metric."""
+    metric, (source,) = learn_metric(
+        getattr(estimator, "metric", "euclidean"), getattr(estimator, "metric_params", None), X=rows
+    )
+    (m, d), on_host = source.shape, Source(to_numpy(source.array), "the sample", None)
+    return Centres(np.arange(m), d, metric, on_host)
 
 
 def take_rows(table: Any, rows: slice | np.ndarray) -> Any:

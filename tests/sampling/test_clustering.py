@@ -62,7 +62,7 @@ def test_distances_stay_on_the_gpu(emulated):
     before, launches = emulated.gpu.downloaded_bytes, sum(emulated.gpu.launches.values())
     model.predict(blobs(200))
     assert sum(emulated.gpu.launches.values()) > launches
-    assert emulated.gpu.downloaded_bytes - before < 2 * 8 * 200
+    assert emulated.gpu.downloaded_bytes - before < 2 * 8 * 200 + 64  # a position and a distance
 
 
 @pytest.mark.parametrize("estimator", [AgglomerativeClustering(4), cluster.KMeans(4)])
@@ -77,7 +77,7 @@ def test_blocks_change_no_label(estimator, monkeypatch):
 def test_an_error_in_a_later_block_says_where_the_block_starts(monkeypatch):
     X, tree = blobs(100), AgglomerativeClustering(linkage="average", metric="cosine")
     model = SampledClustering(tree, 10, random_state=0).fit(X)
-    monkeypatch.setattr("gpuclust.ops.cpu.CpuOps.block_cells", 400)
+    monkeypatch.setattr("gpuclust.sampling.mapping._PREDICTED_CELLS", 10 * 3)
     X[83] = 0
     with pytest.raises(ValueError, match=r"row 3 of X is all zero.*from row 80"):
         model.predict(X)

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import gpuclust
 from gpuclust import KMeans, KModes, KPrototypes, SampledClustering
 from tests.hard_inputs import THIRDS, gps
 from tests.sampling.tables import mixed_frame
@@ -37,6 +38,18 @@ def test_a_mixed_frame_with_blanks():
     assert plain.balance_.query("column == 'floor'")["level"].tolist() == [0, 1, 2]
     assert_array_equal(plain.labels_, plain.estimator_.predict(frame))
     assert_array_equal(refined.predict(frame[frame.columns[::-1]]), refined.labels_)
+
+
+def test_a_gower_hierarchy_labels_by_the_nearest_sampled_row(monkeypatch):
+    monkeypatch.setattr("gpuclust.sampling.mapping._PREDICTED_CELLS", 200)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.normal(size=300), "town": rng.choice(list("abc"), 300)})
+    tree = gpuclust.AgglomerativeClustering(7, linkage="average", metric="gower")
+    model = SampledClustering(tree, 40, random_state=0).fit(frame)
+    sample = frame.iloc[model.sample_indices_]
+    gaps = np.abs(frame[["age"]].to_numpy() - sample["age"].to_numpy()) / np.ptp(sample["age"])
+    gaps += frame[["town"]].to_numpy() != sample["town"].to_numpy()
+    assert_array_equal(model.labels_, model.estimator_.labels_[gaps.argmin(axis=1)])
 
 
 def test_k_modes_samples_codes_as_categories():
