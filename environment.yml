@@ -9,6 +9,7 @@ dependencies:
   - cupy>=14
   - numba-cuda>=0.22
   - array-api-compat>=1.11
+  - jinja2>=3.1
   - matplotlib-base>=3.9
   - numba>=0.60
   - numpy>=2.0

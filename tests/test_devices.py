@@ -98,3 +98,12 @@ def test_a_call_after_a_fork():
     expected = fit(0)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply_async(fit, [0]).get(60), expected)
+
+
+def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
+    from numba.core.caching import CacheImpl
+
+    from gpuclust.kernels.cpu.jit import kernel
+
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    assert kernel(lambda x: x + 1)(2) == 3

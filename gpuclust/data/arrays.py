@@ -11,6 +11,9 @@ import scipy.sparse
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array
 
+# The first words are scikit-learn's, which its checks look for.
+_RESHAPE = ". Reshape your data: reshape(-1, 1) makes one column, and reshape(1, -1) one row"
+
 
 @dataclass(frozen=True)
 class Source:
@@ -37,7 +40,7 @@ class Source:
     def require_rows(self, least: int) -> None:
         """Insist on two dimensions, a column and `least` rows."""
         if len(self.shape) != 2:
-            hint = "; use reshape(-1, 1) for a single column" if len(self.shape) == 1 else ""
+            hint = _RESHAPE if len(self.shape) == 1 else ""
             raise ValueError(
                 f"{self.name} must be 2D (rows by columns) but has shape {self.shape}{hint}"
             )
@@ -59,8 +62,9 @@ class Source:
         """How many numbers `floats_on` has to allocate."""
         array, xp = self.array, compat.array_namespace(self.array)
         ready = array.dtype in (xp.float32, xp.float64)
-        if isinstance(array, np.ndarray):
-            ready = ready and ops.name == "cpu" and array.flags.c_contiguous
+        if hasattr(array, "flags"):  # NumPy's and CuPy's
+            at_home = isinstance(array, np.ndarray) == (ops.name == "cpu")
+            ready = ready and at_home and array.flags.c_contiguous
         return 0 if ready else math.prod(self.shape)
 
     def largest_magnitude(self, values: Array, ops: Ops) -> float:

@@ -21,10 +21,10 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
 
 def device_after_fit(device: str) -> str:
-    """Where a fitted model works: as it was asked to, unless this machine has no GPU."""
+    """Where a fitted model works: as it was asked to, unless this machine lacks that GPU."""
     if device.startswith("cuda"):
         try:
-            gpu.count_gpus()
+            gpu.open_gpu(int(device[5:]) if device[5:].isdecimal() else None)
         except gpu.GpuUnavailableError:
             return "auto"
     return device

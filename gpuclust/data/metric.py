@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name
+from gpuclust.data.scaling import power_scale, refuse_swamping, safe_scale
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array, Formula, Points
 from gpuclust.ops.transfer import to_numpy
@@ -52,8 +53,6 @@ class Metric:
     def read(self, table: Any, name: str = "X", owner: str = "the metric") -> Source:
         """More rows. Frames are matched by name, and may have more columns."""
         table = _named_columns(table, self.columns, name)
-        if getattr(table, "ndim", None) == 1:  # scikit-learn's wording, here and below
-            raise ValueError(f"{name} must be 2D. Reshape your data: reshape(1, -1) makes one row")
         if self.gower:
             return self.gower.read(table, name, owner)
         source = as_source(table, name)
@@ -62,8 +61,8 @@ class Metric:
         return source
 
     def itemsize(self, *sources: Source) -> int:
-        """Of the floats to compute in. High powers leave the range of float32."""
-        wide = self.name == "minkowski" and self.p > 4
+        """Of the floats to compute in. High powers and roots leave the range of float32."""
+        wide = self.name == "minkowski" and not 1 < self.p <= 4
         return 8 if wide else max(source.itemsize for source in sources)
 
 
@@ -76,6 +75,7 @@ def learn_metric(
     of the only rows to learn from. The metric holds no device memory, and can be pickled.
     """
     params = as_metric_params(params)
+    _refuse_unmatched_columns(tables)
     kinds = {kind: params.get(kind) for kind in _COLUMN_KINDS}
     gower = None
     if is_gower(spelling):
@@ -125,6 +125,14 @@ def require_width(found: int, expected: int, name: str, owner: str) -> None:
         )
 
 
+def _refuse_unmatched_columns(tables: dict[str, Any]) -> None:
+    (first, known), *others = ((name, getattr(t, "columns", None)) for name, t in tables.items())
+    for name, columns in others:
+        if known is not None and columns is not None:
+            for column in set(columns) - set(known):
+                raise ValueError(f"{first} lacks column {column!r} of {name}")
+
+
 def _named_columns(table: Any, columns: list[Any] | None, name: str) -> Any:
     """Those columns of a frame, in that order. Any other table is left as it is."""
     if columns is None or not hasattr(table, "columns") or list(table.columns) == columns:
@@ -143,8 +151,8 @@ def as_metric(spelling: Any, d: int, p: float | None = None, w: Any = None) -> M
         raise ValueError(f"metric must be one of {', '.join(_SPELLINGS)}; got {spelling!r}")
     if p is not None and name != "minkowski":
         raise ValueError(f'p belongs to metric="minkowski", not to {spelling!r}')
-    if p is not None and not (isinstance(p, Real) and p > 0):
-        raise ValueError(f"p must be a positive number, not {p!r}")
+    if p is not None and not (isinstance(p, Real) and (0.1 <= float(p) <= 100 or p == math.inf)):
+        raise ValueError(f"p must be a positive number from 0.1 to 100, or infinity, not {p!r}")
     order = _ORDERS.get(name, 2.0) if p is None else float(p)
     if name == "minkowski":
         name = next((known for known in _ORDERS if _ORDERS[known] == order), name)
@@ -158,15 +166,19 @@ def as_metric(spelling: Any, d: int, p: float | None = None, w: Any = None) -> M
     return Metric(name, order, weights, d)
 
 
-def prepare(metric: Metric, ops: Ops, *sources: Source) -> list[Points]:
-    """Check the rows of each source and bring them to the device, ready to be compared."""
+def prepare(metric: Metric, ops: Ops, *sources: Source, in_units: bool = True) -> list[Points]:
+    """Check the rows of each source and bring them to the device, ready to be compared.
+
+    A caller that sets `Points.unit` aside, and so cannot overflow, turns `in_units` off.
+    """
     xp, itemsize = ops.xp, metric.itemsize(*sources)
     tables = [source.floats_on(ops, itemsize) for source in sources]
     given = np.ones(sources[0].shape[1]) if metric.weights is None else metric.weights
     heaviest = float(given.max())
     if metric.gower:
         return [metric.gower.points(table, given / heaviest, ops) for table in tables]
-    peak = max(s.largest_magnitude(table, ops) for s, table in zip(sources, tables, strict=True))
+    peaks = [s.largest_magnitude(table, ops) for s, table in zip(sources, tables, strict=True)]
+    peak, widest = max(peaks), int(np.argmax(peaks))
     weights = ops.upload((given / heaviest).astype(f"f{itemsize}"))
 
     def points(formula: Formula, values: Array, p: float, exponent: float, unit: float) -> Points:
@@ -183,7 +195,12 @@ def prepare(metric: Metric, ops: Ops, *sources: Source) -> list[Points]:
             for source, table in zip(sources, tables, strict=True)
         ]
 
-    scale = safe_scale(peak, 0 if metric.name == "minkowski" else 40)
+    powers = metric.name == "minkowski"
+    scale = power_scale(tables, peak, metric.p, ops) if powers else safe_scale(peak)
+    if scale < 1:
+        power = 1 if metric.p == math.inf else metric.p
+        refuse_swamping(sources[widest], tables[widest], scale, power, ops)
+    _refuse_overflow(metric, peak, given, max(s.itemsize for s in sources) if in_units else 8)
     if scale != 1:
         tables = [table * scale for table in tables]
     if metric.name == "chebyshev":
@@ -196,20 +213,18 @@ def prepare(metric: Metric, ops: Ops, *sources: Source) -> list[Points]:
         exponent, unit = 1.0, heaviest / scale / scale
     else:
         exponent, unit = 1 / metric.p, heaviest ** (1 / metric.p) / scale
-    if unit > float(np.finfo(f"f{itemsize}").max):
-        raise ValueError(
-            f"{metric.name} distances of values near {peak:.3g} overflow; rescale them"
-        )
     return [points(formula, table, metric.p, exponent, unit) for table in tables]
 
 
-def safe_scale(peak: float, ceiling: int = 40) -> float:
-    """A power of two, so an exact factor, that keeps squares of values up to `peak` in range."""
-    exponent = math.frexp(peak)[1]
-    if exponent > ceiling:
-        return math.ldexp(1, max(ceiling - exponent, -1022))
-    # 2^127 is the largest factor that float32 holds, and no float32 is below 2^-149.
-    return math.ldexp(1, min(-exponent, 127 if exponent >= -149 else 1022)) if exponent < -8 else 1
+def _refuse_overflow(metric: Metric, peak: float, weights: np.ndarray, itemsize: int) -> None:
+    """No kernel has to cope with an infinite distance."""
+    with np.errstate(over="ignore"):
+        longest = 2 * peak * weights.sum() ** (1 / metric.p)
+        if (longest**2 if metric.name == "sqeuclidean" else longest) > np.finfo(f"f{itemsize}").max:
+            raise ValueError(
+                f"{metric.name} distances of values near {peak:.3g} can overflow "
+                f"float{8 * itemsize}; rescale them"
+            )
 
 
 def _counted(name: str, table: Array, weights: Array, ops: Ops) -> Points:

@@ -48,20 +48,24 @@ def looks_like_distances(source: Source, ops: Ops) -> bool:
     return peak > 0 and _fault(values, peak, ops) is None
 
 
+def rounding_noise(values: Array, peak: float, ops: Ops) -> float:
+    """What `1 - corrcoef` and matrix products leave behind. A huge sentinel does not raise it."""
+    return min(16 * float(ops.xp.finfo(values.dtype).eps) * max(peak, 1), 0.01 * min(peak, 1))
+
+
 def _fault(values: Array, peak: float, ops: Ops) -> str | None:
-    """What is wrong beyond rounding, which `1 - corrcoef` and matrix products leave behind."""
+    """What is wrong beyond rounding."""
     xp = ops.xp
     eps = float(xp.finfo(values.dtype).eps)
-    noise = 16 * eps * peak
+    noise = rounding_noise(values, peak, ops)
     flat = xp.reshape(values, (-1,))
 
     def cell(at: int) -> str:
         place = ", ".join(str(index) for index in np.unravel_index(at, tuple(values.shape)))
         return f"cell [{place}] is {ops.download(flat[at])[0]!s}"
 
-    least, at = ops.download(xp.min(flat), xp.argmin(flat))
-    if least < -noise:
-        return f"{cell(int(at))}, which is negative"
+    if ops.download(xp.min(flat))[0] < -noise:  # NumPy's argmin copies a read-only array
+        return f"{cell(int(ops.download(xp.argmin(flat))[0]))}, which is negative"
     if values.ndim == 1:
         return None
     n = values.shape[0]

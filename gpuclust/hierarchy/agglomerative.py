@@ -7,6 +7,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from gpuclust.data.estimator import Clusterer
+from gpuclust.data.metric import is_gower
 from gpuclust.hierarchy.linkage import build_hierarchy, read_leaves
 from gpuclust.hierarchy.tree import check_cut, cut_tree
 from gpuclust.ops.transfer import to_kind_of
@@ -97,4 +98,5 @@ class AgglomerativeClustering(Clusterer):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.allow_nan = tags.input_tags.string = is_gower(self.metric)
         return tags

@@ -28,6 +28,8 @@ from gpuclust.progress import Advance, progress_bar
 
 _METHODS = {method.name.lower(): method for method in Method}
 _WORKING_COPIES = 5  # of the rows: converted, scaled, as centroids (two) and packed
+_BYTES_PER_ROW = 200  # neighbours, merges and the tree
+_PADDING_ROWS = 256  # of the last panel
 _ORDERING_BYTES_PER_CELL = 40  # SciPy's leaf ordering holds several square matrices
 
 
@@ -162,7 +164,9 @@ def build_hierarchy(
             "average, complete, weighted and single linkage take any metric"
         )
     itemsize, with_matrix = metric.itemsize(source), needs_matrix(method)
-    linear = _WORKING_COPIES * n * d * itemsize
+    if method.geometric and metric.weights is not None:
+        itemsize = 8
+    linear = (_WORKING_COPIES * d * itemsize + _BYTES_PER_ROW) * (n + _PADDING_ROWS)
     # One pair at a time keeps a single block of a GPU busy, which is no faster than the CPU.
     work = n * n * d if method.reducible else 0
     memory = linear + with_matrix * n * n // 2 * itemsize
@@ -170,7 +174,8 @@ def build_hierarchy(
         way_out = "Use float32 data or fewer rows."
         if with_matrix:
             way_out += " Ward, single, centroid and median linkage need no distance matrix."
-        needed = linear + with_matrix * ops.matrix_cells(n) * itemsize
+        block = 0 if ops.name == "cpu" else min(n * n, ops.block_cells)
+        needed = linear + with_matrix * (ops.matrix_cells(n) + block) * itemsize
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)
         if not metric.gower and looks_like_distances(source, ops):
             warnings.warn(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuclust.data.metric import safe_scale
+from gpuclust.data.scaling import safe_scale
 from gpuclust.hierarchy.boruvka import spanning_tree
 from gpuclust.hierarchy.clusters import CentroidClusters, MatrixClusters
 from gpuclust.hierarchy.rounds import agglomerate, mutual_pairs
@@ -60,12 +60,18 @@ def _sorted_tree(merges: Merges) -> np.ndarray:
 
 
 def _unweighted(points: Points, ops: Ops) -> Points:
-    """The same Euclidean distances, with column weights moved into the values."""
+    """The same Euclidean distances, with column weights moved into the values.
+
+    That rounds them, so it takes float64 to keep the small gaps in float32 data.
+    """
     if points.formula == Formula.SQUARES:
         return points
-    values = (points.values - points.values[:1, :]) * ops.xp.sqrt(points.weights)
-    weights = ops.xp.ones_like(points.weights)
-    return replace(points, formula=Formula.SQUARES, values=values, weights=weights)
+    xp = ops.xp
+    values, masses, weights = (
+        xp.astype(array, xp.float64) for array in (points.values, points.masses, points.weights)
+    )
+    values, ones = (values - values[:1, :]) * xp.sqrt(weights), xp.ones_like(weights)
+    return replace(points, formula=Formula.SQUARES, values=values, masses=masses, weights=ones)
 
 
 def _merge_through_matrix(points: Points, method: Method, ops: Ops, advance: Advance) -> Merges:

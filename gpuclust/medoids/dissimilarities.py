@@ -67,7 +67,7 @@ def nearest_rows(metric: Metric, rows: Source, references: Source, ops: Ops) -> 
 
     Beside prepared copies of the two tables, this holds one block of distances.
     """
-    x, y = prepare(metric, ops, rows, references)
+    x, y = prepare(metric, ops, rows, references, in_units=False)
     indices, distances = _nearest_points(replace(x, unit=1.0), replace(y, unit=1.0), ops)
     return Neighbours(indices, x.unit * distances)
 

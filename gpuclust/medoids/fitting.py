@@ -1,17 +1,17 @@
 """Checked input to medoids, and new rows to medoids: the choice of device, and memory."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.memory import require_memory
 from gpuclust.data.metric import Metric, prepare, require_width
-from gpuclust.data.precomputed import check_distances, looks_like_distances
+from gpuclust.data.precomputed import check_distances, looks_like_distances, rounding_noise
 from gpuclust.medoids.arguments import search_cells
 from gpuclust.medoids.dissimilarities import (
     Dissimilarities,
@@ -23,7 +23,6 @@ from gpuclust.medoids.fasterpam import Solution
 from gpuclust.medoids.methods import Plan, find_medoids
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
-from gpuclust.ops.gpu import GpuUnavailableError
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.records import Array, Neighbours
 from gpuclust.ops.transfer import to_kind_of
@@ -80,20 +79,11 @@ class Centres:
             )
             return to_kind_of(source.array, result)
 
-    @contextmanager
-    def _back_end(self, source: Source, device: str) -> Iterator[Ops]:
-        """A model that was fitted on a GPU still predicts where there is none."""
+    def _back_end(self, source: Source, device: str) -> AbstractContextManager[Ops]:
         n, d = source.shape
         work = n * d * len(self.indices) if self.metric else 0
-        with ExitStack() as stack:
-            try:
-                chosen = back_end(
-                    source.array, device, work=work, memory=8 * _WORKING_COPIES * n * d
-                )
-                ops = stack.enter_context(chosen)
-            except GpuUnavailableError:
-                ops = stack.enter_context(back_end(source.array, "auto"))
-            yield ops
+        memory = 8 * _WORKING_COPIES * n * d
+        return back_end(source.array, device_after_fit(device), work=work, memory=memory)
 
 
 def fit_medoids(
@@ -146,15 +136,14 @@ def _dissimilarities(source: Source, metric: Metric | None, ops: Ops) -> Dissimi
             'pass metric="precomputed" to use it as distances',
             stacklevel=4,
         )
-    return PointDistances(prepare(metric, ops, source)[0], ops)
+    return PointDistances(prepare(metric, ops, source, in_units=False)[0], ops)
 
 
 def _given(source: Source, ops: Ops) -> Array:
     """Distances from new objects to the fitted ones."""
     xp, values = ops.xp, source.floats_on(ops)
-    noise = 16 * float(xp.finfo(values.dtype).eps) * source.largest_magnitude(values, ops)
-    least, at = ops.download(xp.min(values), xp.argmin(values))
-    if least < -noise:
-        row, column = divmod(int(at), source.shape[1])
+    noise = rounding_noise(values, source.largest_magnitude(values, ops), ops)
+    if ops.download(xp.min(values))[0] < -noise:
+        row, column = divmod(int(ops.download(xp.argmin(values))[0]), source.shape[1])
         raise ValueError(f"X must hold distances, but cell [{row}, {column}] is negative")
     return values

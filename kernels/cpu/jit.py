@@ -1,6 +1,7 @@
 """How CPU kernels are compiled, and the shared formulas wrapped for them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from numba import njit
@@ -14,7 +15,10 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_n
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
-    return njit(cache=True, **_OPTIONS)(function)  # type: ignore[call-overload]
+    compiled = njit(**_OPTIONS)(function)  # type: ignore[call-overload]
+    with suppress(RuntimeError):  # a read-only install, and no home folder either
+        compiled.enable_caching()
+    return compiled
 
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:

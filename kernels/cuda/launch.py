@@ -7,6 +7,7 @@ signatures that the tests compile are all the signatures that can run.
 import re
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
@@ -111,7 +112,10 @@ def device_function(function: Function) -> Function:
 @cache
 def dispatcher(kernel: Kernel, variant: int | None) -> Any:
     """Numba's lazy dispatcher for one variant."""
-    return cuda.jit(cache=True)(kernel.function(variant))
+    compiled = cuda.jit(kernel.function(variant))
+    with suppress(RuntimeError):  # a read-only install, and no home folder either
+        compiled.enable_caching()
+    return compiled
 
 
 def launch(

@@ -5,6 +5,7 @@
  * threads share a warp. This holds whatever order the threads happened to run in.
  */
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "runtime.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     long item_size;
     bool shared;
     History *histories; /* one for each element */
+    size_t history_bytes;
 } Array;
 
 static Array arrays[MAX_ARRAYS];
@@ -37,10 +39,13 @@ static uint32_t now, block_time, barrier_time, syncwarp_time[MAX_THREADS / WARP]
 /* Watch an array during the next launch. */
 void emu_watch(const char *start, long length, long item_size, int shared) {
     if (array_count == MAX_ARRAYS) abort();
-    History *histories = calloc(length, sizeof(History));
-    if (!histories) abort();
+    /* Unreserved, because an array can be a huge sparse file of which little is touched. */
+    size_t bytes = length * sizeof(History);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    History *histories = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (histories == MAP_FAILED) abort();
     const char *end = start + length * item_size;
-    arrays[array_count++] = (Array){start, end, item_size, shared, histories};
+    arrays[array_count++] = (Array){start, end, item_size, shared, histories, bytes};
 }
 
 void memory_begin_block(void) { block_time = barrier_time = ++now; }
@@ -50,7 +55,8 @@ void memory_pass_barrier(void) { barrier_time = ++now; }
 void memory_pass_syncwarp(int warp) { syncwarp_time[warp] = ++now; }
 
 void memory_end_launch(void) {
-    while (array_count > 0) free(arrays[--array_count].histories);
+    for (int i = 0; i < array_count; i++) munmap(arrays[i].histories, arrays[i].history_bytes);
+    array_count = 0;
     for (int warp = 0; warp < MAX_THREADS / WARP; warp++) syncwarp_time[warp] = NEVER;
     now = NEVER;
 }

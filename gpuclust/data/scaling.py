@@ -1,0 +1,50 @@
+"""Exact factors that keep powers of differences within the range of floats."""
+
+import math
+
+import numpy as np
+
+from gpuclust.data.arrays import Source, first_true
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.records import Array
+
+_CEILING = 40  # the exponent of two that values stay under, so that their squares suit float32
+_SAMPLED_ROWS = 1000
+
+
+def safe_scale(peak: float) -> float:
+    """A power of two, so an exact factor, that keeps squares of values up to `peak` in range."""
+    exponent = math.frexp(peak)[1]
+    if exponent > _CEILING:
+        return math.ldexp(1, _CEILING - exponent)
+    # 2^127 is the largest factor that float32 holds, and no float32 is below 2^-149.
+    return math.ldexp(1, min(-exponent, 127 if exponent >= -149 else 1022)) if exponent < -8 else 1
+
+
+def power_scale(tables: list[Array], peak: float, p: float, ops: Ops) -> float:
+    """The same for p-th powers, which need the whole range: the widest gap goes near its top."""
+    xp = ops.xp
+    ends = np.array(ops.download(*(end(t, axis=0) for t in tables for end in (xp.min, xp.max))))
+    top = np.finfo(ends.dtype).maxexp - 28  # which leaves room for the sum over the columns
+    widest = math.frexp(np.ptp(ends / 2, axis=0).max())[1] + 1
+    exponent = min(_CEILING, int(top / p)) - widest
+    return math.ldexp(1, min(exponent, top - math.frexp(peak)[1], top))
+
+
+def refuse_swamping(source: Source, values: Array, scale: float, p: float, ops: Ops) -> None:
+    """Refuse values so large that, scaled for them, ordinary rows would all seem equal."""
+    xp, n = ops.xp, values.shape[0]
+    (sample,) = ops.download(xp.abs(values[:: n // _SAMPLED_ROWS + 1, :]))
+    if not sample.any():
+        return
+    floats, ordinary = np.finfo(sample.dtype), float(np.quantile(sample[sample > 0], 0.1))
+    if ordinary * scale * float(floats.eps) >= float(floats.tiny) ** (1 / min(max(p, 1), 2)):
+        return
+    flat = xp.reshape(values, (-1,))
+    at = first_true(xp.abs(flat) == xp.max(xp.abs(flat)), ops)
+    row, column = divmod(at, values.shape[1])
+    raise ValueError(
+        f"{source.name} has {ops.download(flat[at])[0]:.3g} at row {row}, column "
+        f"{source.column(column)}, beside which the distances between values like {ordinary:.3g} "
+        f"vanish in {sample.dtype}; if it stands for a missing value, replace it"
+    )
