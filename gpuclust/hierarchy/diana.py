@@ -1,0 +1,71 @@
+"""DIANA (Kaufman and Rousseeuw, 1990): a splinter group leaves, one row at a time."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from gpuclust.data.arrays import Source
+from gpuclust.data.memory import require_memory
+from gpuclust.data.metric import Metric, prepare, safe_scale
+from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.divisive.choice import splits_on
+from gpuclust.ops.divisive.contract import Level
+from gpuclust.ops.records import Array
+
+_WORKING_COPIES = 3  # of the rows: converted, scaled and packed
+
+
+class Diana:
+    """A `Splitter` on a square matrix of distances, in `unit`. A height is a diameter."""
+
+    def __init__(self, matrix: Array, unit: float, ops: Ops) -> None:
+        self.matrix, self.unit, self.ops, self.splits = matrix, unit, ops, splits_on(ops)
+
+    def measure(self, level: Level) -> np.ndarray:
+        self.totals, farthest = self.splits.survey(self.matrix, level)
+        return self.unit * level.reduce(np.maximum, farthest).astype(np.float64)
+
+    def split(self, level: Level, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gone = self.splits.splinter(self.matrix, level, self.totals, clusters)
+        return gone, np.empty((len(level.sizes), 0))
+
+
+@contextmanager
+def diana_of(
+    source: Source, metric: Metric | None, max_memory: float | None, device: str
+) -> Iterator[Diana]:
+    """On the chosen device. Without a metric, the source is a square matrix of distances."""
+    n, d = source.shape
+    title, way_out = f"DIANA of {n:,} rows", 'Use float32 data, or method="bisecting".'
+    if metric is None:
+        count_objects(source)
+        with back_end(source.array, device) as ops:
+            needed = source.copied_cells(ops) * source.itemsize
+            require_memory(needed, ops.free_memory(), title, way_out, max_memory)
+            matrix = source.floats_on(ops)
+            scale = safe_scale(check_distances(source, matrix, ops))
+            yield Diana(matrix * scale if scale < 1 else matrix, 1 / min(scale, 1), ops)
+        return
+
+    needed = n * (n + _WORKING_COPIES * d) * metric.itemsize(source)
+    with back_end(source.array, device, work=n * n * d, memory=needed) as ops:
+        require_memory(needed, ops.free_memory(), title, way_out, max_memory)
+        warn_if_distances(source, metric, ops)
+        (points,) = prepare(metric, ops, source)
+        matrix, plain = ops.empty((n, n), points.values), replace(points, unit=1.0)
+        ops.pairwise(plain, plain, matrix)
+        yield Diana(matrix, points.unit, ops)
+
+
+def warn_if_distances(source: Source, metric: Metric, ops: Ops) -> None:
+    if not metric.gower and looks_like_distances(source, ops):
+        warnings.warn(
+            "X looks like a square distance matrix, but its rows are clustered as observations; "
+            'pass metric="precomputed" to use it as distances',
+            stacklevel=5,
+        )

@@ -1,0 +1,146 @@
+"""A hierarchy from the top down, one depth at a time, for any way to split a cluster.
+
+The rows are kept in an order in which every cluster is a range. So each of the n - 1 gaps between
+neighbours is opened by exactly one split, and the tree is these gaps, sorted by height.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gpuclust.hierarchy.tree import cut_tree
+from gpuclust.ops.divisive.contract import Level
+from gpuclust.ops.forest import linkage_matrix
+from gpuclust.progress import Advance
+
+
+class Splitter(Protocol):
+    def measure(self, level: Level) -> np.ndarray:
+        """The height of each cluster, which is 0 if it has no spread."""
+
+    def split(self, level: Level, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Split some clusters of the level that was last measured.
+
+        Returns which positions go right, and a row of numbers for each cluster of the level: the
+        test that sends a new row left or right. Both are arbitrary for the other clusters.
+        """
+
+
+class Goal(NamedTuple):
+    """Where the tree is to be cut: one of the first two is None."""
+
+    n_clusters: int | None
+    height: float | None
+    full_tree: bool
+
+
+class Decisions(NamedTuple):
+    """The splits above the cut, the root first."""
+
+    tests: np.ndarray  # (splits, any)
+    children: np.ndarray  # (splits, 2) left and right: a later split, or -1 - label
+    members: np.ndarray  # (splits, 2) a row of each child
+
+    def down_to(self, labels: np.ndarray) -> "Decisions":
+        """For a cut of the same tree that is no lower."""
+        tests, children, members = (field[: labels.max()] for field in self)
+        inner = (children >= 0) & (children < len(children))
+        return Decisions(tests, np.where(inner, children, -1 - labels[members]), members)
+
+
+class Division(NamedTuple):
+    tree: np.ndarray
+    labels: np.ndarray
+    decisions: Decisions
+
+
+class _Gaps:
+    """Gap g lies between places g - 1 and g of the order; there is no gap 0."""
+
+    def __init__(self, n: int) -> None:
+        self.order, self.heights = np.arange(n, dtype=np.int32), np.zeros(n)
+        self.ranks = np.zeros(n, np.int64)  # among equal heights, a parent's is above its child's
+        self.ranges = np.zeros((n, 2), np.int64)  # of the cluster that a split divided
+        self.tests: dict[int, np.ndarray] = {}
+
+    def leave_whole(self, level: Level, places: np.ndarray, heights: np.ndarray) -> None:
+        """Join the rows of each cluster at its own height, in a balanced tree."""
+        offsets = np.arange(len(places)) - level.edges[level.owners]
+        inner = offsets > 0
+        self.heights[places[inner]] = heights[level.owners[inner]]
+        self.ranks[places[inner]] = (offsets & -offsets)[inner]
+
+    def division(self, goal: Goal) -> Division:
+        n, order = len(self.order), self.order
+        gaps = 1 + np.lexsort((self.ranks[1:], self.heights[1:]))
+        tree = linkage_matrix(order[gaps - 1], order[gaps], self.heights[gaps])
+        above = (self.heights > 0) & (self.heights >= (goal.height or 0))
+        count = min(int(above.sum()), (goal.n_clusters or n) - 1)
+        labels, top = cut_tree(tree, count + 1), gaps[::-1][:count].tolist()
+        splits = {(start, stop): i for i, (start, stop) in enumerate(self.ranges[top].tolist())}
+        children = [
+            (splits.get((start, gap), -1), splits.get((gap, stop), -1))
+            for gap, (start, stop) in zip(top, splits, strict=True)
+        ]
+        decisions = Decisions(
+            np.array([self.tests[gap] for gap in top]) if top else np.empty((0, 0)),
+            np.array(children, int).reshape(-1, 2),
+            order[np.array(top, int)[:, None] + [-1, 0]],
+        )
+        return Division(tree, labels, decisions.down_to(labels))
+
+
+def divide(splitter: Splitter, n: int, goal: Goal, advance: Advance) -> Division:
+    """Split until no cluster has any spread, or until the cut is known. Advances n steps."""
+    gaps, highest = _Gaps(n), np.empty(0)
+    level, starts, ceilings = Level(gaps.order.copy(), np.array([n])), np.zeros(1, int), [np.inf]
+    while len(starts):
+        heights = np.minimum(splitter.measure(level), ceilings)  # which rounding could exceed
+        floor = goal.height or 0.0  # nothing lower can be above the cut
+        if goal.n_clusters:
+            highest = np.sort(np.append(highest, heights))[::-1][: goal.n_clusters - 1]
+            if len(highest) == goal.n_clusters - 1:
+                floor = highest.min(initial=np.inf)
+        wanted = (heights > 0) & (goal.full_tree | (heights >= floor))
+        right, tests = np.zeros(len(level.rows), bool), np.empty((len(starts), 0))
+        if wanted.any():
+            right, tests = splitter.split(level, np.flatnonzero(wanted))
+        lefts = level.sizes - np.bincount(level.owners[right], minlength=len(starts))
+        done = wanted & (lefts > 0) & (lefts < level.sizes)
+        heights[wanted & ~done] = 0  # a spread too small for the arithmetic to find a side
+
+        places = (starts - level.edges[:-1])[level.owners] + np.arange(len(level.rows))
+        rows = level.rows[np.argsort(2 * level.owners + right, kind="stable")]
+        gaps.order[places] = rows
+        gaps.leave_whole(level, places, heights)
+        middles = starts + lefts
+        gaps.ranks[middles[done]] = n + level.sizes[done]
+        gaps.ranges[middles[done]] = np.column_stack([starts, starts + level.sizes])[done]
+        kept = done & (heights >= floor)
+        gaps.tests.update(zip(middles[kept].tolist(), tests[kept], strict=True))
+
+        sizes = np.column_stack([lefts, level.sizes - lefts]).ravel()
+        going = np.repeat(done, 2) & (sizes > 1)
+        advance(len(rows) - int(sizes[going].sum()))
+        level = Level(rows[np.repeat(going, sizes)], sizes[going])
+        starts = np.column_stack([starts, middles]).ravel()[going]
+        ceilings = np.repeat(heights, 2)[going]
+    return gaps.division(goal)
+
+
+def descend(
+    decisions: Decisions, n: int, goes_right: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """The label of each of n new rows, given which of some rows a test sends right."""
+    labels, waiting = np.zeros(n, np.intp), {0: np.arange(n)}
+    for split, (test, children) in enumerate(zip(*decisions[:2], strict=True)):
+        rows = waiting.pop(split, np.empty(0, np.intp))
+        if len(rows):
+            right = goes_right(rows, test)
+            for child, part in zip(children, (~right, right), strict=True):
+                if child < 0:
+                    labels[rows[part]] = -1 - child
+                else:
+                    waiting[child] = rows[part]
+    return labels

@@ -1,0 +1,49 @@
+"""The primitives of splitting on Numba CUDA kernels, with one wait each.
+
+`sweep` is scans and sorts, for which the array library has kernels of its own.
+"""
+
+import numpy as np
+
+from gpuclust.kernels.cuda import divisive as kernels
+from gpuclust.ops.cuda import CudaOps
+from gpuclust.ops.divisive.contract import Level
+from gpuclust.ops.divisive.portable import PortableSplits
+from gpuclust.ops.records import Array
+
+
+class CudaSplits(PortableSplits):
+    ops: CudaOps
+    run = kernels.RUN
+
+    def survey(self, matrix: Array, level: Level) -> tuple[np.ndarray, np.ndarray]:
+        ops, count = self.ops, len(level.rows)
+        found = ops.empty((2, count), matrix)
+        ops.gpu.launch(
+            kernels.survey, (-(-count // kernels.WARPS),), kernels.THREADS,
+            matrix, *map(ops.upload, (level.rows, level.edges, level.owners)), found,
+        )  # fmt: skip
+        totals, farthest = ops.download(found)[0]
+        return totals, farthest
+
+    def splinter(
+        self, matrix: Array, level: Level, totals: np.ndarray, clusters: np.ndarray
+    ) -> np.ndarray:
+        ops = self.ops
+        state = ops.upload(np.stack([totals, np.zeros_like(totals)]))
+        ops.gpu.launch(
+            kernels.splinter, (len(clusters),), kernels.THREADS,
+            matrix, *map(ops.upload, (level.rows, level.edges, clusters.astype(np.int32))), state,
+        )  # fmt: skip
+        return ops.download(state[0, :])[0] == -np.inf
+
+    def right_sums(
+        self, points: Array, runs: np.ndarray, planes: np.ndarray, sides: Array
+    ) -> np.ndarray:
+        ops, real = self.ops, "f4" if points.dtype == self.ops.xp.float32 else "f8"
+        sums = ops.empty((len(runs), planes.shape[1]), points)
+        ops.gpu.launch(
+            kernels.right_sums, (-(-len(runs) // kernels.WARPS),), kernels.THREADS,
+            points, ops.upload(runs), ops.upload(planes.astype(real)), sides, sums,
+        )  # fmt: skip
+        return ops.download(sums)[0].astype(np.float64)

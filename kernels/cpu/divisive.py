@@ -1,0 +1,126 @@
+"""Splitting many clusters at once; `ops/divisive/contract.py` defines each kernel's result.
+
+Sums are float64, and one thread makes each, so the number of threads does not show.
+"""
+
+import numpy as np
+from numpy import uint32
+
+from gpuclust.kernels.cpu.jit import helper, kernel
+
+
+@kernel
+def survey(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    edges: np.ndarray,
+    owners: np.ndarray,
+    start: int,
+    stop: int,
+    totals: np.ndarray,
+    farthest: np.ndarray,
+) -> None:
+    """For the positions from `start` to `stop`. Four running sums hide the latency of one."""
+    for at in range(start, stop):
+        distances, own = matrix[rows[at]], rows[edges[owners[at]] : edges[owners[at] + 1]]
+        sum0 = sum1 = sum2 = sum3 = far0 = far1 = 0.0
+        for j in range(len(own) // 4):
+            a, b = distances[uint32(own[4 * j])], distances[uint32(own[4 * j + 1])]
+            c, d = distances[uint32(own[4 * j + 2])], distances[uint32(own[4 * j + 3])]
+            sum0, sum1, sum2, sum3 = sum0 + a, sum1 + b, sum2 + c, sum3 + d
+            far0, far1 = max(far0, max(a, b)), max(far1, max(c, d))
+        for row in own[len(own) // 4 * 4 :]:
+            sum0, far0 = sum0 + distances[row], max(far0, distances[row])
+        totals[at], farthest[at] = (sum0 + sum1) + (sum2 + sum3), max(far0, far1)
+
+
+@kernel
+def splinter(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    edges: np.ndarray,
+    clusters: np.ndarray,
+    totals: np.ndarray,
+    to_gone: np.ndarray,
+) -> None:
+    """The total of a row that leaves becomes minus infinity. `to_gone` starts as zeros."""
+    for cluster in clusters:
+        start, stop = edges[cluster], edges[cluster + 1]
+        own, sums, parts = rows[start:stop], totals[start:stop], to_gone[start:stop]
+        leaver = 0
+        for j in range(len(own)):
+            if sums[j] > sums[leaver]:
+                leaver = j
+        for gone in range(1, len(own)):
+            distances, others, urge = matrix[own[leaver]], len(own) - gone - 1, 0.0
+            sums[leaver] = -np.inf
+            for j in range(len(own)):
+                parts[j] += distances[uint32(own[j])]
+                # The difference of the two means, times both of their counts.
+                excess = (sums[j] - parts[j]) * gone - parts[j] * others
+                if excess > urge:
+                    urge, leaver = excess, j
+            if urge == 0:
+                break
+
+
+def _products(x: np.ndarray, plane: np.ndarray) -> float:
+    total = 0.0
+    for c in range(len(x)):
+        total += x[c] * plane[c]
+    return total
+
+
+_dot = helper(_products, fastmath={"contract", "reassoc"}, forceinline=True)
+
+
+@kernel
+def right_sums(
+    points: np.ndarray, runs: np.ndarray, planes: np.ndarray, sides: np.ndarray, sums: np.ndarray
+) -> None:
+    """`sums` starts as zeros. Rows on the left add zero, since a branch could not be predicted."""
+    d = points.shape[1]
+    for run in range(len(runs)):
+        start, stop, plane, total = runs[run, 0], runs[run, 1], planes[runs[run, 2]], sums[run]
+        block, own = points[start:stop], sides[start:stop]
+        for i in range(len(block)):
+            own[i] = _dot(block[i], plane) > plane[d]
+        count = 0
+        for i in range(len(block)):
+            x, side = block[i], own[i]
+            count += side
+            for c in range(d):
+                total[c] += side * x[c]
+        total[d] = count
+
+
+@kernel
+def sweep(
+    deviations: np.ndarray,
+    codes: np.ndarray,
+    shares: np.ndarray,
+    weights: np.ndarray,
+    order: np.ndarray,
+    edges: np.ndarray,
+    sums: np.ndarray,
+    counts: np.ndarray,
+    norms: np.ndarray,
+) -> None:
+    """The runs between `edges`. `counts` (categories, levels) starts and ends as zeros."""
+    for run in range(len(edges) - 1):
+        start, stop = edges[run], edges[run + 1]
+        squares = shared = 0.0
+        for c in range(len(sums)):
+            sums[c] = 0
+        for at in range(start, stop):
+            position = order[at]
+            for c in range(len(sums)):
+                sums[c] += deviations[position, c]
+            for c in range(len(weights)):
+                squares += weights[c] * (2 * counts[c, codes[position, c]] + 1)
+                counts[c, codes[position, c]] += 1
+            shared += shares[position]
+            norms[at] = _dot(sums, sums) + (squares - 2 * (at - start + 1) * shared)
+        for at in range(start, stop):
+            for c in range(len(weights)):
+                counts[c, codes[order[at], c]] = 0
