@@ -1,72 +1,93 @@
 """`gpuclust cluster`."""
 
-from pathlib import Path
+import re
 from typing import Annotated
 
-from typer import Argument, Option
-
-from gpuclust.cli.job import Device, Output, Plot, run
+from gpuclust.cli import flags
+from gpuclust.cli.flags import Names, option
+from gpuclust.cli.job import Outputs, run
 from gpuclust.cli.terminal import plain_messages
-from gpuclust.table.options import LINKAGES, METHODS, METRICS, Options
+from gpuclust.table.options import COVARIANCES, LINKAGES, METHODS, METRICS
+
+_OWN = "Options of one method"
+_K = option("Method", "N", "How many clusters: a number, auto (2 to 10), or a range: 5-20.", "-k")
+_METHOD = option("Method", "M", f"{', '.join(METHODS)}.")
+_SCALE = option("Method", "S", "standard, rank (against skew) or none.", default="standard")
+_SAMPLE = option("Method", "N", "Fit to a balanced sample of N rows, then label all of them.")
+_STARTS = option("Method", "N", "Keep the best of N random starts.", default="10")
+_LABEL = option("Columns", "COL", "Known classes to compare with.", default="ARFF's class")
+_DESCRIBE = option("Columns", "COL", "Profile, but do not cluster on; may be repeated.")
+_METRIC = option(
+    _OWN,
+    "D",
+    f"kmedoids, agglomerative, divisive and spectral: {', '.join(METRICS)}.",
+    default="euclidean; gower with categories",
+)
+_LINKAGE = option(
+    _OWN, "L", f"agglomerative: {', '.join(LINKAGES)}.", default="ward; average unless euclidean"
+)
+_HEIGHT = option(_OWN, "H", "agglomerative: cut the tree here, instead of -k.")
+_VARIANT = option(_OWN, "V", "kmedoids: fasterpam, clara. divisive: diana, bisecting, monothetic.")
+_GAMMA = option(_OWN, "G", "kprototypes: the cost of a differing category.", default="0.5")
+_COVARIANCE = option(_OWN, "C", f"gmm: {', '.join(COVARIANCES)}.", default="full")
+_NEIGHBORS = option(_OWN, "N", "spectral: the neighbours of each row.", default="10")
 
 
 def cluster(
-    file: Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV or ARFF file; may be .gz.")],
-    k: Annotated[int | None, Option("-k", metavar="N", help="The number of clusters.")] = None,
-    height: Annotated[
-        float | None, Option(metavar="H", help="Cut the tree at this height, instead of -k.")
-    ] = None,
-    method: Annotated[str, Option(metavar="M", help=f"{' or '.join(METHODS)}.")] = "auto",
-    linkage: Annotated[
-        str | None,
-        Option(
-            metavar="L",
-            help=f"{', '.join(LINKAGES)}.",
-            show_default="ward; average if the metric is not euclidean",
-        ),
-    ] = None,
-    metric: Annotated[
-        str, Option(metavar="D", help=f"{', '.join(METRICS)}. Hamming also uses categories.")
-    ] = "euclidean",
-    p: Annotated[
-        float | None, Option("-p", metavar="P", help="The power for minkowski.", show_default="2")
-    ] = None,
-    scale: Annotated[
-        str | None,
-        Option(
-            metavar="S",
-            help="standard or none. Hamming and jaccard are never scaled.",
-            show_default="standard; none for cosine and correlation",
-        ),
-    ] = None,
-    label: Annotated[
-        str | None,
-        Option(
-            metavar="COL",
-            help="Known classes to compare with; never clustered on.",
-            show_default="an ARFF attribute named class",
-        ),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, Option(metavar="COL", help="Leave a column out; may be repeated.")
-    ] = None,
-    device: Device = "auto",
-    output: Output = None,
-    plot: Plot = None,
-    as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
+    file: flags.File,
+    k: Annotated[str, _K] = "auto",
+    method: Annotated[str, _METHOD] = "auto",
+    scale: Annotated[str | None, _SCALE] = None,
+    sample: Annotated[int | None, _SAMPLE] = None,
+    starts: Annotated[int | None, _STARTS] = None,
+    seed: flags.Seed = 0,
+    device: flags.Device = "auto",
+    label: Annotated[str | None, _LABEL] = None,
+    describe: Annotated[Names, _DESCRIBE] = None,
+    categorical: flags.Categorical = None,
+    numeric: flags.Numeric = None,
+    ignore: flags.Ignore = None,
+    output: flags.Output = None,
+    plot: flags.Plot = None,
+    as_json: flags.AsJson = False,
+    metric: Annotated[str | None, _METRIC] = None,
+    p: Annotated[float | None, option(_OWN, "P", "minkowski's power.", "-p", default="2")] = None,
+    linkage: Annotated[str | None, _LINKAGE] = None,
+    height: Annotated[float | None, _HEIGHT] = None,
+    variant: Annotated[str | None, _VARIANT] = None,
+    gamma: Annotated[float | None, _GAMMA] = None,
+    covariance: Annotated[str | None, _COVARIANCE] = None,
+    neighbors: Annotated[int | None, _NEIGHBORS] = None,
 ) -> None:
-    """Cluster the rows of a file on its numeric columns."""
+    """Cluster the rows of a file, and say what sets each cluster apart."""
+    arguments = {
+        "n_clusters": _cluster_count(k),
+        "method": method,
+        "metric": metric,
+        "p": p,
+        "linkage": linkage,
+        "height": height,
+        "variant": variant,
+        "gamma": gamma,
+        "covariance_type": covariance,
+        "n_neighbors": neighbors,
+        "n_init": starts,
+        "scale": scale,
+        "sample_size": sample,
+        "label": label,
+        "describe": describe,
+        "categorical": categorical,
+        "numeric": numeric,
+        "ignore": ignore,
+        "random_state": seed,
+        "device": device,
+    }
     with plain_messages():
-        options = Options(
-            n_clusters=k,
-            height=height,
-            method=method,
-            linkage=linkage,
-            metric=metric,
-            p=p,
-            scale=scale,
-            label=label,
-            ignore=tuple(ignore or ()),
-            device=device,
-        )
-        run(file, options, output, plot, as_json)
+        run(file, arguments, Outputs(output, plot, as_json))
+
+
+def _cluster_count(text: str) -> int | range | str:
+    """Any other word is passed on, to be accepted or refused with the other options."""
+    if ends := re.fullmatch(r"(\d{1,9})(?:-|\.\.)(\d{1,9})", text):
+        return range(int(ends[1]), int(ends[2]) + 1)
+    return int(text) if re.fullmatch(r"-?\d{1,18}", text) else text

@@ -1,59 +1,55 @@
 """The steps that `cluster` and `demo` share, from a file to the outputs."""
 
 import json
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Any, NamedTuple
 
 import typer
 
-from gpuclust.cli.report import print_summary
 from gpuclust.cli.terminal import say
 from gpuclust.table.options import Options
-
-Output = Annotated[
-    Path | None,
-    typer.Option("-o", "--output", metavar="CSV", help="Write the rows with a cluster column."),
-]
-Plot = Annotated[
-    Path | None,
-    typer.Option("--plot", metavar="PNG", help="Draw the clusters and the dendrogram."),
-]
-Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def run(
-    file: Path, options: Options, output: Path | None, plot: Path | None, as_json: bool = False
-) -> None:
-    """Check the output paths, read, cluster, write and report."""
+class Outputs(NamedTuple):
+    rows: Path | None
+    plot: Path | None
+    as_json: bool = False
+
+
+def run(file: Path, arguments: dict[str, Any], outputs: Outputs) -> None:
+    """Check the options and the output paths, read, cluster, write and report."""
+    Options(**arguments, flags=True)
+
     from gpuclust.table import writing
     from gpuclust.table.reading import load_table
 
     file = file.expanduser()
-    if output:
-        writing.check_output(output, "-o", writing.TABLE_SUFFIXES, file)
-    if plot:
-        writing.check_output(plot, "--plot", _PICTURE_SUFFIXES, file)
+    if outputs.rows:
+        writing.check_output(outputs.rows, "-o", writing.TABLE_SUFFIXES, file)
+    if outputs.plot:
+        writing.check_output(outputs.plot, "--plot", _PICTURE_SUFFIXES, file)
     table = load_table(file)
-    if output:
+    if outputs.rows:
         writing.check_column_is_free(table)
 
-    from gpuclust.table.segmentation import segment
+    from gpuclust.table.clustering import TableClustering
+    from gpuclust.table.display import summary_lines
 
-    result = segment(table, options, verbose=sys.stderr.isatty())
-    if output:
-        writing.write_clusters(output, table, result.labels)
-    if plot:
+    model = TableClustering(**arguments).fit(table)
+    if outputs.rows:
+        writing.write_clusters(outputs.rows, table, model.labels_)
+    if outputs.plot:
         from gpuclust.plot.overview import overview
 
-        with writing.replacing(plot) as scratch:
-            overview(result, file.name).savefig(scratch)
+        with writing.replacing(outputs.plot) as scratch:
+            overview(model, table, file.name).savefig(scratch)
 
-    if as_json:
-        typer.echo(json.dumps(result.summary(), indent=2))
+    if outputs.as_json:
+        typer.echo(json.dumps(model.summary_, indent=2))
         return
-    print_summary(file.name, result.summary())
-    for path in filter(None, (output, plot)):
+    for style, text in summary_lines(model.summary_, file.name):
+        say(text, style=style)
+    for path in filter(None, (outputs.rows, outputs.plot)):
         say(f"Wrote {path}")

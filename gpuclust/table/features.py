@@ -1,172 +1,153 @@
-"""From a table to the matrix that is clustered: which columns, their blanks and their scale."""
+"""From a table's columns to the floats that an estimator takes, at the fit and after it."""
 
-import difflib
-import warnings
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from gpuclust.table.numbers import looks_numeric
-from gpuclust.table.options import ROW_SHAPE_METRICS, Options
-from gpuclust.table.source import Table, quote
+from gpuclust.data.memory import require_memory
+from gpuclust.ops.host import free_host_memory
+
+# The forms that a table can take.
+MIXED = "mixed"  # scaled numbers, then the codes of categories; NaN where blank
+MATRIX = "matrix"  # scaled numbers, then indicators of categories; no blanks
+PRESENCE = "presence"  # the same with 0 for absent, and for blank
+CODES = "codes"  # codes only, with numbers in bins and a code for blank
+
+_BLANK, _UNSEEN = -1, -2
+_BINS, _OWN_BINS = 5, 10  # a column with few values gets a bin for each
+_KNOTS = 1001
+
+Values = Mapping[Hashable, Any]  # a float array or a pandas Categorical for each column
 
 
 @dataclass(frozen=True)
-class Features:
-    """The matrix, and an account of every column."""
+class Scaling:
+    """How one numeric column is brought to a common scale."""
 
-    X: np.ndarray  # n x d, finite, scaled
-    unscaled: pd.DataFrame  # the same in the file's units, under its names
-    label: str | None
-    left_out: dict[str, str]  # column -> reason
-    blanks: dict[str, int]  # used column -> how many blanks it had, if any
-    blank_rule: str
+    knots: np.ndarray | None  # values, ascending, which map to...
+    ranks: np.ndarray | None  # ...these; or the edges of bins, and None
+    exponent: int  # of a power of two that keeps the squares in range, in any units
+    centre: float
+    spread: float
+    fill: float  # for blanks, after scaling
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        if self.knots is not None and self.ranks is None:
+            return np.where(np.isnan(values), _BLANK, np.searchsorted(self.knots, values))
+        if self.knots is not None and self.ranks is not None:
+            values = np.interp(values, self.knots, self.ranks) + 0 * values  # blanks stay
+        return (np.ldexp(values, self.exponent) - self.centre) / self.spread
 
 
-def select_features(table: Table, options: Options) -> Features:
-    """Choose, fill and scale the columns. No row is dropped."""
-    names = list(table.values.columns)
-    label = table.label if options.label is None else _find(options.label, names, "--label")
-    ignored = {_find(name, names, "--ignore") for name in options.ignore}
-    if options.label is None and label in ignored:
-        label = None
+@dataclass(frozen=True)
+class Encoding:
+    form: str
+    numeric: list[Hashable]
+    scalings: list[Scaling]
+    categorical: list[Hashable]
+    levels: list[list[str]]
+    blanks: list[bool]  # whether each categorical column had any
+    ordinal: list[int]  # the positions, in the mixed form, of ordered categories
 
-    used, left_out = {}, {}
-    for name, heading in zip(names, table.cells.columns, strict=True):
-        if name == label:
-            continue
-        column = _as_flags(table.values[name], options.metric)
-        if name in ignored:
-            left_out[name] = "ignored"
-        elif name in table.doubts and options.metric != "hamming":
-            raise ValueError(
-                f"column {quote(name)} looks numeric, but {table.doubts[name]}; "
-                f"correct the file, or leave the column out with --ignore {quote(name)}"
-            )
-        elif reason := _reason_to_leave_out(column, heading, options.metric):
-            left_out[name] = reason
+    @property
+    def code_positions(self) -> list[int]:
+        """Of the categorical columns in the mixed form."""
+        return list(range(len(self.numeric), len(self.numeric) + len(self.categorical)))
+
+    def encode(self, values: Values, form: str | None = None) -> np.ndarray:
+        """A level that the fit did not see equals no other."""
+        form, first = form or self.form, len(self.numeric)
+        n = len(values[(self.numeric or self.categorical)[0]])
+        widths = [self._width(c, form) for c in range(len(self.categorical))]
+        require_memory(
+            8 * n * (first + sum(widths)),
+            free_host_memory(),
+            f"A matrix of {n:,} rows and {first + sum(widths):,} columns and levels",
+            "Leave out the columns with the most levels, or use kprototypes.",
+        )
+        X = np.zeros((n, first + sum(widths)), order="F" if form in (MIXED, CODES) else "C")
+        for c, (name, scaling) in enumerate(zip(self.numeric, self.scalings, strict=True)):
+            scaled = scaling.apply(values[name])
+            fill = {MIXED: np.nan, PRESENCE: 0.0}.get(form, scaling.fill)
+            X[:, c] = np.where(np.isnan(scaled), fill, scaled)
+        for c, width in enumerate(widths):
+            self._put_codes(X[:, first : first + width], c, values, form)
+            first += width
+        return X
+
+    def codes(self, c: int, values: Values) -> np.ndarray:
+        given = values[self.categorical[c]]
+        known = pd.Index(self.levels[c], dtype=object).get_indexer(given.categories)
+        return np.append(np.where(known < 0, _UNSEEN, known), _BLANK)[given.codes]
+
+    def unseen(self, values: Values) -> dict[Hashable, int]:
+        """How many cells of each column hold a new level, if any do."""
+        counts = (int((self.codes(c, values) == _UNSEEN).sum()) for c in range(len(self.levels)))
+        return {name: count for name, count in zip(self.categorical, counts, strict=True) if count}
+
+    def _width(self, c: int, form: str) -> int:
+        count = len(self.levels[c]) + (self.blanks[c] and form == MATRIX)
+        return 1 if form in (MIXED, CODES) or count <= 2 else count
+
+    def _put_codes(self, block: np.ndarray, c: int, values: Values, form: str) -> None:
+        """In a matrix, rows of different levels are 1 apart: one standard deviation."""
+        codes, last = self.codes(c, values), len(self.levels[c]) - 1
+        if form == MIXED:
+            unranked = len(self.numeric) + c in self.ordinal
+            block[:, 0] = np.where(codes < 0 if unranked else codes == _BLANK, np.nan, codes)
+        elif form == CODES:
+            block[:, 0] = codes
+        elif block.shape[1] == 1:  # 1, true and yes sort after their opposites
+            undecided = (codes == _UNSEEN) | ((codes == _BLANK) & (not self.blanks[c]))
+            block[:, 0] = np.where(undecided & (form == MATRIX), 0.5, codes == last)
         else:
-            used[name] = column
-    if not used:
-        raise ValueError(_nothing_to_cluster(table, left_out, label))
-
-    frame = pd.DataFrame(used)
-    _warn_of_identifiers(frame)
-    _warn_of_blank_rows(table, frame)
-    blanks = {name: int(count) for name, count in frame.isna().sum().items() if count}
-    unscaled, blank_rule = _fill(frame, options.metric)
-    X = unscaled.to_numpy(dtype=np.float64)
-    if options.chosen_scale == "standard":
-        X = _standardise(X)
-    _check_rows(X, table, options.metric)
-    return Features(X, unscaled, label, left_out, blanks, blank_rule)
+            has_blank_level = block.shape[1] > last + 1
+            rows = np.flatnonzero(codes >= (_BLANK if has_blank_level else 0))
+            block[rows, codes[rows]] = 1 if form == PRESENCE else np.sqrt(0.5)
 
 
-def _find(name: str, names: list[str], flag: str) -> str:
-    if name in names:
-        return name
-    alike = [other for other in names if other.casefold() == name.strip().casefold()]
-    if len(alike) == 1:
-        return alike[0]
-    close = difflib.get_close_matches(name, names, n=1)
-    shown = ", ".join(map(quote, names[:12])) + (", ..." if len(names) > 12 else "")
-    hint = f"did you mean {quote(close[0])}?" if close else f"the columns are {shown}"
-    raise ValueError(f"{flag}: there is no column {quote(name)}; {hint}")
+def learn_encoding(values: Values, form: str, scale: str) -> Encoding:
+    numeric = [name for name in values if isinstance(values[name], np.ndarray)]
+    categorical = [name for name in values if not isinstance(values[name], np.ndarray)]
+    columns = [values[name] for name in categorical]
+    return Encoding(
+        form,
+        numeric,
+        [_learn_scaling(values[name], "bins" if form == CODES else scale) for name in numeric],
+        categorical,
+        [column.categories.tolist() for column in columns],
+        [bool((column.codes < 0).any()) for column in columns],
+        [len(numeric) + c for c, column in enumerate(columns) if column.ordered],
+    )
 
 
-def _as_flags(column: pd.Series, metric: str) -> pd.Series:
-    """For Jaccard, a nominal attribute {0, 1} is a number."""
-    nominal = isinstance(column.dtype, pd.CategoricalDtype)
-    if metric == "jaccard" and nominal and set(column.cat.categories) <= {"0", "1"}:
-        return column.astype(object).astype(np.float64)
-    return column
+def standardised(values: np.ndarray) -> np.ndarray:
+    """With mean 0 and variance 1, and 0 for blanks."""
+    return np.nan_to_num(_learn_scaling(values, "standard").apply(values))
 
 
-def _reason_to_leave_out(column: pd.Series, heading: str, metric: str) -> str | None:
-    filled = column.dropna()
-    if filled.empty:
-        return "all blank"
-    if is_datetime64_any_dtype(column):
-        return "dates"
-    if metric != "hamming" and not is_numeric_dtype(column):
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            return "categorical"
-        if all(looks_numeric(cell) for cell in filled.unique()):
-            padded = next((cell for cell in filled if cell.startswith("0")), filled.iloc[0])
-            return f"codes, such as {quote(padded)}"
-        return f"text, such as {quote(filled.iloc[0])}"
-    if metric not in ROW_SHAPE_METRICS and column.nunique(dropna=metric != "hamming") == 1:
-        return "constant"
-    if not heading and _counts_rows(column):
-        return "row numbers"
-    return None
-
-
-def _counts_rows(column: pd.Series) -> bool:
-    return is_numeric_dtype(column) and bool((column.diff().iloc[1:] == 1).all())
-
-
-def _nothing_to_cluster(table: Table, left_out: dict[str, str], label: str | None) -> str:
-    reasons = ({} if label is None else {label: "the label"}) | left_out
-    shown = [f"{quote(name)} ({reason})" for name, reason in list(reasons.items())[:5]]
-    more = f" and {len(reasons) - 5} more" if len(reasons) > 5 else ""
-    message = f"no column is left to cluster: {', '.join(shown)}{more}"
-    if len(reasons) == 1 and " " in str(table.values.columns[0]):
-        return f"{message}; columns must be separated by commas, semicolons, tabs or |"
-    if any(reason.startswith(("categorical", "text", "codes")) for reason in left_out.values()):
-        return f"{message}; --metric hamming clusters on categories"
-    return message
-
-
-def _warn_of_identifiers(frame: pd.DataFrame) -> None:
-    for name, column in frame.items():
-        if len(column) >= 10 and _counts_rows(column):
-            warnings.warn(
-                f"column {quote(name)} counts the rows, like an identifier; "
-                f"--ignore {quote(name)} leaves it out",
-                stacklevel=3,
-            )
-
-
-def _warn_of_blank_rows(table: Table, frame: pd.DataFrame) -> None:
-    empty = np.flatnonzero(frame.isna().all(axis="columns"))
-    if len(empty):
-        more = f" (and {len(empty) - 1:,} more)" if len(empty) > 1 else ""
-        warnings.warn(
-            f"line {table.lines[empty[0]]}{more} is blank in every clustered column, "
-            "so its cluster means little",
-            stacklevel=3,
-        )
-
-
-def _fill(frame: pd.DataFrame, metric: str) -> tuple[pd.DataFrame, str]:
-    if metric == "hamming":
-        return frame.apply(lambda column: pd.factorize(column)[0]), "counted as a category"
-    frame = frame.astype(np.float64)
-    if metric == "jaccard":  # a mean would be nonzero, and so read as present
-        return frame.fillna(0.0), "counted as 0"
-    # Divided before the sum, which could overflow; clipped, so that a constant column stays one.
-    means = (frame / frame.count()).sum().clip(frame.min(), frame.max())
-    return frame.fillna(means), "filled with the column's mean"
-
-
-def _standardise(X: np.ndarray) -> np.ndarray:
-    # Dividing by a power of two first is exact, and keeps the squares in range in any units.
-    X = np.ldexp(X, -np.frexp(np.abs(X).max(axis=0))[1])
-    varies = np.ptp(X, axis=0) > 0
-    return np.where(varies, X - X.mean(axis=0), 0.0) / np.where(varies, X.std(axis=0), 1.0)
-
-
-def _check_rows(X: np.ndarray, table: Table, metric: str) -> None:
-    """Name the line, where the estimator could only name the row of the matrix."""
-    if metric not in ("cosine", "correlation"):
-        return
-    level, word = (0, "0") if metric == "cosine" else (X[:, :1], "the same")
-    flat = np.equal(X, level).all(axis=1)
-    if flat.any():
-        raise ValueError(
-            f"line {table.lines[int(flat.argmax())]} is {word} in every clustered column, "
-            f"so it has no {metric} distance; choose another --metric"
-        )
+def _learn_scaling(values: np.ndarray, scale: str) -> Scaling:
+    filled = values[~np.isnan(values)]
+    if not len(filled):
+        return Scaling(None, None, 0, 0.0, 1.0, 0.0)
+    knots = ranks = None
+    if scale == "bins":
+        distinct = np.unique(filled)
+        if len(distinct) > _OWN_BINS:
+            distinct = np.quantile(filled, np.linspace(0, 1, _BINS + 1)[1:], method="lower")
+        return Scaling(np.unique(distinct)[:-1], None, 0, 0.0, 1.0, 0.0)
+    if scale == "rank":
+        ordered = np.sort(filled)
+        knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, _KNOTS).astype(int)])
+        ranks = (ordered.searchsorted(knots, "left") + ordered.searchsorted(knots, "right")) / 2
+        filled = np.interp(ordered, knots, ranks)
+    exponent = -int(np.frexp(np.abs(filled).max())[1])
+    filled = np.ldexp(filled, exponent)
+    centre = float(np.clip(filled.mean(), filled.min(), filled.max()))
+    if scale == "none":
+        return Scaling(None, None, 0, 0.0, 1.0, float(np.ldexp(centre, -exponent)))
+    spread = float(filled.std()) if np.ptp(filled) else 1.0
+    return Scaling(knots, ranks, exponent, centre, spread, 0.0)

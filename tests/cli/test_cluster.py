@@ -44,12 +44,14 @@ def test_published_shapes_are_recovered(gpuclust, data_dir, name, linkage, k, le
     assert summary["sizes"] == sorted(summary["sizes"], reverse=True)
 
 
-def test_categories_cluster_with_hamming(gpuclust, data_dir):
+@pytest.mark.parametrize(
+    ("flags", "method"),
+    [("", "kmodes"), ("--metric hamming", "kmedoids"), ("--linkage ward", "agglomerative")],
+)
+def test_votes_split_by_party(gpuclust, data_dir, flags, method):
     file = data_dir / "arff" / "vote.arff"
-    assert "--metric hamming" in gpuclust("cluster", file, "-k", 2, status=2).stderr
-    flags = ("-k", 3, "--metric", "hamming", "--json", "--plot", "votes.png")
-    summary = json.loads(gpuclust("cluster", file, *flags).stdout)
-    assert (len(summary["columns"]), summary["linkage"]) == (16, "average")
+    summary = json.loads(gpuclust("cluster", file, "-k", 2, "--json", *flags.split()).stdout)
+    assert summary["method"] == method
     assert summary["label"]["purity"] > 0.8
 
 
@@ -57,10 +59,13 @@ def test_the_summary_accounts_for_columns_blanks_and_scores(gpuclust, shops):
     result = gpuclust("cluster", shops, "-k", 2, "--label", "kind", "--device", "cpu")
     for expected in (
         "5 rows in 2 clusters",
-        "Columns:  x, y",
-        "id (codes, such as '007')",
-        "1 in y (filled with the column's mean)",
-        "Device:   cpu",
+        "Numeric:     x\n",
+        "Categorical: y\n",
+        "id, note (identifiers or names)",
+        "1 in y (a blank is a level of its own)",
+        "Device:      cpu",
+        "median x -9.5 against 1\n",
+        "typical: 007 (line 2)",
         "near (3 of 4)",
         "ARI 1.000, purity 1.000, on the 4 rows that have a label",
     ):
@@ -100,8 +105,15 @@ def test_height_is_in_the_units_of_the_distance(gpuclust, flags, k):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("", "either -k"),
-        ("-k 2 --height 1", "either -k"),
+        ("-k many", "-k must be auto or a whole number"),
+        ("-k 1-4", "each at least 2"),
+        ("-k 2 --height 1", "but not both"),
+        ("-k 2 --method kmeans --linkage ward", "--linkage does not go with --method kmeans"),
+        ("-k 2 --variant diana --method kmedoids", "one of fasterpam, clara, not"),
+        ("-k 2 --seed -1", "--seed must be"),
+        ("-k 4 --sample 3", "the sample has only 3 rows"),
+        ("-k 2 --numeric kind", "'kind' holds no numbers"),
+        ("-k 2 --numeric x --ignore x", "named by --ignore and --numeric"),
         ("-k 0", "at least 1"),
         ("-k 6", "only 5 rows"),
         ("--height nan", "--height must be finite"),
@@ -109,7 +121,7 @@ def test_height_is_in_the_units_of_the_distance(gpuclust, flags, k):
         ("-k 2 --linkage ward --metric cosine", "needs Euclidean"),
         ("-k 2 -p 3", "--metric minkowski"),
         ("-k 2 --label knid", "did you mean 'kind'"),
-        ("-k 2 --ignore x --ignore y", "no column is left"),
+        ("-k 2 --ignore x --ignore y --ignore kind", "no column is left"),
         ("-k 2 --device abacus", "abacus"),
         ("-k 2 --device cuda:99", "Error: "),
         ("-k 2 -o shops.csv", "is the input"),
@@ -132,7 +144,7 @@ def test_a_mistake_gives_one_line_and_changes_nothing(gpuclust, shops, flags, me
         ("x,y\n1,2\n", "", "one row"),
         ("x,y\n1,2\n3\n4,5\n", "", "line 3 has 1 cell"),
         ("x,y\n1,2\n3,#REF!\n4,5\n", "", "line 3 has '#REF!'"),
-        ("x y\n1 2\n3 4\n", "", "separated by commas"),
+        ("x y\n1 2\n3 4\n5 6\n7 8\n", "", "separated by commas"),
         ("x,y\n1,2\n0,0\n", "--metric cosine", "line 3 is 0"),
         ("x,Cluster\n1,2\n3,4\n", "-o out.csv", "already has a column 'Cluster'"),
     ],
@@ -169,7 +181,7 @@ def test_warnings_are_single_lines_beside_clean_json(gpuclust):
 
 def test_more_clusters_than_distinct_rows_and_a_blank_label(gpuclust):
     Path("in.csv").write_text("x,kind\n1,\n1,\n1,\n4,\n")
-    result = gpuclust("cluster", "in.csv", "-k", 3, "--label", "kind")
+    result = gpuclust("cluster", "in.csv", "-k", 3, "--label", "kind", "--linkage", "ward")
     assert "distance 0 are split" in result.stderr
     assert "every label is blank" in result.stdout
 

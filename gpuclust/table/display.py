@@ -1,0 +1,184 @@
+"""A clustering's summary for people to read, as lines of text or as HTML."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from gpuclust.table.columns import level_name, shortened, some
+from gpuclust.table.traits import figure, percent
+
+Summary = dict[str, Any]
+
+_MOST_SEGMENTS = 40
+_SCALES = {"standard": "standardised", "rank": "replaced by their ranks", "none": "not scaled"}
+_NOTHING = "nothing sets it apart from the whole table"
+
+
+class Line(NamedTuple):
+    style: str | None  # in rich's words
+    text: str
+
+
+def summary_lines(summary: Summary, name: str) -> Iterator[Line]:
+    yield Line("bold", f"{name}: {headline(summary)}")
+    for heading, text in facts(summary):
+        yield Line(None, f"{heading + ':':<13}{text}")
+    if summary["selection"]:
+        yield Line(None, "")
+        yield from _selection_lines(summary["selection"])
+    yield Line(None, "")
+    yield from segment_lines(summary["segments"][:_MOST_SEGMENTS], summary["label"])
+    if rest := summary["sizes"][_MOST_SEGMENTS:]:
+        yield Line(None, f"and {len(rest):,} more clusters, with {sum(rest):,} rows in all")
+    if summary["label"]:
+        yield Line(None, "")
+        yield Line(None, agreement_text(summary))
+
+
+def segment_lines(segments: list[Summary], label: Summary | None = None) -> Iterator[Line]:
+    for segment in segments:
+        if segment["cluster"]:
+            yield Line(None, "")
+        yield Line("bold", f"Cluster {segment['cluster']}: {size_text(segment)}")
+        for text in trait_texts(segment):
+            yield Line(None, f"  {text}")
+        for text in outcome_texts(segment, label):
+            yield Line("cyan", f"  not clustered on: {text}")
+        yield Line("dim", f"  typical: {typical_text(segment)}")
+
+
+def summary_html(summary: Summary) -> str:
+    return str(_macros().summary(summary))
+
+
+def segments_html(segments: list[Summary]) -> str:
+    return str(_macros().segments(segments, None))
+
+
+def headline(summary: Summary) -> str:
+    return f"{summary['rows']:,} rows in {_counted(summary['n_clusters'], 'cluster')}"
+
+
+def facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    """What was clustered and how, under headings."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for name, column in summary["columns"].items():
+        reason = column["reason"] if column["role"] == "left out" else ""
+        groups.setdefault((column["role"], reason), []).append(name)
+    for role in ("numeric", "categorical", "described", "label", "left out"):
+        for (own, reason), names in groups.items():
+            if own == role:
+                yield role.capitalize(), some(names) + (f" ({reason})" if reason else "")
+    if summary["blanks"]:
+        counts = [f"{count:,} in {name}" for name, count in summary["blanks"].items()]
+        yield "Blanks", f"{some(counts, 6)} ({summary['blank_rule']})"
+    yield "Method", _method_text(summary)
+    if summary["sample"]:
+        yield "Sample", f"fitted to a balanced sample of {summary['sample']:,} rows"
+    yield "Device", summary["device"]
+
+
+def size_text(segment: Summary) -> str:
+    return f"{_counted(segment['rows'], 'row')} ({percent(segment['share'])})"
+
+
+def trait_texts(segment: Summary) -> list[str]:
+    return [trait["text"] for trait in segment["traits"]] or [_NOTHING]
+
+
+def outcome_texts(segment: Summary, label: Summary | None) -> list[str]:
+    texts = [trait["text"] for trait in segment["outcomes"]]
+    if label and (commonest := label["commonest"][segment["cluster"]]):
+        texts.append(
+            f"commonest {shortened(label['column'])} {shortened(commonest['value'])} "
+            f"({commonest['rows']:,} of {segment['rows']:,})"
+        )
+    return texts
+
+
+def typical_text(segment: Summary) -> str:
+    """Rows by name if they have one; otherwise where they are, and the first one's values."""
+    rows = segment["typical"]
+    if all(row["name"] is not None for row in rows):
+        return ", ".join(f"{shortened(row['name'], 40)} ({row['place']})" for row in rows)
+    columns = [trait["column"] for trait in segment["traits"][:3]]
+    cells = [f"{shortened(c, 30)} {cell_text(rows[0]['values'][c])}" for c in columns]
+    first = rows[0]["place"] + (f" ({', '.join(cells)})" if cells else "")
+    return ", ".join([first, *(row["place"] for row in rows[1:])])
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, float) and not value.is_integer():
+        return figure(value, 7).replace(",", "")
+    return "blank" if value is None else shortened(level_name(value), 40)
+
+
+def agreement_text(summary: Summary) -> str:
+    label = summary["label"]
+    start = f"Agreement with {shortened(label['column'])}:"
+    if not label["rows"]:
+        return f"{start} unknown, as every label is blank"
+    partly = label["rows"] < summary["rows"]
+    scope = f", on the {label['rows']:,} rows that have a label" if partly else ""
+    return f"{start} ARI {label['ari']:.3f}, purity {label['purity']:.3f}{scope}"
+
+
+def selection_cells(selection: Summary) -> list[list[str]]:
+    """The table of candidates, under its headings."""
+    forms = {"k": "d", "bic": ",.1f", "smallest": ".1%", "stability": ".2f"}
+    marks = {selection["runner_up"]: "runner-up", selection["best"]: "chosen"}
+    rows = [
+        [
+            *("-" if x is None else format(x, forms.get(key, ".3f")) for key, x in row.items()),
+            marks.get(row["k"], ""),
+        ]
+        for row in selection["table"]
+    ]
+    return [[*selection["table"][0], ""], *rows]
+
+
+def _selection_lines(selection: Summary) -> Iterator[Line]:
+    yield Line("bold", selection["heading"])
+    cells = selection_cells(selection)
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for *figures, mark in cells:
+        text = "  ".join(cell.rjust(width) for cell, width in zip(figures, widths, strict=False))
+        yield Line("bold" if mark == "chosen" else None, f"  {text}  {mark}".rstrip())
+    for text in selection["verdict"]:
+        yield Line(None if selection["structure"] != "none" else "yellow", text)
+
+
+def _method_text(summary: Summary) -> str:
+    power = "" if summary["p"] is None else f" (p = {summary['p']:g})"
+    roles = {column["role"] for column in summary["columns"].values()}
+    scale = _SCALES[summary["scale"]]
+    if summary["method"] == "kmodes" or summary["metric"] == "hamming":
+        scale = "put in bins"
+    elif summary["metric"] == "gower" and summary["scale"] != "rank":
+        scale = "divided by their ranges"
+    parts = (
+        summary["method"] + (f" ({summary['variant']})" if summary["variant"] else ""),
+        summary["linkage"] and f"{summary['linkage']} linkage",
+        summary["covariance_type"] and f"{summary['covariance_type']} covariances",
+        summary["metric"] and f"{summary['metric']} distance{power}",
+        summary["height"] is not None and f"cut at {summary['height']:g}",
+        summary["n_init"] and _counted(summary["n_init"], "start"),
+        summary["seed"] is not None and f"seed {summary['seed']}",
+        "numeric" in roles and f"numbers {scale}",
+    )
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@cache
+def _macros() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    loader = PackageLoader("gpuclust.table", ".")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    texts = (headline, facts, size_text, trait_texts, outcome_texts, typical_text, agreement_text)
+    names = {function.__name__: function for function in (*texts, selection_cells)}
+    return environment.get_template("summary.html", globals=names).module

@@ -1,0 +1,135 @@
+"""What sets each segment apart. It depends on the labels alone, not on the method."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+from gpuclust.metrics.agreement import purity
+from gpuclust.table.columns import Columns, shortened
+from gpuclust.table.display import segment_lines, segments_html
+from gpuclust.table.roles import CATEGORICAL, DESCRIBED, LABEL, NUMERIC, Column
+from gpuclust.table.traits import compare_levels, compare_numbers
+
+MOST_PROFILED = 200
+_TRAITS, _TYPICAL = 5, 3
+_LEAST_EFFECT = 0.3
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Profile:
+    """The segments of a table, the largest first."""
+
+    records: list[dict[str, Any]]  # as in the summary
+    figures: pd.DataFrame  # medians, means and shares: "overall", then a column for each cluster
+
+    @property
+    def segments(self) -> pd.DataFrame:
+        """Each cluster's `rows`, `share` and `description`."""
+        columns = ["cluster", "rows", "share", "description"]
+        return pd.DataFrame(self.records, columns=columns).set_index("cluster")
+
+    @property
+    def typical(self) -> pd.DataFrame:
+        """The rows nearest to each cluster's medians and modes, by cluster and position."""
+        rows = [(one["cluster"], row) for one in self.records for row in one["typical"]]
+        index = pd.MultiIndex.from_tuples([(cluster, row["row"]) for cluster, row in rows])
+        return pd.DataFrame([row["values"] for _, row in rows], index.rename(["cluster", "row"]))
+
+    def __repr__(self) -> str:
+        return "\n".join(text for _, text in segment_lines(self.records))
+
+    def _repr_html_(self) -> str:
+        return segments_html(self.records)
+
+
+def make_profile(table: Columns, roles: dict[Hashable, Column], labels: np.ndarray) -> Profile:
+    """`labels` are numbered by size."""
+    sizes = np.bincount(labels)
+    k = min(len(sizes), MOST_PROFILED)
+    traits: dict[str, list[Any]] = {NUMERIC: [], DESCRIBED: []}
+    traits[CATEGORICAL] = traits[NUMERIC]
+    figures, oddness = {}, np.zeros(len(labels))
+    for name, (role, _, values) in roles.items():
+        if role not in traits:
+            continue
+        if isinstance(values, np.ndarray):
+            comparison = compare_numbers(name, values, labels, k)
+        else:
+            comparison = compare_levels(name, values, labels, k, role == DESCRIBED)
+        traits[role].append(comparison.traits)
+        figures.update(comparison.figures)
+        if role != DESCRIBED:
+            oddness += comparison.oddness
+
+    naming = next((n for n, column in roles.items() if column.reason.endswith("or names")), None)
+    records = []
+    for cluster in range(k):
+        share = float(sizes[cluster] / len(labels))
+        telling = _telling([own[cluster] for own in traits[NUMERIC] if own[cluster]], share)
+        members = np.flatnonzero(labels == cluster)
+        typical = members[np.argsort(oddness[members], kind="stable")[:_TYPICAL]]
+        records.append(
+            {
+                "cluster": cluster,
+                "rows": int(sizes[cluster]),
+                "share": share,
+                "description": "; ".join(trait["text"] for trait in telling),
+                "traits": telling,
+                "outcomes": [own[cluster] for own in traits[DESCRIBED] if own[cluster]],
+                "typical": [_row(table, int(row), naming) for row in typical],
+            }
+        )
+    lines = pd.DataFrame(list(figures.values()), list(figures), ["overall", *map(str, range(k))])
+    return Profile(records, lines)
+
+
+def agreement(roles: dict[Hashable, Column], labels: np.ndarray) -> dict[str, Any] | None:
+    """Scores against the label, over the rows that have one."""
+    name = next((name for name, column in roles.items() if column.role == LABEL), None)
+    if name is None:
+        return None
+    values: Any = roles[name].values
+    commonest: list[dict[str, Any] | None] = [None] * (int(labels.max()) + 1)
+    classes, labels = values.codes[values.codes >= 0], labels[values.codes >= 0]
+    counts = pd.Series(classes).groupby([labels, classes]).size()
+    for (cluster, code), count in counts.sort_values(kind="stable").items():
+        commonest[cluster] = {"value": values.categories[code], "rows": int(count)}
+    return {
+        "column": str(name),
+        "rows": len(labels),
+        "ari": float(adjusted_rand_score(classes, labels)) if len(labels) else None,
+        "purity": purity(classes, labels) if len(labels) else None,
+        "commonest": commonest,
+    }
+
+
+def _telling(traits: list[dict[str, Any]], share: float) -> list[dict[str, Any]]:
+    """A large cluster is near the overall figures because it makes them, so less is asked of it."""
+    least = _LEAST_EFFECT * (1 - share)
+    strong = [trait for trait in traits if abs(trait["effect"]) >= least and share < 1]
+    return sorted(strong, key=lambda trait: -abs(trait["effect"]))[:_TRAITS]
+
+
+def _row(table: Columns, row: int, naming: Hashable | None) -> dict[str, Any]:
+    cells = table.frame.iloc[row : row + 1].astype(object).iloc[0]
+    values = {str(name): _plain(cell) for name, cell in cells.items()}
+    name = None if naming is None else values[str(naming)]
+    return {"row": row, "place": table.place(row), "name": name, "values": values}
+
+
+def _plain(cell: Any) -> Any:
+    """As JSON can hold it."""
+    if np.ndim(cell) == 0 and pd.isna(cell):
+        return None
+    if isinstance(cell, bool | np.bool_):
+        return bool(cell)
+    if isinstance(cell, Integral):
+        return int(cell)
+    if isinstance(cell, Real) and np.isfinite(float(cell)):
+        return float(cell)
+    return shortened(cell, 200)

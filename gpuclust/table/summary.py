@@ -1,0 +1,66 @@
+"""A fit's settings and columns in plain types, as --json prints them."""
+
+from collections.abc import Hashable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.table.features import CODES, MATRIX, MIXED, PRESENCE
+from gpuclust.table.fitting import Fit
+from gpuclust.table.methods import Plan
+from gpuclust.table.options import Options
+from gpuclust.table.roles import CATEGORICAL, NUMERIC, Column
+
+_OWN_LEVEL = "a level of its own"
+# What becomes of a blank among numbers, and among categories.
+_BLANK_RULES = {
+    MATRIX: ("the column's mean", _OWN_LEVEL),
+    MIXED: ("skipped", "skipped"),
+    PRESENCE: ("absent", "absent"),
+    CODES: (_OWN_LEVEL, _OWN_LEVEL),
+}
+
+
+def describe_fit(
+    roles: dict[Hashable, Column], plan: Plan, options: Options, fit: Fit
+) -> dict[str, Any]:
+    used = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
+    counts = {name: int(np.sum(pd.isna(column.values))) for name, column in used.items()}
+    blanks = {name: count for name, count in counts.items() if count}
+    params, seed = fit.estimator.get_params(), options.random_state
+    draws = "random_state" in params or fit.sample is not None
+    return {
+        "columns": {str(name): {"role": c.role, "reason": c.reason} for name, c in roles.items()},
+        "blanks": {str(name): count for name, count in blanks.items()},
+        "blank_rule": _blank_rule(plan, {used[name].role for name in blanks}),
+        "method": plan.method,
+        "variant": plan.variant,
+        "linkage": plan.linkage,
+        "metric": plan.metric,
+        "p": _float(options.p),
+        "height": _float(options.height),
+        "gamma": _float(getattr(fit.estimator, "gamma_", None)),
+        "covariance_type": params.get("covariance_type"),
+        "n_init": int(params["n_init"]) if isinstance(params.get("n_init"), Integral) else None,
+        "scale": plan.scale,
+        "sample": None if fit.sample is None else len(fit.sample),
+        "seed": int(seed) if draws and isinstance(seed, Integral) else None,
+        "device": fit.estimator.device_,
+    }
+
+
+def _blank_rule(plan: Plan, roles: set[str]) -> str | None:
+    of_numbers, of_levels = _BLANK_RULES[plan.form]
+    rules = {
+        NUMERIC: of_numbers,
+        CATEGORICAL: _OWN_LEVEL if plan.method == "kprototypes" else of_levels,
+    }
+    if len(roles) == 2 and len(set(rules.values())) == 2:
+        return f"a blank number is {rules[NUMERIC]}, a blank category is {rules[CATEGORICAL]}"
+    return f"a blank is {rules[roles.pop()]}" if roles else None
+
+
+def _float(value: Any) -> float | None:
+    return None if value is None else float(value)
