@@ -8,8 +8,6 @@ from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.metrics.spaces import Space, open_space
 from gpuclust.ops.records import Array
-from gpuclust.ops.scores.choice import tally_type
-from gpuclust.ops.scores.contract import Means
 from gpuclust.ops.transfer import to_kind_of
 
 
@@ -110,22 +108,8 @@ def silhouette_widths(
 ) -> np.ndarray:
     """Float64 on the host. The codes run from 0 with no gaps, and there are at least two."""
     sizes = np.bincount(codes)[codes if scored is None else codes[scored]]
-    own, nearest = mean_distances(space, codes, scored)
+    own, nearest = space.mean_distances(codes, scored)
     own = own * (sizes / np.maximum(sizes - 1, 1))
     larger = np.maximum(own, nearest)
     defined = (sizes > 1) & (larger > 0)
     return np.divide(nearest - own, larger, out=np.zeros(len(own)), where=defined)
-
-
-def mean_distances(space: Space, codes: np.ndarray, scored: np.ndarray | None = None) -> Means:
-    """From the scored rows, by default all of them, to their own and their nearest clusters."""
-    scored = np.arange(space.n) if scored is None else scored
-    sizes, order = np.bincount(codes), np.argsort(codes, kind="stable")
-    new_tally, parts = tally_type(space.ops), []
-    width = new_tally.width(space.ops)
-    for start in range(0, len(scored), width):
-        rows = scored[start : start + width]
-        tally = new_tally(sizes, codes[rows], space.ops)
-        space.fill(tally, order, rows)
-        parts.append(tally.means())
-    return Means(*(np.concatenate(field) for field in zip(*parts, strict=True)))

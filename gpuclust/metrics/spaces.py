@@ -17,7 +17,8 @@ from gpuclust.data.precomputed import check_distances, count_objects, looks_like
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array, Points
-from gpuclust.ops.scores.contract import Tally
+from gpuclust.ops.scores.choice import tally_type
+from gpuclust.ops.scores.contract import Means
 
 _HOST = np.empty(0)
 _WORKING_COPIES = 4  # of the rows: converted, scaled, sorted and scored
@@ -40,11 +41,22 @@ class Space(ABC):
     def between(self, left: Any, right: Any) -> Array:
         """A contiguous block on the device."""
 
-    def fill(self, tally: Tally, order: np.ndarray, scored: np.ndarray) -> None:
-        """Add the distances from all things, in this order, to the scored ones."""
-        right = self.take(scored)
-        for span in tally.spans():
-            tally.add(self.between(self.take(order[span]), right), span)
+    def mean_distances(self, codes: np.ndarray, scored: np.ndarray | None = None) -> Means:
+        """From the scored things, by default all, to their own and their nearest clusters.
+
+        The codes run from 0 with no gaps.
+        """
+        order = np.argsort(codes, kind="stable")
+        if scored is not None:
+            return self._tally(order, scored, codes)
+        places = np.argsort(order)
+        return Means(*(field[places] for field in self._tally(order, order, codes)))
+
+    def _tally(self, order: np.ndarray, scored: np.ndarray, codes: np.ndarray) -> Means:
+        def between(span: slice, columns: slice) -> Array:
+            return self.between(self.take(order[span]), self.take(scored[columns]))
+
+        return tally_type(self.ops).of_blocks(between, np.bincount(codes), codes[scored], self.ops)
 
 
 @dataclass
@@ -61,8 +73,10 @@ class PointSpace(Space):
         self.ops.pairwise(left, right, block)
         return block
 
-    def fill(self, tally: Tally, order: np.ndarray, scored: np.ndarray) -> None:
-        tally.add_points(self.take(order), self.take(scored))
+    def _tally(self, order: np.ndarray, scored: np.ndarray, codes: np.ndarray) -> Means:
+        rows, sizes, ops = self.take(order), np.bincount(codes), self.ops
+        columns = rows if scored is order else self.take(scored)
+        return tally_type(ops).of_points(rows, columns, sizes, codes[scored], ops)
 
 
 @dataclass

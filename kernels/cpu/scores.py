@@ -6,8 +6,8 @@ The inner loops run over adjacent scored rows, so they vectorise with no sum bei
 import numpy as np
 
 from gpuclust.kernels.cpu.hints import wide_vectors
-from gpuclust.kernels.cpu.jit import inlined, kernel
-from gpuclust.kernels.cpu.panels import pairwise
+from gpuclust.kernels.cpu.jit import helper, inlined, kernel
+from gpuclust.kernels.cpu.panels import WIDTH, pairwise
 
 
 @inlined
@@ -37,19 +37,44 @@ def add_block(
     _add_rows(block, shares, closes, clusters, running, own, nearest)
 
 
+def _sum_row(values: np.ndarray) -> float:
+    wide_vectors()
+    total = 0.0
+    for j in range(len(values)):
+        total += values[j]
+    return total
+
+
+# The one sum that is reordered: in the same way every time, since that depends on its length alone.
+_sum = helper(_sum_row, fastmath={"reassoc"})
+
+
 @kernel
 def add_points(
-    metric: int, values: np.ndarray, masses: np.ndarray, panel: np.ndarray,
-    panel_masses: np.ndarray, weights: np.ndarray, p: float, exponent: float, unit: float,
-    scratch: np.ndarray, tile: np.ndarray, shares: np.ndarray, closes: np.ndarray,
-    clusters: np.ndarray, running: np.ndarray, own: np.ndarray, nearest: np.ndarray,
+    metric: int, values: np.ndarray, masses: np.ndarray, weights: np.ndarray, p: float,
+    exponent: float, unit: float, shares: np.ndarray, closes: np.ndarray, panels: np.ndarray,
+    panel_masses: np.ndarray, clusters: np.ndarray, first: int, last: int, edges: np.ndarray,
+    first_runs: np.ndarray, scratch: np.ndarray, state: np.ndarray, sums: np.ndarray,
 ) -> None:  # fmt: skip
-    """The same for one panel of scored rows. Distances go no further than `tile`, in the cache."""
+    """The same for some panels of scored rows, through a tile that stays in the cache.
+
+    Also sets `sums[run, i]` to the total distance from row i to each run of scored rows. A panel's
+    runs start at its entry in `first_runs`, and a run's rows at its entry in `edges`.
+    """
     wide_vectors()
-    for start in range(0, len(values), len(tile)):
-        stop = start + len(tile)
-        pairwise(
-            metric, values[start:stop], masses[start:stop], panel, panel_masses, weights, p,
-            exponent, unit, scratch, tile,
-        )  # fmt: skip
-        _add_rows(tile, shares[start:stop], closes[start:stop], clusters, running, own, nearest)
+    tile = scratch[1:]
+    for panel in range(first, last):
+        left, right = panel * WIDTH, (panel + 1) * WIDTH
+        for start in range(0, len(values), len(tile)):
+            stop = min(start + len(tile), len(values))
+            pairwise(
+                metric, values[start:stop], masses[start:stop], panels[panel : panel + 1],
+                panel_masses[panel : panel + 1], weights, p, exponent, unit, scratch[0], tile,
+            )  # fmt: skip
+            _add_rows(
+                tile, shares[start:stop], closes[start:stop], clusters[panel],
+                state[0, left:right], state[1, left:right], state[2, left:right],
+            )  # fmt: skip
+            for run in range(first_runs[panel], first_runs[panel + 1]):
+                for i in range(stop - start):
+                    sums[run, start + i] = _sum(tile[i, edges[run] - left : edges[run + 1] - left])

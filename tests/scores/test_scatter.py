@@ -6,7 +6,7 @@ import sklearn.metrics
 from numpy.testing import assert_allclose
 
 from gpuclust import metrics
-from gpuclust.ops.cpu import CpuOps
+from gpuclust.ops.portable import PortableOps
 from tests import hard_inputs
 from tests.hard_inputs import THIRDS, blobs
 from tests.scores.oracle import scatter_scores
@@ -31,13 +31,11 @@ def test_every_route_equals_the_definitions(backend, name):
     assert_allclose(found, scatter_scores(rows, labels), rtol=1e-9)
 
 
-def test_scikit_learn_agrees_and_blocks_do_not_matter(monkeypatch):
-    monkeypatch.setattr(CpuOps, "block_cells", 1 << 8)
-    monkeypatch.setattr("gpuclust.metrics.scatter._CENTRE_CELLS", 20)
+def test_scikit_learn_agrees_and_blocks_do_not_matter(backend, monkeypatch):
+    monkeypatch.setattr(PortableOps, "block_cells", 1 << 8)
     for score in SCORES[2:]:
-        assert score(X, LABELS) == pytest.approx(
-            getattr(sklearn.metrics, score.__name__)(X, LABELS)
-        )
+        found = score(backend.asarray(X), LABELS, device=backend.device)
+        assert found == pytest.approx(getattr(sklearn.metrics, score.__name__)(X, LABELS))
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
@@ -45,11 +43,12 @@ def test_ratios_do_not_depend_on_units(unit):
     assert_allclose(scores(X * unit, LABELS)[2:], scores(X, LABELS)[2:])
 
 
-def test_a_wide_cluster_costs_a_tight_one_no_digits():
+def test_a_wide_cluster_costs_a_tight_one_no_digits(backend):
     wide, tight = 1e12 * X[:40, :1], 1e-6 * X[40:, :1]
     rows = np.vstack([np.zeros((1, 1)), wide, tight[:25], tight[25:] + 1e-7])
     labels = np.repeat([0, 1, 2], [41, 25, 25])
-    assert SCORES[3](rows, labels) == pytest.approx(scatter_scores(rows, labels)[3], rel=1e-9)
+    found = SCORES[3](backend.asarray(rows), labels, device=backend.device)
+    assert found == pytest.approx(scatter_scores(rows, labels)[3], rel=1e-9)
 
 
 def test_clusters_without_spread_or_distance():

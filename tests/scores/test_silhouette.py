@@ -17,8 +17,8 @@ from tests import hard_inputs
 from tests.hard_inputs import THIRDS, blobs
 from tests.scores.oracle import silhouettes
 
-X = blobs(150, 5)
-LABELS = np.append(np.random.default_rng(0).integers(4, size=148), [7, 8])  # two are alone
+X = blobs(180, 5)
+LABELS = np.append(np.random.default_rng(0).integers(3, size=178), [7, 8])  # two are alone
 EXPECTED = silhouettes(cdist(X, X), LABELS)
 
 
@@ -39,14 +39,27 @@ def test_every_route_equals_the_definition(samples, backend):
 
 
 def test_clusters_may_straddle_blocks(samples, backend, monkeypatch):
-    monkeypatch.setattr(CpuOps, "block_cells", 1 << 15)
-    monkeypatch.setattr(PortableOps, "block_cells", 1 << 14)
+    monkeypatch.setattr(CpuOps, "block_cells", 1 << 16)
+    monkeypatch.setattr(PortableOps, "block_cells", 1 << 16)
     if backend.gpu:
-        monkeypatch.setattr("gpuclust.ops.cuda.CudaOps.block_cells", 1 << 14)
+        monkeypatch.setattr("gpuclust.ops.cuda.CudaOps.block_cells", 1 << 16)
     X, labels = blobs(290, 2), np.arange(290) % 3
     expected = silhouettes(cdist(X, X), labels)
     assert_allclose(samples(X, labels), expected, atol=1e-13)
     assert_allclose(samples(cdist(X, X), labels, metric="precomputed"), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    "sizes", [[128, 128], [127, 2, 256, 1], [1, 700, 60, 7], [2000, 1, 2250], [3] * 90]
+)
+def test_clusters_may_end_anywhere_in_a_panel(sizes):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    X = blobs(len(labels), 2)
+    sums = np.stack([cdist(X, X[labels == c]).sum(axis=1) for c in range(len(sizes))], axis=1)
+    inside, peers = labels[:, None] == np.arange(len(sizes)), np.take(sizes, labels) - 1
+    a, b = sums[inside] / np.maximum(peers, 1), np.where(inside, np.inf, sums / sizes).min(axis=1)
+    expected = (b - a) / np.maximum(a, b) * (peers > 0)
+    assert_allclose(silhouette_samples(X, labels), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +74,7 @@ def test_metrics_and_weights(metric):
 
 
 def test_gower_with_blanks_and_labels_of_any_type():
-    table = pd.DataFrame({"a": np.where(X[:, 0] > 3, np.nan, X[:, 1]), "b": list("xyz") * 50})
+    table = pd.DataFrame({"a": np.where(X[:, 0] > 3, np.nan, X[:, 1]), "b": list("xyz") * 60})
     expected = silhouettes(pairwise_distances(table, metric="gower"), LABELS)
     names = [None if label == 0 else f"c{label}" for label in LABELS]
     assert_allclose(silhouette_samples(table, names, metric="gower"), expected, atol=1e-13)
@@ -141,8 +154,9 @@ def test_the_sample_is_unbiased_and_seeded():
     assert silhouette_score(X, LABELS, sample_size=30, random_state=5) == scores[5] != scores[6]
 
 
-def test_threads_do_not_change_a_bit_and_memory_is_linear(monkeypatch):
-    X, labels = blobs(4000), np.arange(4000) // 2
+@pytest.mark.parametrize("k", [5, 2000])
+def test_threads_do_not_change_a_bit_and_memory_is_linear(k, monkeypatch):
+    X, labels = blobs(4000, 8), np.arange(4000) % k
     both = silhouette_samples(X, labels)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     tracemalloc.start()
@@ -150,7 +164,7 @@ def test_threads_do_not_change_a_bit_and_memory_is_linear(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert_array_equal(one, both)
-    assert peak < 400 * len(X)
+    assert peak < 600 * len(X)
 
 
 def test_distances_as_observations_warn():
@@ -161,9 +175,9 @@ def test_distances_as_observations_warn():
 @pytest.mark.parametrize(
     ("rows", "labels", "options", "message"),
     [
-        (X, LABELS[1:], {}, "150 rows, but there are 149 labels"),
-        (X, 0 * LABELS, {}, "labels form 1 of 150"),
-        (X, np.arange(150), {}, "labels form 150 of 150"),
+        (X, LABELS[1:], {}, "180 rows, but there are 179 labels"),
+        (X, 0 * LABELS, {}, "labels form 1 of 180"),
+        (X, np.arange(180), {}, "labels form 180 of 180"),
         (X, LABELS[:, None], {}, "one-dimensional"),
         (X, LABELS, {"sample_size": 0.5}, "sample_size must be a whole number"),
         (X, LABELS, {"metric": "precomputed"}, "must be square"),

@@ -1,1 +1,1 @@
-"""The primitive of the silhouette: mean distances to a row's own cluster and to the nearest."""
+"""The primitives of scores: mean distances to clusters, and scatter about their centres."""

@@ -1,7 +1,7 @@
 """Mean distances to clusters. `portable` is the specification; `cpu` and `cuda` are fast."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,31 +32,42 @@ class Tally(ABC):
         self.closes = np.full(len(self.shares), -1, np.int32)  # the cluster that ends with the row
         self.closes[np.cumsum(sizes) - 1] = np.arange(len(sizes))
 
-    def spans(self) -> Iterator[slice]:
-        """The sorted rows, in blocks of a good size."""
-        n, step = len(self.shares), max(1, self.block_cells(self.ops) // len(self.clusters))
-        return (slice(start, min(start + step, n)) for start in range(0, n, step))
-
-    @staticmethod
-    def block_cells(ops: Ops) -> int:
-        return ops.block_cells
-
-    @classmethod
-    def width(cls, ops: Ops) -> int:
-        """How many rows to score at a time."""
-        return max(1, cls.block_cells(ops) // _LEAST_ROWS)
-
     @abstractmethod
     def add(self, block: Array, span: slice) -> None:
         """The contiguous distances from the next `span` of sorted rows to the scored ones."""
 
-    def add_points(self, rows: Points, scored: Points) -> None:
-        """`add` all the sorted rows."""
-        for span in self.spans():
-            block = self.ops.empty((span.stop - span.start, len(scored)), rows.values)
-            self.ops.pairwise(rows.rows(span.start, span.stop), scored, block)
-            self.add(block, span)
-
     @abstractmethod
     def means(self) -> Means:
         """After the last row, in one wait."""
+
+    @classmethod
+    def of_blocks(
+        cls, between: Callable[[slice, slice], Array], sizes: np.ndarray, clusters: np.ndarray,
+        ops: Ops,
+    ) -> Means:  # fmt: skip
+        """`between` gives the distances from a span of sorted rows to a span of scored rows."""
+        cells, parts = ops.block_cells // 4, []  # a block is read again at once, best from a cache
+        for columns in _spans(len(clusters), cells // _LEAST_ROWS):
+            tally = cls(sizes, clusters[columns], ops)
+            for span in _spans(len(tally.shares), cells // len(tally.clusters)):
+                tally.add(between(span, columns), span)
+            parts.append(tally.means())
+        return Means(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+    @classmethod
+    def of_points(
+        cls, rows: Points, scored: Points, sizes: np.ndarray, clusters: np.ndarray, ops: Ops
+    ) -> Means:
+        """`scored` may be the sorted `rows` themselves."""
+
+        def between(span: slice, columns: slice) -> Array:
+            x, y = rows.rows(span.start, span.stop), scored.rows(columns.start, columns.stop)
+            block = ops.empty((len(x), len(y)), x.values)
+            ops.pairwise(x, y, block)
+            return block
+
+        return cls.of_blocks(between, sizes, clusters, ops)
+
+
+def _spans(count: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
