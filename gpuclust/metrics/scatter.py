@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import as_source
-from gpuclust.data.metric import safe_scale
+from gpuclust.data.scaling import safe_scale
 from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.scores.centres import Scatter, scatter_of

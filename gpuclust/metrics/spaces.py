@@ -11,9 +11,10 @@ import numpy as np
 import scipy.sparse
 
 from gpuclust.data.arrays import Source, as_source
-from gpuclust.data.metric import as_metric, learn_metric, prepare, refuse_metric_params, safe_scale
+from gpuclust.data.metric import as_metric, learn_metric, prepare, refuse_metric_params
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
 from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
+from gpuclust.data.scaling import safe_scale
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array, Points
@@ -27,11 +28,12 @@ _KEPT_CELLS = 1 << 24  # of a matrix that is kept, to spare a slow metric a seco
 
 @dataclass
 class Space(ABC):
-    """Distances between n things, in some unit that stays the same."""
+    """Distances between n things, in a unit that keeps them and their squares in range."""
 
     ops: Ops
     n: int
     kind: Array  # results are returned in this array's library and on its device
+    unit: float  # in the data's own terms
 
     def take(self, rows: np.ndarray) -> Any:
         """Some of the things, in the form that `between` wants."""
@@ -82,7 +84,6 @@ class PointSpace(Space):
 @dataclass
 class GivenSpace(Space):
     cells: Array  # flat: a square matrix, or a condensed one
-    scale: float = 1  # an exact factor that keeps the squares of distances in range
 
     def take(self, rows: np.ndarray) -> Array:
         return self.ops.upload(rows.astype(np.int64))
@@ -96,7 +97,7 @@ class GivenSpace(Space):
             at = low * (2 * self.n - low - 3) // 2 + high - 1
             block = self._cells(at * xp.astype(apart, xp.int64))
             block *= xp.astype(apart, block.dtype)
-        return block if self.scale == 1 else block * self.scale
+        return block if self.unit == 1 else block * (1 / self.unit)
 
     def _cells(self, at: Array) -> Array:
         xp = self.ops.xp
@@ -139,7 +140,7 @@ def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) 
             if share >= 0.5 and n * n <= _KEPT_CELLS:
                 yield _given(objects.square(), n, ops)
             else:
-                yield ObjectSpace(ops, n, _HOST, objects)
+                yield ObjectSpace(ops, n, _HOST, 1, objects)
     elif metric == "precomputed":
         refuse_metric_params(params)
         source = as_source(X, "X")
@@ -149,7 +150,7 @@ def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) 
     elif scipy.sparse.issparse(X):
         rows, name = _sparse_rows(X, metric, params)
         with back_end(_HOST, device) as ops:
-            yield SparseSpace(ops, rows.shape[0], _HOST, rows, name)
+            yield SparseSpace(ops, rows.shape[0], _HOST, 1, rows, name)
     else:
         chosen, (source,) = learn_metric(metric, params, X=X)
         n, d = source.shape
@@ -161,14 +162,14 @@ def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) 
                     'observations; pass metric="precomputed" to use it as distances',
                     stacklevel=4,
                 )
-            (points,) = prepare(chosen, ops, source)
-            yield PointSpace(ops, n, source.array, replace(points, unit=1.0))
+            (points,) = prepare(chosen, ops, source, in_units=False)
+            yield PointSpace(ops, n, source.array, points.unit, replace(points, unit=1.0))
 
 
 def _given(source: Source, n: int, ops: Ops) -> GivenSpace:
     values = source.floats_on(ops)
     scale = safe_scale(check_distances(source, values, ops))
-    return GivenSpace(ops, n, source.array, ops.xp.reshape(values, (-1,)), scale)
+    return GivenSpace(ops, n, source.array, 1 / scale, ops.xp.reshape(values, (-1,)))
 
 
 def _sparse_rows(X: Any, metric: Any, params: Any) -> tuple[Any, str]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.data.metric import safe_scale
 from gpuclust.data.objects import is_object_metric
+from gpuclust.data.scaling import safe_scale
 from gpuclust.metrics.spaces import Space, open_space
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array
