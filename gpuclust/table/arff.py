@@ -1,7 +1,6 @@
 """Weka's attribute-relation file format, dense and sparse."""
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.table.arff_tokens import Mark, Token, tokenize, values_of
+from gpuclust.table.cell_store import CellStore
+from gpuclust.table.cell_values import read_columns
 from gpuclust.table.java_dates import ISO_8601, date_parser
-from gpuclust.table.numbers import is_plain_number, parse_column, to_float
+from gpuclust.table.numbers import is_plain_number, to_float
 from gpuclust.table.source import Table, quote
 
 Row = list[str | None]
@@ -26,7 +27,7 @@ class Attribute:
     omitted: str | None = None  # its value in a sparse row that does not list it
 
 
-def parse_arff(text: str) -> Table:
+def parse_arff(text: str, decimal: str | None = None) -> Table:
     """Read ARFF text whose lines end in line feeds."""
     attributes: dict[str, Attribute] = {}
     rows: list[Row] = []
@@ -47,20 +48,23 @@ def parse_arff(text: str) -> Table:
             raise ValueError(f"line {number}: {error}") from None
     if not rows:
         raise ValueError("there are no rows below @data" if in_data else "there is no @data line")
-    if weighted:
-        warnings.warn("instance weights are ignored: every row counts once", stacklevel=4)
 
-    values, cells, doubts = {}, {}, {}
-    for (name, attribute), column in zip(attributes.items(), zip(*rows, strict=True), strict=True):
-        cells[name] = pd.Series(["?" if cell is None else cell for cell in column], dtype=object)
+    columns = dict(zip(attributes, zip(*rows, strict=True), strict=True))
+    store = CellStore()
+    store.load_arrays(
+        [np.array(["?" if c is None else c for c in cells], object) for cells in columns.values()]
+    )
+    table = Table(store, list(columns), list(range(len(columns))), np.array(lines))
+    untyped = {name: i for i, name in enumerate(columns) if attributes[name].parse is None}
+    values = read_columns(table, untyped, decimal)
+    for name, attribute in attributes.items():
         if attribute.parse is not None:
-            values[name] = _convert(name, attribute.parse, attribute.dtype, column, lines)
-            continue
-        values[name], doubt = parse_column(cells[name], lines)
-        if doubt:
-            doubts[name] = doubt
-    label = next((name for name in attributes if name.lower() == "class"), None)
-    return Table(pd.DataFrame(values), pd.DataFrame(cells), lines, doubts, label)
+            values[name] = _convert(name, attribute.parse, attribute.dtype, columns[name], lines)
+    table.values = pd.DataFrame({name: values[name] for name in columns})
+    table.label = next((name for name in attributes if name.lower() == "class"), None)
+    if weighted:
+        table.notes.append("instance weights are ignored: every row counts once")
+    return table
 
 
 def _declare(tokens: list[Token], attributes: dict[str, Attribute], line: str) -> bool:

@@ -1,4 +1,8 @@
-"""Where the records of a delimited file start and end, and which separator it uses."""
+"""Where the records of a delimited file start and end, and which separator it uses.
+
+The text is UTF-8 whose lines all end in a line feed. It stays bytes, because one emoji would make
+a string of it four times the size.
+"""
 
 import re
 from collections import Counter
@@ -8,48 +12,65 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
+from gpuclust.table.cell_store import clean
+from gpuclust.table.headers import SAMPLE
+
 # In order of preference: with decimal commas, a comma splits rows as evenly as the separator.
-_SEPARATORS = "\t;|,"
-_SAMPLE = 200
+_SEPARATORS = b"\t", b";", b"|", b","
 
 
 class Record(NamedTuple):
     line: int
-    text: str  # without padding around quoted cells
-    width: int
-    empty: bool
+    start: int
+    stop: int  # after its line feed
+    cells: list[bytes]  # with their quotes, but no padding around those
+
+    def texts(self) -> list[str]:
+        bare = (c[1:-1].replace(b'""', b'"') if c.startswith(b'"') else c for c in self.cells)
+        return [clean(cell.decode()) for cell in bare]
+
+    def is_empty(self) -> bool:
+        return not b"".join(self.cells).replace(b'"', b"").decode().strip()
+
+    def is_blank_line(self) -> bool:
+        return len(self.cells) == 1 and not self.cells[0].decode().strip()
 
 
-def records(text: str, separator: str) -> Iterator[Record]:
-    """Every record but blank lines. `text` ends in a line feed."""
+def read_record(data: bytes, start: int, separator: bytes, line: int) -> Record:
+    stop = data.index(b"\n", start) + 1
+    if data.find(b'"', start, stop) < 0:
+        return Record(line, start, stop, data[start : stop - 1].split(separator))
+    cells: list[bytes] = []
+    pattern, position = _cell_pattern(separator), start
+    while match := pattern.match(data, position):
+        cells.append(match[1] or match[2])
+        position = match.end()
+        if match[3] == b"\n":
+            return Record(line, start, position, cells)
+    line += data.count(b"\n", start, position)
+    raise ValueError(
+        f"line {line}: cell {len(cells) + 1} opens a quote that does not close where the cell "
+        f'ends; inside quotes, write a quote as "", or use --skip-line {line}'
+    )
+
+
+def records(data: bytes, separator: bytes) -> Iterator[Record]:
+    """Every record but blank lines."""
     start, line = 0, 1
-    while start < len(text):
-        end = text.index("\n", start)
-        record = text[start:end]
-        if '"' in record:
-            cells, end = _scan(text, start, separator, line)
-            record = separator.join(cells)
-            yield Record(line, record, len(cells), not record.replace('"', "").strip(separator))
-            line += record.count("\n")
-        elif record.strip():
-            empty = not record.replace(separator, "").strip()
-            yield Record(line, record, record.count(separator) + 1, empty)
-        start, line = end + 1, line + 1
+    while start < len(data):
+        record = read_record(data, start, separator, line)
+        if not record.is_blank_line():
+            yield record
+        start, line = record.stop, line + data.count(b"\n", start, record.stop)
 
 
-def split(record: Record, separator: str) -> list[str]:
-    """A record's cells, unquoted and trimmed."""
-    cells, _ = _scan(record.text + "\n", 0, separator, record.line)
-    return [(c[1:-1].replace('""', '"') if c.startswith('"') else c).strip() for c in cells]
-
-
-def find_layout(text: str) -> tuple[str, int]:
+def find_layout(data: bytes) -> tuple[bytes, int]:
     """The separator that splits most of the first records evenly, and into how many cells."""
-    best, best_share = (",", 1), 0.0
+    best, best_share = (b",", 1), 0.0
     for separator in _SEPARATORS:
         widths: Counter[int] = Counter()
         with suppress(ValueError):  # quotes make sense under the right separator only
-            widths.update(record.width for record in islice(records(text, separator), _SAMPLE))
+            widths.update(len(record.cells) for record in islice(records(data, separator), SAMPLE))
         width = max(widths, key=lambda width: (widths[width], width), default=1)
         share = widths[width] / (widths.total() + 1)
         if width > 1 and share > best_share:
@@ -57,23 +78,15 @@ def find_layout(text: str) -> tuple[str, int]:
     return best
 
 
-def _scan(text: str, start: int, separator: str, line: int) -> tuple[list[str], int]:
-    """The cells, quotes kept, of the record at `start`, and the offset of its line feed."""
-    cells: list[str] = []
-    pattern, position = _cell_pattern(separator), start
-    while match := pattern.match(text, position):
-        cells.append(match[1] or match[2])
-        position = match.end()
-        if text[position - 1] == "\n":
-            return cells, position - 1
-    line += text.count("\n", start, position)
-    raise ValueError(
-        f"line {line}: cell {len(cells) + 1} opens a quote that does not close where the cell "
-        'ends; inside quotes, write a quote as ""'
-    )
+def plain_lines(separator: bytes, width: int) -> re.Pattern[bytes]:
+    """Matches a run of one-line records that need no mending: of this width, with a value each."""
+    sep = re.escape(separator)
+    cell = rb'(?:"(?:[^"\n]++|"")*+"|[^%b"\n]*+)' % sep
+    not_empty = rb'(?!(?:[ \t"%b]|\xc2\xa0)*+\n)' % sep
+    return re.compile(rb"(?:%b(?:%b%b){%d}%b\n){0,4096}+" % (not_empty, cell, sep, width - 1, cell))
 
 
 @cache
-def _cell_pattern(separator: str) -> re.Pattern[str]:
-    ends = re.escape(separator) + r"\n"
-    return re.compile(rf'(?: *+("(?:[^"]++|"")*+") *+|(?! *")([^{ends}]*+))[{ends}]')
+def _cell_pattern(separator: bytes) -> re.Pattern[bytes]:
+    ends = re.escape(separator) + rb"\n"
+    return re.compile(rb'(?: *+("(?:[^"]++|"")*+") *+|(?! *")([^%b]*+))([%b])' % (ends, ends))

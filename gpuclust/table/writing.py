@@ -3,18 +3,22 @@
 import csv
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import duckdb
 import numpy as np
+import pandas as pd
 
-from gpuclust.table.numbers import looks_numeric
+from gpuclust.persistence.atomic import replacing
+from gpuclust.table.cell_store import plain_errors
+from gpuclust.table.numbers import NUMERIC, SIGN, SPACE, looks_numeric, matches
 from gpuclust.table.source import Table, quote
+from gpuclust.table.write_xlsx import check_sheet_room, write_sheet
 
-TABLE_SUFFIXES = (".csv", ".tsv")
-_COLUMN = "cluster"
+__all__ = ["TABLE_SUFFIXES", "check_output", "check_room", "replacing", "write_rows"]
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 
 
 def check_output(path: Path, flag: str, suffixes: Sequence[str], source: Path) -> None:
@@ -32,41 +36,138 @@ def check_output(path: Path, flag: str, suffixes: Sequence[str], source: Path) -
         raise ValueError(f"{flag}: no permission to write {path}")
 
 
-def check_column_is_free(table: Table) -> None:
-    """Refuse a table that has a cluster column, which spreadsheets and SQL match in any case."""
-    for name in table.values.columns:
-        if name.casefold() == _COLUMN:
+def check_room(path: Path, table: Table, added: Sequence[str], n_rows: int | None = None) -> None:
+    """Refuse added columns whose names are taken, and a table that the format cannot hold."""
+    names = {name.casefold(): name for name in table.values.columns}  # as spreadsheets match them
+    for name in added:
+        if name.casefold() in names:
             raise ValueError(
-                f"the input already has a column {quote(name)}, and -o would add another; "
-                "rename it or delete it"
+                f"the input already has a column {quote(names[name.casefold()])}, and -o would "
+                "add another; rename it or delete it"
             )
+    if path.suffix.lower() == ".xlsx":
+        check_sheet_room(table, len(added), len(table.lines) if n_rows is None else n_rows)
+    if path.suffix.lower() == ".parquet" and len(names) < len(table.header):
+        lost = next(name for name in table.values.columns if names[name.casefold()] != name)
+        raise ValueError(
+            f"the columns {quote(lost)} and {quote(names[lost.casefold()])} differ only in case, "
+            "so one would be renamed in Parquet; write CSV"
+        )
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` if the block succeeds."""
-    target = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".gpuclust-", dir=target.parent) as folder:
-        scratch = Path(folder, path.name)
-        yield scratch
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
+def write_rows(
+    path: Path, table: Table, added: Mapping[str, np.ndarray], rows: np.ndarray | None = None
+) -> None:
+    """Write the input's rows, or those at the positions `rows`, and the added columns."""
+    n, suffix = len(table.lines if rows is None else rows), path.suffix.lower()
+    check_room(path, table, list(added), n)
+    if any(len(column) != n for column in added.values()):
+        raise ValueError(f"each added column must have {n:,} entries")
+    beside = {f"a{i}": np.asarray(column) for i, column in enumerate(added.values())}
+    connection = table.store.connection
+    with replacing(path) as scratch, plain_errors(f"{path} cannot be written"):
+        if suffix in (".csv", ".tsv"):
+            text = connection.sql(_select(table, [*_as_text(table), *beside], beside, rows))
+            _write_csv(scratch, [*table.header, *added], text, "," if suffix == ".csv" else "\t")
+            return
+        cells, numbers = _as_typed(table, suffix, rows)
+        query = _select(table, [*cells, *beside], beside | numbers, rows)
+        if suffix == ".xlsx":
+            write_sheet(scratch, [*table.header, *added], connection.execute(query))
+        else:
+            typed = connection.sql(query)
+            named = zip(typed.columns, [*table.values.columns, *added], strict=True)
+            aliases = (duckdb.ColumnExpression(column).alias(name) for column, name in named)
+            typed.select(*aliases).write_parquet(str(scratch))
+
+
+def _select(
+    table: Table, columns: list[str], beside: dict[str, np.ndarray], rows: np.ndarray | None
+) -> str:
+    """A query of the stored cells, beside arrays that have an entry for each written row."""
+    order = np.arange(len(table.lines if rows is None else rows))
+    source = order if rows is None else np.asarray(rows)
+    frame = pd.DataFrame({"place": order, "source": source, **beside}, copy=False)
+    table.store.connection.register("beside", frame)
+    join = "POSITIONAL JOIN beside"
+    if rows is not None:
+        join = "JOIN beside ON cells.rowid = source ORDER BY place"
+    listed = ", ".join(f"{column} AS o{i}" for i, column in enumerate(columns))
+    return f"SELECT {listed} FROM cells {join}"
+
+
+def _as_text(table: Table) -> list[str]:
+    """SQL for each column as written, with an apostrophe before what would run as a formula."""
+    columns = []
+    for i, (_, values) in zip(table.positions, table.values.items(), strict=True):
+        cell = f"c{i}::VARCHAR"
+        if _holds_days(table, i, values):
+            cell = f"c{i}::DATE"
+        elif values.dtype.kind not in "iufbM":
+            starts = f"regexp_matches({cell}, '^(?:{SPACE}|\\s)*[-=+@]\\s*\\S')"
+            formula = f"{starts} AND NOT {matches(cell, NUMERIC)}"
+            cell = f"CASE WHEN {formula} THEN chr(39) || {cell} ELSE {cell} END"
+        columns.append(cell)
+    return columns
+
+
+def _holds_days(table: Table, position: int, values: pd.Series) -> bool:
+    """A sheet's dates are stored as midnights."""
+    stamps = table.has_layout and table.store.types[position] == "TIMESTAMP"
+    return stamps and values.dt.normalize().equals(values)
+
+
+def _as_typed(
+    table: Table, suffix: str, rows: np.ndarray | None
+) -> tuple[list[str], dict[str, np.ndarray]]:
+    """SQL for each column, with numbers as numbers unless digits would be lost; and those."""
+    columns, numbers = [], {}
+    for i, (_, values) in zip(table.positions, table.values.items(), strict=True):
+        cell, kind, stored = f"c{i}", values.dtype.kind, table.store.types[i]
+        exact = suffix == ".parquet" and (kind == "i" or stored != "VARCHAR")
+        if _holds_days(table, i, values):
+            cell += "::DATE"
+        elif kind not in "iuf":
+            plain = stored in ("BOOLEAN", "DATE", "TIMESTAMP")
+            cell += "" if exact or plain else "::VARCHAR"
+        elif not exact and _has_long_integers(table, i, values):
+            cell += "::VARCHAR"
+        elif stored == "VARCHAR":
+            cell = f"n{i}"
+            numbers[cell] = values.to_numpy() if rows is None else values.to_numpy()[rows]
+        elif stored == "FLOAT" and suffix == ".xlsx":
+            cell += "::VARCHAR::DOUBLE"  # or 0.1 would show as 0.100000001
+        columns.append(cell)
+    return columns, numbers
+
+
+def _has_long_integers(table: Table, position: int, values: pd.Series) -> bool:
+    """Card numbers and the like, of which a float keeps only 15 digits."""
+    if not values.abs().max() >= 1e15:
+        return False
+    long = matches(f"c{position}::VARCHAR", SIGN + "[0-9]{16,}")
+    return bool(table.store.fetch(f"SELECT count(*) FROM cells WHERE {long}")[0][0])
+
+
+def _write_csv(
+    path: Path, header: list[str], rows: duckdb.DuckDBPyRelation, separator: str
+) -> None:
+    body = path.with_name(path.name + ".rows")
+    rows.write_csv(str(body), sep=separator, header=False)
+    with path.open("w", encoding="utf-8", newline="") as file, body.open("rb") as lines:
+        csv.writer(file, delimiter=separator, lineterminator="\n").writerow(map(_defuse, header))
+        file.flush()
+        shutil.copyfileobj(lines, file.buffer)
+
+
+def _defuse(name: str) -> str:
+    is_formula = len(name) > 1 and name.lstrip()[:1] in "=+-@" and not looks_numeric(name)
+    return "'" + name if is_formula else name
+
+
+def check_column_is_free(table: Table) -> None:
+    check_room(Path(), table, ["cluster"])
 
 
 def write_clusters(path: Path, table: Table, labels: np.ndarray) -> None:
-    """Write the input's rows, as text, with each row's cluster."""
-    check_column_is_free(table)
-    columns = [map(_defuse, column.tolist()) for _, column in table.cells.items()]
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
-        writer.writerow([*map(_defuse, table.cells.columns), _COLUMN])
-        writer.writerows(zip(*columns, labels.tolist(), strict=True))
-
-
-def _defuse(cell: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    bare = cell.strip()
-    if len(bare) > 1 and bare[0] in "=+-@" and not looks_numeric(bare):
-        return "'" + cell
-    return cell
+    write_rows(path, table, {"cluster": labels})

@@ -7,9 +7,9 @@ from gpuclust import read_table
 def read(tmp_path):
     """Read text or bytes as a file of that name."""
 
-    def read(content, name="table.csv"):
+    def read(content, name="table.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path)
+        return read_table(path, **options)
 
     return read

@@ -125,6 +125,6 @@ def test_damaged_text_gives_a_table_or_a_value_error():
             text[at : at + rng.randint(0, 8)] = rng.choice(pieces)
         with warnings.catch_warnings(action="ignore", category=UserWarning), suppress(ValueError):
             table = parse_arff("".join(text))
-            assert table.values.shape == table.cells.shape
+            assert table.values.shape == (table.store.n_rows, len(table.header))
             tables += 1
     assert tables > 100

@@ -8,6 +8,7 @@ import pytest
 
 from gpuclust import read_table
 from gpuclust.table.delimited import parse_delimited
+from gpuclust.table.source import Hints
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -145,7 +146,7 @@ def test_a_path_is_one_local_file(read, tmp_path):
     with pytest.raises(FileNotFoundError):
         read_table(tmp_path / "*.csv")
     with pytest.raises(ValueError, match="save the table as CSV"):
-        read(b"PK", "book.xlsx")
+        read(b"{}", "rows.json")
 
 
 def test_damaged_text_gives_a_row_for_each_line_number_or_a_value_error():
@@ -157,10 +158,10 @@ def test_damaged_text_gives_a_row_for_each_line_number_or_a_value_error():
             text[at : at + rng.randint(0, 6)] = rng.choice([*'",;\t\n .0?\ufeff', '""', ""])
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             try:
-                table = parse_delimited("".join(text) + "\n")
+                table = parse_delimited("".join([*text, "\n"]).encode(), Hints())
             except ValueError as error:
                 message = str(error)
             else:
                 message = "line"
-                assert len(table.values) == len(table.cells) == len(table.lines)
+                assert len(table.values) == table.store.n_rows == len(table.lines)
         assert "line" in message

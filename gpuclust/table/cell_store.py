@@ -1,0 +1,139 @@
+"""A file's cells, held by DuckDB: as Python strings they would take four times the memory.
+
+The table is `cells` and its columns are c0, c1, ..., so no query holds a user's name or cell.
+DuckDB sees only paths of our own making, since it would expand a user's as a glob or a URL.
+"""
+
+import tempfile
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.table.numbers import MISSING_TEXT
+
+MOST_COLUMNS = 16_384
+_SETTINGS: Any = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "temp_directory": "",
+}
+
+
+class CellStore:
+    """Columns of text as it was written, or of the types that the format gave them."""
+
+    def __init__(self) -> None:
+        self._waiting: Sequence[Any] = ()
+        self.n_rows = 0
+
+    def load_csv(self, path: Path, width: int, separator: str, longest_line: int) -> None:
+        """Rows of equal width, in UTF-8, with line feeds and no header."""
+        with plain_errors("the rows cannot be split"):
+            rows = self.connection.read_csv(
+                str(path),
+                auto_detect=False,
+                header=False,
+                columns={f"c{i}": "VARCHAR" for i in range(width)},
+                delimiter=separator,
+                quotechar='"',
+                escapechar='"',
+                hive_partitioning=False,
+                max_line_size=max(longest_line + 2, 2_000_000),
+            )
+            self._keep(rows)
+
+    def load_parquet(self, data: bytes) -> list[str]:
+        """Returns the columns' names."""
+        with tempfile.TemporaryDirectory() as folder, plain_errors("the Parquet file is damaged"):
+            copy = Path(folder, "rows.parquet")
+            copy.write_bytes(data)
+            rows = self.connection.read_parquet(str(copy), hive_partitioning=False)
+            check_width(len(rows.columns))
+            self._keep(rows.project(", ".join(f"#{i + 1} AS c{i}" for i in range(rows.shape[1]))))
+            return rows.columns
+
+    def load_arrays(self, columns: Sequence[Any]) -> None:
+        """NumPy or masked pandas arrays. Those of objects hold text, and None for a blank."""
+        check_width(len(columns))
+        self._waiting, self.n_rows = columns, len(columns[0])
+
+    @cached_property
+    def connection(self) -> Any:
+        """Opened on first use, which the values of an ARFF file do not need."""
+        import duckdb
+
+        connection = duckdb.connect(config=_SETTINGS)
+        connection.execute("SET enable_progress_bar = false")
+        if self._waiting:
+            frame = {f"c{i}": pd.Series(c, dtype=c.dtype) for i, c in enumerate(self._waiting)}
+            casts = (f"{c}::VARCHAR AS {c}" if frame[c].dtype == object else c for c in frame)
+            with plain_errors("the columns cannot be read"):
+                connection.from_df(pd.DataFrame(frame)).project(", ".join(casts)).create("cells")
+            self._waiting = ()
+        return connection
+
+    @cached_property
+    def types(self) -> list[str]:
+        return [str(kind) for kind in self.connection.table("cells").types]
+
+    def _keep(self, rows: Any) -> None:
+        rows.create("cells")
+        self.n_rows = int(self.fetch("SELECT count(*) FROM cells")[0][0])
+
+    def fetch(self, query: str) -> list[np.ndarray]:
+        """The result's columns, masked where they have blanks."""
+        with plain_errors("the cells cannot be read"):
+            return list(map(np.asanyarray, self.connection.execute(query).fetchnumpy().values()))
+
+    def cell(self, row: int, column: int) -> str:
+        query = f"SELECT coalesce(c{column}::VARCHAR, '') FROM cells WHERE rowid = {row:d}"
+        return clean(self.fetch(query)[0][0])
+
+    def text(self, column: int) -> pd.Series:
+        """A column's cleaned text, with one string for all equal cells."""
+        cells = f"(SELECT coalesce(c{column}::VARCHAR, '') AS c FROM cells)"
+        if self._has_few_levels(cells):  # then no string is made for each row
+            with plain_errors("the cells cannot be read"):
+                levels = f"ENUM (SELECT DISTINCT c FROM {cells})"
+                self.connection.execute(f"DROP TYPE IF EXISTS level; CREATE TYPE level AS {levels}")
+            (codes,) = self.fetch(f"SELECT enum_code(c::level) FROM {cells}")
+            (distinct,) = self.fetch("SELECT unnest(enum_range(NULL::level))")
+        else:
+            codes, distinct = pd.factorize(self.fetch(f"SELECT c FROM {cells}")[0])
+        words = [None if word in MISSING_TEXT else word for word in map(clean, distinct)]
+        return pd.Series(pd.Series(words).array.take(codes), copy=False)
+
+    def _has_few_levels(self, cells: str) -> bool:
+        query = f"SELECT approx_count_distinct(c) FROM {cells}"
+        return self.n_rows > 10_000 and 50 * int(self.fetch(query)[0][0]) < self.n_rows
+
+
+def clean(cell: str) -> str:
+    """Without padding, and with accents composed, so that cells that look equal are."""
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+def check_width(width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise ValueError(f"there are {width:,} columns, and the limit is {MOST_COLUMNS:,}")
+
+
+@contextmanager
+def plain_errors(what: str) -> Iterator[None]:
+    """Turn DuckDB's exceptions into the ones that callers expect."""
+    import duckdb
+
+    try:
+        yield
+    except duckdb.OutOfMemoryException:
+        raise MemoryError("the table does not fit in memory") from None
+    except (duckdb.Error, RuntimeError) as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise ValueError(f"{what} ({str(error).splitlines()[0]})") from None

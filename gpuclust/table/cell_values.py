@@ -1,0 +1,118 @@
+"""From stored cells to typed columns: which are numbers, which text, and which in doubt."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.table.cell_kinds import Kind, Scanned, digits_of, scan
+from gpuclust.table.cell_store import CellStore
+from gpuclust.table.notation import UnclearCellError, find_notation
+from gpuclust.table.source import Table, check_unique
+
+_FRACTIONS = (Kind.POINT, Kind.POINT_OR_THOUSANDS, Kind.COMMA, Kind.COMMA_OR_THOUSANDS)
+_NEVER_WHOLE = (Kind.BLANK, Kind.EXPONENT, Kind.POINT, Kind.COMMA)
+_EXACT = 2.0**53
+
+
+def fill_values(table: Table, decimal: str | None, header_place: str = "the header") -> Table:
+    """Type every column, and drop those with neither a name nor a value."""
+    store, named = table.store, zip(table.header, table.positions, strict=True)
+    kept = [(name, i) for name, i in named if name or store.text(i).notna().any()]
+    if not kept:
+        raise ValueError("the file holds no values")
+    table.header, table.positions = [name for name, _ in kept], [i for _, i in kept]
+    names = [name or f"column{i + 1}" for name, i in kept]
+    check_unique(names, header_place)
+    typed = read_columns(table, dict(zip(names, table.positions, strict=True)), decimal)
+    table.values = pd.DataFrame(typed, copy=False)
+    return table
+
+
+def read_columns(table: Table, positions: dict[str, int], decimal: str | None) -> dict[str, Any]:
+    """These columns' values. The table's notation and doubts are filled in."""
+    store = table.store
+    written = [i for i in positions.values() if store.types[i] == "VARCHAR"]
+    scanned = dict(zip(written, scan(store, written), strict=True))
+    table.notation = find_notation(scanned.values(), decimal)
+    columns = {}
+    for name, i in positions.items():
+        try:
+            columns[name] = _parse(table, i, scanned.pop(i)) if i in scanned else _typed(store, i)
+        except UnclearCellError as cell:
+            table.doubts[name] = f"{table.point_at(cell.row, i)}, {cell.why}"
+            columns[name] = store.text(i)
+    return columns
+
+
+def _parse(table: Table, position: int, column: Scanned) -> Any:
+    n, store = len(column.kinds), table.store
+    if column.count(Kind.BLANK) == n:
+        text = store.text(position)
+        return text if text.notna().any() else column.values
+    if column.mostly_words:
+        text = store.text(position)
+        if not _words_stand_for_blanks(column, text):
+            return text
+    if column.count(Kind.CODE) and not column.count(*_FRACTIONS):
+        _check_codes(column)
+        return store.text(position)
+    if column.count(Kind.WORD, Kind.DECORATED):
+        row = column.first(Kind.WORD if column.count(Kind.WORD) else Kind.DECORATED)
+        raise UnclearCellError(row, "which is not a plain number" + _if_no_data(table, column, row))
+
+    values = table.notation.values(column)
+    if column.count(Kind.WHOLE) == n and np.abs(values).max() >= _EXACT:
+        (exact,) = store.fetch(f"SELECT try_cast({digits_of(f'c{position}')} AS BIGINT) FROM cells")
+        return values if np.ma.is_masked(exact) else np.asarray(exact)
+    whole = not column.count(*_NEVER_WHOLE) and np.abs(values).max() < _EXACT
+    as_thousands = values is not column.values
+    if whole and (as_thousands or not column.count(*_FRACTIONS)) and (values % 1 == 0).all():
+        return values.astype(np.int64)
+    return values
+
+
+def _words_stand_for_blanks(column: Scanned, text: pd.Series) -> bool:
+    """Whether many different numbers stand beside a word or two, such as "-" or "unknown"."""
+    numbers = column.values[column.kinds > Kind.DECORATED]
+    return len(pd.unique(numbers)) > 10 and text[column.kinds == Kind.WORD].nunique() <= 2
+
+
+def _check_codes(column: Scanned) -> None:
+    """Codes have one length. A rare 05 among numbers of all lengths is more likely a slip."""
+    wholes = np.abs(column.values[column.kinds == Kind.WHOLE])
+    rare = 20 * column.count(Kind.CODE) < len(wholes)
+    if rare and len(f"{wholes.min():.0f}") != len(f"{wholes.max():.0f}"):
+        raise UnclearCellError(column.first(Kind.CODE), "with a leading zero as in a code")
+
+
+def _if_no_data(table: Table, column: Scanned, row: int) -> str:
+    """Advice for a lone word at either end, where units and totals stand."""
+    lone = column.count(Kind.WORD) == 1 and table.has_layout
+    if not lone or row not in (0, len(column.kinds) - 1):
+        return ""
+    line = table.lines[row]
+    if row:
+        return f" (if that {table.unit} is not data, use --skip-line {line})"
+    return f" (if that {table.unit} holds units, use --skip-line {line}; if names, --header {line})"
+
+
+def _typed(store: CellStore, position: int) -> Any:
+    """A column whose type the format gives. Lists, times of day and the like become text."""
+    kind, cell = store.types[position], f"c{position}"
+    if kind.endswith("]"):
+        return store.text(position)
+    if kind == "DATE" or kind.startswith("TIMESTAMP"):  # in UTC, if there is a zone
+        cell = f"CASE WHEN isfinite({cell}) THEN make_timestamp(epoch_us({cell})) END"
+    elif kind.startswith("DECIMAL") or kind.endswith("HUGEINT"):
+        cell += "::DOUBLE"
+    elif kind not in ("BOOLEAN", "FLOAT", "DOUBLE") and not kind.endswith(("INT", "INTEGER")):
+        return store.text(position)
+    (values,) = store.fetch(f"SELECT {cell} FROM cells")
+    blanks, values = np.ma.getmaskarray(values), np.ma.getdata(values)
+    if not blanks.any():
+        narrow = values.dtype.kind in "iu" and values.itemsize < 8
+        return values.astype(np.int64) if narrow else values
+    if kind == "BOOLEAN":
+        return pd.arrays.BooleanArray(values, blanks)
+    return np.where(blanks, np.datetime64("NaT") if values.dtype.kind == "M" else np.nan, values)
