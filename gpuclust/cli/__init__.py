@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gpuclust import __version__
-from gpuclust.cli import cluster, demo, info
+from gpuclust.cli import cluster, demo, info, sample
 
 __all__ = ["main"]
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(cluster.cluster)
+app.command()(sample.sample)
 app.command()(demo.demo)
 app.command()(info.info)
 

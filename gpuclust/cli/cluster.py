@@ -5,7 +5,7 @@ from typing import Annotated
 
 from gpuclust.cli import flags
 from gpuclust.cli.flags import Names, option
-from gpuclust.cli.job import Outputs, run
+from gpuclust.cli.job import Input, Outputs, run
 from gpuclust.cli.terminal import plain_messages
 from gpuclust.table.options import COVARIANCES, LINKAGES, METHODS, METRICS
 
@@ -26,7 +26,7 @@ _METRIC = option(
 _LINKAGE = option(
     _OWN, "L", f"agglomerative: {', '.join(LINKAGES)}.", default="ward; average unless euclidean"
 )
-_HEIGHT = option(_OWN, "H", "agglomerative: cut the tree here, instead of -k.")
+_HEIGHT = option(_OWN, "H", "agglomerative and divisive: cut the tree here, instead of -k.")
 _VARIANT = option(_OWN, "V", "kmedoids: fasterpam, clara. divisive: diana, bisecting, monothetic.")
 _GAMMA = option(_OWN, "G", "kprototypes: the cost of a differing category.", default="0.5")
 _COVARIANCE = option(_OWN, "C", f"gmm: {', '.join(COVARIANCES)}.", default="full")
@@ -50,6 +50,11 @@ def cluster(
     output: flags.Output = None,
     plot: flags.Plot = None,
     as_json: flags.AsJson = False,
+    encoding: flags.Encoding = "utf-8",
+    sheet: flags.Sheet = None,
+    header: flags.Header = None,
+    decimal: flags.Decimal = None,
+    skip_line: flags.SkipLine = None,
     metric: Annotated[str | None, _METRIC] = None,
     p: Annotated[float | None, option(_OWN, "P", "minkowski's power.", "-p", default="2")] = None,
     linkage: Annotated[str | None, _LINKAGE] = None,
@@ -83,7 +88,11 @@ def cluster(
         "device": device,
     }
     with plain_messages():
-        run(file, arguments, Outputs(output, plot, as_json))
+        run(
+            Input(file, encoding, sheet, header, decimal, skip_line),
+            arguments,
+            Outputs(output, plot, as_json),
+        )
 
 
 def _cluster_count(text: str) -> int | range | str:

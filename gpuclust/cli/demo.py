@@ -4,7 +4,7 @@ import warnings
 from importlib.resources import as_file, files
 
 from gpuclust.cli import flags
-from gpuclust.cli.job import Outputs, run
+from gpuclust.cli.job import Input, Outputs, run
 from gpuclust.cli.terminal import plain_messages, say
 
 
@@ -23,7 +23,7 @@ def demo(
     with plain_messages(), as_file(files("gpuclust.cli") / "penguins.csv") as penguins:
         # Two penguins were not measured. The summary counts their blanks.
         warnings.filterwarnings("ignore", message=".*blank in every clustered column")
-        run(penguins, arguments, Outputs(output, plot))
+        run(Input(penguins), arguments, Outputs(output, plot))
         say()
         say("Data: Palmer penguins (CC0), by Allison Horst, Alison Hill and Kristen Gorman;")
         say("collected by Kristen Gorman and the Palmer Station LTER, Antarctica.")

@@ -10,8 +10,17 @@ def option(panel: str, metavar: str, text: str, *names: str, default: str | bool
     return Option(*names, metavar=metavar, help=text, show_default=default, rich_help_panel=panel)
 
 
-File = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV or ARFF file; may be .gz.")]
+_FORMATS = "CSV, TSV or ARFF (may be .gz), Parquet, Excel or .npy; - is standard input."
+File = Annotated[Path, Argument(metavar="FILE", help=_FORMATS)]
 Names = list[str] | None
+
+Encoding = Annotated[str, option("Reading", "NAME", "Of a text file, such as cp1252.")]
+Sheet = Annotated[str | None, option("Reading", "NAME", "Of a workbook.", default="the largest")]
+Header = Annotated[int | None, option("Reading", "LINE", "Where the names are; 0 if nowhere.")]
+Decimal = Annotated[str | None, option("Reading", "MARK", "The decimal mark, . or ,")]
+SkipLine = Annotated[
+    list[int] | None, option("Reading", "N", "A line that is no data; may be repeated.")
+]
 
 Categorical = Annotated[Names, option("Columns", "COL", "Take as categories; may be repeated.")]
 Numeric = Annotated[Names, option("Columns", "COL", "Take as numbers; may be repeated.")]
@@ -21,9 +30,18 @@ Seed = Annotated[int, option("Method", "S", "Seeds everything that is random.")]
 Device = Annotated[str, option("Method", "D", "auto, cpu, cuda or cuda:N.")]
 
 Output = Annotated[
-    Path | None, option("Output", "OUT", "Write the rows with their clusters.", "-o", "--output")
+    Path | None,
+    option(
+        "Output",
+        "OUT",
+        "Write the rows with their clusters: .csv, .tsv, .parquet or .xlsx.",
+        "-o",
+        "--output",
+    ),
 ]
 Plot = Annotated[Path | None, option("Output", "PNG", "Draw the clusters: .png, .svg or .pdf.")]
+Report = Annotated[Path | None, option("Output", "HTML", "Write one page with every picture.")]
+Save = Annotated[Path | None, option("Output", "MODEL", "Keep the model, for gpuclust predict.")]
 AsJson = Annotated[
     bool, Option("--json", help="Print the summary as JSON.", rich_help_panel="Output")
 ]

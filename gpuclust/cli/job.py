@@ -1,15 +1,52 @@
 """The steps that `cluster` and `demo` share, from a file to the outputs."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 
-from gpuclust.cli.terminal import say
-from gpuclust.table.options import Options
+from gpuclust.cli.terminal import say, say_lines
+from gpuclust.table.options import MIXTURES, Options
+
+if TYPE_CHECKING:
+    from gpuclust.table.source import Table
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+class Input(NamedTuple):
+    """A file, and how to read it."""
+
+    path: Path
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    header: int | None = None
+    decimal: str | None = None
+    skip_lines: list[int] | None = None
+
+    @property
+    def name(self) -> str:
+        return "standard input" if str(self.path) == "-" else self.path.name
+
+    def read(self) -> "Table":
+        from gpuclust.table.reading import load_table
+
+        return load_table(
+            self.path,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            header=self.header,
+            decimal=self.decimal,
+            skip_lines=self.skip_lines or (),
+        )
+
+    def check_output(self, path: Path | None, flag: str, suffixes: Sequence[str]) -> None:
+        from gpuclust.table.writing import check_output
+
+        if path:
+            check_output(path, flag, suffixes, self.path.expanduser())
 
 
 class Outputs(NamedTuple):
@@ -18,38 +55,35 @@ class Outputs(NamedTuple):
     as_json: bool = False
 
 
-def run(file: Path, arguments: dict[str, Any], outputs: Outputs) -> None:
+def run(source: Input, arguments: dict[str, Any], outputs: Outputs) -> None:
     """Check the options and the output paths, read, cluster, write and report."""
-    Options(**arguments, flags=True)
+    options = Options(**arguments, flags=True)
 
     from gpuclust.table import writing
-    from gpuclust.table.reading import load_table
 
-    file = file.expanduser()
+    source.check_output(outputs.rows, "-o", writing.TABLE_SUFFIXES)
+    source.check_output(outputs.plot, "--plot", _PICTURE_SUFFIXES)
+    table = source.read()
+    added = ["cluster", *["probability"] * (options.method in MIXTURES)]
     if outputs.rows:
-        writing.check_output(outputs.rows, "-o", writing.TABLE_SUFFIXES, file)
-    if outputs.plot:
-        writing.check_output(outputs.plot, "--plot", _PICTURE_SUFFIXES, file)
-    table = load_table(file)
-    if outputs.rows:
-        writing.check_column_is_free(table)
+        writing.check_room(outputs.rows, table, added)
 
     from gpuclust.table.clustering import TableClustering
     from gpuclust.table.display import summary_lines
 
     model = TableClustering(**arguments).fit(table)
     if outputs.rows:
-        writing.write_clusters(outputs.rows, table, model.labels_)
+        columns: Any = (model.labels_, model.probabilities_)
+        writing.write_rows(outputs.rows, table, dict(zip(added, columns, strict=False)))
     if outputs.plot:
         from gpuclust.plot.overview import overview
 
         with writing.replacing(outputs.plot) as scratch:
-            overview(model, table, file.name).savefig(scratch)
+            overview(model, table, source.name).savefig(scratch)
 
     if outputs.as_json:
         typer.echo(json.dumps(model.summary_, indent=2))
         return
-    for style, text in summary_lines(model.summary_, file.name):
-        say(text, style=style)
+    say_lines(summary_lines(model.summary_, source.name))
     for path in filter(None, (outputs.rows, outputs.plot)):
         say(f"Wrote {path}")

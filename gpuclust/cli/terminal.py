@@ -1,7 +1,7 @@
 """Printing, with the user's text made harmless, and errors as messages."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,6 +22,11 @@ def console(stderr: bool = False) -> Console:
 def say(text: object = "", *, stderr: bool = False, style: str | None = None) -> None:
     """Print one line."""
     console(stderr).print(printable(text), style=style, soft_wrap=True)
+
+
+def say_lines(lines: Iterable[tuple[str | None, str]]) -> None:
+    for style, text in lines:
+        say(text, style=style)
 
 
 @contextmanager

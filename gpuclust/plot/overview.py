@@ -10,7 +10,7 @@ from gpuclust.plot.points import scatter
 from gpuclust.plot.tree import dendrogram
 from gpuclust.table.clustering import TableClustering
 from gpuclust.table.columns import Columns
-from gpuclust.table.features import MATRIX
+from gpuclust.table.features import MATRIX, learn_encoding
 
 
 def overview(model: TableClustering, X: Any, name: str) -> Figure:
@@ -18,7 +18,8 @@ def overview(model: TableClustering, X: Any, name: str) -> Figure:
     tree = getattr(model.estimator_, "linkage_matrix_", None)
     figure = Figure(figsize=(7 if tree is None else 13, 5.8), dpi=130, layout="constrained")
     axes = figure.subplots(1, 1 if tree is None else 2, squeeze=False)[0]
-    points = model._encoding.encode(model._values(Columns(X)), MATRIX)
+    values = model._values(Columns(X))
+    points = learn_encoding(values, MATRIX, "standard").encode(values)
     scatter(pd.DataFrame(points), model.labels_, ax=axes[0])
     if tree is not None:
         seen = slice(None) if model.sample_indices_ is None else model.sample_indices_

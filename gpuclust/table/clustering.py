@@ -18,7 +18,7 @@ from gpuclust.table.display import summary_html, summary_lines
 from gpuclust.table.features import learn_encoding
 from gpuclust.table.fitting import check_cluster_count, check_rows, fit_rows, warn_of_ties
 from gpuclust.table.methods import make_estimator, make_plan
-from gpuclust.table.options import Options
+from gpuclust.table.options import MIXTURES, Options
 from gpuclust.table.prediction import membership
 from gpuclust.table.profile import agreement, make_profile
 from gpuclust.table.roles import CATEGORICAL, NUMERIC, assign_roles, check_size
@@ -68,6 +68,8 @@ class TableClustering(Clusterer):
     ----------
     labels_ : NumPy array of shape (n,)
         Clusters are numbered by size, the largest 0.
+    probabilities_ : NumPy array of shape (n,), or None
+        For the mixtures: that each row belongs to its cluster.
     n_clusters_ : int
     profile_ : a record of the frames `segments`, `figures` and `typical`
     columns_ : DataFrame
@@ -156,14 +158,15 @@ class TableClustering(Clusterer):
             if options.candidates:
                 raise ValueError(f"give {options.spell('n_clusters')}, the number of clusters")
             model = make_estimator(plan, options, encoding, k)
-            fit = fit_rows(
-                model.set_params(verbose=self._shows_progress()), rows, encoding, options
-            )
+            fit = fit_rows(model.set_params(verbose=self._shows_progress()), rows, options)
 
         sizes = np.bincount(fit.labels, minlength=k or 0)
         self._numbers = np.argsort(np.argsort(-sizes, kind="stable"))
         self._names, self._encoding, self._landmarks = table.names, encoding, fit.landmarks
         self.labels_, self.n_clusters_ = self._numbers[fit.labels], int(np.count_nonzero(sizes))
+        self.probabilities_ = None
+        if plan.method in MIXTURES:
+            self.probabilities_ = membership(fit.estimator, None, rows)["probability"]
         warn_of_ties(fit.estimator, self.n_clusters_)
         self.estimator_, self.sample_indices_ = fit.estimator, fit.sample
         self.n_features_in_, self.device_ = len(table.names), fit.estimator.device_
@@ -174,6 +177,9 @@ class TableClustering(Clusterer):
             [column[:2] for column in roles.values()], table.names, ["role", "reason"]
         )
         self.profile_ = make_profile(table, roles, self.labels_)
+        for label, rule in enumerate(getattr(fit.estimator, "rules_", ())):
+            if self._numbers[label] < len(self.profile_.records):
+                self.profile_.records[self._numbers[label]]["rule"] = rule
         self.summary_ = {
             "rows": len(table),
             "n_clusters": self.n_clusters_,
@@ -204,8 +210,8 @@ class TableClustering(Clusterer):
         check_rows(rows, table, self.summary_["metric"])
         with compile_notice(self._shows_progress()):
             found = membership(self.estimator_, self._landmarks, rows)
-        columns = {"cluster": self._numbers[found.labels], found.measure: found.values}
-        return pd.DataFrame(columns, index=table.frame.index)
+        found["cluster"] = self._numbers[found["cluster"]]
+        return pd.DataFrame(found, index=table.frame.index)
 
     def _values(self, table: Columns) -> dict[Hashable, Any]:
         """The clustered columns of any table, each of the kind that it had at the fit."""
@@ -217,7 +223,9 @@ class TableClustering(Clusterer):
         if lacking := [quoted(name) for name in own.values() if name not in table.frame]:
             raise ValueError(f"the table lacks columns that were clustered: {some(lacking)}")
         values: dict[Hashable, Any] = {n: table.read_numbers(own[n]) for n in encoding.numeric}
-        return values | {name: table.levels(own[name]) for name in encoding.categorical}
+        for name, known in zip(encoding.categorical, encoding.levels, strict=True):
+            values[name] = table.levels_like(own[name], known)
+        return values
 
     def _shows_progress(self) -> bool:
         return is_watched() if self.verbose == "auto" else bool(self.verbose)

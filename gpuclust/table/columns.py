@@ -34,7 +34,7 @@ class Columns:
 
     def place(self, row: int) -> str:
         """Where the user finds a row."""
-        return f"line {self.file.lines[row]}" if self.file else f"row {row}"
+        return self.file.place(row) if self.file else f"row {row}"
 
     def find(self, name: Hashable, option: str) -> Hashable:
         """The column that an option means, which may differ in case."""
@@ -67,6 +67,8 @@ class Columns:
             raise ValueError(f"column {quoted(name)} holds {what}, not numbers")
         if kind == "numbers" or infer_dtype(self.frame[name]) == "boolean":
             values = self.frame[name].to_numpy(np.float64, na_value=np.nan)
+        elif self.file:  # which knows its notation, and warns by itself
+            values = self.file.as_numbers(str(name)).to_numpy()
         else:
             levels = self.levels(name)
             read = pd.to_numeric(levels.categories, errors="coerce").to_numpy(np.float64)
@@ -81,7 +83,7 @@ class Columns:
     def read_numbers(self, name: Hashable) -> np.ndarray:
         """A column that must be numbers. Other text counts as blank, with a warning."""
         values, unread = self.numbers(name)
-        if len(unread) and not np.isnan(values).all():
+        if len(unread):
             cell = quoted(self.frame[name].iloc[unread[0]])
             warnings.warn(
                 f"in column {quoted(name)}, text counts as blank: {len(unread):,} in all, "
@@ -92,15 +94,25 @@ class Columns:
 
     def levels(self, name: Hashable) -> pd.Categorical:
         """The values that occur, as trimmed text, so that 1, 1.0 and "1" are one level."""
-        column = self.frame[name]
-        if self.kind(name) == "objects":
-            column = column.map(str, na_action="ignore")
-        codes, values = pd.factorize(column, sort=self.kind(name) in ("numbers", "levels"))
-        words = np.array([level_name(value) or None for value in values.tolist()], object)
-        merged, names = pd.factorize(words, sort=self.kind(name) == "text")
-        ordered = bool(getattr(column.dtype, "ordered", False))
-        categories = pd.Index(names, dtype=object)
-        return pd.Categorical.from_codes(np.append(merged, -1)[codes], categories, ordered=ordered)
+        return _levels(self.frame[name], self.kind(name))
+
+    def levels_like(self, name: Hashable, known: list[str]) -> pd.Categorical:
+        """A column that was text at the fit may hold only cells such as 1.50 in a later file."""
+        readings = [self.levels(name)]
+        if self.file and not readings[0].categories.isin(known).all():
+            readings.append(_levels(self.file.as_text(str(name)), "text"))
+        return max(readings, key=lambda levels: levels.categories.isin(known).sum())
+
+
+def _levels(column: pd.Series, kind: str) -> pd.Categorical:
+    if kind == "objects":
+        column = column.map(str, na_action="ignore")
+    codes, values = pd.factorize(column, sort=kind in ("numbers", "levels"))
+    words = np.array([level_name(value) or None for value in values.tolist()], object)
+    merged, names = pd.factorize(words, sort=kind == "text")
+    ordered = bool(getattr(column.dtype, "ordered", False))
+    categories = pd.Index(names, dtype=object)
+    return pd.Categorical.from_codes(np.append(merged, -1)[codes], categories, ordered=ordered)
 
 
 def level_name(value: Any) -> str:

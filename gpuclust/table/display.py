@@ -1,6 +1,6 @@
 """A clustering's summary for people to read, as lines of text or as HTML."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -21,8 +21,7 @@ class Line(NamedTuple):
 
 def summary_lines(summary: Summary, name: str) -> Iterator[Line]:
     yield Line("bold", f"{name}: {headline(summary)}")
-    for heading, text in facts(summary):
-        yield Line(None, f"{heading + ':':<13}{text}")
+    yield from fact_lines(facts(summary))
     if summary["selection"]:
         yield Line(None, "")
         yield from _selection_lines(summary["selection"])
@@ -59,8 +58,17 @@ def headline(summary: Summary) -> str:
     return f"{summary['rows']:,} rows in {_counted(summary['n_clusters'], 'cluster')}"
 
 
-def facts(summary: Summary) -> Iterator[tuple[str, str]]:
-    """What was clustered and how, under headings."""
+def fact_lines(facts: Iterable[tuple[str, str]]) -> list[Line]:
+    return [Line(None, f"{heading + ':':<13}{text}") for heading, text in facts]
+
+
+def aligned(cells: list[list[str]]) -> list[str]:
+    """Rows of a table: the first column to the left, the others to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return ["  ".join([head.ljust(first), *map(str.rjust, rest, widths)]) for head, *rest in cells]
+
+
+def column_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     groups: dict[tuple[str, str], list[str]] = {}
     for name, column in summary["columns"].items():
         reason = column["reason"] if column["role"] == "left out" else ""
@@ -69,6 +77,11 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
         for (own, reason), names in groups.items():
             if own == role:
                 yield role.capitalize(), some(names) + (f" ({reason})" if reason else "")
+
+
+def facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    """What was clustered and how, under headings."""
+    yield from column_facts(summary)
     if summary["blanks"]:
         counts = [f"{count:,} in {name}" for name, count in summary["blanks"].items()]
         yield "Blanks", f"{some(counts, 6)} ({summary['blank_rule']})"
@@ -83,7 +96,8 @@ def size_text(segment: Summary) -> str:
 
 
 def trait_texts(segment: Summary) -> list[str]:
-    return [trait["text"] for trait in segment["traits"]] or [_NOTHING]
+    rule = [f"rule: {segment['rule']}"] if segment["rule"] else []
+    return rule + [trait["text"] for trait in segment["traits"]] or [_NOTHING]
 
 
 def outcome_texts(segment: Summary, label: Summary | None) -> list[str]:
@@ -140,9 +154,7 @@ def selection_cells(selection: Summary) -> list[list[str]]:
 def _selection_lines(selection: Summary) -> Iterator[Line]:
     yield Line("bold", selection["heading"])
     cells = selection_cells(selection)
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for *figures, mark in cells:
-        text = "  ".join(cell.rjust(width) for cell, width in zip(figures, widths, strict=False))
+    for text, (*_, mark) in zip(aligned([row[:-1] for row in cells]), cells, strict=True):
         yield Line("bold" if mark == "chosen" else None, f"  {text}  {mark}".rstrip())
     for text in selection["verdict"]:
         yield Line(None if selection["structure"] != "none" else "yellow", text)
@@ -154,6 +166,8 @@ def _method_text(summary: Summary) -> str:
     scale = _SCALES[summary["scale"]]
     if summary["method"] == "kmodes" or summary["metric"] == "hamming":
         scale = "put in bins"
+    elif summary["variant"] == "monothetic":
+        scale = _SCALES["standard"]
     elif summary["metric"] == "gower" and summary["scale"] != "rank":
         scale = "divided by their ranges"
     parts = (

@@ -15,6 +15,7 @@ MIXED = "mixed"  # scaled numbers, then the codes of categories; NaN where blank
 MATRIX = "matrix"  # scaled numbers, then indicators of categories; no blanks
 PRESENCE = "presence"  # the same with 0 for absent, and for blank
 CODES = "codes"  # codes only, with numbers in bins and a code for blank
+NAMED = "named"  # a frame of the columns as they are, for rules in the user's own words
 
 _BLANK, _UNSEEN = -1, -2
 _BINS, _OWN_BINS = 5, 10  # a column with few values gets a bin for each
@@ -57,11 +58,15 @@ class Encoding:
         """Of the categorical columns in the mixed form."""
         return list(range(len(self.numeric), len(self.numeric) + len(self.categorical)))
 
-    def encode(self, values: Values, form: str | None = None) -> np.ndarray:
+    def encode(self, values: Values) -> Any:
         """A level that the fit did not see equals no other."""
-        form, first = form or self.form, len(self.numeric)
+        form, first = self.form, len(self.numeric)
+        if form == NAMED:
+            words = {name: np.asarray(values[name], object) for name in self.categorical}
+            frame = pd.DataFrame({name: values[name] for name in self.numeric} | words)
+            return frame.rename(columns=str)
         n = len(values[(self.numeric or self.categorical)[0]])
-        widths = [self._width(c, form) for c in range(len(self.categorical))]
+        widths = [self._width(c) for c in range(len(self.categorical))]
         require_memory(
             8 * n * (first + sum(widths)),
             free_host_memory(),
@@ -74,7 +79,7 @@ class Encoding:
             fill = {MIXED: np.nan, PRESENCE: 0.0}.get(form, scaling.fill)
             X[:, c] = np.where(np.isnan(scaled), fill, scaled)
         for c, width in enumerate(widths):
-            self._put_codes(X[:, first : first + width], c, values, form)
+            self._put_codes(X[:, first : first + width], c, values)
             first += width
         return X
 
@@ -88,13 +93,13 @@ class Encoding:
         counts = (int((self.codes(c, values) == _UNSEEN).sum()) for c in range(len(self.levels)))
         return {name: count for name, count in zip(self.categorical, counts, strict=True) if count}
 
-    def _width(self, c: int, form: str) -> int:
-        count = len(self.levels[c]) + (self.blanks[c] and form == MATRIX)
-        return 1 if form in (MIXED, CODES) or count <= 2 else count
+    def _width(self, c: int) -> int:
+        count = len(self.levels[c]) + (self.blanks[c] and self.form == MATRIX)
+        return 1 if self.form in (MIXED, CODES) or count <= 2 else count
 
-    def _put_codes(self, block: np.ndarray, c: int, values: Values, form: str) -> None:
+    def _put_codes(self, block: np.ndarray, c: int, values: Values) -> None:
         """In a matrix, rows of different levels are 1 apart: one standard deviation."""
-        codes, last = self.codes(c, values), len(self.levels[c]) - 1
+        form, codes, last = self.form, self.codes(c, values), len(self.levels[c]) - 1
         if form == MIXED:
             unranked = len(self.numeric) + c in self.ordinal
             block[:, 0] = np.where(codes < 0 if unranked else codes == _BLANK, np.nan, codes)

@@ -4,14 +4,15 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils.validation import has_fit_parameter
 
 from gpuclust.data.arguments import as_generator
 from gpuclust.sampling.clustering import SampledClustering
-from gpuclust.sampling.rows import sample_rows
 from gpuclust.table.columns import Columns
-from gpuclust.table.features import CODES, MIXED, Encoding
 from gpuclust.table.options import Options
-from gpuclust.table.prediction import MOST_LANDMARKS, Landmarks, choose_landmarks, membership
+from gpuclust.table.prediction import MOST_LANDMARKS, Landmarks, choose_landmarks
+
+_LIGHTER_VARIANTS = {"fasterpam": "clara", "diana": "bisecting"}
 
 
 class Fit(NamedTuple):
@@ -21,39 +22,26 @@ class Fit(NamedTuple):
     landmarks: Landmarks | None
 
 
-def fit_rows(model: Any, X: np.ndarray, encoding: Encoding, options: Options) -> Fit:
+def fit_rows(model: Any, X: Any, options: Options) -> Fit:
     rng, size = as_generator(options.random_state), sample_count(options, len(X))
     try:
-        if not hasattr(model, "predict"):
-            return _fit_with_landmarks(model, X, size, encoding, rng)
         if size == len(X):
-            return Fit(model, model.fit_predict(X), None, None)
-        sampled = SampledClustering(model, size, random_state=rng).fit(X)
-        return Fit(sampled.estimator_, sampled.labels_, sampled.sample_indices_, None)
+            labels, sample = model.fit_predict(X), None
+        else:
+            # Without weights, a sample that favours remote rows would distort the proportions.
+            chances = "distance" if has_fit_parameter(model, "sample_weight") else "equal"
+            sampled = SampledClustering(model, size, probabilities=chances, random_state=rng).fit(X)
+            model, labels, sample = sampled.estimator_, sampled.labels_, sampled.sample_indices_
     except MemoryError as error:
         need = str(error).split(". ")[0] or "out of memory"
         ways = [options.spell("sample_size", "N")]
-        if getattr(model, "method", None) == "fasterpam":
-            ways.append(options.spell("variant", "clara"))
+        if lighter := _LIGHTER_VARIANTS.get(getattr(model, "method", "")):
+            ways.append(options.spell("variant", lighter))
         raise MemoryError(f"{need}. Use {' or '.join(ways)}.") from None
-
-
-def _fit_with_landmarks(
-    model: Any, X: np.ndarray, size: int, encoding: Encoding, rng: np.random.Generator
-) -> Fit:
-    """For the methods that have no rule for further rows."""
-    if size == len(X):
-        labels = model.fit_predict(X)
-        return Fit(model, labels, None, choose_landmarks(model, X, MOST_LANDMARKS, rng))
-    # They take no weights either, so a sample that favoured remote rows would mislead them.
-    codes = {MIXED: encoding.code_positions, CODES: "all"}.get(encoding.form)
-    sample = sample_rows(
-        X, size, probabilities="equal", categorical=codes, random_state=rng
-    ).indices
-    landmarks = choose_landmarks(model.fit(X[sample]), X[sample], size, rng)
-    labels = membership(model, landmarks, X).labels
-    labels[sample] = model.labels_  # equal rows may lie in different clusters
-    return Fit(model, labels, sample, landmarks)
+    if hasattr(model, "predict"):
+        return Fit(model, labels, sample, None)
+    seen, most = (X, MOST_LANDMARKS) if sample is None else (X[sample], size)
+    return Fit(model, labels, sample, choose_landmarks(model, seen, most, rng))
 
 
 def warn_of_ties(model: Any, k: int) -> None:

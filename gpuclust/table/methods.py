@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuclust.hierarchy.agglomerative import AgglomerativeClustering
+from gpuclust.hierarchy.divisive import DivisiveClustering
 from gpuclust.medoids.kmedoids import KMedoids
 from gpuclust.partition.kmeans import KMeans
 from gpuclust.partition.kprototypes import KModes, KPrototypes
-from gpuclust.table.features import CODES, MATRIX, MIXED, PRESENCE, Encoding
+from gpuclust.table.features import CODES, MATRIX, MIXED, NAMED, PRESENCE, Encoding
 from gpuclust.table.options import EUCLIDEAN_LINKAGES, ROW_SHAPE_METRICS, VARIANTS, Options
 
 _STARTS = 10
@@ -39,8 +40,9 @@ def make_plan(options: Options, numbers: bool, categories: bool) -> Plan:
     if method == "agglomerative" and not linkage:
         linkage = "ward" if metric == "euclidean" else "average"
     form = _FORM_BY_METRIC.get(metric or "") or _FORM_BY_METHOD.get(method, MATRIX)
+    form = NAMED if variant == "monothetic" else form
     scale = options.scale or ("none" if metric in ROW_SHAPE_METRICS else "standard")
-    if form in (CODES, PRESENCE):
+    if form in (CODES, NAMED, PRESENCE):
         scale = "none"
     return Plan(method, metric, linkage, variant, scale, form)
 
@@ -90,10 +92,19 @@ def _agglomerative(plan: Plan, options: Options, encoding: Encoding, k: int | No
     )
 
 
+def _divisive(plan: Plan, options: Options, encoding: Encoding, k: int | None) -> Any:
+    # DIANA's whole tree costs little beside its matrix; the others are for large tables.
+    own = _metric(plan, options, encoding) if plan.metric else {"compute_full_tree": False}
+    if plan.variant == "bisecting":
+        own["random_state"] = options.random_state
+    return DivisiveClustering(k, method=str(plan.variant), distance_threshold=options.height, **own)
+
+
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "kmeans": _kmeans,
     "kmodes": _kmodes,
     "kprototypes": _kprototypes,
     "kmedoids": _kmedoids,
     "agglomerative": _agglomerative,
+    "divisive": _divisive,
 }

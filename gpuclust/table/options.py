@@ -10,6 +10,7 @@ METHODS = (
     *("auto", "kmeans", "kmodes", "kprototypes", "kmedoids"),
     *("gmm", "latent-class", "agglomerative", "divisive", "spectral"),
 )
+MIXTURES = ("gmm", "latent-class")
 LINKAGES = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
 METRICS = (
     *("euclidean", "sqeuclidean", "manhattan", "cityblock", "chebyshev", "minkowski"),
@@ -27,8 +28,8 @@ USUAL_CANDIDATES = range(2, 11)
 # The methods that take each option. With method="auto", an option picks the first of them.
 _TAKEN_BY = {
     "linkage": ("agglomerative",),
-    "height": ("agglomerative",),
     "variant": ("kmedoids", "divisive"),
+    "height": ("agglomerative", "divisive"),
     "covariance_type": ("gmm",),
     "n_neighbors": ("spectral",),
     "gamma": ("kprototypes",),

@@ -1,7 +1,7 @@
 """The cluster of encoded rows under a fitted estimator, and how well each row belongs to it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +10,6 @@ from gpuclust.medoids.fitting import Centres
 
 MOST_LANDMARKS = 1000
 _BLOCK_CELLS = 2**22
-
-
-class Membership(NamedTuple):
-    labels: np.ndarray
-    measure: str  # "distance" or "probability"
-    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -37,30 +31,31 @@ def choose_landmarks(model: Any, X: np.ndarray, most: int, rng: np.random.Genera
     return Landmarks(rows, labels[chosen])
 
 
-def membership(model: Any, landmarks: Landmarks | None, X: np.ndarray) -> Membership:
-    """In blocks, so that nothing of size n x k is held."""
+def membership(model: Any, landmarks: Landmarks | None, X: Any) -> dict[str, np.ndarray]:
+    """Each row's "cluster", and its "distance" or "probability" unless it follows splits."""
     if landmarks:
         source = landmarks.rows.read(X, "the model")
         nearest, distances = landmarks.rows.nearest(source, model.device)
-        return Membership(landmarks.labels[nearest], "distance", distances)
+        return {"cluster": landmarks.labels[nearest], "distance": distances}
+    if hasattr(model, "linkage_matrix_"):
+        return {"cluster": model.predict(X)}
     k = getattr(model, "n_clusters", None) or model.n_components
-    step = max(1, _BLOCK_CELLS // max(k, X.shape[1]))
+    step = max(1, _BLOCK_CELLS // max(k, X.shape[1]))  # nothing of size n x k is held
     blocks = [_of_block(model, X[start : start + step]) for start in range(0, len(X), step)]
-    labels, measures, values = zip(*blocks, strict=True)
-    return Membership(np.concatenate(labels), measures[0], np.concatenate(values))
+    return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
 
 
-def _of_block(model: Any, X: np.ndarray) -> Membership:
-    labels, rows = np.asarray(model.predict(X)), np.arange(len(X))
+def _of_block(model: Any, X: np.ndarray) -> dict[str, np.ndarray]:
+    labels, rows = model.predict(X), np.arange(len(X))
     if hasattr(model, "predict_proba"):
-        return Membership(labels, "probability", model.predict_proba(X)[rows, labels])
+        return {"cluster": labels, "probability": model.predict_proba(X)[rows, labels]}
     if hasattr(model, "transform"):
-        return Membership(labels, "distance", model.transform(X)[rows, labels])
+        return {"cluster": labels, "distance": model.transform(X)[rows, labels]}
     centres = np.asarray(model.cluster_centers_, np.float64)[labels]
     differs = (centres != X) & ~(np.isnan(X) & np.isnan(centres))
     if not hasattr(model, "gamma_"):  # k-modes
-        return Membership(labels, "distance", differs.sum(axis=1).astype(np.float64))
+        return {"cluster": labels, "distance": differs.sum(axis=1)}
     numeric = X.shape[1] - len(model.categorical)
     squares = np.nansum((X[:, :numeric] - centres[:, :numeric]) ** 2, axis=1)
     costs = squares + model.gamma_ * differs[:, numeric:].sum(axis=1)
-    return Membership(labels, "distance", np.sqrt(costs))
+    return {"cluster": labels, "distance": np.sqrt(costs)}

@@ -79,6 +79,7 @@ def make_profile(table: Columns, roles: dict[Hashable, Column], labels: np.ndarr
                 "rows": int(sizes[cluster]),
                 "share": share,
                 "description": "; ".join(trait["text"] for trait in telling),
+                "rule": None,
                 "traits": telling,
                 "outcomes": [own[cluster] for own in traits[DESCRIBED] if own[cluster]],
                 "typical": [_row(table, int(row), naming) for row in typical],

@@ -91,8 +91,10 @@ def _column(table: Columns, name: Hashable, chosen: set[str], options: Options) 
 
 
 def _forced_numbers(table: Columns, name: Hashable) -> np.ndarray:
-    values = table.read_numbers(name)
-    if np.isnan(values).all():
+    wordy = (
+        table.kind(name) == "text" and not table.levels(name).categories.str.contains(r"\d").any()
+    )
+    if wordy or np.isnan(values := table.read_numbers(name)).all():
         raise ValueError(f"column {quoted(name)} holds no numbers")
     return values
 

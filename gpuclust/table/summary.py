@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuclust.table.features import CODES, MATRIX, MIXED, PRESENCE
+from gpuclust.table.features import CODES, MATRIX, MIXED, NAMED, PRESENCE
 from gpuclust.table.fitting import Fit
 from gpuclust.table.methods import Plan
 from gpuclust.table.options import Options
@@ -18,6 +18,7 @@ _OWN_LEVEL = "a level of its own"
 _BLANK_RULES = {
     MATRIX: ("the column's mean", _OWN_LEVEL),
     MIXED: ("skipped", "skipped"),
+    NAMED: ("the cluster's mean", _OWN_LEVEL),
     PRESENCE: ("absent", "absent"),
     CODES: (_OWN_LEVEL, _OWN_LEVEL),
 }
@@ -30,7 +31,7 @@ def describe_fit(
     counts = {name: int(np.sum(pd.isna(column.values))) for name, column in used.items()}
     blanks = {name: count for name, count in counts.items() if count}
     params, seed = fit.estimator.get_params(), options.random_state
-    draws = "random_state" in params or fit.sample is not None
+    draws = params.get("random_state") is not None or fit.sample is not None
     return {
         "columns": {str(name): {"role": c.role, "reason": c.reason} for name, c in roles.items()},
         "blanks": {str(name): count for name, count in blanks.items()},

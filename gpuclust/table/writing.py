@@ -163,11 +163,3 @@ def _write_csv(
 def _defuse(name: str) -> str:
     is_formula = len(name) > 1 and name.lstrip()[:1] in "=+-@" and not looks_numeric(name)
     return "'" + name if is_formula else name
-
-
-def check_column_is_free(table: Table) -> None:
-    check_room(Path(), table, ["cluster"])
-
-
-def write_clusters(path: Path, table: Table, labels: np.ndarray) -> None:
-    write_rows(path, table, {"cluster": labels})

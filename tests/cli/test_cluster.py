@@ -125,7 +125,7 @@ def test_height_is_in_the_units_of_the_distance(gpuclust, flags, k):
         ("-k 2 --device abacus", "abacus"),
         ("-k 2 --device cuda:99", "Error: "),
         ("-k 2 -o shops.csv", "is the input"),
-        ("-k 2 -o out.xlsx", "must end in .csv"),
+        ("-k 2 -o out.docx", "must end in .csv"),
         ("-k 2 -o .", "is a folder"),
         ("-k 2 -o out.csv --plot nowhere/out.png", "does not exist"),
     ],

@@ -11,7 +11,7 @@ from tests.table.customers import customers
 
 FRAME, TRUTH = customers()
 CENTRE_BASED = ["kmeans", "kmodes", "kprototypes", "kmedoids"]
-OTHERS = ["agglomerative"]
+OTHERS = ["agglomerative", "divisive"]
 
 
 def fitted(frame=FRAME, k=3, **arguments):
@@ -96,6 +96,22 @@ def test_ordered_categories_keep_their_order_under_gower():
     sizes = pd.Categorical(list("SMLX") * 5 + ["S", "X"] * 5, list("SMLX"), ordered=True)
     labels = TableClustering(2, method="kmedoids").fit_predict(pd.DataFrame({"size": sizes}))
     assert labels[0] == labels[1] != labels[2] == labels[3]
+
+
+@pytest.mark.parametrize("variant", ["bisecting", "monothetic"])
+def test_splits_predict_their_own_labels(variant):
+    model = fitted(variant=variant)
+    assert adjusted_rand_score(TRUTH, model.labels_) > 0.9
+    np.testing.assert_array_equal(model.predict(FRAME), model.labels_)
+
+
+def test_monothetic_rules_are_in_the_users_units():
+    frame = FRAME[["tenure"]]
+    model = TableClustering(3, variant="monothetic").fit(frame)
+    for segment in model.summary_["segments"]:
+        np.testing.assert_array_equal(
+            frame.eval(segment["rule"]), model.labels_ == segment["cluster"]
+        )
 
 
 def test_options_reach_the_estimator():

@@ -1,0 +1,62 @@
+"""`gpuclust sample`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuclust.cli import flags
+from gpuclust.cli.flags import option
+from gpuclust.cli.job import Input
+from gpuclust.cli.terminal import plain_messages, say, say_lines
+from gpuclust.table.options import Options
+
+_WEIGHT = "sample_weight"
+_ROWS = option("Method", "N", "How many rows to choose.", "-n")
+_OUTPUT = option("Output", "OUT", f"Write the rows with their {_WEIGHT}.", "-o", "--output")
+_SAMPLER = option("Method", "S", "cube, pivotal, random, stratified or vq.", default="cube")
+_CHANCES = option("Method", "P", "For cube and pivotal: distance, pca or equal.")
+_STRATA = option("Method", "COL", "Give each level of this column its share.")
+
+
+def sample(
+    file: flags.File,
+    n: Annotated[int, _ROWS],
+    output: Annotated[Path, _OUTPUT],
+    sampler: Annotated[str | None, _SAMPLER] = None,
+    probabilities: Annotated[str, _CHANCES] = "distance",
+    strata: Annotated[str | None, _STRATA] = None,
+    seed: flags.Seed = 0,
+    categorical: flags.Categorical = None,
+    numeric: flags.Numeric = None,
+    ignore: flags.Ignore = None,
+    as_json: flags.AsJson = False,
+    encoding: flags.Encoding = "utf-8",
+    sheet: flags.Sheet = None,
+    header: flags.Header = None,
+    decimal: flags.Decimal = None,
+    skip_line: flags.SkipLine = None,
+) -> None:
+    """Choose rows that, with their weights, stand for the whole file."""
+    with plain_messages():
+        options = Options(
+            categorical=categorical, numeric=numeric, ignore=ignore, random_state=seed, flags=True
+        )
+        from gpuclust.table import writing
+        from gpuclust.table.subset import draw_subset, subset_lines
+
+        source = Input(file, encoding, sheet, header, decimal, skip_line)
+        source.check_output(output, "-o", writing.TABLE_SUFFIXES)
+        table = source.read()
+        writing.check_room(output, table, [_WEIGHT], n)
+        sampler = sampler or ("cube" if strata is None else "stratified")
+        chosen = draw_subset(
+            table, n, options, sampler=sampler, probabilities=probabilities, strata=strata
+        )
+        writing.write_rows(output, table, {_WEIGHT: chosen.weights}, chosen.rows)
+        if as_json:
+            typer.echo(json.dumps(chosen.summary, indent=2))
+        else:
+            say_lines(subset_lines(chosen.summary, source.name))
+            say(f"Wrote {output}")
