@@ -14,11 +14,12 @@ import numpy as np
 from gpuclust.kernels.cpu.hints import wide_vectors
 from gpuclust.kernels.cpu.jit import helper, inlined, kernel
 from gpuclust.kernels.cpu.memory import aligned
-from gpuclust.kernels.cpu.sketch import UNDERFLOW, WIDTH, add_four_products, rounding_slack
+from gpuclust.kernels.cpu.products import WIDTH, add_four_products
+from gpuclust.kernels.cpu.sketch import UNDERFLOW, rounding_slack
 
 
 class Targets(NamedTuple):
-    """The centres, exact and as sketched: `(x - origin) * stretch`, padded to fours both ways."""
+    """The centres, exact and as sketched: `(x - origin) * stretch`, padded to a multiple of 4."""
 
     exact: np.ndarray  # (d, k) float64
     origin: np.ndarray  # (d,) of the data's type
@@ -31,7 +32,7 @@ class Targets(NamedTuple):
 
 class Scratch(NamedTuple):
     rows: np.ndarray  # (WIDTH,) waiting for a search
-    panel: np.ndarray  # (d, WIDTH) float32
+    panel: np.ndarray  # (d, WIDTH and padding) float32
     scores: np.ndarray  # (4 WIDTH,) float32
     least: np.ndarray  # (3, WIDTH) float32: the best score, the second best, and the row's norm
     winners: np.ndarray  # (WIDTH,) int32
@@ -39,20 +40,18 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(k: int, d: int) -> Scratch:
-    depth = d + -d % 4
-    floats = aligned((depth + 7, WIDTH), np.float32)
+    panel = aligned((d, WIDTH + 16), np.float32)  # or a row's numbers would share one cache set
+    floats = aligned((7, WIDTH), np.float32)
     rows, winners = np.zeros(WIDTH, np.int64), np.zeros(WIDTH, np.int32)
-    return Scratch(
-        rows, floats[:depth], floats[depth:-3].ravel(), floats[-3:], winners, np.empty(k)
-    )
+    return Scratch(rows, panel, floats[:4].ravel(), floats[4:], winners, np.empty(k))
 
 
 def sketch_centres(sketched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`Targets.sketched` and `Targets.norms` of centres that are moved and stretched already."""
     k, d = sketched.shape
-    padded = np.zeros((k + -k % 4, d + -d % 4), np.float32)
+    padded = np.zeros((k + -k % 4, d), np.float32)
     norms = np.full(len(padded), np.inf, np.float32)
-    padded[:k, :d] = -2 * sketched
+    padded[:k] = -2 * sketched
     norms[:k] = np.einsum("ij,ij->i", sketched, sketched) * (1 - rounding_slack.py_func(d))
     return padded, norms
 

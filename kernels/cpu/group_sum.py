@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from gpuclust.kernels.cpu.jit import helper, kernel
+from gpuclust.kernels.cpu.hints import trailing_zeros
+from gpuclust.kernels.cpu.jit import helper, inlined, kernel
+
+_RUN = 64  # rows whose changes are the bits of one word
 
 
 def _compensated_add(sums: np.ndarray, errors: np.ndarray, at: int, value: float) -> None:
@@ -17,7 +20,7 @@ def _compensated_add(sums: np.ndarray, errors: np.ndarray, at: int, value: float
 _add = helper(_compensated_add, fastmath=False, forceinline=True)
 
 
-@helper
+@inlined
 def _add_row(
     numbers: np.ndarray, codes: np.ndarray, weight: float, anchor: np.ndarray, gaps: bool,
     starts: np.ndarray, sums: np.ndarray, errors: np.ndarray,
@@ -36,23 +39,31 @@ def _add_row(
 @kernel
 def regroup(
     numbers: np.ndarray, codes: np.ndarray, weights: np.ndarray, gaps: bool, starts: np.ndarray,
-    before: np.ndarray, after: np.ndarray, anchors: np.ndarray, low: int, high: int,
-    sums: np.ndarray, errors: np.ndarray,
+    before: np.ndarray, after: np.ndarray, anchors: np.ndarray, sums: np.ndarray,
+    errors: np.ndarray,
 ) -> int:  # fmt: skip
-    """Move rows from `before` to `after` in the sums of the clusters `low` to `high`.
+    """Move rows from the clusters `before`, which are -1 at first, to those `after`.
 
-    Each cluster takes its rows in order, so the sums do not depend on how clusters are shared out.
-    The columns are those of `Table.sum_columns`. Returns how many rows with a weight arrived.
+    The columns of the sums are those of `Table.sum_columns`. Updates `before`, and returns how many
+    rows with a weight moved.
     """
-    arrived = 0
-    for i in range(len(after)):
-        if before[i] != after[i]:
+    moved = 0
+    for start in range(0, len(after), _RUN):
+        old, new = before[start : start + _RUN], after[start : start + _RUN]
+        changed = np.uint64(0)
+        for j in range(len(new)):
+            changed |= np.uint64(old[j] != new[j]) << np.uint64(j)
+        while changed:
+            j = trailing_zeros(changed)
+            changed &= changed - np.uint64(1)
+            i = start + np.int64(j)
             weight = weights[i] if len(weights) else 1.0
-            for cluster, signed in ((before[i], -weight), (after[i], weight)):
-                if low <= cluster < high:
+            for cluster, signed in ((old[j], -weight), (new[j], weight)):
+                if cluster >= 0:
                     _add_row(
                         numbers[i], codes[i], signed, anchors[cluster], gaps, starts, sums[cluster],
                         errors[cluster],
                     )  # fmt: skip
-                    arrived += signed > 0
-    return arrived
+            old[j] = new[j]
+            moved += weight > 0
+    return moved

@@ -38,6 +38,16 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
+@intrinsic
+def trailing_zeros(context: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a word that has one."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return word(word), generate
+
+
 @extending.intrinsic(prefer_literal=True)
 def _on_stack(context: Any, like: Any, count: Any) -> Any:
     """A pointer to a constant count of an array's numbers on the stack; kernels have no heap."""

@@ -15,8 +15,8 @@ from gpuclust.kernels.cpu.hints import wide_vectors
 from gpuclust.kernels.cpu.jit import centroid_gap, helper, inlined, kernel, normalise, precedes
 from gpuclust.kernels.cpu.memory import aligned
 from gpuclust.kernels.cpu.panels import padded
+from gpuclust.kernels.cpu.products import WIDTH, add_four_products
 
-WIDTH = 256
 UNDERFLOW = 1e-30  # more than float32 can lose near zero
 
 
@@ -126,25 +126,6 @@ def bound_one(sketch: Sketch, panel: int, query: np.ndarray, bounds: np.ndarray)
         x, y = _four(query, c), sketch.coordinates[panel, c : c + 4]
         for j in range(WIDTH):
             bounds[j] = _dot(bounds[j], x, (y[0, j], y[1, j], y[2, j], y[3, j]))
-
-
-@helper
-def add_four_products(queries: np.ndarray, panel: np.ndarray, totals: np.ndarray) -> None:
-    """Add the products of four queries with a panel to their totals, which follow each other.
-
-    Each step makes 16 multiply-adds from 8 loads.
-    """
-    wide_vectors()
-    for c in range(0, len(panel), 4):
-        x0, x1 = _four(queries[0], c), _four(queries[1], c)
-        x2, x3 = _four(queries[2], c), _four(queries[3], c)
-        flat = panel[c : c + 4]
-        for j in range(WIDTH):
-            y = flat[0, j], flat[1, j], flat[2, j], flat[3, j]
-            totals[j] = _dot(totals[j], x0, y)
-            totals[WIDTH + j] = _dot(totals[WIDTH + j], x1, y)
-            totals[2 * WIDTH + j] = _dot(totals[2 * WIDTH + j], x2, y)
-            totals[3 * WIDTH + j] = _dot(totals[3 * WIDTH + j], x3, y)
 
 
 @inlined

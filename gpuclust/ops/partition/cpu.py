@@ -15,6 +15,7 @@ from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, 
 from gpuclust.ops.records import Array
 
 _CELLS_PER_TASK = 1 << 24  # of rows x prototypes x columns
+_MOST_SLICES = 24
 
 
 class CpuAssignment(Assignment):
@@ -63,7 +64,8 @@ class CpuAssignment(Assignment):
         arguments = self._with(prototypes)
 
         def task(start: int, stop: int) -> None:
-            panels = (aligned((c.shape[1], direct.WIDTH), c.dtype) for c in self._columns)
+            # Padded, or the numbers of one row would share a cache set.
+            panels = (aligned((c.shape[1], direct.WIDTH + 16), c.dtype) for c in self._columns)
             kernel(*arguments, start, stop, *panels, aligned((2, direct.WIDTH), np.float64), out)
 
         _for_rows(self.table, len(prototypes.gammas) + 4, task)
@@ -106,33 +108,39 @@ class Bounds:
 
 
 class RunningSums:
-    """Sums by cluster about fixed anchors, which only rows that move have to touch."""
+    """Sums by cluster about fixed anchors, which only rows that move have to touch.
+
+    Each slice of rows has its own, and the slices do not depend on the number of threads.
+    """
 
     def __init__(self, table: Table, k: int) -> None:
-        self.table, self.labels = table, np.full(len(table), -1, np.int32)
-        self.sums, self.errors = np.zeros((2, k, table.sum_columns[-1] + 1))
+        n, width = len(table), int(table.sum_columns[-1]) + 1
+        across = len(table.scales) + len(table.levels)
+        self.step = max(-(-n // _MOST_SLICES), 8192, 64 * k * width // across)
+        self.table, self.labels = table, np.full(n, -1, np.int32)
+        # The gap keeps two threads off one cache line.
+        self.sums, self.errors = np.zeros((2, -(-n // self.step), k + 16 // width + 1, width))
         self.anchors, self.empty = np.zeros((k, len(table.scales))), np.ones(k, bool)
         self.weights = np.empty(0) if table.weights is None else table.weights.astype(np.float64)
         self.lightest = self.weights.min(where=self.weights > 0, initial=1)
 
     def update(self, labels: np.ndarray, means: np.ndarray) -> Statistics:
-        table, empty, arrived = self.table, self.empty, []
-        self.anchors[empty], self.sums[empty], self.errors[empty] = means[empty], 0, 0
+        table, empty, arrived = self.table, np.flatnonzero(self.empty), []
+        self.anchors[empty], self.sums[:, empty], self.errors[:, empty] = means[empty], 0, 0
+        numbers, codes, starts = frozen(table.numbers), frozen(table.codes), table.sum_columns
 
-        def task(low: int, high: int) -> None:
+        def task(start: int, stop: int) -> None:
+            rows, part = slice(start, stop), start // self.step
             arrived.append(
                 group_sum.regroup(
-                    frozen(table.numbers), frozen(table.codes), self.weights, table.gaps,
-                    table.sum_columns, self.labels, labels, self.anchors, low, high, self.sums,
-                    self.errors,
+                    numbers[rows], codes[rows], self.weights[rows], table.gaps, starts,
+                    self.labels[rows], labels[rows], self.anchors, self.sums[part],
+                    self.errors[part],
                 )
             )  # fmt: skip
 
-        # Every task reads all labels, so more than a few gain nothing.
-        for_ranges(task, len(means), -(-len(means) // min(thread_count(), 8)), 16 * len(table))
-        self.labels[:] = labels
-
-        sums = self.sums + self.errors
+        for_ranges(task, len(table), self.step, 8 * len(table))
+        sums = (self.sums + self.errors).sum(axis=0)[: len(means)]
         tallies = sums[:, means.shape[1] :]
         tallies[tallies < self.lightest / 2] = 0  # what rounding leaves of rows that have gone
         statistics = Statistics.unpack(table, sums, sum(arrived))
