@@ -4,7 +4,7 @@ import platform
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import metadata
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from gpuclust.ops.records import Method
 
 _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "array-api-compat", "numba-cuda")
 _CUPY_PACKAGES = ("cupy-cuda13x", "cupy-cuda12x", "cupy")
-_METRICS = ("euclidean", "manhattan", "chebyshev", "cosine", "hamming")
+_METRICS = ("euclidean", "manhattan", "chebyshev", "cosine", "hamming", "gower")
 _TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
 
 
@@ -70,3 +70,19 @@ def _jobs(X: np.ndarray) -> Iterator[tuple[str, Callable[..., np.ndarray]]]:
     yield "closest pair", lambda device: np.array(gpuclust.closest_pair(X, device=device))
     for method in Method:
         yield f"{method.name.lower()} linkage", partial(gpuclust.linkage, X, method.name.lower())
+    mixed = np.column_stack([X, X[:, 0] > 0]).astype(X.dtype)
+    for name, model, rows, result in (
+        ("k-means", gpuclust.KMeans(4, init=X[:4]), X, "inertia_"),
+        (
+            "k-prototypes",
+            gpuclust.KPrototypes(4, categorical=[5], init=mixed[:4]),
+            mixed,
+            "inertia_",
+        ),
+        ("k-medoids", gpuclust.KMedoids(4, init="build"), X, "inertia_"),
+    ):
+        yield name, partial(_fitted, model, rows, result)
+
+
+def _fitted(model: Any, X: np.ndarray, result: str, device: str) -> np.ndarray:
+    return np.asarray(getattr(model.set_params(device=device).fit(X), result))
