@@ -25,6 +25,7 @@ class Columns:
         self.named = self.file is not None or is_frame(X)
         self.frame = X.values if isinstance(X, Table) else as_frame(X)
         self.names: list[Hashable] = list(self.frame.columns)
+        self._types: dict[Hashable, str] = {}
         if self.frame.columns.has_duplicates:
             name = self.frame.columns[self.frame.columns.duplicated()][0]
             raise ValueError(f"several columns are named {quoted(name)}; rename them")
@@ -50,7 +51,9 @@ class Columns:
 
     def kind(self, name: Hashable) -> str:
         """By its type: "numbers", "times", "levels" (declared ones), "text" or "objects"."""
-        kind = infer_dtype(self.frame[name])
+        if name not in self._types:
+            self._types[name] = infer_dtype(self.frame[name])
+        kind = self._types[name]
         if kind == "complex":
             raise ValueError(f"Complex data not supported: column {quoted(name)}")
         if kind in _NUMBERS or kind in _TIMES:
@@ -65,7 +68,7 @@ class Columns:
         if kind in ("times", "objects"):
             what = "dates or times" if kind == "times" else "lists or other objects"
             raise ValueError(f"column {quoted(name)} holds {what}, not numbers")
-        if kind == "numbers" or infer_dtype(self.frame[name]) == "boolean":
+        if kind == "numbers" or self._types[name] == "boolean":
             values = self.frame[name].to_numpy(np.float64, na_value=np.nan)
         elif self.file:  # which knows its notation, and warns by itself
             values = self.file.as_numbers(str(name)).to_numpy()

@@ -88,6 +88,8 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Method", _method_text(summary)
     if summary["sample"]:
         yield "Sample", f"fitted to a balanced sample of {summary['sample']:,} rows"
+    if summary["trial_rows"]:
+        yield "Starts", f"compared on {summary['trial_rows']:,} rows; the best then ran on all"
     yield "Device", summary["device"]
 
 

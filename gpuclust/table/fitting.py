@@ -7,11 +7,14 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from gpuclust.data.arguments import as_generator
+from gpuclust.partition.kmeans import KMeans
+from gpuclust.partition.kprototypes import KModes, KPrototypes
 from gpuclust.sampling.clustering import SampledClustering
 from gpuclust.table.columns import Columns
 from gpuclust.table.options import Options
 from gpuclust.table.prediction import MOST_LANDMARKS, Landmarks, choose_landmarks
 
+_TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER = 50_000, 500
 _LIGHTER_VARIANTS = {"fasterpam": "clara", "diana": "bisecting"}
 
 
@@ -25,7 +28,16 @@ class Fit(NamedTuple):
 def fit_rows(model: Any, X: Any, options: Options) -> Fit:
     rng, size = as_generator(options.random_state), sample_count(options, len(X))
     try:
-        if size == len(X):
+        if size == len(X) and trial_count(model, options, size):
+            trial = SampledClustering(
+                model, _TRIAL_ROWS, sampler="pivotal", refine=model.max_iter, random_state=rng
+            ).fit(X)
+            model, labels, sample = (
+                trial.estimator_.set_params(n_init=model.n_init),
+                trial.labels_,
+                None,
+            )
+        elif size == len(X):
             labels, sample = model.fit_predict(X), None
         else:
             # Without weights, a sample that favours remote rows would distort the proportions.
@@ -42,6 +54,22 @@ def fit_rows(model: Any, X: Any, options: Options) -> Fit:
         return Fit(model, labels, sample, None)
     seen, most = (X, MOST_LANDMARKS) if sample is None else (X[sample], size)
     return Fit(model, labels, sample, choose_landmarks(model, seen, most, rng))
+
+
+def trial_count(model: Any, options: Options, n: int) -> int | None:
+    """On how many rows the starts are compared, if only the best is to run on all n.
+
+    A sample ranks the starts as well as a large table does, and the result is a fixed point of
+    Lloyd's algorithm on every row either way. Starts that the user asks for all see every row.
+    """
+    suits = (
+        isinstance(model, KMeans | KModes | KPrototypes)
+        and options.n_init is None
+        and n >= 4 * _TRIAL_ROWS
+    )
+    return (
+        _TRIAL_ROWS if suits and model.n_clusters <= _TRIAL_ROWS / _TRIAL_ROWS_A_CLUSTER else None
+    )
 
 
 def warn_of_ties(model: Any, k: int) -> None:

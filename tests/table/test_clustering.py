@@ -142,3 +142,14 @@ def test_a_matrix_that_cannot_fit_names_the_way_out(monkeypatch):
     monkeypatch.setattr("gpuclust.ops.cpu.CpuOps.free_memory", lambda self: 1000)
     with pytest.raises(MemoryError, match=r"needs .* Use sample_size=N or variant='clara'"):
         fitted(method="kmedoids")
+
+
+@pytest.mark.parametrize("method", ["kmeans", "kmodes", "kprototypes"])
+def test_starts_are_compared_on_a_sample_of_a_large_table(method, monkeypatch):
+    monkeypatch.setattr("gpuclust.table.fitting._TRIAL_ROWS", 60)
+    monkeypatch.setattr("gpuclust.table.fitting._TRIAL_ROWS_A_CLUSTER", 10)
+    model, thorough = fitted(method=method), fitted(method=method, n_init=10)
+    assert (model.summary_["trial_rows"], thorough.summary_["trial_rows"]) == (60, None)
+    assert "compared on 60 rows" in str(model)
+    assert model.estimator_.inertia_ == pytest.approx(thorough.estimator_.inertia_, rel=0.05)
+    np.testing.assert_array_equal(model.predict(FRAME), model.labels_)
