@@ -95,6 +95,11 @@ class AgglomerativeClustering(Clusterer):
         self.labels_ = to_kind_of(source.array, labels)
         return self
 
+    def _cut(self, k: int) -> None:
+        """Become the model for k clusters, without building the tree again. For `select_k`."""
+        self.n_clusters, self.distance_threshold, self.n_clusters_ = k, None, k
+        self.labels_ = to_kind_of(self.labels_, cut_tree(self.linkage_matrix_, k))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"

@@ -17,7 +17,8 @@ from gpuclust.data.precomputed import check_distances, count_objects, looks_like
 from gpuclust.data.scaling import safe_scale
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
-from gpuclust.ops.records import Array, Points
+from gpuclust.ops.records import Array, Formula, Points
+from gpuclust.ops.scores.centres import scatter_of
 from gpuclust.ops.scores.choice import tally_type
 from gpuclust.ops.scores.contract import Means
 
@@ -54,6 +55,10 @@ class Space(ABC):
         places = np.argsort(order)
         return Means(*(field[places] for field in self._tally(order, order, codes)))
 
+    def within(self, codes: np.ndarray) -> float:
+        """The sum, over clusters, of their pairs' distances divided by their size."""
+        return float(self.mean_distances(codes).own.sum()) / 2 * self.unit
+
     def _tally(self, order: np.ndarray, scored: np.ndarray, codes: np.ndarray) -> Means:
         def between(span: slice, columns: slice) -> Array:
             return self.between(self.take(order[span]), self.take(scored[columns]))
@@ -74,6 +79,14 @@ class PointSpace(Space):
         block = self.ops.empty((len(left), len(right)), left.values)
         self.ops.pairwise(left, right, block)
         return block
+
+    def within(self, codes: np.ndarray) -> float:
+        """Euclidean distances are squared, which makes this the sum of squares about the means."""
+        points = self.points
+        if points.formula != Formula.SQUARES:
+            return super().within(codes)
+        squares = float(scatter_of(points.values, codes, 1, self.ops).squares.sum())
+        return squares * self.unit * (self.unit if points.exponent == 0.5 else 1)
 
     def _tally(self, order: np.ndarray, scored: np.ndarray, codes: np.ndarray) -> Means:
         rows, sizes, ops = self.take(order), np.bincount(codes), self.ops

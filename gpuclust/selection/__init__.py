@@ -1,1 +1,1 @@
-"""Choosing the number of clusters."""
+"""The choice of the number of clusters."""

@@ -1,0 +1,186 @@
+"""One estimator, fitted for each number of clusters."""
+
+import copy
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import get_tags
+
+from gpuclust.data.arguments import as_count
+from gpuclust.data.arrays import as_source
+from gpuclust.data.objects import is_object_metric
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.transfer import to_numpy
+from gpuclust.progress import Advance
+from gpuclust.sampling.mapping import take_rows
+
+_COVARIANCE_TYPES = ("spherical", "diag", "tied", "full")
+_STARTS = 10  # a poor local optimum at one k would pass for evidence against it
+_USUAL_PASSES = 100  # of a fit over the rows, for the guess whether a search repays a GPU
+
+
+@dataclass(frozen=True)
+class Candidate:
+    k: int
+    params: dict[str, Any]  # all that sets it apart from the others
+    model: Any
+    labels: np.ndarray
+    warned: list[warnings.WarningMessage]
+
+    @property
+    def codes(self) -> np.ndarray:
+        """The labels with no gaps, which a component that wins no row leaves."""
+        return np.unique(self.labels, return_inverse=True)[1]
+
+    @property
+    def degenerate(self) -> bool:
+        """A mixture with a collapsed component, or a partition with fewer than k clusters."""
+        return bool(getattr(core(self.model), "degenerate_", self.codes.max() + 1 < self.k))
+
+
+@dataclass(frozen=True)
+class Grid:
+    estimator: Any  # not fitted, and seeded, so that a second fit gives the same model
+    ks: list[int]  # of each candidate; they never fall
+    params: list[dict[str, Any]]
+
+    @property
+    def is_tree(self) -> bool:
+        return hasattr(self.estimator, "_cut")
+
+    def only(self, index: int) -> "Grid":
+        return replace(self, ks=[self.ks[index]], params=[self.params[index]])
+
+    def fit(self, X: Any, advance: Advance) -> list[Candidate]:
+        """A hierarchy is built once, and cut for each k."""
+        fitted = []
+        if self.is_tree:
+            tree, warned = _fit(clone(self.estimator).set_params(**self.params[-1]), X)
+        for k, params in zip(self.ks, self.params, strict=True):
+            model = clone(self.estimator).set_params(**params)
+            if self.is_tree:
+                vars(model).update(vars(tree))
+                model._cut(k)
+                own = warned if model.n_clusters_ < k else _not_about_k(warned)
+            else:
+                model, own = _fit(model, X)
+            labels = model.labels_ if hasattr(model, "labels_") else model.predict(X)
+            fitted.append(Candidate(k, params, model, to_numpy(labels), own))
+            advance(1)
+        return fitted
+
+    def placed(self, X: Any) -> Any:
+        """X on the GPU, if the fits would each have copied it there; otherwise X itself."""
+        model, tags = self.estimator, get_tags(self.estimator).input_tags
+        encodes = tags.string or tags.allow_nan or is_object_metric(getattr(model, "metric", None))
+        if encodes or scipy.sparse.issparse(X) or not hasattr(model, "device"):
+            return X
+        if self.is_tree and not isinstance(X, np.ndarray | list):
+            return X  # the winner would have to be built again, to learn the columns' names
+        source = as_source(X, "X")
+        source.require_rows(1)
+        cells = source.shape[0] * source.shape[1]
+        work = 0 if self.is_tree else cells * sum(self.ks) * _USUAL_PASSES
+        with back_end(source.array, model.device, work=work, memory=32 * cells) as ops:
+            moves = ops.name.startswith("cuda") and isinstance(source.array, np.ndarray)
+            return ops.upload(source.array) if moves else X
+
+
+def new_grid(
+    estimator: Any, k_values: Any, covariance_types: Any, rng: np.random.Generator
+) -> Grid:
+    """Check the arguments of `select_k` that say what to fit."""
+    inner = core(estimator)
+    own = inner.get_params(deep=False) if isinstance(inner, BaseEstimator) else {}
+    name = next((name for name in ("n_clusters", "n_components") if name in own), None)
+    if name is None or not hasattr(inner, "fit_predict"):
+        raise ValueError(
+            "estimator must be a clustering estimator with n_clusters or n_components, such as "
+            f"KMeans(), not {estimator!r:.80}; of a pipeline, pass the last step and its input"
+        )
+    if not isinstance(k_values, Iterable) or isinstance(k_values, str):
+        raise ValueError(f"k_values must be whole numbers, such as range(2, 11), not {k_values!r}")
+    ks = sorted({as_count(k, "each of k_values") for k in k_values})
+    if not ks:
+        raise ValueError("k_values is empty")
+
+    prefix, estimator = "" if inner is estimator else "estimator__", clone(estimator)
+    if own.get("n_init") == "auto":
+        core(estimator).set_params(n_init=_STARTS)
+    if "distance_threshold" in own:
+        core(estimator).set_params(distance_threshold=None)
+    if estimator.get_params().get("random_state", 0) is None:
+        estimator.set_params(random_state=int(rng.integers(2**31 - 1)))
+    kinds = [{}] if covariance_types is None else _covariance_params(covariance_types, own, prefix)
+    params = [{prefix + name: k, **kind} for k in ks for kind in kinds]
+    return Grid(estimator, [k for k in ks for _ in kinds], params)
+
+
+def core(model: Any) -> Any:
+    """The estimator that a `SampledClustering` wraps, or any other itself."""
+    if hasattr(model, "sampler"):
+        return getattr(model, "estimator_", model.estimator)
+    return model
+
+
+def on_host(model: Any) -> Any:
+    """A copy with NumPy arrays, as pickling makes one."""
+    return copy.copy(model)
+
+
+def count_rows(X: Any) -> int:
+    if isinstance(X, str) or not (len(getattr(X, "shape", ())) or isinstance(X, list | tuple)):
+        raise ValueError(f"X must be an array, a data frame or a list, not {type(X).__name__}")
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def some_rows(X: Any, rows: np.ndarray, estimator: Any) -> Any:
+    """Of the same kind as X. A matrix of distances or affinities keeps the same columns too."""
+    if get_tags(estimator).input_tags.pairwise:
+        X = X if scipy.sparse.issparse(X) else as_source(X, "X").array
+        if len(X.shape) != 2 or X.shape[0] != X.shape[1]:
+            raise ValueError(f"a precomputed X must be square, not of shape {tuple(X.shape)}")
+        return _take(_take(X, rows).T, rows).T
+    return _take(X, rows)
+
+
+def _take(X: Any, rows: np.ndarray) -> Any:
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if scipy.sparse.issparse(X):
+        return X.tocsr()[rows]
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    return X[rows] if hasattr(X, "to_frame") else take_rows(X, rows)
+
+
+def _fit(model: Any, X: Any) -> tuple[Any, list[warnings.WarningMessage]]:
+    """Warnings are held back: those about a losing candidate belong in the table."""
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always", UserWarning)
+        return model.fit(X), warned
+
+
+def _not_about_k(warned: list[warnings.WarningMessage]) -> list[warnings.WarningMessage]:
+    return [warning for warning in warned if warning.category is not ConvergenceWarning]
+
+
+def _covariance_params(names: Any, own: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+    if "covariance_type" not in own:
+        raise ValueError("covariance_types applies to GaussianMixture only")
+    if isinstance(names, str):
+        names = _COVARIANCE_TYPES if names == "all" else [names]
+    if not (isinstance(names, Iterable) and len(names := list(names))) or not all(
+        name in _COVARIANCE_TYPES for name in names
+    ):
+        raise ValueError(
+            f'covariance_types must be "all" or some of {", ".join(_COVARIANCE_TYPES)}; '
+            f"got {names!r}"
+        )
+    return [{prefix + "covariance_type": name} for name in _COVARIANCE_TYPES if name in names]

@@ -1,0 +1,127 @@
+"""The distances that an estimator clusters by, so that it is judged by the same."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import get_tags
+
+from gpuclust.data.arrays import Source
+from gpuclust.data.metric import as_metric, prepare
+from gpuclust.data.mixed import Encoded, learn_layout
+from gpuclust.metrics.labels import as_codes, require_labels
+from gpuclust.metrics.silhouette import silhouette_widths
+from gpuclust.metrics.spaces import PointSpace, Space, open_space
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.records import Array, Points
+from gpuclust.selection.candidates import core
+
+
+@dataclass
+class MixedSpace(Space):
+    """The root of squared differences of numbers plus weighted mismatches of categories."""
+
+    parts: list[PointSpace]
+
+    def take(self, rows: np.ndarray) -> list[Points]:
+        return [part.take(rows) for part in self.parts]
+
+    def between(self, left: list[Points], right: list[Points]) -> Array:
+        total, *others = (
+            part.between(x, y) for part, x, y in zip(self.parts, left, right, strict=True)
+        )
+        for block in others:
+            total += block
+        total **= 0.5
+        return total
+
+
+def silhouettes(model: Any, X: Any, labels: Any) -> np.ndarray:
+    """The silhouette of each row of X, in the geometry of a fitted model."""
+    codes = as_codes(labels, "labels")
+    with open_embedding(model, len(codes)) or open_geometry(model, X) as space:
+        require_labels(codes, space.n, "the silhouette")
+        return silhouette_widths(space, codes)
+
+
+def open_embedding(model: Any, n: int) -> AbstractContextManager[Space] | None:
+    """Where a spectral model cut its n rows apart. It differs from one k to the next."""
+    embedding = getattr(model, "embedding_", None)
+    if embedding is None or embedding.shape[0] != n:
+        return None
+    return open_space(embedding, "euclidean", None, model.device)
+
+
+def open_geometry(model: Any, X: Any) -> AbstractContextManager[Space]:
+    """The rows of X under a fitted model's metric or cost, which is the same for every k."""
+    model = core(model)
+    device, tags = getattr(model, "device", "auto"), get_tags(model).input_tags
+    metric, params = getattr(model, "metric", None), getattr(model, "metric_params", None)
+    if hasattr(model, "gamma_") and hasattr(model, "categorical"):  # k-prototypes
+        table = learn_layout(X, model.categorical)[1]
+        gammas = np.full(table.codes.shape[1], np.mean(model.gamma_))
+        return _open_mixed(table, model.scale, 1, gammas, device)
+    if getattr(model, "method", None) == "monothetic":
+        return _open_monothetic(X, params or {}, device)
+    if str(getattr(model, "affinity", "")).startswith("precomputed") and metric != "precomputed":
+        raise ValueError("affinities are no distances, so choose k by silhouette or stability")
+    if metric is not None:
+        return open_space(X, metric, params, device)
+    if hasattr(model, "families_"):  # latent classes
+        return open_space(X, "gower", {"categorical": list(model.probabilities_) or None}, device)
+    if tags.string and hasattr(model, "bic"):
+        raise ValueError(
+            f"{type(model).__name__} has no distances, so choose k by bic, aic, cv or stability"
+        )
+    if tags.string:  # k-modes
+        return open_space(learn_layout(X, "all")[1].codes, "hamming", None, device)
+    if tags.sparse and tags.positive_only:  # counts of words, whose totals say nothing
+        return open_space(X, "cosine", None, device)
+    return open_space(X, "euclidean", {"w": getattr(model, "feature_weights", None)}, device)
+
+
+def categorical_columns(model: Any) -> list[Any]:
+    """All the arguments by which a model names columns that hold no measurements."""
+    params = getattr(model, "metric_params", None) or {}
+    if not hasattr(model, "metric"):
+        return [getattr(model, "categorical", "all" if get_tags(model).input_tags.string else None)]
+    if str(model.metric).lower() != "gower" and getattr(model, "method", None) != "monothetic":
+        return ["all" if as_metric(model.metric, 1).name in ("hamming", "jaccard") else None]
+    return [params.get(kind) for kind in ("categorical", "ordinal", "asymmetric")]
+
+
+def _open_monothetic(X: Any, params: dict[str, Any], device: str) -> AbstractContextManager[Space]:
+    """Each column has variance 1, and a category counts as the indicators of its levels."""
+    layout, table = learn_layout(X, params.get("categorical"))
+    given = params.get("w")
+    weights = np.ones(len(layout.columns)) if given is None else np.asarray(given, np.float64)
+    impurities = np.array([1 - np.sum((np.bincount(c) / len(c)) ** 2) for c in table.codes.T])
+    mismatches = 2 * weights[layout.categorical] / np.where(impurities > 0, impurities, np.inf)
+    return _open_mixed(table, True, weights[layout.numeric], mismatches, device)
+
+
+@contextmanager
+def _open_mixed(
+    table: Encoded, standardise: bool, weights: Any, mismatches: np.ndarray, device: str
+) -> Iterator[Space]:
+    """A missing number stands at the mean of its column."""
+    numbers, (n, d) = np.ma.masked_invalid(table.numbers.astype(np.float64)), table.numbers.shape
+    if d:
+        numbers = numbers - numbers.min(axis=0)  # exact zeros for a constant column
+        numbers = numbers - numbers.mean(axis=0)
+        numbers = np.sqrt(weights) * (numbers / numbers.std(axis=0) if standardise else numbers)
+    work = n * n * (d + len(mismatches))
+    with back_end(np.empty(0), device, work=work, memory=32 * work / n) as ops:
+
+        def part(name: str, values: np.ndarray, w: np.ndarray | None) -> PointSpace:
+            metric = as_metric(name, values.shape[1], w=w)
+            (points,) = prepare(metric, ops, Source(values, "X", None))
+            points.unit *= 1 if w is None else float(w.sum())  # Hamming's is a share
+            return PointSpace(ops, n, values, 1, points)
+
+        parts = [part("sqeuclidean", numbers.filled(0) if d else np.zeros((n, 1)), None)]
+        if mismatches.any():
+            parts.append(part("hamming", table.codes, mismatches))
+        yield MixedSpace(ops, n, np.empty(0), 1, parts)

@@ -1,0 +1,63 @@
+"""Tables like the user's but with no clusters, to show what chance alone would score."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.utils import get_tags
+
+from gpuclust.data.arrays import as_source
+from gpuclust.data.mixed import as_frame, is_frame, learn_layout, positions_of
+from gpuclust.data.objects import is_object_metric
+from gpuclust.ops.transfer import to_numpy
+from gpuclust.selection.candidates import core
+from gpuclust.selection.geometry import categorical_columns
+
+Draw: TypeAlias = Callable[[np.random.Generator], Any]
+
+
+def reference_for(estimator: Any, X: Any) -> Draw | None:
+    """What draws such tables. None for distances, objects, sparse rows, counts and sequences."""
+    model = core(estimator)
+    tags = get_tags(model).input_tags
+    if tags.pairwise or scipy.sparse.issparse(X) or is_object_metric(getattr(model, "metric", "")):
+        return None
+    if hasattr(model, "bic") and not hasattr(model, "covariance_type"):
+        return None
+    named = [columns for columns in categorical_columns(model) if columns is not None]
+    if not (named or tags.string):
+        return _in_a_box(to_numpy(as_source(X, "X").array))
+    frame = as_frame(X)
+    chosen = [c for columns in named for c in positions_of(frame, columns, "categorical")]
+    numeric = learn_layout(frame, np.isin(np.arange(frame.shape[1]), chosen))[0].numeric
+    return _column_by_column(frame, numeric, is_frame(X))
+
+
+def _in_a_box(X: np.ndarray) -> Draw:
+    """Uniform in the bounding box along the principal axes (Tibshirani, Walther, Hastie, 2001)."""
+    centre = X.mean(axis=0, dtype=np.float64)
+    axes = np.linalg.svd(X - centre, full_matrices=False)[2]
+    rotated, dtype = (X - centre) @ axes.T, X.dtype if X.dtype == np.float32 else np.float64
+    low, high, shape = rotated.min(axis=0), rotated.max(axis=0), rotated.shape
+    return lambda rng: (rng.uniform(low, high, shape) @ axes + centre).astype(dtype)
+
+
+def _column_by_column(frame: pd.DataFrame, numeric: list[int], as_is: bool) -> Draw:
+    """Categories are shuffled, and numbers are uniform over their range. Blanks stay as many."""
+
+    def draw(rng: np.random.Generator) -> Any:
+        columns = []
+        for c in range(frame.shape[1]):
+            column = frame.iloc[rng.permutation(len(frame)), c].reset_index(drop=True)
+            if c in numeric:
+                values = column.to_numpy(np.float64, na_value=np.nan)
+                low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+                uniform = low + (high - low) * rng.random(len(values))
+                column = pd.Series(np.where(np.isnan(values), np.nan, uniform))
+            columns.append(column)
+        table = pd.concat(columns, axis=1).set_axis(frame.columns, axis="columns")
+        return table if as_is else table.to_numpy()
+
+    return draw

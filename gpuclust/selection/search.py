@@ -1,0 +1,165 @@
+"""Fit an estimator for several numbers of clusters, and say which does best."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.progress import progress_bar
+from gpuclust.selection.candidates import core, count_rows, new_grid, on_host, some_rows
+from gpuclust.selection.criteria import CRITERIA, Plan, Scores, Study, as_criteria, least_rows
+from gpuclust.selection.verdict import judge, rank
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Selection:
+    """What `select_k` found; its docstring describes the fields."""
+
+    best_k: int
+    best_estimator: Any
+    runner_up: int | None
+    criterion: str
+    clear: bool
+    message: str
+    table: pd.DataFrame
+    labels: dict[int, np.ndarray]
+    rows: np.ndarray | None
+    n_rows: int
+
+    def __repr__(self) -> str:
+        hidden = [
+            name for name in ("degenerate", "note") if not self.table[name].astype(bool).any()
+        ]
+        shown = self.table.drop(columns=hidden).to_string(index=False, max_colwidth=50)
+        return f"{self.message}\n{shown}"
+
+
+def select_k(
+    estimator: Any,
+    X: Any,
+    k_values: Any,
+    criterion: Any = "auto",
+    *,
+    covariance_types: Any = None,
+    sample_size: int | None = None,
+    refit: bool = True,
+    n_resamples: int | None = None,
+    random_state: Any = None,
+    verbose: bool = False,
+) -> Selection:
+    """Choose the number of clusters, and say whether the data makes that choice clear.
+
+    Parameters
+    ----------
+    estimator : clustering estimator
+        Clones are fitted, on its `device`, with each k as `n_clusters` or `n_components`.
+        `n_init="auto"` becomes 10. A hierarchy is built once.
+    X : whatever the estimator's `fit` takes
+    k_values : whole numbers, such as range(1, 11)
+    criterion : {"auto", "bic", "aic", "cv", "silhouette", "knee", "gap", "stability"} or a list
+        "auto" is BIC for mixtures, and otherwise the silhouette under the estimator's own metric
+        or cost. Of a list, all go into the table and the first decides; a later "stability" keeps
+        an unstable k from winning over a stable one.
+    covariance_types : "all" or a list of names, optional
+        For `GaussianMixture`: try each of these with each k.
+    sample_size : int, optional
+        Search on this many random rows.
+    refit : bool
+        After a search on a sample, fit the winner to all rows.
+    n_resamples : int, optional
+        Folds for "cv" (5), tables with no clusters for "gap" (20), halves for "stability" (10).
+    random_state : int, Generator or RandomState, optional
+        Seeds the resampling, and the clones too unless the estimator has a seed of its own.
+    verbose : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    best_k : int
+    best_estimator : the fitted winner
+    runner_up : int or None
+        The best other k.
+    clear : bool
+        False if no k stands out.
+    message : str
+        The verdict and its reason.
+    table : DataFrame
+        A row for each candidate: `k`, each criterion, any standard errors and `cost`, the size of
+        the `smallest` cluster, whether it is `degenerate`, its `rank`, and its warnings as `note`.
+    criterion, labels, rows, n_rows
+        The criterion that decided; each k's labels; the sampled rows or None; and their number.
+
+    Examples
+    --------
+    >>> from gpuclust import KMeans
+    >>> X = np.r_[0:10, 100:110, 200:210][:, None]
+    >>> found = select_k(KMeans(), X, range(2, 7), random_state=0)
+    >>> found.best_k, found.runner_up, found.clear
+    (3, 4, True)
+    """
+    rng, n = as_generator(random_state), count_rows(X)
+    grid = new_grid(estimator, k_values, covariance_types, rng)
+    size = n if sample_size is None else min(n, as_count(sample_size, "sample_size"))
+    rows = None if size == n else np.sort(rng.choice(n, size, replace=False))
+    searched = X if rows is None else some_rows(X, rows, grid.estimator)
+    resamples = None if n_resamples is None else as_count(n_resamples, "n_resamples", 2)
+    plan = Plan(as_criteria(criterion, grid.estimator, searched), resamples, rng)
+    _check_range(plan, grid.ks, size)
+
+    with progress_bar("Choosing k", plan.rounds() * len(grid.ks), verbose) as advance:
+        study = Study(grid, searched, advance)
+        scores = {name: CRITERIA[name](study, plan) for name in plan.names}
+        order = rank(study, plan, scores)
+        best, ks = order[0], grid.ks
+        second = next((index for index in order if ks[index] != ks[best]), None)
+        clear, message = judge(study, plan, scores, best, second)
+        winner, moved = study.candidates[best], study.X is not searched
+        model, final = winner.model, X if refit else searched
+        # Only a fit to the input itself has its columns' names.
+        if final is not searched or (moved and not isinstance(X, np.ndarray | list)):
+            (winner,) = grid.only(best).fit(final, lambda steps: None)
+            model = winner.model
+        elif moved:
+            model = on_host(model)
+
+    for warning in winner.warned:
+        warnings.warn(warning.message, stacklevel=2)
+    if rows is not None:
+        message = f"{message[:-1]}; judged on {size:,} of {n:,} rows."
+    unranked = [index for index in range(len(ks)) if index not in order]
+    labels = {ks[index]: study.candidates[index].labels for index in (order + unranked)[::-1]}
+    return Selection(
+        ks[best], model, None if second is None else ks[second], plan.names[0], clear, message,
+        _table(study, scores, order), dict(sorted(labels.items())), rows, size,
+    )  # fmt: skip
+
+
+def _check_range(plan: Plan, ks: list[int], n: int) -> None:
+    if n < (needed := least_rows(plan, ks[-1])):
+        raise ValueError(
+            f"k_values reach {ks[-1]}, for which {' and '.join(plan.names)} would need {needed} "
+            f"rows, but there are {n}"
+        )
+    if "knee" in plan.names and not 3 <= len(ks) == len(set(ks)):
+        raise ValueError("a knee needs at least three k_values, and only one covariance type")
+
+
+def _table(study: Study, scores: dict[str, Scores], order: list[int]) -> pd.DataFrame:
+    candidates = study.candidates
+    table = pd.DataFrame({"k": study.grid.ks})
+    if hasattr(core(candidates[0].model), "covariance_type"):
+        table["covariance_type"] = [core(c.model).covariance_type for c in candidates]
+    for name, (values, errors, _) in scores.items():
+        table[name] = values
+        if errors is not None:
+            table[f"{name}_se"] = errors
+    if study.has_inertia or study.known_costs is not None:
+        table["cost"] = study.costs()
+    table["smallest"] = [np.bincount(candidate.codes).min() for candidate in candidates]
+    table["degenerate"] = [candidate.degenerate for candidate in candidates]
+    table["rank"] = pd.Series(range(1, len(order) + 1), index=order, dtype="Int64")
+    table["note"] = ["; ".join(str(w.message) for w in c.warned) for c in candidates]
+    return table
