@@ -24,7 +24,7 @@ from gpuclust.ops.scores.contract import Means
 
 _HOST = np.empty(0)
 _WORKING_COPIES = 4  # of the rows: converted, scaled, sorted and scored
-_KEPT_CELLS = 1 << 24  # of a matrix that is kept, to spare a slow metric a second call
+KEPT_CELLS = 1 << 24  # of a matrix that is kept, to spare a slow metric a second call
 
 
 @dataclass
@@ -112,6 +112,19 @@ class GivenSpace(Space):
             block *= xp.astype(apart, block.dtype)
         return block if self.unit == 1 else block * (1 / self.unit)
 
+    def mean_distances(self, codes: np.ndarray, scored: np.ndarray | None = None) -> Means:
+        """Whole rows of a square matrix are much quicker to fetch than chosen cells."""
+        if scored is not None or self.cells.shape[0] != self.n**2:
+            return super().mean_distances(codes, scored)
+        ops, order = self.ops, self.take(np.argsort(codes, kind="stable"))
+        matrix = ops.xp.reshape(self.cells, (self.n, self.n))
+
+        def between(span: slice, columns: slice) -> Array:
+            block = ops.upload(ops.xp.take(matrix, order[span], axis=0)[:, columns])
+            return block if self.unit == 1 else block * (1 / self.unit)
+
+        return tally_type(ops).of_blocks(between, np.bincount(codes), codes, ops, least_rows=1)
+
     def _cells(self, at: Array) -> Array:
         xp = self.ops.xp
         return xp.reshape(xp.take(self.cells, xp.reshape(at, (-1,))), at.shape)
@@ -150,7 +163,7 @@ def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) 
         objects = read_objects(X, "X", metric, params)
         n = len(objects)
         with back_end(_HOST, device) as ops:
-            if share >= 0.5 and n * n <= _KEPT_CELLS:
+            if share >= 0.5 and n * n <= KEPT_CELLS:
                 yield _given(objects.square(), n, ops)
             else:
                 yield ObjectSpace(ops, n, _HOST, 1, objects)

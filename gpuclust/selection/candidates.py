@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,7 @@ def new_grid(
         raise ValueError("k_values is empty")
 
     prefix, estimator = "" if inner is estimator else "estimator__", clone(estimator)
-    if own.get("n_init") == "auto":
+    if "n_init" in own and own["n_init"] == signature(type(inner)).parameters["n_init"].default:
         core(estimator).set_params(n_init=_STARTS)
     if "distance_threshold" in own:
         core(estimator).set_params(distance_threshold=None)

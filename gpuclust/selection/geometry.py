@@ -13,10 +13,12 @@ from gpuclust.data.metric import as_metric, prepare
 from gpuclust.data.mixed import Encoded, learn_layout
 from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.metrics.silhouette import silhouette_widths
-from gpuclust.metrics.spaces import PointSpace, Space, open_space
+from gpuclust.metrics.spaces import KEPT_CELLS, GivenSpace, PointSpace, Space, open_space
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array, Points
 from gpuclust.selection.candidates import core
+
+_STRIPE = 256
 
 
 @dataclass
@@ -124,4 +126,13 @@ def _open_mixed(
         parts = [part("sqeuclidean", numbers.filled(0) if d else np.zeros((n, 1)), None)]
         if mismatches.any():
             parts.append(part("hamming", table.codes, mismatches))
-        yield MixedSpace(ops, n, np.empty(0), 1, parts)
+        space = MixedSpace(ops, n, np.empty(0), 1, parts)
+        if n * n > KEPT_CELLS:
+            yield space
+            return
+        # Computed once for all the candidates.
+        matrix, everything = ops.empty((n, n), parts[0].points.values), space.take(np.arange(n))
+        for start in range(0, n, _STRIPE):
+            stripe = space.take(np.arange(start, stop := min(start + _STRIPE, n)))
+            matrix[start:stop, :] = space.between(stripe, everything)
+        yield GivenSpace(ops, n, space.kind, 1, ops.xp.reshape(matrix, (-1,)))

@@ -56,7 +56,7 @@ def select_k(
     ----------
     estimator : clustering estimator
         Clones are fitted, on its `device`, with each k as `n_clusters` or `n_components`.
-        `n_init="auto"` becomes 10. A hierarchy is built once.
+        An `n_init` that was left at its default becomes 10. A hierarchy is built once.
     X : whatever the estimator's `fit` takes
     k_values : whole numbers, such as range(1, 11)
     criterion : {"auto", "bic", "aic", "cv", "silhouette", "knee", "gap", "stability"} or a list

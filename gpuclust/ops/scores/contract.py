@@ -43,11 +43,12 @@ class Tally(ABC):
     @classmethod
     def of_blocks(
         cls, between: Callable[[slice, slice], Array], sizes: np.ndarray, clusters: np.ndarray,
-        ops: Ops,
+        ops: Ops, least_rows: int = _LEAST_ROWS,
     ) -> Means:  # fmt: skip
         """`between` gives the distances from a span of sorted rows to a span of scored rows."""
-        cells, parts = ops.block_cells // 4, []  # a block is read again at once, best from a cache
-        for columns in _spans(len(clusters), cells // _LEAST_ROWS):
+        # A block is read again at once, and best from a cache.
+        cells, parts = ops.block_cells // 4, []
+        for columns in _spans(len(clusters), cells // least_rows):
             tally = cls(sizes, clusters[columns], ops)
             for span in _spans(len(tally.shares), cells // len(tally.clusters)):
                 tally.add(between(span, columns), span)
