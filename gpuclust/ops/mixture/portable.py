@@ -1,0 +1,60 @@
+"""Passes of EM in the array API alone. It has no sparse arrays, so SciPy multiplies the counts."""
+
+import numpy as np
+
+from gpuclust.ops.mixture.blocks import BlockSweep, Models
+from gpuclust.ops.records import Array
+
+
+class PortableSweep(BlockSweep):
+    def _block_rows(self, models: Models) -> int:
+        m, k = models.constants.shape
+        return int(self.ops.block_cells // (m * k * (self.rows.numbers.shape[1] + 1)))
+
+    def _expect(self, span: slice, models: Models, hard: bool) -> tuple[Array, Array, Array]:
+        ops, xp, (m, k) = self.ops, self.ops.xp, models.constants.shape
+        weights = self._weights[span]
+        scores = xp.reshape(models.constants, (-1, 1)) + xp.zeros_like(weights)
+        if models.whitening is not None:
+            whitened = self._shifts(span, models) @ xp.matrix_transpose(models.whitening)
+            scores = scores - xp.sum(whitened * whitened, axis=2) / 2
+        elif models.terms is not None:
+            shifts = self._shifts(span, models)
+            level, slope, curvature = (models.terms[:, None, :, i] for i in range(3))
+            scores += xp.sum(self._filled(level + shifts * (slope + shifts * curvature)), axis=2)
+        if models.table is not None:
+            scores += self.upload((self.rows.counts[span] @ ops.download(models.table)[0]).T)
+
+        scores = xp.reshape(xp.clip(scores, min=float(np.finfo(self.real).min) / 4), (m, k, -1))
+        best, labels = xp.max(scores, axis=1), xp.astype(xp.argmax(scores, axis=1), xp.int32)
+        if hard:
+            own = ops.upload(np.arange(k, dtype=np.int32))[:, None]
+            shares = xp.astype(own == labels[:, None, :], scores.dtype)
+        else:
+            shares = xp.exp(scores - best[:, None, :])
+        mass = xp.sum(shares, axis=1)
+        shares = xp.reshape(shares * (weights / mass)[:, None, :], (m * k, -1))
+        return shares, best + xp.log(mass), labels
+
+    def _powers(self, span: slice, models: Models, shares: Array) -> Array:
+        xp = self.ops.xp
+        shifts = xp.astype(self._shifts(span, models), xp.float64)
+        present, shifts = xp.astype(~xp.isnan(shifts), xp.float64), self._filled(shifts)
+        weighted = shares[:, :, None] * shifts
+        if models.whitening is not None:
+            products = xp.matrix_transpose(weighted) @ shifts
+            return xp.concat([products, xp.sum(weighted, axis=1, keepdims=True)], axis=1)
+        powers = shares[:, :, None] * present, weighted, weighted * shifts
+        return xp.stack([xp.sum(power, axis=1) for power in powers], axis=1)
+
+    def _tallies(self, span: slice, shares: Array) -> Array:
+        return self.ops.upload(self.rows.counts[span].T @ self.ops.download(shares)[0].T)
+
+    def _shifts(self, span: slice, models: Models) -> Array:
+        """Of shape (m k, rows, d)."""
+        rounded, lost = models.anchors[0, :, None, :], models.anchors[1, :, None, :]
+        return (self.rows.numbers[span, :] - rounded) - lost
+
+    def _filled(self, values: Array) -> Array:
+        xp = self.ops.xp
+        return xp.where(xp.isnan(values), xp.zeros_like(values), values)
