@@ -1,0 +1,117 @@
+"""What the estimators for tables of independent columns share."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from gpuclust.data.mixed import Encoded, Layout, is_frame
+from gpuclust.mixture import starts
+from gpuclust.mixture.base import Labeller, Mixture
+from gpuclust.mixture.independent import Independent
+from gpuclust.mixture.laws import Law
+from gpuclust.mixture.loading import Data, load_from_host, require_table
+from gpuclust.mixture.spread import sample_step, spreads_of
+from gpuclust.ops.partition.contract import Table
+from gpuclust.partition.loading import Demand
+
+_LARGEST = 1e120  # whose square, over a floor, is still a float
+
+
+class TableMixture(Mixture):
+    _family: Independent
+    _layout: Layout
+
+    @abstractmethod
+    def _learn(self, X: Any) -> Encoded:
+        """Set the layout."""
+
+    @abstractmethod
+    def _laws(self) -> list[Law]:
+        """Of the layout's numeric columns."""
+
+    def _load(self, X: Any, demand: Demand, first: bool) -> AbstractContextManager[Data]:
+        require_table(X)
+        numbers, codes = self._learn(X) if first else self._layout.encode(X, type(self).__name__)
+        if first:
+            like = X if is_frame(X) else np.empty((0, len(self._layout.columns)))
+            validate_data(self, like, skip_check_array=True)
+        numbers, shared = numbers.astype(np.float64, copy=False), np.zeros(len(numbers))
+        for c, law, known, values in _columns(numbers, self._laws()):
+            name = self._layout.columns[self._layout.numeric[c]]
+            _require_allowed(values, law, known, name)
+            shared[known] += law.shared(values)
+        return load_from_host(X, numbers, self._one_hot(codes), demand, shared, codes)
+
+    def _sizes(self) -> np.ndarray:
+        return np.array([len(levels) for levels in self._layout.levels], int)
+
+    def _one_hot(self, codes: np.ndarray) -> Any:
+        """A missing or unseen level has no entry, which marginalises it out."""
+        sizes, known = self._sizes(), codes > 0
+        indices = (codes + (np.cumsum(sizes) - sizes - 1).astype(np.int32))[known]
+        pointers = np.append(0, np.cumsum(known.sum(axis=1)))
+        shape = len(codes), int(sizes.sum())
+        return scipy.sparse.csr_array((np.ones(len(indices)), indices, pointers), shape=shape)
+
+    def _family_for(self, data: Data) -> Independent:
+        (numbers,), laws, sizes = data.ops.download(data.rows.numbers), self._laws(), self._sizes()
+        floors = np.array([law.floor(values) for _, law, _, values in _columns(numbers, laws)])
+        return Independent(laws, floors, sizes[sizes > 0])
+
+    def _table(self, data: Data) -> Table:
+        (numbers,) = data.ops.download(data.rows.numbers)
+        evened, (ranges, fill) = np.full(numbers.shape, np.nan), np.zeros((2, numbers.shape[1]))
+        for c, law, known, values in _columns(numbers, self._laws()):
+            if len(values):
+                evened[known, c] = values = law.evened(values)
+                ranges[c], fill[c] = np.ptp(values), values.mean()
+        scales = spreads_of(evened[:: sample_step(len(evened))], ranges).overall ** -2.0
+        peak = float(np.fmax.reduce(np.abs(evened), axis=None, initial=0))
+        gaps = fill if np.isnan(evened).any() else None
+        return starts.as_table(data, data.ops.upload(evened), scales, peak, fill=gaps)
+
+    def _labeller(self, data: Data) -> Labeller:
+        return partial(starts.by_kmeans, self._table(data), data.ops, self.n_init == 1)
+
+    def _draw_numbers(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        means, variances = self._components.means[labels], self._components.spreads[labels]
+        numbers = np.empty(means.shape)
+        for law, own in self._family.by_law():
+            numbers[:, own] = law.draw(means[:, own], variances[:, own], rng)
+        return numbers
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _columns(numbers: np.ndarray, laws: list[Law]) -> Iterator[tuple[int, Law, Any, np.ndarray]]:
+    """Each column's position and law, where it has values, and those values."""
+    for c, law in enumerate(laws):
+        column = np.ascontiguousarray(numbers[:, c])
+        known = ~np.isnan(column)
+        yield c, law, known, column[known]
+
+
+def _require_allowed(values: np.ndarray, law: Law, known: np.ndarray, name: Any) -> None:
+    peak = np.abs(values).max(initial=0)
+    if peak and not 1 / _LARGEST < peak < _LARGEST:
+        raise ValueError(f"values near {peak:.3g} are out of range; rescale column {name!r}")
+    if (refused := ~law.allows(values)).any():
+        at = np.argmax(values < 0) if values.min() < 0 else np.argmax(refused)
+        raise refusal(values[at], np.flatnonzero(known)[at], name, law.holds)
+
+
+def refusal(value: float, row: int, column: Any, holds: str) -> ValueError:
+    opening = "Negative values in data: " if value < 0 else ""  # scikit-learn's words
+    return ValueError(
+        f"{opening}X has {value:.15g} at row {row}, column {column!r}, which must hold {holds}"
+    )

@@ -1,0 +1,117 @@
+"""The Gaussian family, for each kind of covariance."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.mixture.family import Components, Family
+from gpuclust.mixture.moments import Moments, variances_of
+from gpuclust.ops.mixture.cholesky import are_definite, whitening_of
+from gpuclust.ops.mixture.contract import Scores
+
+
+class Shape(NamedTuple):
+    tied: bool  # all components share it
+    axes: int  # of one covariance: 2 for a matrix, 1 for a diagonal, 0 for one variance
+
+    def of(self, k: int, d: int) -> tuple[int, ...]:
+        """Of `covariances_`."""
+        return (k,) * (not self.tied) + (d,) * self.axes
+
+    def compact(self, spreads: np.ndarray) -> np.ndarray:
+        """From the form of `Components` to that of `covariances_`."""
+        spreads = spreads if self.axes else spreads[:, 0]
+        return np.array(spreads[0] if self.tied else spreads)
+
+    def expanded(self, covariances: np.ndarray, k: int, d: int) -> np.ndarray:
+        covariances = covariances if self.axes else covariances[..., None]
+        return np.broadcast_to(covariances, (k, *(d,) * max(self.axes, 1))).copy()
+
+
+SHAPES = {
+    "full": Shape(False, 2),
+    "tied": Shape(True, 2),
+    "diag": Shape(False, 1),
+    "spherical": Shape(False, 0),
+    "tied_spherical": Shape(True, 0),
+}
+
+
+@dataclass(frozen=True)
+class Gaussians(Family):
+    """A floor is a bound and is not added, so the M step stays exact and EM never goes down."""
+
+    covariance_type: str
+    floors: np.ndarray  # (d,) least variances
+    ridge: float  # added to each variance
+    resolution: float  # the share of a variance that sums of products cannot resolve
+    equal_weights: bool
+
+    @property
+    def shape(self) -> Shape:
+        return SHAPES[self.covariance_type]
+
+    @property
+    def correlated(self) -> bool:
+        return self.shape.axes == 2
+
+    def update(self, moments: Moments) -> Components:
+        (k, d), weights = moments.means.shape, moments.weights
+        own = self._shaped(moments)
+        spreads, raised = self._floored(own, self.floors)
+        collapsed = np.zeros(k, bool)
+        if raised.any():  # no component is to blame where all rows are flat
+            collapsed |= raised > self._floored(self._shaped(moments.pooled()), self.floors)[1]
+        if self.ridge:
+            spreads = own + self.ridge * (np.eye(d) if self.correlated else 1)
+            if raised.any():
+                spreads = self._floored(spreads, np.minimum(self.floors, self.ridge / 2))[0]
+        return Components(
+            np.full(k, 1 / k) if self.equal_weights else weights, moments.means,
+            np.broadcast_to(spreads, moments.spreads.shape).copy(), moments.tallies, collapsed,
+        )  # fmt: skip
+
+    def _shaped(self, moments: Moments) -> np.ndarray:
+        spreads = moments.spreads
+        if self.shape.tied:
+            spreads = np.einsum("k,k...->...", moments.weights, spreads)[None]
+        return spreads if self.shape.axes else spreads.mean(axis=1, keepdims=True)
+
+    def _floored(self, spreads: np.ndarray, floors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest spreads above the floors, and in how many directions each was raised."""
+        if not self.correlated:
+            floors = floors if self.shape.axes else floors.min()
+            return np.maximum(spreads, floors), (spreads < floors).sum(axis=1)
+        roots = np.sqrt(np.maximum(floors, self.resolution * np.abs(variances_of(spreads))))
+        units, raised = roots[:, :, None] * roots[:, None, :], np.zeros(len(spreads), int)
+        thin = ~are_definite(spreads / units - np.eye(len(floors)))
+        if thin.any():
+            values, vectors = np.linalg.eigh(spreads[thin] / units[thin])
+            lifts = vectors * np.sqrt(np.maximum(1 - values, 0))[:, None, :]
+            spreads, raised[thin] = spreads.copy(), (values < 1).sum(axis=1)
+            spreads[thin] += np.einsum("kim,kjm->kij", lifts, lifts) * units[thin]
+        return spreads, raised
+
+    def whitening(self, spreads: np.ndarray) -> np.ndarray:
+        """In the form of `spreads`: lower triangles, or the diagonals alone."""
+        if not self.correlated:
+            return spreads**-0.5
+        return np.broadcast_to(
+            whitening_of(spreads[:1] if self.shape.tied else spreads), spreads.shape
+        )
+
+    def scores(self, components: Components) -> Scores:
+        weights, means, spreads, nothing, _ = components
+        whitening = self.whitening(spreads)
+        volumes = np.log(variances_of(whitening) / math.sqrt(2 * math.pi)).sum(axis=1)
+        scores = Scores(np.log(weights) + volumes, means, nothing)
+        if self.correlated:
+            return scores._replace(whitening=whitening)
+        return scores._replace(terms=np.stack([0 * means, 0 * means, -0.5 / spreads], axis=2))
+
+    def count_parameters(self, k: int) -> int:
+        d = len(self.floors)
+        spreads = (1, d, d * (d + 1) // 2)[self.shape.axes] * (1 if self.shape.tied else k)
+        return k * d + spreads + (0 if self.equal_weights else k - 1)

@@ -1,0 +1,49 @@
+"""What EM asks of a family of distributions."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.mixture.moments import Moments
+from gpuclust.ops.mixture.contract import Scores
+
+
+class Components(NamedTuple):
+    """The parameters of a mixture, float64 on the host."""
+
+    weights: np.ndarray  # (k,)
+    means: np.ndarray  # (k, d)
+    spreads: np.ndarray  # (k, d) variances or (k, d, d) covariances
+    probabilities: np.ndarray  # (k, outcomes)
+    collapsed: np.ndarray  # (k,) whether only a floor keeps its density finite
+
+
+class Family(ABC):
+    @property
+    def correlated(self) -> bool:
+        """Whether it needs covariances, and not only variances."""
+        return False
+
+    @abstractmethod
+    def update(self, moments: Moments) -> Components:
+        """The M step: the likeliest parameters within the floors."""
+
+    @abstractmethod
+    def scores(self, components: Components) -> Scores:
+        """The log-densities for the E step, anchored at the means."""
+
+    @abstractmethod
+    def count_parameters(self, k: int) -> int:
+        """Those that are free."""
+
+    def start(self, moments: Moments) -> Components:
+        """The first parameters, from the moments of a partition."""
+        return self.update(moments)
+
+    def log_prior(self, components: Components) -> float:
+        """What `update` maximises besides the likelihood."""
+        return 0.0
+
+    def mean_limits(self) -> tuple[np.ndarray | float, np.ndarray | float]:
+        return -np.inf, np.inf

@@ -1,0 +1,234 @@
+"""The estimator for mixtures of Gaussians."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from gpuclust.data.arrays import as_source
+from gpuclust.mixture import starts
+from gpuclust.mixture.arguments import as_amount, as_parameter
+from gpuclust.mixture.base import Labeller, Mixture
+from gpuclust.mixture.covariances import SHAPES, Gaussians, Shape
+from gpuclust.mixture.family import Components
+from gpuclust.mixture.loading import Data, as_at_the_fit, no_counts, require_table
+from gpuclust.mixture.moments import variances_of
+from gpuclust.mixture.spread import FLOOR, Spreads, sample_step, spreads_of
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.mixture import new_sweep
+from gpuclust.ops.mixture.cholesky import are_definite
+from gpuclust.ops.mixture.contract import Rows, Sweep
+from gpuclust.ops.partition.contract import Table
+from gpuclust.ops.records import Array
+from gpuclust.partition.loading import Demand, load_numbers
+
+
+class GaussianMixture(Mixture):
+    """A mixture of Gaussians, with scikit-learn's arguments and attributes.
+
+    Parameters
+    ----------
+    n_components : int
+    covariance_type : {"full", "tied", "diag", "spherical", "tied_spherical"}
+        The last is one variance for all columns and components.
+    tol : float
+        A fit ends when the mean log-likelihood is estimated to be this close to its limit.
+        With 0 it runs for `max_iter` passes.
+    reg_covar : "auto" or float
+        "auto" keeps variances above a millionth of each column's squared spread, whatever its
+        unit. A number is added to every variance, as in scikit-learn.
+    max_iter : int
+        The most passes over the rows for each start.
+    n_init : int
+        How many starts to try. They share their passes.
+    init_params : {"kmeans", "k-means++", "random_from_data", "random"} or a label for each row
+        The partition to start from.
+    weights_init, means_init, precisions_init : arrays, optional
+        With `means_init`, what is not given comes from the rows nearest to each mean.
+    hard : bool
+        Classification EM: each row belongs wholly to its likeliest component.
+    equal_weights : bool
+        Hold the weights at 1 / k. With `hard` and "tied_spherical", this is k-means.
+    accelerate : bool
+        Extrapolate where EM crawls. A leap is kept only if it raises the likelihood.
+    warm_start : bool
+        Go on from the last fit.
+    random_state : int, Generator or RandomState, optional
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : float64 arrays
+        Of the input's kind, in scikit-learn's shapes.
+    converged_ : bool
+    degenerate_ : bool
+        Whether a component has collapsed or emptied, which makes `bic` and `aic` meaningless.
+    lower_bounds_ : list of float
+        The mean log-likelihood before each accepted step. `lower_bound_` is the last.
+    n_iter_, n_parameters_, n_features_in_, feature_names_in_, device_
+
+    Examples
+    --------
+    >>> X = [[0.0], [1.0], [2.0], [10.0], [11.0], [12.0], [13.0]]
+    >>> model = GaussianMixture(2, means_init=[[0], [9]]).fit(X)
+    >>> model.means_.round(2).tolist()
+    [[1.0], [11.5]]
+    >>> model.predict([[3], [9]]).tolist()
+    [0, 1]
+    """
+
+    _family: Gaussians
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-8,
+        reg_covar: float | str = "auto",
+        max_iter: int = 1000,
+        n_init: int = 1,
+        init_params: Any = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        hard: bool = False,
+        equal_weights: bool = False,
+        accelerate: bool = True,
+        warm_start: bool = False,
+        random_state: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.hard = hard
+        self.equal_weights = equal_weights
+        self.accelerate = accelerate
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def _shape(self) -> Shape:
+        if not isinstance(self.covariance_type, str) or self.covariance_type not in SHAPES:
+            names = ", ".join(f'"{name}"' for name in SHAPES)
+            raise ValueError(
+                f"covariance_type must be one of {names}, not {self.covariance_type!r}"
+            )
+        return SHAPES[self.covariance_type]
+
+    @contextmanager
+    def _load(self, X: Any, demand: Demand, first: bool) -> Iterator[Data]:
+        require_table(X)
+        source = as_source(X, "X")
+        source.require_rows(1)
+        if first:
+            self._columns = source.columns
+            validate_data(self, X if source.columns else source.array, skip_check_array=True)
+        n, d = source.shape[0], self.n_features_in_
+        source = as_at_the_fit(source, self._columns, d, type(self).__name__)
+        if self._shape().axes == 2 if first else self._family.correlated:
+            demand = demand._replace(passes=demand.passes * (1 + d // 2))
+        with load_numbers(source, np.ones(d), None, demand) as (table, ops, kind):
+            numbers = table.numbers
+            if numbers.dtype == ops.xp.float32:
+                floors = FLOOR * _spreads(numbers, ops).local ** 2 if first else self._family.floors
+                if floors.min() < 1e-28 or floors.max() > 1e18:  # squares would leave its range
+                    numbers = ops.xp.astype(numbers, ops.xp.float64)
+            yield Data(Rows(numbers, no_counts(n), None), ops, kind)
+
+    def _family_for(self, data: Data) -> Gaussians:
+        automatic = isinstance(self.reg_covar, str) and self.reg_covar == "auto"
+        ridge = 0.0 if automatic else as_amount(self.reg_covar, 'reg_covar, unless "auto",')
+        resolution = max(1e-12, 32 * new_sweep(data.rows, data.ops).epsilon)
+        floors = FLOOR * _spreads(data.rows.numbers, data.ops).local ** 2
+        return Gaussians(self.covariance_type, floors, ridge, resolution, bool(self.equal_weights))
+
+    def _table(self, data: Data) -> Table:
+        """Only a spherical model depends on the columns' units, so only its start may."""
+        ops, numbers = data.ops, data.rows.numbers
+        spreads = _spreads(numbers, ops).overall
+        scales = (spreads.min() / spreads) ** (2 if self._shape().axes else 0)
+        peak = np.abs(ops.download(ops.xp.min(numbers), ops.xp.max(numbers))).max()
+        return starts.as_table(data, numbers, scales, float(peak))
+
+    def _labeller(self, data: Data) -> Labeller:
+        return partial(starts.by_kmeans, self._table(data), data.ops, self.n_init == 1)
+
+    def _given(self, data: Data, sweep: Sweep) -> Components | None:
+        if self.means_init is None:
+            return None
+        k, means = self.n_components, self._given_means()
+        if self.precisions_init is not None and self.weights_init is not None:
+            return Components(np.ones(k), means, np.empty(0), np.empty((k, 0)), np.zeros(k, bool))
+        labels = starts.by_centres(self._table(data), data.ops, means)
+        return starts.from_labels(sweep, self._family, labels, k)
+
+    def _given_means(self) -> np.ndarray:
+        return as_parameter(self.means_init, "means_init", (self.n_components, self.n_features_in_))
+
+    def _adjusted(self, start: Components) -> Components:
+        if self.equal_weights and self.weights_init is not None:
+            raise ValueError("weights_init cannot be given together with equal_weights")
+        if self.means_init is not None:
+            start = start._replace(means=self._given_means())
+        if self.precisions_init is not None:
+            start = start._replace(spreads=_inverted(self.precisions_init, self._shape(), start))
+        return super()._adjusted(start)
+
+    def _publish(self, components: Components, data: Data) -> None:
+        shape, whitening = self._family.shape, self._family.whitening(components.spreads)
+        factors, precisions = whitening, whitening**2
+        if self._family.correlated:
+            factors = whitening.transpose(0, 2, 1)
+            precisions = factors @ whitening
+        self.means_ = data.returned(components.means.copy())
+        self.covariances_ = data.returned(shape.compact(components.spreads))
+        self.precisions_ = data.returned(shape.compact(precisions))
+        self.precisions_cholesky_ = data.returned(shape.compact(factors))
+
+    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        means, spreads = self._components.means, self._components.spreads
+        noise = rng.standard_normal((len(labels), means.shape[1]))
+        if not self._family.correlated:
+            return means[labels] + noise * np.sqrt(spreads)[labels]
+        for c in np.unique(labels):
+            noise[labels == c] @= np.linalg.cholesky(spreads[c]).T
+        return means[labels] + noise
+
+
+def _spreads(numbers: Array, ops: Ops) -> Spreads:
+    (sample,) = ops.download(numbers[:: sample_step(numbers.shape[0]), :])
+    ranges = np.ptp(sample.astype(np.float64), axis=0)
+    if not ranges.all():  # the rows in between may differ
+        low, high = ops.download(ops.xp.min(numbers, axis=0), ops.xp.max(numbers, axis=0))
+        ranges = high.astype(np.float64) - low
+    return spreads_of(sample, ranges)
+
+
+def _inverted(given: Any, shape: Shape, start: Components) -> np.ndarray:
+    k, d = start.means.shape
+    precisions = shape.expanded(as_parameter(given, "precisions_init", shape.of(k, d)), k, d)
+    diagonals = variances_of(precisions)
+    if diagonals.min() > 0 and shape.axes < 2:
+        return 1 / precisions
+    if diagonals.min() > 0:
+        units = np.sqrt(diagonals[:, :, None] * diagonals[:, None, :])
+        scaled = precisions / units
+        if np.allclose(scaled, scaled.transpose(0, 2, 1), atol=1e-5) and are_definite(scaled).all():
+            return np.linalg.inv(scaled) / units
+    raise ValueError("precisions_init must be symmetric and positive definite")

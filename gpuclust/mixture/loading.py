@@ -1,0 +1,84 @@
+"""Bring rows to a device, in the form that EM takes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import array_api_compat as compat
+import numpy as np
+import scipy.sparse
+
+from gpuclust.data.arguments import as_row_weights
+from gpuclust.data.arrays import Source, matched_by_name
+from gpuclust.data.memory import require_memory
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.mixture.contract import Rows
+from gpuclust.ops.records import Array
+from gpuclust.ops.transfer import to_kind_of
+from gpuclust.partition.loading import Demand
+
+
+class Data(NamedTuple):
+    rows: Rows
+    ops: Ops
+    kind: Array  # results are returned in this array's library and on its device
+    shared: np.ndarray | None = None  # (n,) the log-density that is the same in all components
+    codes: np.ndarray | None = None  # (n, categories) on the host, for the start
+
+    def returned(self, result: Array) -> Array:
+        return to_kind_of(self.kind, result)
+
+    def total_shared(self) -> float:
+        weights = 1 if self.rows.weights is None else self.rows.weights
+        return 0.0 if self.shared is None else float((self.shared * weights).sum())
+
+    def weighted(self, sample_weight: Any) -> "Data":
+        """With these weights. Rows of weight 0 are deleted, so that not even a floor sees them."""
+        weights = as_row_weights(sample_weight, len(self.rows))
+        if weights is None or weights.all():
+            return self._replace(rows=replace(self.rows, weights=weights))
+        kept, rows = np.flatnonzero(weights), self.rows
+        numbers = self.ops.xp.take(rows.numbers, self.ops.upload(kept), axis=0)
+        shared, codes = (None if x is None else x[kept] for x in (self.shared, self.codes))
+        rows = Rows(numbers, rows.counts[kept], weights[kept])
+        return Data(rows, self.ops, self.kind, shared, codes)
+
+
+def require_table(X: Any) -> None:
+    if getattr(X, "ndim", 2) == 1:  # in scikit-learn's words, which its users look for
+        raise ValueError("X must be 2D. Reshape your data with reshape(-1, 1) for a single column")
+
+
+def as_at_the_fit(source: Source, columns: list[Any] | None, d: int, owner: str) -> Source:
+    """Frames are matched by name, and may have more columns."""
+    if source.shape[1] != d and not (source.columns and columns):
+        raise ValueError(
+            f"X has {source.shape[1]} features, but {owner} is expecting {d} features as input."
+        )
+    return matched_by_name(source, Source(np.empty((0, d)), "the fit", columns))
+
+
+def no_counts(n: int) -> Any:
+    return scipy.sparse.csr_array((n, 0))
+
+
+@contextmanager
+def load_from_host(
+    X: Any,
+    numbers: np.ndarray,
+    counts: Any,
+    demand: Demand,
+    shared: np.ndarray | None = None,
+    codes: np.ndarray | None = None,
+) -> Iterator[Data]:
+    """The rows that were made from X. They are float64 on every device, as counts have to be."""
+    kind = X if compat.is_array_api_obj(X) else np.empty(0)
+    work, size = (numbers.size + counts.nnz) * demand.passes, 8 * numbers.size + 24 * counts.nnz
+    with back_end(kind, demand.device, work=work, memory=2 * size) as ops:
+        if ops.name != "cpu":
+            what = f"A mixture of {len(numbers):,} rows"
+            require_memory(size, ops.free_memory(), what, 'Use device="cpu".')
+        rows = Rows(ops.upload(numbers.astype(np.float64, copy=False)), counts, None)
+        yield Data(rows, ops, kind, shared, codes)

@@ -1,0 +1,133 @@
+"""The estimator for sequences."""
+
+from collections.abc import Mapping, Set
+from contextlib import AbstractContextManager
+from itertools import chain
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.utils import Tags
+
+from gpuclust.data.memory import require_memory
+from gpuclust.data.mixed import is_frame, learn_layout
+from gpuclust.mixture.family import Components
+from gpuclust.mixture.independent import draw_outcomes
+from gpuclust.mixture.loading import Data, load_from_host
+from gpuclust.mixture.outcomes import OutcomeMixture
+from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.transfer import to_numpy
+from gpuclust.partition.loading import Demand
+
+_MOST_STATES = 46_340  # whose transitions can be numbered in 32 bits
+
+
+class MarkovMixture(OutcomeMixture):
+    """A mixture of first-order Markov chains, for sequences of any length such as web sessions.
+
+    X is a list of sequences, each a list of symbols such as numbers or strings. A step to or from
+    a symbol that the fit has not seen is left out of its sequence's likelihood.
+
+    Parameters
+    ----------
+    n_components : int
+    alpha : float
+        Added to each component's count of each first state and each transition, so that a new
+        one does not rule a component out. `lower_bounds_` then includes this prior.
+    tol, max_iter, n_init, init_params, weights_init, hard, accelerate, warm_start, random_state
+        As for `MultinomialMixture`, and so are `device` and `verbose`.
+
+    Attributes
+    ----------
+    weights_ : array of shape (k,)
+    states_ : array of shape (s,)
+        The symbols, sorted where they have an order.
+    initial_ : array of shape (k, s)
+        The probability of starting in each state.
+    transitions_ : array of shape (k, s, s)
+        The probability of going from the state of a row to that of a column.
+    converged_, degenerate_, lower_bound_, lower_bounds_, n_iter_, n_parameters_, device_
+        As for `GaussianMixture`.
+
+    Examples
+    --------
+    >>> sessions = [list("ababab"), list("baba"), list("aaaabbbb"), list("bbbaaa")]
+    >>> labels = MarkovMixture(2, random_state=0).fit_predict(sessions)
+    >>> (labels == labels[0]).tolist()
+    [True, True, False, False]
+    """
+
+    def _load(self, X: Any, demand: Demand, first: bool) -> AbstractContextManager[Data]:
+        codes, symbols, lengths = _encoded(X)
+        if first:
+            if not 0 < len(symbols) <= _MOST_STATES:
+                raise ValueError(
+                    f"X has {len(symbols):,} symbols, and may have 1 to {_MOST_STATES:,}"
+                )
+            what, way_out = f"A chain of {len(symbols):,} states", "Merge the rare symbols."
+            require_memory(64 * len(symbols) ** 2, free_host_memory(), what, way_out)
+            self.states_ = symbols.to_numpy()
+        s, n = len(self.states_), len(lengths)
+        states = pd.Index(self.states_, dtype=object, tupleize_cols=False)
+        targets = states.get_indexer(symbols.astype(object))[codes]
+        # Outcomes are the first states, and then the successors of each state in turn.
+        groups, owners = np.roll(targets, 1) + 1, np.repeat(np.arange(n), lengths)
+        known = groups > 0
+        openings = (np.cumsum(lengths) - lengths)[lengths > 0]
+        groups[openings], known[openings] = 0, True
+        known &= targets >= 0
+        cells = owners[known], (groups * s + targets)[known]
+        counts = scipy.sparse.csr_array((np.ones(len(cells[0])), cells), shape=(n, s * (s + 1)))
+        return load_from_host(X, np.empty((n, 0)), counts, demand)
+
+    def _sizes(self) -> np.ndarray:
+        return np.full(len(self.states_) + 1, len(self.states_))
+
+    def _publish(self, components: Components, data: Data) -> None:
+        chances = components.probabilities.reshape(len(components.weights), -1, len(self.states_))
+        self.initial_ = data.returned(chances[:, 0].copy())
+        self.transitions_ = data.returned(chances[:, 1:].copy())
+
+    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[Any]]:
+        s, lengths = len(self.states_), self._draw_lengths(len(labels), rng)
+        chances, ends = self._components.probabilities.reshape(-1, s), np.cumsum(lengths)
+        drawn, live = np.empty(ends[-1], np.int64), np.arange(len(labels))
+        for step in range(lengths.max()):
+            live = live[lengths[live] > step]
+            at = ends[live] - lengths[live] + step
+            groups = drawn[at - 1] + 1 if step else 0
+            drawn[at] = draw_outcomes(chances, labels[live] * (s + 1) + groups, rng)
+        return [sequence.tolist() for sequence in np.split(self.states_[drawn], ends[:-1])]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags
+
+
+def _encoded(X: Any) -> tuple[np.ndarray, pd.Index, np.ndarray]:
+    """All symbols in a row as codes, what the codes stand for, and the sequences' lengths."""
+    if is_frame(X):
+        X = X.to_numpy()
+    elif compat.is_array_api_obj(X):
+        X = to_numpy(X)
+    if isinstance(X, str | Mapping | Set) or not hasattr(X, "__len__") or scipy.sparse.issparse(X):
+        raise TypeError(f"X must be a list of sequences, not {type(X).__name__}")
+    if not len(X):
+        raise ValueError("X has no sequences")
+    for row, sequence in enumerate(X):
+        if isinstance(sequence, str | bytes | Mapping | Set) or not hasattr(sequence, "__len__"):
+            hint = "; use text.split(), or list(text) for letters" * isinstance(sequence, str)
+            raise TypeError(f"row {row} of X is {sequence!r:.40}, not a list of symbols{hint}")
+    lengths = np.fromiter(map(len, X), np.int64, len(X))
+    symbols = pd.Series(np.fromiter(chain.from_iterable(X), object, lengths.sum()), dtype=object)
+    if not len(symbols):
+        return np.empty(0, np.int64), pd.Index([]), lengths
+    layout, encoded = learn_layout(symbols.to_frame("X"), "all")
+    codes, values = encoded.codes[:, 0], layout.levels[0]
+    if not codes.all():
+        row = int(np.searchsorted(np.cumsum(lengths), np.argmin(codes), side="right"))
+        raise ValueError(f"row {row} of X has a missing symbol, None or NaN")
+    return codes - 1, values.infer_objects(), lengths

@@ -1,0 +1,109 @@
+"""The estimator for documents."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.special import gammaln
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from gpuclust.data.arrays import Source
+from gpuclust.mixture.columns import refusal
+from gpuclust.mixture.family import Components
+from gpuclust.mixture.laws import Law
+from gpuclust.mixture.loading import Data, as_at_the_fit, load_from_host, require_table
+from gpuclust.mixture.outcomes import OutcomeMixture
+from gpuclust.ops.transfer import to_numpy
+from gpuclust.partition.loading import Demand, numeric_source
+
+
+class MultinomialMixture(OutcomeMixture):
+    """A mixture for word counts, dense or sparse. Each component has its own word probabilities.
+
+    Parameters
+    ----------
+    n_components : int
+    alpha : float
+        Added to each component's count of each word, so that a new word does not rule a component
+        out. `lower_bounds_` then includes the logarithm of this prior.
+    n_init : int
+        How many starts to try. Each is k-means on the directions of TF-IDF rows, by default.
+    tol, max_iter, init_params, weights_init, hard, accelerate, warm_start, random_state, device
+        As for `GaussianMixture`, and so is `verbose`.
+
+    Attributes
+    ----------
+    weights_ : array of shape (k,)
+    probabilities_ : array of shape (k, words)
+    converged_, degenerate_, lower_bound_, lower_bounds_, n_iter_, n_parameters_, device_
+        As for `GaussianMixture`.
+
+    Examples
+    --------
+    >>> counts = [[9, 1, 0], [6, 0, 0], [0, 2, 8], [0, 0, 5]]
+    >>> model = MultinomialMixture(2, random_state=0).fit(counts)
+    >>> sorted(model.probabilities_.argmax(axis=1).tolist())
+    [0, 2]
+    """
+
+    def _load(self, X: Any, demand: Demand, first: bool) -> AbstractContextManager[Data]:
+        require_table(X)
+        source = numeric_source(X)
+        if first:
+            self._columns = source.columns
+            validate_data(self, X if source.columns else source.array, skip_check_array=True)
+        source = as_at_the_fit(source, self._columns, self.n_features_in_, type(self).__name__)
+        rows = source.array if scipy.sparse.issparse(source.array) else to_numpy(source.array)
+        counts = scipy.sparse.csr_array(rows, dtype=np.float64)
+        counts.check_format()  # the kernels trust the indices
+        _require_counts(counts, source)
+        orders = scipy.sparse.csr_array(
+            (gammaln(counts.data + 1), counts.indices, counts.indptr), shape=counts.shape
+        )
+        shared = gammaln(counts.sum(axis=1) + 1) - orders.sum(axis=1)
+        return load_from_host(X, np.empty((counts.shape[0], 0)), counts, demand, shared)
+
+    def _sizes(self) -> np.ndarray:
+        return np.array([self.n_features_in_])
+
+    def _publish(self, components: Components, data: Data) -> None:
+        self.probabilities_ = data.returned(components.probabilities.copy())
+
+    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> Any:
+        chances = self._components.probabilities
+        chances = chances / chances.sum(axis=1, keepdims=True)
+        lengths = self._draw_lengths(len(labels), rng)
+        documents = [
+            scipy.sparse.csr_array(rng.multinomial(lengths[own], chances[labels[own]]))
+            for own in np.array_split(
+                np.arange(len(labels)), 1 + labels.size * chances[0].size // 2**20
+            )
+        ]
+        return scipy.sparse.vstack(documents, format="csr")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        return tags
+
+
+def _require_counts(counts: Any, source: Source) -> None:
+    values = counts.data
+    for refused in (
+        ~np.isfinite(values),
+        values < 0,
+        (values != np.floor(values)) | (values > 2**53),
+    ):
+        if refused.any():
+            at = np.argmax(refused)
+            row, column = (
+                np.searchsorted(counts.indptr, at, side="right") - 1,
+                int(counts.indices[at]),
+            )
+            if not np.isfinite(values[at]):
+                what = "NaN" if np.isnan(values[at]) else "infinity"
+                raise ValueError(f"X contains {what} at row {row}, column {source.column(column)}")
+            name = source.columns[column] if source.columns else column
+            raise refusal(values[at], int(row), name, Law.holds)

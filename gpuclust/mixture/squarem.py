@@ -1,0 +1,48 @@
+"""Squared extrapolation (Varadhan and Roland, 2008), from the moments of three EM steps in a row.
+
+Moments serve every family, and the M step turns any of them into valid parameters.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuclust.mixture.family import Family
+from gpuclust.mixture.moments import Moments, variances_of
+
+_REACH = 0.9  # of the way to a limit, such as a probability of 0, from which EM would not return
+
+
+def step_length(trail: Sequence[Moments]) -> float:
+    """1 / (1 - rate), if the steps shrink at one rate. Lengths do not depend on units."""
+    last = trail[-1]
+    total, shares = last.masses.sum(), last.weights[:, None]
+    variances = np.abs(variances_of(last.spreads))
+    variances = variances + 1e-3 * (shares * variances).sum(axis=0)
+    scales = np.where(variances > 0, variances, np.inf) ** -0.5
+    mean_units = np.sqrt(shares) * scales
+    full = last.spreads.ndim == 3
+    spread_units = mean_units[:, :, None] * scales[:, None, :] if full else mean_units * scales
+
+    def coordinates(moments: Moments) -> np.ndarray:
+        roots = (2 * np.sqrt(field / total) for field in (moments.masses, moments.tallies))
+        means = (moments.means - last.means) * mean_units
+        return np.concatenate([*roots, means, moments.spreads * spread_units], axis=None)
+
+    first, second, third = map(coordinates, trail)
+    speed, bend = np.square(second - first).sum(), np.square(third - 2 * second + first).sum()
+    return float(np.sqrt(speed / bend)) if bend > 0 else 1.0
+
+
+def extrapolate(trail: Sequence[Moments], length: float, family: Family) -> Moments:
+    """A length of 1 gives the last of the trail."""
+
+    def leap(field: str, low: np.ndarray | float, high: np.ndarray | float = np.inf) -> np.ndarray:
+        first, second, third = (getattr(moments, field) for moments in trail)
+        step = second - first
+        ahead = first + 2 * length * step + length**2 * (third - second - step)
+        return np.clip(ahead, third + _REACH * (low - third), third + _REACH * (high - third))
+
+    spreads = leap("spreads", 0 if trail[0].spreads.ndim == 2 else -np.inf)
+    means = leap("means", *family.mean_limits())
+    return Moments(leap("masses", 0), trail[-1].present, means, spreads, leap("tallies", 0))

@@ -1,0 +1,118 @@
+"""The partitions that EM starts from, made on the device that it runs on."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.preprocessing import normalize
+
+from gpuclust.mixture.family import Components, Family
+from gpuclust.mixture.loading import Data
+from gpuclust.mixture.moments import moments_of
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.mixture import new_sweep
+from gpuclust.ops.mixture.contract import Rows, Scores, Sweep
+from gpuclust.ops.partition import new_assignment
+from gpuclust.ops.partition.contract import Prototypes, Table
+from gpuclust.ops.records import Array
+from gpuclust.partition import seeding
+from gpuclust.partition.lloyd import lloyd
+
+METHODS = ("kmeans", "k-means++", "random_from_data", "random")
+_SEEDING_ROWS = 1 << 18  # k-means++ holds several costs for each row that it looks at
+_ITERATIONS, _TOL, _TRIES = 30, 1e-4, 3
+
+
+def from_labels(sweep: Sweep, family: Family, labels: Array, k: int) -> Components:
+    """The second pass is about the means that the first found, so an offset costs no digits."""
+    d, outcomes = sweep.rows.numbers.shape[1], sweep.rows.counts.shape[1]
+    terms, whitening = (
+        (None, np.zeros((k, d, d))) if family.correlated else (np.zeros((k, d, 3)), None)
+    )
+    anchors = np.zeros((k, d))
+    for _ in range(2 if d else 1):
+        scores = Scores(np.zeros(k), anchors, np.zeros((k, outcomes)), terms, whitening)
+        moments = moments_of(sweep.sums([scores], labels=labels)[0], anchors)
+        anchors = moments.means
+    return family.start(moments)
+
+
+def as_table(data: Data, numbers: Array, scales: np.ndarray, peak: float, **others: Any) -> Table:
+    """The rows as k-means takes them, with `numbers` on the device in place of their own."""
+    ops, weights = data.ops, data.rows.weights
+    codes = np.empty((len(data.rows), 0), np.int32) if data.codes is None else data.codes
+    if weights is not None:
+        weights = ops.xp.astype(ops.upload(weights / weights.max()), numbers.dtype)
+    levels = (codes.max(axis=0) + 1).astype(np.int32)
+    return Table(numbers, ops.upload(codes), weights, scales, levels, peak, **others)
+
+
+def by_kmeans(
+    table: Table, ops: Ops, alone: bool, k: int, method: str, rng: np.random.Generator
+) -> Array:
+    """Labels from k-means, or from k-prototypes where there are categories.
+
+    A start that is `alone` takes the best of a few, where they cost little.
+    """
+    seed = seeding.random_rows if method == "random_from_data" else seeding.greedy_plus_plus
+    some = table
+    if len(table) > _SEEDING_ROWS:
+        some = table.take(np.sort(rng.choice(len(table), _SEEDING_ROWS, replace=False)), ops)
+    tries = _TRIES if alone and some is table else 1
+    seeds = (seed(new_assignment(some, ops), np.ones(k), rng) for _ in range(tries))
+    if method != "kmeans":
+        return _nearest(table, ops, next(seeds))
+    fits = (lloyd(table, start, ops, _ITERATIONS, _TOL, lambda steps: None) for start in seeds)
+    return min(fits, key=lambda fit: fit.cost).labels
+
+
+def by_centres(table: Table, ops: Ops, centres: np.ndarray) -> Array:
+    k, real = len(centres), "f4" if table.numbers.dtype == ops.xp.float32 else "f8"
+    centres = np.array(centres, real, order="C")
+    return _nearest(table, ops, Prototypes(centres, np.empty((k, 0), np.int32), np.ones(k)))
+
+
+def _nearest(table: Table, ops: Ops, prototypes: Prototypes) -> Array:
+    assignment = new_assignment(table, ops)
+    assignment.assign(prototypes)
+    return assignment.labels
+
+
+class Directions:
+    """Spherical k-means of counts, in which a row's length does not matter. It is hard EM."""
+
+    def __init__(self, data: Data) -> None:
+        rows, counts = data.rows, data.rows.counts
+        self.weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        # Outcomes that most rows have, such as "the", would hide the differences.
+        holders = self.weights @ (counts > 0)
+        rarity = np.log1p(self.weights.sum() / np.where(holders > 0, holders, np.inf))
+        self.units = normalize(counts.log1p() @ scipy.sparse.diags_array(rarity))
+        self.sweep = new_sweep(Rows(rows.numbers, self.units, rows.weights), data.ops)
+
+    def labels(self, k: int, method: str, rng: np.random.Generator) -> Array:
+        scores = Scores(
+            np.zeros(k), np.empty((k, 0)), self._seeds(k, method, rng), np.empty((k, 0, 3))
+        )
+        before = 0.0
+        for _ in range(_ITERATIONS if method == "kmeans" else 0):
+            (sums,) = self.sweep.sums([scores], hard=True)
+            scores = scores._replace(table=normalize(sums.tallies))
+            if sums.likelihood - before <= _TOL * before:
+                break
+            before = sums.likelihood
+        return self.sweep.memberships(scores).labels
+
+    def _seeds(self, k: int, method: str, rng: np.random.Generator) -> np.ndarray:
+        """Greedy k-means++, or plain draws, among the rows unlike those drawn so far."""
+        units, trials = self.units, 1 if method == "random_from_data" else 2 + int(np.log(k))
+        gaps, seeds = (np.diff(units.indptr) > 0).astype(np.float64), np.zeros((k, units.shape[1]))
+        for seed in seeds:
+            sizes = self.weights * (gaps > 1e-9) * (gaps if trials > 1 else 1)
+            if not sizes.any():
+                break
+            drawn = units[rng.choice(len(sizes), trials, p=sizes / sizes.sum())].toarray()
+            candidates = np.minimum(1 - units @ drawn.T, gaps[:, None])
+            best = np.argmin((self.weights[:, None] * candidates).sum(axis=0))
+            seed[:], gaps = drawn[best], candidates[:, best]
+        return seeds
