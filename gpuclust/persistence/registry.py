@@ -1,0 +1,58 @@
+"""The classes that a model file may name, and how the files of older versions are brought forward.
+
+A name is part of the format and never changes. Its class may move or be renamed.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+VERSION = 1
+
+ESTIMATORS = {
+    "AgglomerativeClustering": "hierarchy.agglomerative.AgglomerativeClustering",
+    "DivisiveClustering": "hierarchy.divisive.DivisiveClustering",
+    "KMeans": "partition.kmeans.KMeans",
+    "KMedoids": "medoids.kmedoids.KMedoids",
+    "KModes": "partition.kprototypes.KModes",
+    "KPrototypes": "partition.kprototypes.KPrototypes",
+    "MiniBatchKMeans": "partition.minibatch.MiniBatchKMeans",
+    "SampledClustering": "sampling.clustering.SampledClustering",
+    "TableClustering": "table.clustering.TableClustering",
+}
+
+# The dataclasses and named tuples that fitted estimators hold.
+RECORDS = {
+    "Centres": "medoids.fitting.Centres",
+    "Decisions": "hierarchy.division.Decisions",
+    "Encoding": "table.features.Encoding",
+    "Gower": "data.gower.Gower",
+    "GowerKinds": "data.gower.Kinds",
+    "Landmarks": "table.prediction.Landmarks",
+    "Layout": "data.mixed.Layout",
+    "Metric": "data.metric.Metric",
+    "Profile": "table.profile.Profile",
+    "Prototypes": "ops.partition.contract.Prototypes",
+    "Scaling": "table.features.Scaling",
+    "Source": "data.arrays.Source",
+}
+
+# MIGRATIONS[v, name] edits, in place, the decoded fields of a version v object into those of v + 1.
+MIGRATIONS: dict[tuple[int, str], Callable[[dict[str, Any]], None]] = {}
+
+
+def name_of(kind: type) -> str | None:
+    home = f"{kind.__module__}.{kind.__qualname__}"
+    known = (ESTIMATORS | RECORDS).items()
+    return next((name for name, own in known if f"gpuclust.{own}" == home), None)
+
+
+def class_of(name: str) -> Any:
+    module, _, attribute = (ESTIMATORS | RECORDS)[name].rpartition(".")
+    return getattr(import_module(f"gpuclust.{module}"), attribute)
+
+
+def migrate(name: str, fields: dict[str, Any], version: int) -> None:
+    for old in range(version, VERSION):
+        if (old, name) in MIGRATIONS:
+            MIGRATIONS[old, name](fields)

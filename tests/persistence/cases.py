@@ -1,0 +1,67 @@
+"""A small fit for each estimator, and for each other shape that its state can take.
+
+The stored fixtures answer for these tables under these names: add to them, but change none.
+"""
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.persistence.registry import class_of
+
+ROW = np.arange(24)
+GROUP = ROW % 3
+POINTS = np.column_stack([10 * GROUP + ROW * 7 % 11 / 8, 1 + GROUP**2 + ROW * 5 % 13 / 16])
+FRAME = pd.DataFrame(POINTS, columns=["x", "y"])
+MIXED = FRAME.assign(
+    y=FRAME["y"].where(ROW != 4),
+    plan=pd.Series(np.array(["basic", "plus", "größer"], object)[GROUP]).where(ROW != 7),
+    size=pd.Categorical.from_codes((GROUP + ROW // 20) % 3, ["S", "M", "L"], ordered=True),
+    paid=GROUP > 0,
+)
+DISTANCES = np.abs(POINTS[:, None] - POINTS).sum(axis=2)
+WORDS = [["aaaa", "bbbbbbb", "cdcdcdcdcd"][i % 3] + "xyz"[: i % 4] for i in ROW]
+COUNTS = np.column_stack([9 * GROUP + ROW % 2, 20 - 9 * GROUP + ROW % 4, ROW % 5])
+
+
+def new(name, *arguments, **options):
+    model = class_of(name)(*arguments, **options)
+    fixed = {"random_state": 0, "device": "cpu"}
+    return model.set_params(**{k: v for k, v in fixed.items() if k in model.get_params(False)})
+
+
+def cases():
+    """Name -> (unfitted estimator, table). A name starts with the estimator's."""
+
+    def sampled(*inner, **options):
+        return new("SampledClustering", new(*inner, **options), 18)
+
+    def table(method, **options):
+        return new("TableClustering", 3, method=method, **options), MIXED
+
+    return {
+        "AgglomerativeClustering": (new("AgglomerativeClustering", 3), POINTS),
+        "DivisiveClustering": (new("DivisiveClustering", 3), POINTS),
+        "DivisiveClustering-planes": (new("DivisiveClustering", 3, method="bisecting"), FRAME),
+        "DivisiveClustering-rules": (new("DivisiveClustering", 3, method="monothetic"), MIXED),
+        "KMeans": (new("KMeans", 3, feature_weights=[1, 2]), FRAME),
+        "KMedoids": (new("KMedoids", 3), POINTS),
+        "KMedoids-gower": (new("KMedoids", 3, metric="gower"), MIXED),
+        "KMedoids-precomputed": (new("KMedoids", 3, metric="precomputed"), DISTANCES),
+        "KModes": (new("KModes", 3), MIXED[["plan", "size", "paid"]]),
+        "KPrototypes": (new("KPrototypes", 3), MIXED),
+        "MiniBatchKMeans": (new("MiniBatchKMeans", 3), POINTS),
+        "SampledClustering": (sampled("KPrototypes", 3), MIXED),
+        "SampledClustering-tree": (sampled("AgglomerativeClustering", 3), POINTS),
+        "TableClustering": table("auto", label="paid"),
+        "TableClustering-kmeans": table("kmeans", sample_size=18),
+        "TableClustering-tree": table("agglomerative"),
+    }
+
+
+def answers(model, X):
+    """What a user can get from a fitted model, as lists of numbers."""
+    found = {"labels_": model.labels_} if hasattr(model, "labels_") else {}
+    for method in ("predict", "score", "predict_proba", "transform", "assign"):
+        if hasattr(model, method):
+            found[method] = getattr(model, method)(X)
+    return {name: np.asarray(value, float).tolist() for name, value in found.items()}

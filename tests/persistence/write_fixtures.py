@@ -1,0 +1,33 @@
+"""Store a model file of each case in the current format, with the answers that it gives.
+
+python -m tests.persistence.write_fixtures            # only those that are missing
+python -m tests.persistence.write_fixtures --replace  # all; never for a released version
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from gpuclust.persistence.files import save
+from gpuclust.persistence.registry import VERSION
+from tests.persistence.cases import answers, cases
+
+FIXTURES = Path(__file__).parent / "fixtures"
+CURRENT = FIXTURES / f"v{VERSION}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replace", action="store_true")
+    replace = parser.parse_args().replace
+    CURRENT.mkdir(parents=True, exist_ok=True)
+    for name, (model, X) in cases().items():
+        path = CURRENT / f"{name}.gpuclust"
+        if replace or not path.exists():
+            save(model.fit(X), path)
+            path.with_suffix(".json").write_text(json.dumps(answers(model, X)) + "\n")
+            print(path)
+
+
+if __name__ == "__main__":
+    main()
