@@ -62,10 +62,10 @@ def diana_of(
         yield Diana(matrix, points.unit, ops)
 
 
-def warn_if_distances(source: Source, metric: Metric, ops: Ops) -> None:
+def warn_if_distances(source: Source, metric: Metric, ops: Ops, stacklevel: int = 5) -> None:
     if not metric.gower and looks_like_distances(source, ops):
         warnings.warn(
             "X looks like a square distance matrix, but its rows are clustered as observations; "
             'pass metric="precomputed" to use it as distances',
-            stacklevel=5,
+            stacklevel=stacklevel,
         )

@@ -16,6 +16,7 @@ from gpuclust.data.arrays import Source
 from gpuclust.data.estimator import Clusterer, device_after_fit
 from gpuclust.data.metric import Metric, as_metric, as_metric_params, is_gower, learn_metric
 from gpuclust.data.mixed import Layout, is_frame, learn_layout
+from gpuclust.data.objects import is_object_metric, read_objects
 from gpuclust.hierarchy import bisecting, rules
 from gpuclust.hierarchy.diana import diana_of
 from gpuclust.hierarchy.division import Decisions, Goal, divide
@@ -128,7 +129,8 @@ class DivisiveClustering(Clusterer):
         with opening as splitter, progress_bar(f"Splitting {n:,} rows", n, self.verbose) as advance:
             tree, labels, decisions = divide(splitter, n, goal, advance)
 
-        validate_data(self, X if source.columns else source.array, skip_check_array=True)
+        if not is_object_metric(self.metric):
+            validate_data(self, X if source.columns else source.array, skip_check_array=True)
         if isinstance(reader, Layout):
             decisions = rules.with_thresholds(decisions, reader)
         self._reader, self.linkage_matrix_, self.device_ = reader, tree, splitter.ops.name
@@ -172,12 +174,18 @@ class DivisiveClustering(Clusterer):
             self.rules_ = rules.rules_of(decisions, self._reader)
 
     def _diana(self, X: Any) -> _Input:
-        source, metric = read_leaves(X, "X", self.metric, self.metric_params)
+        if is_object_metric(self.metric):
+            objects = read_objects(X, "X", self.metric, self.metric_params)
+            objects.require_rows(2)
+            check_cut(len(objects), self.n_clusters, self.distance_threshold, "distance_threshold")
+            source, metric = objects.square(self.max_memory), None
+        else:
+            source, metric = read_leaves(X, "X", self.metric, self.metric_params)
         return _Input(source, None, diana_of(source, metric, self.max_memory, self.device))
 
     def _planes(self, X: Any) -> _Input:
-        named = isinstance(self.metric, str) and self.metric not in ("precomputed", "levenshtein")
-        if not named or as_metric(self.metric, 1).name not in bisecting.METRICS:
+        no_rows = is_object_metric(self.metric) or self.metric == "precomputed"
+        if no_rows or as_metric(self.metric, 1).name not in bisecting.METRICS:
             raise ValueError(
                 f"bisecting k-means needs means, so its metric must be one of "
                 f'{", ".join(bisecting.METRICS)}; method="diana" takes {self.metric!r}'

@@ -1,0 +1,98 @@
+"""The normalised cut (Shi and Malik, 2000), from distances or from a graph."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
+
+from gpuclust.ops.contract import Ops
+from gpuclust.progress import Advance
+from gpuclust.spectral import graphs, labels
+from gpuclust.spectral.embedding import (
+    components_by_size,
+    eigengap,
+    spectrum,
+    without_negligible_edges,
+)
+from gpuclust.spectral.spaces import Space
+
+
+class Plan(NamedTuple):
+    k: int | None  # None for the eigengap's
+    eigenvalues: int  # how many to compute: more than k
+    affinity: str
+    n_neighbors: int
+    gamma: float | None
+    assign_labels: str
+    n_init: int
+
+
+class Graph(NamedTuple):
+    """Equal rows are one vertex, whose edges count once for each pair of rows."""
+
+    weights: csr_array
+    vertices: np.ndarray  # of each row
+    space: Space | None = None  # of the vertices
+    gamma: float | None = None
+
+    def between_rows(self) -> csr_array:
+        """With each vertex at its first row."""
+        n, weights = len(self.vertices), self.weights
+        if weights.shape[0] == n:
+            return weights
+        firsts, lengths = np.unique(self.vertices, return_index=True)[1], np.zeros(n + 1, int)
+        lengths[firsts + 1] = np.diff(weights.indptr)
+        return csr_array((weights.data, firsts[weights.indices], np.cumsum(lengths)), (n, n))
+
+
+class Cut(NamedTuple):
+    labels: np.ndarray
+    embedding: np.ndarray  # (n, k)
+    eigenvalues: np.ndarray
+    suggestion: int
+    components: int
+
+
+def graph_of(space: Space, plan: Plan, advance: Advance) -> Graph:
+    """Advances n steps, and n more for an RBF kernel."""
+    distinct, vertices, counts = np.unique(
+        space.originals(), return_inverse=True, return_counts=True
+    )
+    passes, repeats = 1 + (plan.affinity == "rbf"), len(space) - len(distinct)
+    advance(passes * repeats)
+    if len(distinct) == 1:
+        advance(passes)
+        return Graph(csr_array((1, 1)), vertices)
+    space = space.take(distinct) if repeats else space
+    near, gamma = space.neighbours(min(plan.n_neighbors, len(space) - 1), advance), plan.gamma
+    if plan.affinity != "rbf":
+        weights = graphs.neighbour_graph(near)
+    else:
+        bandwidth = 1 / math.sqrt(gamma) / space.unit if gamma else graphs.rbf_bandwidth(near)
+        weights = graphs.rbf_graph(space, near, bandwidth, advance)
+        gamma = gamma or 1 / (bandwidth * space.unit) / (bandwidth * space.unit)
+    return Graph(graphs.rescaled(weights, counts) if repeats else weights, vertices, space, gamma)
+
+
+def normalised_cut(graph: Graph, plan: Plan, rng: np.random.Generator, ops: Ops) -> Cut:
+    """There are fewer than k clusters if there are fewer vertices."""
+    counts, weights = np.bincount(graph.vertices), without_negligible_edges(graph.weights)
+    components = components_by_size(weights, counts)
+    found = int(components.max()) + 1
+    # The bits then do not depend on the threads, and NumPy's BLAS does not contend with SciPy's.
+    with threadpool_limits(1, "blas"):
+        count = min(plan.eigenvalues, len(counts))
+        values, vectors = spectrum(weights, components, count, plan.k or count - 1, rng, ops)
+    suggestion = eigengap(values, found)
+    k = min(plan.k or min(suggestion, plan.eigenvalues - 1), len(counts))
+    embedding = np.ascontiguousarray(vectors[:, :k])
+    if found >= k:
+        clusters = labels.by_components(components, k, weights, graph.space)
+    elif plan.assign_labels == "kmeans":
+        clusters = labels.by_kmeans(embedding, counts, plan.n_init, rng, ops)
+    else:
+        clusters = labels.by_pivots(embedding)
+    rows = graph.vertices
+    return Cut(labels.by_first_rows(clusters)[rows], embedding[rows], values, suggestion, found)

@@ -1,0 +1,197 @@
+"""The estimator for spectral clustering."""
+
+import math
+import warnings
+from numbers import Real
+from typing import Any, Self
+
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
+from gpuclust.data.arrays import Source
+from gpuclust.data.estimator import Clusterer
+from gpuclust.data.metric import is_gower
+from gpuclust.ops.transfer import to_kind_of
+from gpuclust.progress import progress_bar
+from gpuclust.spectral.cut import Plan, normalised_cut
+from gpuclust.spectral.loading import open_graph, read_input
+
+_CHOICES = {
+    "affinity": ("nearest_neighbors", "rbf", "precomputed"),
+    "assign_labels": ("kmeans", "cluster_qr"),
+}
+_AUTO_LIMIT, _LEAST_LIMIT, _LOOK_AHEAD = 20, 10, 2
+
+
+class SpectralClustering(Clusterer):
+    """Cut a graph of the rows where its edges are weakest, which finds clusters of any shape.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        "auto" takes the eigengap's suggestion.
+    affinity : {"nearest_neighbors", "rbf", "precomputed"}
+        Edges to each row's neighbours, weighted by the local scale of the data; a Gaussian kernel
+        between all rows; or X itself, a symmetric matrix of weights, dense or sparse.
+    n_neighbors : int
+    gamma : float, optional
+        For "rbf", whose weights are exp(-gamma d^2). By default it is taken from the data.
+    metric : str or callable
+        Any metric of `linkage`, or "precomputed" for a square distance matrix.
+    metric_params : dict, optional
+        The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
+    max_clusters : int, optional
+        The largest k that the eigengap considers: by default 20 for "auto", and otherwise
+        `n_clusters` + 2, or 10 if that is more.
+    assign_labels : {"kmeans", "cluster_qr"}
+        How the embedding is partitioned.
+    n_init : int
+        Starts of k-means: the first from the clusters of "cluster_qr", the rest random.
+    max_memory : number of bytes, optional
+        A fit that needs more than this, or than is free, raises `MemoryError` before it starts.
+    random_state : int, Generator or RandomState, optional
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    labels_ : array of shape (n,), of the input's kind
+        Clusters are numbered from 0, in the order of their first rows.
+    n_clusters_ : int
+    suggested_n_clusters_ : int
+        Where the eigenvalues rise most; or the number of components, if that is above
+        `max_clusters`.
+    eigenvalues_ : NumPy array of shape (max_clusters + 1,)
+        The least of the normalised Laplacian.
+    embedding_ : array of shape (n, k), of the input's kind
+        The eigenvectors that were partitioned.
+    affinity_matrix_ : SciPy CSR array of shape (n, n)
+        Of equal rows, the first has all the edges.
+    n_connected_components_ : int
+        If there are more than k, a warning says so. The k largest are then clusters, and each
+        other joins the nearest of them; with a precomputed affinity, the smallest.
+    gamma_ : float or None
+        That of the "rbf" kernel.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+    device_ : str
+        Where the fit ran, such as "cpu" or "cuda:0".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> circle = np.exp(2j * np.pi * np.arange(100) / 100)
+    >>> rings = np.concatenate([circle, 3 * circle])
+    >>> model = SpectralClustering("auto").fit(np.column_stack([rings.real, rings.imag]))
+    >>> model.n_clusters_, model.labels_[[0, 99, 100, 199]]
+    (2, array([0, 0, 1, 1]))
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        affinity: str = "nearest_neighbors",
+        n_neighbors: int = 10,
+        gamma: float | None = None,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        max_clusters: int | None = None,
+        assign_labels: str = "kmeans",
+        n_init: int = 3,
+        max_memory: float | None = None,
+        random_state: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.affinity = affinity
+        self.n_neighbors = n_neighbors
+        self.gamma = gamma
+        self.metric = metric
+        self.metric_params = metric_params
+        self.max_clusters = max_clusters
+        self.assign_labels = assign_labels
+        self.n_init = n_init
+        self.max_memory = max_memory
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        for name, choices in _CHOICES.items():
+            if not (isinstance(value := getattr(self, name), str) and value in choices):
+                raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+        given = read_input(X, self.affinity, self.metric, self.metric_params)
+        n, rng = given.size, as_generator(self.random_state)
+        plan, steps = self._plan(n), (3 if self.affinity == "rbf" else 2) * n
+        with (
+            progress_bar(f"Spectral clustering of {n:,} rows", steps, self.verbose) as advance,
+            open_graph(given, plan, self.max_memory, self.device, advance) as (graph, ops),
+        ):
+            cut = normalised_cut(graph, plan, rng, ops)
+            advance(n)
+
+        if isinstance(given.data, Source):
+            validate_data(
+                self, X if given.data.columns else given.data.array, skip_check_array=True
+            )
+        self.labels_ = to_kind_of(given.kind, cut.labels)
+        self.embedding_ = to_kind_of(given.kind, cut.embedding)
+        self.n_clusters_, self.suggested_n_clusters_ = int(cut.labels.max()) + 1, cut.suggestion
+        self.eigenvalues_, self.n_connected_components_ = cut.eigenvalues, cut.components
+        self.affinity_matrix_, self.gamma_ = graph.between_rows(), graph.gamma
+        self.device_ = ops.name
+        self._warn(plan.k or 0)
+        return self
+
+    def _plan(self, n: int) -> Plan:
+        k, limit = None, _AUTO_LIMIT
+        if not isinstance(self.n_clusters, str):
+            k = as_cluster_count(self.n_clusters, n)
+            limit = max(k + _LOOK_AHEAD, _LEAST_LIMIT)
+        elif self.n_clusters != "auto":
+            raise ValueError(f'n_clusters must be a number or "auto", not {self.n_clusters!r}')
+        if self.max_clusters is not None:
+            limit = max(as_count(self.max_clusters, "max_clusters"), k or 1)
+        if self.gamma is not None and self.affinity != "rbf":
+            raise ValueError(f'gamma belongs to affinity="rbf", not to {self.affinity!r}')
+        if self.gamma is not None and not (
+            isinstance(self.gamma, Real) and 0 < self.gamma < math.inf
+        ):
+            raise ValueError(f"gamma must be a positive number, not {self.gamma!r}")
+        n_neighbors, n_init = (
+            as_count(self.n_neighbors, "n_neighbors"),
+            as_count(self.n_init, "n_init"),
+        )
+        return Plan(
+            k, limit + 1, self.affinity, n_neighbors, self.gamma, self.assign_labels, n_init
+        )
+
+    def _warn(self, asked: int) -> None:
+        k, components = self.n_clusters_, self.n_connected_components_
+        if components > k:
+            host = "smallest" if self.affinity == "precomputed" else "nearest"
+            warnings.warn(
+                f"the graph has {components} connected components, more than the {k} clusters: "
+                f"the {k} largest are clusters, and each other joins the {host} of them. Ask for "
+                "more clusters, or connect the graph with more neighbours or a wider kernel",
+                stacklevel=3,
+            )
+        if k < asked:
+            too_few = self.embedding_.shape[1] < asked
+            cause = "X has too few distinct rows" if too_few else "the embedding has too few groups"
+            warnings.warn(
+                f"{cause} for {asked} clusters, so there are {k}", ConvergenceWarning, stacklevel=3
+            )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = "precomputed" in (self.affinity, self.metric)
+        tags.input_tags.sparse = self.affinity == "precomputed"
+        tags.input_tags.allow_nan = tags.input_tags.string = is_gower(self.metric)
+        return tags

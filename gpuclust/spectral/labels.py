@@ -1,0 +1,62 @@
+"""From an embedding, or from too many components, to k clusters."""
+
+import numpy as np
+import scipy.linalg
+from scipy.sparse import csr_array
+
+from gpuclust.ops.contract import Ops
+from gpuclust.partition.kmeans import KMeans
+from gpuclust.spectral.spaces import Space, blocks
+
+
+def by_kmeans(
+    embedding: np.ndarray, counts: np.ndarray, n_init: int, rng: np.random.Generator, ops: Ops
+) -> np.ndarray:
+    """The first start is the means of `by_pivots`' clusters."""
+    k, weights = embedding.shape[1], counts if counts.max() > 1 else None
+    groups = by_pivots(embedding)
+    sums = np.stack([np.bincount(groups, column, k) for column in embedding.T], axis=1)
+    means = sums / np.maximum(np.bincount(groups, minlength=k), 1)[:, None]
+    device = ops.name if ops.name.startswith("cuda:") else "cpu"
+    fits = (
+        KMeans(k, init=init, tol=1e-4, random_state=rng, device=device).fit(
+            embedding, None, weights
+        )
+        for init in [means, *["k-means++"] * (n_init - 1)]
+    )
+    return min(fits, key=lambda fit: fit.inertia_).labels_
+
+
+def by_pivots(embedding: np.ndarray) -> np.ndarray:
+    """Damle, Minden and Ying (2019): turn k nearly orthogonal rows onto the axes. No draws."""
+    k = embedding.shape[1]
+    pivots = scipy.linalg.qr(embedding.T, mode="r", pivoting=True)[1][:k]
+    left, _, right = np.linalg.svd(embedding[pivots].T)
+    return np.abs(embedding @ (left @ right)).argmax(axis=1)
+
+
+def by_components(
+    components: np.ndarray, k: int, graph: csr_array, space: Space | None
+) -> np.ndarray:
+    """The first k components are clusters, and each other joins one of them.
+
+    It joins that with the row nearest to its own vertex of highest degree; or, if there are no
+    distances, the last.
+    """
+    owners = np.minimum(np.arange(components.max() + 1), k - 1)
+    if space is not None and len(owners) > k:
+        ops, by_degree = space.ops, np.argsort(-graph.sum(axis=1), kind="stable")
+        hubs = by_degree[np.unique(components[by_degree], return_index=True)[1]][k:]
+        cores = np.flatnonzero(components < k)
+        nearest = [
+            ops.xp.argmin(ops.xp.take(space.distances(rows), ops.upload(cores), axis=1), axis=1)
+            for rows in blocks(space, hubs)
+        ]
+        owners[k:] = components[cores[np.concatenate(ops.download(*nearest))]]
+    return owners[components]
+
+
+def by_first_rows(labels: np.ndarray) -> np.ndarray:
+    """The same clusters, numbered in the order of their first rows."""
+    _, firsts, groups = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[groups]
