@@ -13,6 +13,7 @@ from gpuclust.spectral.graphs import rescaled
 _NEGLIGIBLE = 1e-10  # of the degrees at both ends of an edge: no solver could tell it from none
 _FAINT = 1e-8  # of the largest degree: dividing by its root would magnify the solver's error
 _GAP_FLOOR = 0.08  # of the eigenvalues' mean spacing, so that ratios of tiny ones count for little
+_LEAST_RISE = 2.5  # clouds with no clusters stay below it, unless they are long and thin
 
 
 class Spectrum(NamedTuple):
@@ -86,7 +87,9 @@ def eigengap(values: np.ndarray, components: int) -> int:
     if components >= len(values) or not values[-1]:
         return components
     raised = values + _GAP_FLOOR * values[-1] / len(values)
-    return int(np.argmax(raised[1:] / raised[:-1])) + 1
+    rises = raised[1:] / raised[:-1]
+    rises[0] = min(rises[0], _LEAST_RISE)  # the first eigenvalue is 0 whatever the graph
+    return int(np.argmax(rises)) + 1
 
 
 def _mended(

@@ -1,0 +1,112 @@
+"""Each solver against LAPACK's dense one."""
+
+import sys
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.sparse.linalg
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
+
+from gpuclust.ops.spectral import eigen
+from gpuclust.spectral.estimator import SpectralClustering
+from tests.hard_inputs import blobs
+from tests.spectral import oracle
+
+
+def uniform(n, d):
+    X = np.random.default_rng(d).random((n, d)) * np.linspace(1, 1.7, d)
+    return oracle.neighbour_graph(cdist(X, X))
+
+
+def ring(n):
+    return np.roll(np.eye(n), 1, axis=0) + np.roll(np.eye(n), -1, axis=0)
+
+
+def cube(d):
+    corners = np.arange(2**d)
+    return (np.bitwise_count(corners[:, None] ^ corners) == 1).astype(float)
+
+
+def assert_spectrum(model, weights):
+    values, k = oracle.spectrum(weights)[0], model.embedding_.shape[1]
+    assert_allclose(model.eigenvalues_[:k], values[:k], rtol=1e-6, atol=1e-10)
+    assert_allclose(model.eigenvalues_, values[: len(model.eigenvalues_)], rtol=1e-2, atol=1e-10)
+    degrees, vectors = weights.sum(axis=1)[:, None], model.embedding_
+    assert_allclose(vectors.T @ (degrees * vectors) / degrees.sum(), np.eye(k), atol=1e-5)
+    assert_allclose(weights @ vectors / degrees, vectors * (1 - values[:k]), atol=1e-3)
+
+
+GRAPHS = {
+    "small": lambda: uniform(90, 2),
+    "plane": lambda: uniform(600, 2),
+    "space": lambda: uniform(600, 12),
+    "ring": lambda: ring(400),  # whose eigenvalues come in pairs
+    "cube": lambda: cube(9),  # and these in nines
+    "complete": lambda: 1 - np.eye(300),
+    "parts": lambda: scipy.linalg.block_diag(uniform(300, 2), uniform(40, 3), ring(2)),
+}
+
+
+@pytest.mark.parametrize("thin", [False, True])
+@pytest.mark.parametrize("name", GRAPHS)
+def test_both_solvers_on_every_kind_of_graph(name, thin, monkeypatch):
+    monkeypatch.setattr(eigen, "is_thin", lambda adjacency: thin)
+    weights = GRAPHS[name]()
+    model = SpectralClustering(5, affinity="precomputed", random_state=0).fit(csr_array(weights))
+    assert_spectrum(model, weights)
+
+
+def test_only_thin_graphs_are_factorised():
+    for d, thin in (2, True), (16, False):
+        X = np.random.default_rng(0).normal(size=(3000, d))
+        assert eigen.is_thin(SpectralClustering(2).fit(X).affinity_matrix_) == thin
+
+
+@pytest.mark.parametrize("breaks_down", [False, True])
+def test_the_route_through_cupy_with_scipy_in_its_place(breaks_down, monkeypatch):
+    def eigsh(*arguments, **options):
+        values, vectors = scipy.sparse.linalg.eigsh(*arguments, **options)
+        return values, vectors * (np.nan if breaks_down else 1)
+
+    linalg = SimpleNamespace(eigsh=eigsh, LinearOperator=scipy.sparse.linalg.LinearOperator)
+    modules = {
+        "cupy": SimpleNamespace(asarray=np.asarray, asnumpy=np.asarray, ndarray=SimpleNamespace),
+        "cupyx.scipy.sparse": scipy.sparse,
+        "cupyx.scipy.sparse.linalg": linalg,
+    }
+    for name, module in modules.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    monkeypatch.setattr(eigen, "is_cupy_namespace", lambda xp: True)
+    monkeypatch.setattr(eigen, "is_thin", lambda adjacency: False)
+    weights = uniform(400, 12)
+    with mock.patch.object(eigen, "_scipy", wraps=eigen._scipy) as on_host:
+        model = SpectralClustering(4, affinity="precomputed", random_state=0).fit(weights)
+    assert on_host.called == breaks_down
+    assert_spectrum(model, weights)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", GRAPHS)
+def test_cupy_s_solver(name, monkeypatch):
+    monkeypatch.setattr(eigen, "is_thin", lambda adjacency: False)
+    weights = GRAPHS[name]()
+    model = SpectralClustering(5, affinity="precomputed", random_state=0, device="cuda")
+    assert_spectrum(model.fit(weights), weights)
+
+
+@pytest.mark.parametrize("k", [2, 5, 12])
+def test_the_eigengap_counts_touching_blobs(k):
+    rng = np.random.default_rng(k)
+    X = 4.2 * np.eye(12)[np.arange(80 * k) % k] + rng.normal(size=(80 * k, 12))
+    model = SpectralClustering("auto", random_state=0).fit(X)
+    assert model.n_connected_components_ < k
+    assert model.n_clusters_ == model.suggested_n_clusters_ == k
+
+
+def test_the_eigengap_suggests_one_cluster_for_one_cloud():
+    assert SpectralClustering(3).fit(blobs(400, 5, k=1)).suggested_n_clusters_ == 1
