@@ -14,9 +14,11 @@ import numpy as np
 from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_memory
 from gpuclust.ops.host import free_host_memory, thread_count
+from gpuclust.ops.records import Neighbours
 from gpuclust.ops.transfer import to_numpy
 
 _STRIPE = 512  # objects that are compared with all later ones at a time
+_BLOCK_CELLS = 1 << 22
 _ROUNDING = 1e-12  # how far below zero a function such as 1 - cos may come out
 
 
@@ -32,6 +34,15 @@ class Objects:
 
     def __len__(self) -> int:
         return len(self.items)
+
+    @property
+    def array(self) -> np.ndarray:
+        """As for a `Source`, results are of this kind."""
+        return np.empty(0)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
 
     def take(self, rows: Iterable[int]) -> "Objects":
         return replace(self, items=[self.items[row] for row in rows])
@@ -51,12 +62,24 @@ class Objects:
 
     def to(self, others: "Objects") -> np.ndarray:
         """The distance from each of these objects to each of the others."""
+        what = f"A matrix of {len(self):,} x {len(others):,} distances"
+        if len(self) * len(others) > _BLOCK_CELLS:
+            require_memory(8 * len(self) * len(others), free_host_memory(), what, "Pass fewer.")
         if not callable(self.metric):
             return _edit_distances(self.items, others.items)
         block = np.empty((len(self), len(others)))
         for row, item in zip(block, self.items, strict=True):
             row[:] = [0 if item is other else self._call(item, other) for other in others.items]
         return block
+
+    def nearest(self, others: "Objects") -> Neighbours:
+        """For each of these objects, the first of the nearest others."""
+        n, step, indices, values = len(self), max(1, _BLOCK_CELLS // len(others)), [], []
+        for start in range(0, n, step):
+            block = self.take(range(start, min(start + step, n))).to(others)
+            indices.append(block.argmin(axis=1))
+            values.append(block.min(axis=1))
+        return Neighbours(np.concatenate(indices), np.concatenate(values))
 
     def later(self) -> Iterable[np.ndarray]:
         """For each object but the last, its distances to the objects after it."""

@@ -8,7 +8,8 @@ from sklearn.utils.validation import validate_data
 
 from gpuclust.data.estimator import Clusterer
 from gpuclust.data.metric import is_gower
-from gpuclust.hierarchy.linkage import build_hierarchy, read_leaves
+from gpuclust.data.objects import is_object_metric, read_objects
+from gpuclust.hierarchy.linkage import build_hierarchy, condense_objects, read_leaves
 from gpuclust.hierarchy.tree import check_cut, cut_tree
 from gpuclust.ops.transfer import to_kind_of
 
@@ -21,7 +22,7 @@ class AgglomerativeClustering(Clusterer):
     n_clusters : int or None
         How many clusters to cut. Must be None if `distance_threshold` is given.
     linkage : {"ward", "single", "complete", "average", "weighted", "centroid", "median"}
-    metric : str
+    metric : str or callable
         One of `pairwise_distances`' metrics, or "precomputed" for a square distance matrix.
     metric_params : dict, optional
         The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
@@ -55,7 +56,7 @@ class AgglomerativeClustering(Clusterer):
         n_clusters: int | None = 2,
         *,
         linkage: str = "ward",
-        metric: str = "euclidean",
+        metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
         distance_threshold: float | None = None,
         compute_full_tree: bool | str = "auto",
@@ -77,10 +78,16 @@ class AgglomerativeClustering(Clusterer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        source, metric = read_leaves(X, "X", self.metric, self.metric_params)
-        source.require_rows(2)
-        check_cut(source.shape[0], self.n_clusters, self.distance_threshold, "distance_threshold")
-        validate_data(self, X if source.columns else source.array, skip_check_array=True)
+        cut = self.n_clusters, self.distance_threshold, "distance_threshold"
+        if is_object_metric(self.metric):
+            objects = read_objects(X, "X", self.metric, self.metric_params)
+            check_cut(len(objects), *cut)
+            source, metric = condense_objects(objects, self.linkage, self.max_memory), None
+        else:
+            source, metric = read_leaves(X, "X", self.metric, self.metric_params)
+            source.require_rows(2)
+            check_cut(source.shape[0], *cut)
+            validate_data(self, X if source.columns else source.array, skip_check_array=True)
 
         tree, self.device_ = build_hierarchy(
             source, self.linkage, metric, self.max_memory, self.device, self.verbose

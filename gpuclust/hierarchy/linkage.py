@@ -16,6 +16,7 @@ from gpuclust.data.metric import (
     prepare,
     refuse_metric_params,
 )
+from gpuclust.data.objects import Objects, is_object_metric, read_objects
 from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
 from gpuclust.hierarchy.routes import needs_matrix, tree_of_distances, tree_of_points
 from gpuclust.metrics.distances import pairwise_distances
@@ -41,7 +42,7 @@ class Hierarchy(NamedTuple):
 def linkage(
     y: Any,
     method: str = "single",
-    metric: str = "euclidean",
+    metric: Any = "euclidean",
     optimal_ordering: bool = False,
     *,
     p: float | None = None,
@@ -59,11 +60,12 @@ def linkage(
     ----------
     y : array or data frame
         Observations of shape (n, d); a condensed vector of n (n - 1) / 2 distances; or, with
-        `metric="precomputed"`, a square distance matrix.
+        `metric="precomputed"`, a square distance matrix. With "levenshtein" or a callable metric,
+        n objects.
     method : {"single", "complete", "average", "weighted", "centroid", "median", "ward"}
         The last three need Euclidean distances. On observations, they and single linkage take
         memory linear in n; all else holds a triangular matrix.
-    metric : str
+    metric : str or callable
         One of `pairwise_distances`' metrics, or "precomputed".
     optimal_ordering : bool
         Swap children so that successive leaves are close. SciPy does this, slowly, on the host.
@@ -88,7 +90,12 @@ def linkage(
            [2. , 3. , 4.5, 3. ]])
     """
     kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
-    source, chosen = read_leaves(y, "y", metric, {"p": p, "w": w, **kinds})
+    params = {"p": p, "w": w, **kinds}
+    if is_object_metric(metric):
+        objects = read_objects(y, "y", metric, params)
+        source, chosen = condense_objects(objects, method, max_memory), None
+    else:
+        source, chosen = read_leaves(y, "y", metric, params)
     if not optimal_ordering:
         return build_hierarchy(source, method, chosen, max_memory, device, verbose).tree
 
@@ -131,6 +138,13 @@ def read_leaves(data: Any, name: str, metric: str, params: Any) -> tuple[Source,
     return source, chosen
 
 
+def condense_objects(objects: Objects, method_name: str, max_memory: float | None) -> Source:
+    """The arguments are checked first, since a metric may take long over all pairs."""
+    objects.require_rows(2)
+    _as_method(method_name, "a function" if callable(objects.metric) else "levenshtein")
+    return objects.condensed(max_memory)
+
+
 def build_hierarchy(
     source: Source,
     method_name: str,
@@ -140,9 +154,7 @@ def build_hierarchy(
     verbose: bool,
 ) -> Hierarchy:
     """Check the arguments of `linkage`, choose the back end, and build the tree."""
-    method = _METHODS.get(method_name) if isinstance(method_name, str) else None
-    if method is None:
-        raise ValueError(f"the linkage must be one of {', '.join(_METHODS)}; got {method_name!r}")
+    method = _as_method(method_name, metric.name if metric else "euclidean")
     n = _count_leaves(source, metric)
     title = f"{method_name.capitalize()} linkage of {n:,} rows"
 
@@ -158,11 +170,6 @@ def build_hierarchy(
         return Hierarchy(tree, ops.name)
 
     d = source.shape[1]
-    if method.geometric and metric.name != "euclidean":
-        raise ValueError(
-            f"{method_name} linkage is defined for the euclidean metric only, not {metric.name!r}; "
-            "average, complete, weighted and single linkage take any metric"
-        )
     itemsize, with_matrix = metric.itemsize(source), needs_matrix(method)
     if method.geometric and metric.weights is not None:
         itemsize = 8
@@ -188,6 +195,18 @@ def build_hierarchy(
             if method == Method.SINGLE and metric.gower and metric.gower.has_blanks:
                 return Hierarchy(_single_linkage_with_blanks(points, ops, advance), ops.name)
             return Hierarchy(tree_of_points(points, method, ops, advance), ops.name)
+
+
+def _as_method(name: str, metric_name: str) -> Method:
+    method = _METHODS.get(name) if isinstance(name, str) else None
+    if method is None:
+        raise ValueError(f"the linkage must be one of {', '.join(_METHODS)}; got {name!r}")
+    if method.geometric and metric_name != "euclidean":
+        raise ValueError(
+            f"{name} linkage is defined for the euclidean metric only, not {metric_name!r}; "
+            "average, complete, weighted and single linkage take any metric"
+        )
+    return method
 
 
 def _single_linkage_with_blanks(points: Points, ops: Ops, advance: Advance) -> np.ndarray:

@@ -17,9 +17,11 @@ from gpuclust.data.arguments import as_generator, as_row_weights
 from gpuclust.data.arrays import Source, as_source
 from gpuclust.data.estimator import Clusterer
 from gpuclust.data.metric import Metric, is_gower, learn_metric, refuse_metric_params
+from gpuclust.data.objects import Objects, is_object_metric, read_objects
 from gpuclust.data.precomputed import count_objects
 from gpuclust.medoids.arguments import as_plan
 from gpuclust.medoids.fitting import fit_medoids
+from gpuclust.medoids.objects import fit_objects
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of
@@ -31,7 +33,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     Parameters
     ----------
     n_clusters : int
-    metric : str
+    metric : str or callable
         One of `pairwise_distances`' metrics, or "precomputed" for a square distance matrix. Then
         `predict`, `transform` and `score` take distances to the fitted objects, one in each column.
     metric_params : dict, optional
@@ -61,7 +63,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         Ascending row numbers. There are fewer than `n_clusters`, with a warning, if X has fewer
         distinct rows.
     cluster_centers_ : array or data frame of shape (k, d)
-        Those rows of X as they were given. None for "precomputed".
+        Those rows of X as they were given: a list for a list of objects. None for "precomputed".
     labels_ : array of shape (n,), of the input's kind
         The nearest medoid; of several, the first.
     inertia_ : float
@@ -84,7 +86,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         self,
         n_clusters: int = 8,
         *,
-        metric: str = "euclidean",
+        metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
         method: str = "fasterpam",
         init: Any = "k-medoids++",
@@ -118,9 +120,12 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         if metric and metric.gower and not weights.all():
             source, metric = self._learn(X, np.flatnonzero(weights))
         plan, rng = as_plan(self, weights), as_generator(self.random_state)
-        centres, solution, device = fit_medoids(
-            source, metric, weights, plan, rng, self.max_memory, self.device, self.verbose
-        )
+        options = weights, plan, rng, self.max_memory, self.device, self.verbose
+        centres: Any  # which reads the kind of source that it was fitted to
+        if isinstance(source, Objects):
+            centres, solution, device = fit_objects(source, *options)
+        else:
+            centres, solution, device = fit_medoids(source, metric, *options)
         # By the route of `predict`, so that the two agree even on ties.
         labels, distances = centres.nearest(source, self.device)
         used = np.bincount(labels, weights, plan.k) > 0
@@ -140,10 +145,15 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
                 stacklevel=2,
             )
 
-        validate_data(self, X if source.columns else source.array, skip_check_array=True)
+        if isinstance(source, Objects):
+            shaped = hasattr(X, "shape")
+            own = _own_rows(X, centres.indices) if shaped else list(centres.medoids.items)
+        else:
+            validate_data(self, X if source.columns else source.array, skip_check_array=True)
+            own = _own_rows(X, centres.indices) if metric else None
         self._centres, self._n_features_out = centres, len(centres.indices)
         self.medoid_indices_ = to_kind_of(source.array, centres.indices.copy())
-        self.cluster_centers_ = _own_rows(X, centres.indices) if metric else None
+        self.cluster_centers_ = own
         self.labels_ = to_kind_of(source.array, labels)
         self.inertia_ = _cost(distances, weights)
         self.n_iter_, self.device_ = solution.passes, device
@@ -165,7 +175,11 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         weights = _weights(sample_weight, source)
         return -_cost(self._centres.nearest(source, self.device).values, weights)
 
-    def _learn(self, X: Any, counted: np.ndarray | None = None) -> tuple[Source, Metric | None]:
+    def _learn(
+        self, X: Any, counted: np.ndarray | None = None
+    ) -> tuple[Source | Objects, Metric | None]:
+        if is_object_metric(self.metric):
+            return read_objects(X, "X", self.metric, self.metric_params), None
         if self.metric != "precomputed":
             metric, (source,) = learn_metric(self.metric, self.metric_params, counted, X=X)
             return source, metric
@@ -175,7 +189,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         count_objects(source)
         return source, None
 
-    def _read(self, X: Any) -> Source:
+    def _read(self, X: Any) -> Source | Objects:
         check_is_fitted(self)
         return self._centres.read(X, type(self).__name__)
 
@@ -187,7 +201,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return tags
 
 
-def _weights(sample_weight: Any, source: Source) -> np.ndarray:
+def _weights(sample_weight: Any, source: Source | Objects) -> np.ndarray:
     weights = as_row_weights(sample_weight, source.shape[0])
     return np.ones(source.shape[0]) if weights is None else weights
 

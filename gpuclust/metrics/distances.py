@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuclust.data.memory import require_memory
 from gpuclust.data.metric import learn_metric, prepare
+from gpuclust.data.objects import is_object_metric, read_objects
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.records import Array
@@ -18,7 +19,7 @@ _COLUMNS_PER_COPY = 32
 def pairwise_distances(
     X: Any,
     Y: Any = None,
-    metric: str = "euclidean",
+    metric: Any = "euclidean",
     *,
     p: float | None = None,
     w: Any = None,
@@ -34,10 +35,12 @@ def pairwise_distances(
     X : array or data frame of shape (n, d)
     Y : array or data frame of shape (m, d), default X
         If both are frames, columns are matched by name.
-    metric : str
+    metric : str or callable
         euclidean, sqeuclidean, manhattan, chebyshev, minkowski, cosine, correlation, hamming or
         jaccard, in SciPy's or scikit-learn's spelling; or gower, for tables of numbers and
         categories with missing values. Gower's ranges are those of X and Y together.
+        With levenshtein, X and Y list strings or sequences of symbols; with a function of two
+        objects, any objects. Both run on the host, and give NumPy's float64.
     p : float, default 2
         The order of the minkowski metric.
     w : array of shape (d,), optional
@@ -62,6 +65,9 @@ def pairwise_distances(
     array([[0.125, 1.   ]])
     """
     kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    if is_object_metric(metric):
+        objects = read_objects(X, "X", metric, {"p": p, "w": w, **kinds})
+        return objects.square().array if Y is None else objects.to(objects.read(Y, "Y"))
     tables = {"X": X} if Y is None else {"X": X, "Y": Y}
     chosen, sources = learn_metric(metric, {"p": p, "w": w, **kinds}, **tables)
     (n, d), m, original = sources[0].shape, sources[-1].shape[0], sources[0].array
@@ -101,7 +107,7 @@ def pairwise_distances(
 
 def closest_pair(
     X: Any,
-    metric: str = "euclidean",
+    metric: Any = "euclidean",
     *,
     p: float | None = None,
     w: Any = None,
@@ -129,6 +135,13 @@ def closest_pair(
     (0, 2, 5.0)
     """
     kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    if is_object_metric(metric):
+        objects = read_objects(X, "X", metric, {"p": p, "w": w, **kinds})
+        objects.require_rows(2)
+        pairs = (
+            (i, i + 1 + int(d.argmin()), float(d.min())) for i, d in enumerate(objects.later())
+        )
+        return min(pairs, key=lambda pair: pair[2])
     chosen, (source,) = learn_metric(metric, {"p": p, "w": w, **kinds}, X=X)
     source.require_rows(2)
     n, d = source.shape

@@ -36,14 +36,12 @@ class Input(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.data) if isinstance(self.data, Objects) else self.data.shape[0]
+        return self.data.shape[0]
 
     @property
     def kind(self) -> Array:
         """Results are returned in this array's library and on its device."""
-        if isinstance(self.data, Objects) or scipy.sparse.issparse(self.data.array):
-            return np.empty(0)
-        return self.data.array
+        return np.empty(0) if scipy.sparse.issparse(self.data.array) else self.data.array
 
 
 def read_input(X: Any, affinity: str, metric: Any, params: Any) -> Input:
