@@ -19,6 +19,7 @@ class Job(NamedTuple):
     kind: str
     n: int
     d: int
+    max_memory: float | None = None  # ours alone
 
 
 class Measurement(NamedTuple):
@@ -44,8 +45,9 @@ def measure(contender: str, job: Job, repeats: int) -> Measurement:
 
 
 def _measure_here(contender: str, job: Job, repeats: int) -> Measurement:
-    link, X = linkage_of(contender, job.method), table(job.kind, job.n, job.d)
-    link(X[:1000])  # loads or compiles the kernels
+    link, X = linkage_of(contender, job.method, job.max_memory), table(job.kind, job.n, job.d)
+    # Loads or compiles the kernels, and with a limit also those that need no matrix.
+    linkage_of(contender, job.method, job.max_memory and 1e5)(X[:1000])
     seconds, tree = median_seconds(lambda: link(X), repeats)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return Measurement(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, tree)

@@ -30,12 +30,14 @@ def peers(method: str) -> list[str]:
     return ["fastcluster.linkage", *["fastcluster.linkage_vector"] * vector]
 
 
-def linkage_of(contender: str, method: str) -> Callable[[np.ndarray], np.ndarray]:
+def linkage_of(
+    contender: str, method: str, max_memory: float | None
+) -> Callable[[np.ndarray], np.ndarray]:
     """Imports the one library only, so that a process's memory is that library's."""
     if contender == "gpuclust":
         import gpuclust
 
-        return partial(gpuclust.linkage, method=method, device="cpu")
+        return partial(gpuclust.linkage, method=method, max_memory=max_memory, device="cpu")
     if contender == "scipy.linkage":
         from scipy.cluster.hierarchy import linkage
 

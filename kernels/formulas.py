@@ -4,8 +4,9 @@ They hold no float literals, which would turn float32 into float64, and do not c
 Every distance is symmetric to the bit.
 """
 
-# How the columns of two rows add up. CENTROIDS rows interleave an anchor and an offset.
-SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, CENTROIDS, GOWER = range(8)
+# How the columns of two rows add up. From CENTROIDS on, rows interleave an anchor and an offset.
+SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, GOWER = range(7)
+CENTROIDS, SPREADS = 7, 8
 POINT_METRICS = (SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, GOWER)
 
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, CENTROID, MEDIAN, WARD = range(7)
@@ -59,6 +60,8 @@ def normalise(metric: int, total: float, mass_x: float, mass_y: float, p: float)
     """The dissimilarity of two rows, from their total over all columns."""
     if metric == CENTROIDS:
         return total / (mass_x + mass_y)
+    if metric == SPREADS:
+        return total + (mass_x + mass_y)
     if metric == MISMATCHES and total:
         return total / (mass_x + mass_y + p * total)
     return total
@@ -91,6 +94,15 @@ def merged_size(method: int, size_a: float, size_b: float) -> float:
     """Weighted and median linkage are average and centroid linkage whose sizes stay at one."""
     counted = method != WEIGHTED and method != MEDIAN
     return size_a + size_b if counted else size_a
+
+
+def merged_spread(size_a: float, size_b: float, a: float, b: float, between: float) -> float:
+    """A union's mean squared distance from its centroid, given its parts' and that `between` them.
+
+    Every term is positive, so nothing cancels.
+    """
+    share_a, share_b = size_a / (size_a + size_b), size_b / (size_a + size_b)
+    return share_a * share_a * a + share_b * share_b * b + share_a * share_b * between
 
 
 def cell(n: int, i: int, j: int) -> int:

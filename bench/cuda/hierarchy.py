@@ -27,6 +27,7 @@ def rows(quick: bool) -> Iterator[Row]:
         (_linkage, (100_000, "ward", "float64"), None),
         (_linkage, (100_000, "single", "float32"), None),
         (_linkage, (20_000, "centroid", "float64"), None),
+        (_linkage, (1_000_000, "average", "float32", 1), "60 s"),
     ]
     with device.activate():
         for job, (n, *arguments), target in jobs:
@@ -37,13 +38,13 @@ def rows(quick: bool) -> Iterator[Row]:
             yield row | ({"target": target} if target and not quick else {})
 
 
-def _linkage(ops: CudaOps, n: int, method: str, dtype: str) -> Row:
+def _linkage(ops: CudaOps, n: int, method: str, dtype: str, repeats: int = 3) -> Row:
     X = table("blobs", n, 16, dtype)
     sample = X[:10_000]  # the CPU could not check the largest; this also compiles the kernels
     expected = gpuclust.linkage(sample, method, device="cpu")
     error = height_error(gpuclust.linkage(ops.upload(sample), method), expected)
     on_device = ops.upload(X)
-    seconds, _ = median_seconds(lambda: gpuclust.linkage(on_device, method), 3)
+    seconds, _ = median_seconds(lambda: gpuclust.linkage(on_device, method), repeats)
     return {
         "work": f"{method}, blobs, {n:,} x 16 {dtype}",
         "seconds": seconds,

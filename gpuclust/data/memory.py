@@ -7,8 +7,7 @@ def require_memory(
     needed: float, free: float, what: str, way_out: str, max_memory: float | None = None
 ) -> None:
     """Raise `MemoryError` unless `needed` bytes are within both `free` and `max_memory`."""
-    if max_memory is not None and not (isinstance(max_memory, Real) and max_memory > 0):
-        raise ValueError(f"max_memory must be a positive number of bytes, not {max_memory!r}")
+    _check(max_memory)
     if max_memory is not None and needed > max_memory:
         limit = f"max_memory is {_size(max_memory)}"
     elif needed > free:
@@ -16,6 +15,17 @@ def require_memory(
     else:
         return
     raise MemoryError(f"{what} needs {_size(needed)}, but {limit}. {way_out}")
+
+
+def memory_budget(free: float, max_memory: float | None) -> float:
+    """The bytes to spend where more memory only saves time."""
+    _check(max_memory)
+    return free / 2 if max_memory is None else min(max_memory, 0.9 * free)
+
+
+def _check(max_memory: float | None) -> None:
+    if max_memory is not None and not (isinstance(max_memory, Real) and max_memory > 0):
+        raise ValueError(f"max_memory must be a positive number of bytes, not {max_memory!r}")
 
 
 def _size(count: float) -> str:

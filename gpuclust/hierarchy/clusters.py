@@ -1,4 +1,4 @@
-"""The two ways to hold the current clusters: as centroids, or as a matrix of dissimilarities."""
+"""What agglomeration asks of clusters, and clusters held as centroids or as a matrix."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -21,7 +21,8 @@ from gpuclust.ops.records import (
 class Clusters(Protocol):
     """Clusters in the slots 0 to n - 1."""
 
-    sweep_cost: float  # the least that a round costs, as a share of searching every row
+    def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
+        """What `merge` would cost, in searches for one cluster of average size."""
 
     def nearest(self, live: np.ndarray) -> Neighbours:
         """The nearest other cluster of each, before any merge."""
@@ -34,19 +35,21 @@ class Clusters(Protocol):
 
 
 class CentroidClusters:
-    """Ward, centroid and median linkage in linear memory."""
-
-    sweep_cost = 0.0
+    """Ward, centroid and median linkage, and means of squared distances, in linear memory."""
 
     def __init__(self, points: Points, method: Method, ops: Ops) -> None:
         xp, (n, d) = ops.xp, points.values.shape
         anchored = xp.stack([points.values, xp.zeros_like(points.values)], axis=-1)
-        values, masses = xp.reshape(anchored, (n, 2 * d)), ops.full(n, 0.5, anchored)
-        moving = replace(points, formula=Formula.CENTROIDS, values=values, masses=masses)
+        formula, mass = (Formula.CENTROIDS, 0.5) if method.geometric else (Formula.SPREADS, 0)
+        values, masses = xp.reshape(anchored, (n, 2 * d)), ops.full(n, mass, anchored)
+        moving = replace(points, formula=formula, values=values, masses=masses)
         self.centroids = Centroids(method, moving, ops.full(n, 1, values))
         self.ops = ops
         self.slots = np.arange(n, dtype=np.int32)
         self.points = points
+
+    def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
+        return len(stale)
 
     def nearest(self, live: np.ndarray) -> Neighbours:
         return self.ops.nearest(self.points, live, live, self.slots)  # all offsets are still zero
@@ -65,7 +68,9 @@ class MatrixClusters:
 
     matrix: Matrix
     ops: Ops
-    sweep_cost: float = 0.5
+
+    def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
+        return max(len(stale), len(live) // 2)  # the update sweeps the whole triangle
 
     def nearest(self, live: np.ndarray) -> Neighbours:
         return self.ops.row_min(self.matrix, live, live)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.data.arrays import Source, as_source
-from gpuclust.data.memory import require_memory
+from gpuclust.data.memory import memory_budget, require_memory
 from gpuclust.data.metric import (
     Metric,
     as_metric_params,
@@ -18,7 +18,7 @@ from gpuclust.data.metric import (
 )
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
 from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
-from gpuclust.hierarchy.routes import needs_matrix, tree_of_distances, tree_of_points
+from gpuclust.hierarchy.routes import tree_of_distances, tree_of_points
 from gpuclust.metrics.distances import pairwise_distances
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
@@ -63,8 +63,7 @@ def linkage(
         `metric="precomputed"`, a square distance matrix. With "levenshtein" or a callable metric,
         n objects.
     method : {"single", "complete", "average", "weighted", "centroid", "median", "ward"}
-        The last three need Euclidean distances. On observations, they and single linkage take
-        memory linear in n; all else holds a triangular matrix.
+        The last three need Euclidean distances.
     metric : str or callable
         One of `pairwise_distances`' metrics, or "precomputed".
     optimal_ordering : bool
@@ -72,7 +71,9 @@ def linkage(
     p, w, categorical, ordinal, asymmetric
         The minkowski order, the column weights and Gower's columns, as for `pairwise_distances`.
     max_memory : number of bytes, optional
-        Work that needs more than this, or than is free, raises `MemoryError` before it starts.
+        The most to spend on distances, beside memory linear in the data; by default half of what
+        is free. Observations whose matrix would be larger give the same tree, more slowly. Given
+        distances and objects need their matrix, and raise `MemoryError` if it does not fit.
     device : {"auto", "cpu", "cuda", "cuda:N"}
     verbose : bool
         Show a progress bar.
@@ -161,7 +162,7 @@ def build_hierarchy(
     if metric is None:
         with back_end(source.array, device) as ops:
             cells = ops.matrix_cells(n) + source.copied_cells(ops)
-            way_out = "Ward and single linkage of the observations themselves need no matrix."
+            way_out = "Pass the observations themselves, which need no matrix."
             require_memory(cells * source.itemsize, ops.free_memory(), title, way_out, max_memory)
             distances = source.floats_on(ops)
             peak = check_distances(source, distances, ops)
@@ -170,20 +171,15 @@ def build_hierarchy(
         return Hierarchy(tree, ops.name)
 
     d = source.shape[1]
-    itemsize, with_matrix = metric.itemsize(source), needs_matrix(method)
-    if method.geometric and metric.weights is not None:
-        itemsize = 8
-    linear = (_WORKING_COPIES * d * itemsize + _BYTES_PER_ROW) * (n + _PADDING_ROWS)
+    itemsize = metric.itemsize(source)
+    widest = itemsize if metric.weights is None else 8  # centroids absorb weights in float64
+    linear = (_WORKING_COPIES * d * widest + _BYTES_PER_ROW) * (n + _PADDING_ROWS)
     # One pair at a time keeps a single block of a GPU busy, which is no faster than the CPU.
     work = n * n * d if method.reducible else 0
-    memory = linear + with_matrix * n * n // 2 * itemsize
-    with back_end(source.array, device, work=work, memory=memory) as ops:
-        way_out = "Use float32 data or fewer rows."
-        if with_matrix:
-            way_out += " Ward, single, centroid and median linkage need no distance matrix."
-        block = 0 if ops.name == "cpu" else min(n * n, ops.block_cells)
-        needed = linear + with_matrix * (ops.matrix_cells(n) + block) * itemsize
-        require_memory(needed, ops.free_memory(), title, way_out, max_memory)
+    with back_end(source.array, device, work=work, memory=linear) as ops:
+        free = ops.free_memory()
+        require_memory(linear, free, title, "Use float32 data, or SampledClustering.")
+        most_cells = int(min(memory_budget(free - linear, max_memory) / itemsize, 2 * n * n))
         if not metric.gower and looks_like_distances(source, ops):
             warnings.warn(
                 f"{source.name} looks like a square distance matrix, but its rows are clustered as "
@@ -194,7 +190,7 @@ def build_hierarchy(
         with progress_bar(title, n - 1, verbose) as advance:
             if method == Method.SINGLE and metric.gower and metric.gower.has_blanks:
                 return Hierarchy(_single_linkage_with_blanks(points, ops, advance), ops.name)
-            return Hierarchy(tree_of_points(points, method, ops, advance), ops.name)
+            return Hierarchy(tree_of_points(points, method, most_cells, ops, advance), ops.name)
 
 
 def _as_method(name: str, metric_name: str) -> Method:
@@ -215,7 +211,7 @@ def _single_linkage_with_blanks(points: Points, ops: Ops, advance: Advance) -> n
     So it sees the smallest float in place of 0.
     """
     least = float(ops.xp.finfo(points.values.dtype).smallest_normal)
-    tree = tree_of_points(replace(points, p=least), Method.SINGLE, ops, advance)
+    tree = tree_of_points(replace(points, p=least), Method.SINGLE, 0, ops, advance)
     tree[:, 2] -= least
     return tree
 

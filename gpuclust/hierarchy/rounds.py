@@ -15,8 +15,13 @@ _MOST_CREDIT_PER_CLUSTER = 2
 _FEWEST_FOR_A_ROUND = 256
 
 
-def agglomerate(clusters: Clusters, n: int, method: Method, advance: Advance) -> Merges:
-    """All n - 1 merges, children before parents, and in order if the method is not reducible."""
+def agglomerate(
+    clusters: Clusters, n: int, method: Method, advance: Advance, until: int = 1
+) -> Merges:
+    """The merges that leave at most `until` clusters, which must be fewer than n.
+
+    Children come before parents, and all are in order if the method is not reducible.
+    """
     live = np.arange(n, dtype=np.int32)
     found = clusters.nearest(live)  # by slot
     done: list[Merges] = []
@@ -29,16 +34,18 @@ def agglomerate(clusters: Clusters, n: int, method: Method, advance: Advance) ->
         # No union is nearer than its parts, so a row whose neighbour did not merge keeps it.
         stale = survivors[merged[found.indices[survivors]]]
 
-        cost = _COST_PER_ROUND + max(len(stale), int(clusters.sweep_cost * len(live)))
+        cost = _COST_PER_ROUND + int(clusters.cost(merges, stale, live))
         credit += _CREDIT_PER_MERGE * len(merges.keep) - cost
         credit = min(credit, _MOST_CREDIT_PER_CLUSTER * len(live))
         if credit < 0 or not len(stale):  # rounding can leave a cycle of near ties, and no pair
             break
         live = survivors
-        found.indices[stale], found.values[stale] = clusters.merge(merges, stale, live)
         done.append(merges)
         advance(len(merges.keep))
-    return Merges.concatenate(done + _one_at_a_time(clusters, live, found, advance))
+        if len(live) <= until:
+            return Merges.concatenate(done)
+        found.indices[stale], found.values[stale] = clusters.merge(merges, stale, live)
+    return Merges.concatenate(done + _one_at_a_time(clusters, live, found, until, advance))
 
 
 def mutual_pairs(found: Neighbours, live: np.ndarray) -> Merges:
@@ -49,14 +56,14 @@ def mutual_pairs(found: Neighbours, live: np.ndarray) -> Merges:
 
 
 def _one_at_a_time(
-    clusters: Clusters, live: np.ndarray, found: Neighbours, advance: Advance
+    clusters: Clusters, live: np.ndarray, found: Neighbours, until: int, advance: Advance
 ) -> list[Merges]:
-    """Merge the closest pair until one cluster is left, closing the gaps between batches."""
+    """Merge the closest pair until `until` clusters are left, closing the gaps between batches."""
     neighbours = np.searchsorted(live, found.indices[live]).astype(np.int32)
     queue = Queue(live, np.zeros_like(live), neighbours, found.values[live], 0)
     done = []
-    while len(queue.live) > 1:
-        count = min(len(queue.live) - 1, 512)  # few enough for Ctrl-C to be prompt
+    while len(queue.live) > until:
+        count = min(len(queue.live) - until, 512)  # few enough for Ctrl-C to be prompt
         done.append(clusters.merge_closest(queue, count))
         advance(count)
 

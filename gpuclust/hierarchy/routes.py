@@ -1,5 +1,6 @@
 """From checked input to a linkage matrix: which algorithm serves which method."""
 
+from bisect import bisect_right
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from gpuclust.data.scaling import safe_scale
 from gpuclust.hierarchy.boruvka import spanning_tree
 from gpuclust.hierarchy.clusters import CentroidClusters, MatrixClusters
+from gpuclust.hierarchy.members import MemberClusters
 from gpuclust.hierarchy.rounds import agglomerate, mutual_pairs
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.forest import linkage_matrix, raised_to_children
@@ -14,19 +16,19 @@ from gpuclust.ops.records import Array, Formula, Matrix, Merges, Method, Points
 from gpuclust.progress import Advance
 
 
-def needs_matrix(method: Method) -> bool:
-    """Whether `tree_of_points` holds all distances at once."""
-    return method != Method.SINGLE and not method.geometric
-
-
-def tree_of_points(points: Points, method: Method, ops: Ops, advance: Advance) -> np.ndarray:
-    if needs_matrix(method):
-        return _tree(_merge_through_matrix(points, method, ops, advance), method)
+def tree_of_points(
+    points: Points, method: Method, most_cells: int, ops: Ops, advance: Advance
+) -> np.ndarray:
+    """`most_cells` is how many distances may be held at once."""
     if method == Method.SINGLE:
         tree = _sorted_tree(spanning_tree(points, ops, advance))
-    else:
+    elif method.geometric or _averages_squares(points, method):
         clusters = CentroidClusters(_unweighted(points, ops), method, ops)
         tree = _tree(agglomerate(clusters, len(points), method, advance), method)
+    elif method == Method.COMPLETE:  # a root keeps the order, so it can wait for the heights
+        tree = _tree_of_pairs(replace(points, exponent=1, unit=1), method, most_cells, ops, advance)
+    else:
+        return _tree_of_pairs(points, method, most_cells, ops, advance)
     tree[:, 2] = points.distances(tree[:, 2])
     return tree
 
@@ -59,6 +61,12 @@ def _sorted_tree(merges: Merges) -> np.ndarray:
     return linkage_matrix(*(field[order] for field in merges))
 
 
+def _averages_squares(points: Points, method: Method) -> bool:
+    """A mean of squared distances is that of the centroids plus the two clusters' spreads."""
+    squares = points.formula in (Formula.SQUARES, Formula.WEIGHTED_SQUARES) and points.exponent == 1
+    return squares and method in (Method.AVERAGE, Method.WEIGHTED)
+
+
 def _unweighted(points: Points, ops: Ops) -> Points:
     """The same Euclidean distances, with column weights moved into the values.
 
@@ -74,6 +82,29 @@ def _unweighted(points: Points, ops: Ops) -> Points:
     return replace(points, formula=Formula.SQUARES, values=values, masses=masses, weights=ones)
 
 
+def _tree_of_pairs(
+    points: Points, method: Method, most_cells: int, ops: Ops, advance: Advance
+) -> np.ndarray:
+    """Linkages that need every pair of points: by a matrix, as soon as the clusters' one fits."""
+    capacity = bisect_right(range(1, len(points) + 1), most_cells, key=ops.matrix_cells)
+    if capacity == len(points):
+        return _tree(_merge_through_matrix(points, method, ops, advance), method)
+    clusters = MemberClusters(points, method, most_cells, ops)
+    first = agglomerate(clusters, len(points), method, advance, until=max(capacity, 1))
+    if len(first.keep) == len(points) - 1:
+        return _tree(first, method)
+    matrix, slots = clusters.matrix_after(first)
+    return _tree(_finished(first, matrix, slots, ops, advance), method)
+
+
+def _finished(
+    first: Merges, matrix: Matrix, slots: np.ndarray, ops: Ops, advance: Advance
+) -> Merges:
+    """All merges, from the first ones and the matrix of the clusters that those left in `slots`."""
+    rest = agglomerate(MatrixClusters(matrix, ops), matrix.n, matrix.method, advance)
+    return Merges.concatenate([first, Merges(slots[rest.keep], slots[rest.drop], rest.heights)])
+
+
 def _merge_through_matrix(points: Points, method: Method, ops: Ops, advance: Advance) -> Merges:
     """The first round needs no matrix, and leaves one that is typically a third smaller."""
     rows = np.arange(len(points), dtype=np.int32)
@@ -85,17 +116,13 @@ def _merge_through_matrix(points: Points, method: Method, ops: Ops, advance: Adv
     paired = np.column_stack([first.keep, first.drop]).ravel()
     singles = np.delete(rows, paired)
     matrix = _matrix_of(points, np.concatenate([paired, singles]), len(first.keep), method, ops)
-    rest = agglomerate(MatrixClusters(matrix, ops), matrix.n, method, advance)
-    slots = np.concatenate([first.keep, singles])
-    return Merges.concatenate([first, Merges(slots[rest.keep], slots[rest.drop], rest.heights)])
+    return _finished(first, matrix, np.concatenate([first.keep, singles]), ops, advance)
 
 
 def _matrix_of(points: Points, order: np.ndarray, pairs: int, method: Method, ops: Ops) -> Matrix:
     """The matrix of clusters whose points, in `order`, are `pairs` pairs and then single ones."""
-    xp, index, n = ops.xp, ops.upload(order), len(order) - pairs
-    values, masses = xp.take(points.values, index, axis=0), xp.take(points.masses, index, axis=0)
-    points = replace(points, values=values, masses=masses)
-    sizes = ops.full(n, 1, values)
+    points = points.take(ops.xp, ops.upload(order))
+    sizes = ops.full(len(order) - pairs, 1, points.values)
     if method != Method.WEIGHTED:
         sizes[:pairs] = 2
     matrix = ops.new_matrix(method, sizes)

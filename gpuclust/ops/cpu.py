@@ -46,7 +46,7 @@ class CpuOps(Ops):
         return free_host_memory()
 
     def pairwise(self, x: Points, y: Points, out: Array) -> None:
-        columns, packed = _pack(y, np.arange(len(y), dtype=np.int32))
+        columns, packed = pack(y, np.arange(len(y), dtype=np.int32))
         masses = y.masses[columns]
 
         def task(start: int, stop: int) -> None:
@@ -59,7 +59,7 @@ class CpuOps(Ops):
         self, points: Points, rows: np.ndarray, columns: np.ndarray, groups: np.ndarray
     ) -> Neighbours:
         best, keys = _unsearched(rows, points.values)
-        euclidean = points.formula in (Formula.SQUARES, Formula.CENTROIDS)
+        euclidean = points.formula in (Formula.SQUARES, Formula.CENTROIDS, Formula.SPREADS)
         search = _search_sketch if euclidean else _search_panels
         search(points, rows, columns, groups, best, keys)
         return Neighbours(rows ^ keys, best)
@@ -67,23 +67,24 @@ class CpuOps(Ops):
     def merge_centroids(self, centroids: Centroids, merges: Merges) -> None:
         points = centroids.points
         centroid_kernels.merge_centroids(
-            int(centroids.method), points.values, points.masses, centroids.sizes, *merges[:2]
+            int(centroids.method), points.values, points.masses, centroids.sizes, merges
         )
 
     def merge_closest_centroids(self, centroids: Centroids, queue: Queue, count: int) -> Merges:
         values, masses = centroids.points.values, centroids.points.masses
-        sketched = sketch.build(int(Formula.CENTROIDS), frozen(values), masses, queue.live)
+        formula = int(centroids.points.formula)
+        sketched = sketch.build(formula, frozen(values), masses, queue.live)
         query = np.empty(sketched.coordinates.shape[1] + 2, np.float32)
         merges = Merges.empty(count, values.dtype)
         centroid_kernels.merge_closest(
-            int(centroids.method), values, masses, centroids.sizes, sketched, queue,
+            formula, int(centroids.method), values, masses, centroids.sizes, sketched, queue,
             bucket_lows(queue.bounds), query, np.empty(sketch.WIDTH, np.float32), merges,
         )  # fmt: skip
         return merges
 
     def load_points(self, matrix: Matrix, points: Points, pairs: int) -> None:
         """In tiles that stay in the cache between being computed and being folded."""
-        columns, packed = _pack(points, np.arange(len(points), dtype=np.int32))
+        columns, packed = pack(points, np.arange(len(points), dtype=np.int32))
         masses = points.masses[columns]
 
         def cluster_of(point: int) -> int:
@@ -168,7 +169,7 @@ def _unsearched(rows: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, np.ndar
     return np.full(len(rows), np.inf, like.dtype), np.full(len(rows), GONE, np.int32)
 
 
-def _pack(points: Points, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def pack(points: Points, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     columns = panels.padded(columns, panels.WIDTH)
     packed = np.empty((len(columns), points.values.shape[1], panels.WIDTH), points.values.dtype)
     panels.pack(frozen(points.values), columns, packed)
@@ -183,7 +184,7 @@ def _search_panels(
     best: np.ndarray,
     keys: np.ndarray,
 ) -> None:
-    columns, packed = _pack(points, columns)
+    columns, packed = pack(points, columns)
     panel_masses, panel_groups, real = points.masses[columns], groups[columns], best.dtype.type
 
     def task(start: int, stop: int) -> None:

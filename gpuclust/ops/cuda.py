@@ -61,12 +61,13 @@ class CudaOps(Ops):
         grid = (_blocks(len(merges.keep), centroid_kernels.PAIRS_PER_BLOCK),)
         self.gpu.launch(
             centroid_kernels.merge_centroids, grid, centroid_kernels.THREADS,
-            *_centroid_arguments(centroids), self.upload(merges.keep), self.upload(merges.drop),
+            *_centroid_arguments(centroids), *map(self.upload, merges),
         )  # fmt: skip
 
     def merge_closest_centroids(self, centroids: Centroids, queue: Queue, count: int) -> Merges:
         kernel = centroid_kernels.merge_closest_centroids
-        return self._merge_closest(kernel, _centroid_arguments(centroids), queue, count)
+        arguments = *_centroid_arguments(centroids), centroids.points.formula
+        return self._merge_closest(kernel, arguments, queue, count)
 
     def condense(self, matrix: Matrix, block: Array, first: int, count: int, pairs: int) -> None:
         grid = (count * _blocks(matrix.n - first, matrix_kernels.THREADS),)

@@ -5,13 +5,13 @@ The standard has no scatter, so the matrix is square and is written a slice at a
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import array_api_compat as compat
 import numpy as np
 
 from gpuclust.kernels import formulas
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.queue import merge_closest
 from gpuclust.ops.records import (
     GONE,
     Array,
@@ -56,23 +56,26 @@ class PortableOps(Ops):
         def block(some: np.ndarray) -> Array:
             return self._dissimilarities(self._take_points(points, some), others)
 
-        return self._least(block, rows, columns, groups, points.values.shape[1])
+        return self.least(block, rows, columns, groups, points.values.shape[1])
 
     def merge_centroids(self, centroids: Centroids, merges: Merges) -> None:
-        values, sizes = centroids.points.values, centroids.sizes
-        for a, b in zip(merges.keep.tolist(), merges.drop.tolist(), strict=True):
+        values, masses, sizes = centroids.points.values, centroids.points.masses, centroids.sizes
+        for a, b, height in zip(*(field.tolist() for field in merges), strict=True):
             gap = (values[b, ::2] - values[a, ::2]) + (values[b, 1::2] - values[a, 1::2])
             values[a, 1::2] += sizes[b] / (sizes[a] + sizes[b]) * gap
+            if centroids.points.formula == Formula.SPREADS:
+                masses[a] = formulas.merged_spread(sizes[a], sizes[b], masses[a], masses[b], height)
             sizes[a] = formulas.merged_size(centroids.method, sizes[a], sizes[b])
             if centroids.method == Method.WARD:
-                centroids.points.masses[a] = 0.5 / sizes[a]
+                masses[a] = 0.5 / sizes[a]
 
     def merge_closest_centroids(self, centroids: Centroids, queue: Queue, count: int) -> Merges:
-        def row(slot: int) -> Array:
+        def row(slot: int) -> np.ndarray:
             others = self._take_points(centroids.points, queue.live)
-            return self._dissimilarities(centroids.points.rows(slot, slot + 1), others)[0, :]
+            found = self._dissimilarities(centroids.points.rows(slot, slot + 1), others)
+            return self.download(found[0, :])[0]
 
-        return self._merge_closest(queue, count, row, lambda m: self.merge_centroids(centroids, m))
+        return merge_closest(queue, count, row, lambda m: self.merge_centroids(centroids, m))
 
     def matrix_cells(self, n: int) -> int:
         return n * n
@@ -105,7 +108,7 @@ class PortableOps(Ops):
             return self._take(self._take(matrix.cells, some), live, axis=1)
 
         slots = np.arange(matrix.n, dtype=np.int32)
-        return self._least(block, rows, live, slots, -(-matrix.n // len(live)))
+        return self.least(block, rows, live, slots, -(-matrix.n // len(live)))
 
     def merge_rows(
         self, matrix: Matrix, merges: Merges, rows: np.ndarray, live: np.ndarray
@@ -123,10 +126,10 @@ class PortableOps(Ops):
             sizes[a] = formulas.merged_size(matrix.method, sizes[a], sizes[b])
 
     def merge_closest_rows(self, matrix: Matrix, queue: Queue, count: int) -> Merges:
-        def row(slot: int) -> Array:
-            return self._take(matrix.cells[slot, :], queue.live)
+        def row(slot: int) -> np.ndarray:
+            return self.download(self._take(matrix.cells[slot, :], queue.live))[0]
 
-        return self._merge_closest(queue, count, row, lambda m: self._update_rows(matrix, m))
+        return merge_closest(queue, count, row, lambda m: self._update_rows(matrix, m))
 
     def _spans(self, rows: int, cells_per_row: int) -> Iterator[slice]:
         step = max(1, self.block_cells // cells_per_row)
@@ -136,8 +139,7 @@ class PortableOps(Ops):
         return self.xp.take(array, self.upload(indices), axis=axis)
 
     def _take_points(self, points: Points, rows: np.ndarray) -> Points:
-        values, masses = self._take(points.values, rows), self._take(points.masses, rows)
-        return replace(points, values=values, masses=masses)
+        return points.take(self.xp, self.upload(rows))
 
     def _store_row(self, matrix: Matrix, i: int, start: int, values: Array) -> None:
         matrix.cells[i, start:] = values
@@ -149,8 +151,9 @@ class PortableOps(Ops):
         xp = self.xp
         gaps = x.values[:, None, :] - y.values[None, :, :]
         masses = x.masses[:, None] + y.masses[None, :]
-        if x.formula == Formula.CENTROIDS:
-            return xp.sum((gaps[..., ::2] + gaps[..., 1::2]) ** 2, axis=-1) / masses
+        if x.formula >= Formula.CENTROIDS:
+            totals = xp.sum((gaps[..., ::2] + gaps[..., 1::2]) ** 2, axis=-1)
+            return totals + masses if x.formula == Formula.SPREADS else totals / masses
         if x.formula == Formula.SQUARES:
             return xp.sum(gaps * gaps, axis=-1)
         if x.formula == Formula.LARGEST:
@@ -172,7 +175,7 @@ class PortableOps(Ops):
         ratios = totals / xp.where(counted > 0, counted, zero + 1)
         return xp.where(counted > 0, ratios, xp.maximum(x.masses[:, None], y.masses[None, :])) + x.p
 
-    def _least(
+    def least(
         self,
         block: Callable[[np.ndarray], Array],
         rows: np.ndarray,
@@ -215,28 +218,3 @@ class PortableOps(Ops):
             if method.geometric:
                 result = result - size_b / both * (size_a / both) * between
         return xp.maximum(result, xp.zeros_like(result))
-
-    def _merge_closest(
-        self,
-        queue: Queue,
-        count: int,
-        row: Callable[[int], Array],
-        merge: Callable[[Merges], None],
-    ) -> Merges:
-        live, ages, neighbours, bounds, clock = queue
-        done: list[Merges] = []
-        while len(done) < count:
-            i = int(np.argmin(bounds))
-            j = neighbours[i]
-            if j != i and ages[j] <= ages[i]:
-                pair = [min(i, j), max(i, j)]
-                done.append(Merges(live[pair[:1]], live[pair[1:]], bounds[[i]]))
-                merge(done[-1])
-                ages[pair], bounds[pair] = (clock + len(done), GONE), (-1, np.inf)
-                neighbours[pair] = pair
-            else:
-                values = np.where(ages <= ages[i], self.download(row(int(live[i])))[0], np.inf)
-                values[i] = np.inf
-                bounds[i] = values.min()
-                neighbours[i] = np.argmin(values) if bounds[i] < np.inf else i
-        return Merges.concatenate(done)

@@ -27,6 +27,7 @@ class Formula(IntEnum):
     POWERS = formulas.POWERS  # sum of w |x - y|^p
     MISMATCHES = formulas.MISMATCHES  # t / (mass x + mass y + p t), t the sum of w where x != y
     CENTROIDS = formulas.CENTROIDS  # sum of (x - y)^2 / (mass x + mass y); see `Centroids`
+    SPREADS = formulas.SPREADS  # sum of (x - y)^2 + mass x + mass y; the same
     # p + (sum of min(slope |x - y|, cap)) / (sum of w), over the columns whose term is not NaN; if
     # there is none, p + the larger mass. `weights` holds all w, then all slopes, then all caps.
     GOWER = formulas.GOWER
@@ -73,6 +74,10 @@ class Points:
         span = slice(start, min(stop, len(self)))
         return replace(self, values=self.values[span, :], masses=self.masses[span])
 
+    def take(self, xp: Any, rows: Array) -> "Points":
+        values, masses = xp.take(self.values, rows, axis=0), xp.take(self.masses, rows, axis=0)
+        return replace(self, values=values, masses=masses)
+
     def distances(self, dissimilarities: np.ndarray) -> np.ndarray:
         return self.unit * dissimilarities.astype(np.float64) ** self.exponent
 
@@ -83,7 +88,9 @@ class Centroids:
 
     The columns of `points` alternate an anchor, which is that row, and the centroid's offset from
     it, so that precision follows the size of a cluster and not its distance from the origin.
-    The mass is 1 / (2 size) for Ward, which makes the dissimilarity Ward's, and otherwise 1 / 2.
+    The mass is 1 / (2 size) for Ward, which makes the dissimilarity Ward's, and 1 / 2 for centroid
+    and median linkage. For average and weighted linkage of squared distances it is the spread: the
+    mean squared distance from the cluster's rows to its centroid.
     """
 
     method: Method

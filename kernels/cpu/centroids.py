@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 from gpuclust.kernels.cpu.hints import wide_vectors
-from gpuclust.kernels.cpu.jit import centroid_gap, helper, kernel, merged_size, precedes
+from gpuclust.kernels.cpu.jit import (
+    centroid_gap,
+    helper,
+    kernel,
+    merged_size,
+    merged_spread,
+    precedes,
+)
 from gpuclust.kernels.cpu.queue import front, record_merge, set_neighbour
 from gpuclust.kernels.cpu.sketch import (
     WIDTH,
@@ -16,17 +23,20 @@ from gpuclust.kernels.cpu.sketch import (
     place,
     within_reach,
 )
-from gpuclust.kernels.formulas import CENTROIDS, WARD
+from gpuclust.kernels.formulas import AVERAGE, WARD, WEIGHTED
 
 
 @helper
 def _merge(
-    method: int, values: np.ndarray, masses: np.ndarray, sizes: np.ndarray, a: int, b: int
-) -> None:
+    method: int, values: np.ndarray, masses: np.ndarray, sizes: np.ndarray, a: int, b: int,
+    height: float,
+) -> None:  # fmt: skip
     share = sizes[b] / (sizes[a] + sizes[b])
     x, y = values[a], values[b]
     for c in range(0, len(x), 2):
         x[c + 1] += share * centroid_gap(y[c], y[c + 1], x[c], x[c + 1])
+    if AVERAGE <= method <= WEIGHTED:
+        masses[a] = merged_spread(sizes[a], sizes[b], masses[a], masses[b], height)
     sizes[a] = merged_size(method, sizes[a], sizes[b])
     if method == WARD:
         masses[a] = 0.5 / sizes[a]
@@ -34,19 +44,15 @@ def _merge(
 
 @kernel
 def merge_centroids(
-    method: int,
-    values: np.ndarray,
-    masses: np.ndarray,
-    sizes: np.ndarray,
-    keep: np.ndarray,
-    drop: np.ndarray,
+    method: int, values: np.ndarray, masses: np.ndarray, sizes: np.ndarray, merges: Any
 ) -> None:
-    for pair in range(len(keep)):
-        _merge(method, values, masses, sizes, keep[pair], drop[pair])
+    for i in range(len(merges.keep)):
+        _merge(method, values, masses, sizes, merges.keep[i], merges.drop[i], merges.heights[i])
 
 
 @helper
 def _nearest_older(
+    metric: int,
     values: np.ndarray,
     masses: np.ndarray,
     sketch: Sketch,
@@ -76,7 +82,7 @@ def _nearest_older(
             at = start + j
             possible = within_reach(bounds[j], best, mass, other_masses[j])
             if possible and other_ages[j] <= age and at != i and (best > 0 or at < neighbour):
-                distance = exact(CENTROIDS, values, masses, row, sketch.columns[panel, j])
+                distance = exact(metric, values, masses, row, sketch.columns[panel, j])
                 if precedes(distance, at, best, neighbour):
                     neighbour, best = at, distance
     return neighbour, best
@@ -84,6 +90,7 @@ def _nearest_older(
 
 @kernel
 def merge_closest(
+    metric: int,
     method: int,
     values: np.ndarray,
     masses: np.ndarray,
@@ -101,9 +108,12 @@ def merge_closest(
         i, current = front(queue, lows)
         if current:
             keep, drop = record_merge(queue, lows, i, merges, step)
-            _merge(method, values, masses, sizes, queue.live[keep], queue.live[drop])
-            place(CENTROIDS, values, masses, sketch, keep)
+            a, b = queue.live[keep], queue.live[drop]
+            _merge(method, values, masses, sizes, a, b, merges.heights[step])
+            place(metric, values, masses, sketch, keep)
             step += 1
         else:
-            neighbour, bound = _nearest_older(values, masses, sketch, queue.ages, i, query, scratch)
+            neighbour, bound = _nearest_older(
+                metric, values, masses, sketch, queue.ages, i, query, scratch
+            )
             set_neighbour(queue, lows, i, neighbour, bound)

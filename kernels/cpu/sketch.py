@@ -30,7 +30,7 @@ class Sketch(NamedTuple):
 
 def build(metric: int, values: np.ndarray, masses: np.ndarray, columns: np.ndarray) -> Sketch:
     """Sketch the rows `columns`, about a median, which outliers cannot drag away."""
-    stride = 2 if metric == formulas.CENTROIDS else 1
+    stride = 2 if metric >= formulas.CENTROIDS else 1
     sample = np.sort(values[columns[:: len(columns) // 64 + 1], ::stride], axis=0)
     centre = sample[len(sample) // 2].astype(np.float64)
     columns = padded(columns, WIDTH)
@@ -56,9 +56,9 @@ def place(metric: int, values: np.ndarray, masses: np.ndarray, sketch: Sketch, a
     """Write one position of the sketch from its row."""
     panel, j = at // WIDTH, at % WIDTH
     row, d = sketch.columns[panel, j], len(sketch.centre)
-    norm = 0.0
+    norm = np.float64(masses[row] if metric == formulas.SPREADS else 0)
     for c in range(d):
-        if metric == formulas.CENTROIDS:
+        if metric >= formulas.CENTROIDS:
             value = (values[row, 2 * c] - sketch.centre[c]) + values[row, 2 * c + 1]
         else:
             value = values[row, c] - sketch.centre[c]
@@ -79,7 +79,7 @@ def exact(metric: int, values: np.ndarray, masses: np.ndarray, a: int, b: int) -
     """The dissimilarity of two rows, by direct differences."""
     x, y = values[a], values[b]
     total = zero = values.dtype.type(0)
-    if metric == formulas.CENTROIDS:
+    if metric >= formulas.CENTROIDS:
         for c in range(0, len(x), 2):
             gap = centroid_gap(x[c], x[c + 1], y[c], y[c + 1])
             total += gap * gap

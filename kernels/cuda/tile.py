@@ -15,7 +15,7 @@ from gpuclust.kernels import formulas
 from gpuclust.kernels.cuda.formulas import accumulate, centroid_gap, normalise, precedes
 from gpuclust.kernels.cuda.launch import Function, cuda, device_function, kernel
 from gpuclust.kernels.cuda.minimum import nothing_found, warp_min
-from gpuclust.kernels.formulas import CENTROIDS, GOWER, MISMATCHES, POINT_METRICS, POWERS
+from gpuclust.kernels.formulas import CENTROIDS, GOWER, MISMATCHES, POINT_METRICS, POWERS, SPREADS
 
 THREADS, SIDE = 256, 16
 OWN_ROWS, OWN_COLUMNS = 8, 4
@@ -60,7 +60,7 @@ def _add_coordinate(
     for i in range(OWN_ROWS):
         for j in range(OWN_COLUMNS):
             row, column = y * OWN_ROWS + i, x * OWN_COLUMNS + j
-            if metric == CENTROIDS:
+            if metric >= CENTROIDS:
                 gap = centroid_gap(
                     left[c, row], left[c + 1, row], right[c, column], right[c + 1, column]
                 )
@@ -106,7 +106,7 @@ def _fill_totals(
 ) -> None:
     """Sum a tile. Thread (y, x) stages coordinate x of `x_rows` and `y_rows`: points y + 16 i."""
     y, x = _place()
-    width, stride = uint32(x_values.shape[1]), uint32(2 if metric == CENTROIDS else 1)
+    width, stride = uint32(x_values.shape[1]), uint32(2 if metric >= CENTROIDS else 1)
     for i in range(OWN_ROWS):
         for j in range(OWN_COLUMNS):
             totals[i, j] = counted[i, j] = 0
@@ -125,7 +125,7 @@ def _fill_totals(
             if metric == GOWER:
                 _add_gower_coordinate(left, right, c, column, weights, width, totals, counted)
             else:
-                weight = p if metric == CENTROIDS else weights[column]
+                weight = p if metric >= CENTROIDS else weights[column]
                 _add_coordinate(metric, left, right, c, weight, p, totals)
             c = uint32(c + stride)
         start = uint32(start + SIDE)
@@ -187,6 +187,8 @@ def _may_reach(metric: int, total: float, best: float, divisor: float, slack: fl
     """Whether a total could give `best` or less, without the division that finds out."""
     if metric == CENTROIDS:
         return total * slack <= best * divisor
+    if metric == SPREADS:
+        return total + divisor <= best
     if metric == GOWER:  # infinity times a divisor of zero is NaN, which must pass
         return not total * slack > best * divisor
     return metric == MISMATCHES or total <= best
@@ -194,7 +196,7 @@ def _may_reach(metric: int, total: float, best: float, divisor: float, slack: fl
 
 @kernel(
     "real[:,:] real[:] int32[:] int32[:] int32[:] real[:] real real[:,:] int32[:,:]",
-    (*POINT_METRICS, CENTROIDS),
+    (*POINT_METRICS, CENTROIDS, SPREADS),
 )
 def nearest(metric: int) -> Function:
     def nearest(

@@ -28,3 +28,5 @@ def make_calls():
         gpuclust.linkage(pdist(few).astype(np.float32), method, device="cuda")
     for method in ("ward", "average"):  # small inputs skip the rounds
         gpuclust.linkage(many, method, device="cuda")
+    gpuclust.linkage(many[:400], "average", "cosine", device="cuda")
+    gpuclust.linkage(many[:500], "average", max_memory=200_000, device="cuda")

@@ -105,22 +105,21 @@ def test_closest_pair_holds_no_matrix():
     assert peak_bytes(lambda: closest_pair(X, "manhattan")) < 300 * len(X)
 
 
-@pytest.mark.parametrize("method", ["average", "complete", "weighted"])
-def test_a_matrix_that_cannot_fit_is_refused_before_it_is_allocated(method):
-    X = np.zeros((2_000_000, 1))
+def test_a_matrix_that_cannot_fit_is_refused_before_it_is_allocated():
+    n = 2_000_000
+    distances = np.broadcast_to(1.0, n * (n - 1) // 2)
 
     def refused():
-        with pytest.raises(MemoryError, match=r"2,000,000 rows needs 16\.0 TB.*Ward, single"):
-            linkage(X, method, device="cpu")
+        with pytest.raises(MemoryError, match=r"2,000,000 rows needs \d+\.0 TB.*the observations"):
+            linkage(distances, "average", device="cpu")
 
-    assert peak_bytes(refused) < X.nbytes
+    assert peak_bytes(refused) < 1e6
 
 
 def test_max_memory():
     X = blobs(1000)
-    for y in (X, pdist(X)):
-        with pytest.raises(MemoryError, match=r"needs 4\.\d MB, but max_memory is 1\.0 MB"):
-            linkage(y, "average", max_memory=1e6)
+    with pytest.raises(MemoryError, match=r"needs 4\.\d MB, but max_memory is 1\.0 MB"):
+        linkage(pdist(X), "average", max_memory=1e6)
     np.testing.assert_array_equal(linkage(X, "ward", max_memory=1e6), linkage(X, "ward"))
     with pytest.raises(MemoryError, match="optimal ordering"):
         linkage(X, "ward", optimal_ordering=True, max_memory=1e6)

@@ -15,7 +15,7 @@ REALS = ("float32", "float64")
 
 def max_block_size(kernel_name: str) -> int:
     """The emulated GPU refuses larger blocks, and the compile check fits registers to this size."""
-    return 512 if kernel_name.startswith("merge_closest") else 256
+    return 512 if kernel_name.startswith(("merge_closest", "block_nearest")) else 256
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Distances between clusters, recomputed from their points."""

@@ -1,0 +1,68 @@
+"""From a block of distances between points to distances between their clusters."""
+
+from numpy import int32, ndarray, uint32
+
+from gpuclust.kernels.cuda.formulas import precedes
+from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
+from gpuclust.kernels.cuda.minimum import block_min, nothing_found
+
+THREADS = 128
+SEARCH_THREADS = 512
+SEARCH_WARPS = SEARCH_THREADS // 32
+
+
+@device_function
+def _join(largest: int, a: float, b: float) -> float:
+    return max(a, b) if largest else a + b
+
+
+@kernel("real[:,:] real[:] int32[:] real[:] int32[:] int32 real[:,:]")
+def fold_block(
+    block: ndarray, row_shares: ndarray, edges: ndarray, shares: ndarray, starts: ndarray,
+    largest: int, out: ndarray,
+) -> None:  # fmt: skip
+    """Block (b, a) adds the run of rows a, against 128 clusters of columns, to `out`.
+
+    It passes over those clusters' columns 128 at a time. A thread first folds one column, so that
+    a warp reads adjacent cells, and then gathers its own cluster's columns from shared memory.
+    """
+    folded = cuda.shared.array(THREADS, block.dtype)
+    thread, run, count = uint32(cuda.threadIdx.x), uint32(cuda.blockIdx.y), uint32(out.shape[1])
+    first = uint32(cuda.blockIdx.x * THREADS)
+    cluster, zero = uint32(first + thread), block.dtype.type(0)
+    low, high = starts[min(cluster, count)], starts[min(uint32(cluster + 1), count)]
+    start, stop = starts[first], starts[min(uint32(first + THREADS), count)]
+    top, bottom, total = edges[run], edges[uint32(run + 1)], zero
+    while start < stop:
+        point = int32(start + thread)
+        if point < stop:
+            column, part = uint32(point - starts[0]), zero
+            for i in range(top, bottom):
+                part = _join(largest, part, row_shares[uint32(i)] * block[uint32(i), column])
+            folded[thread] = shares[uint32(point)] * part
+        cuda.syncthreads()
+        part = zero
+        for at in range(max(low - start, 0), min(high - start, THREADS)):
+            part = _join(largest, part, folded[uint32(at)])
+        total, start = _join(largest, total, part), int32(start + THREADS)
+        cuda.syncthreads()
+    if cluster < count:
+        out[run, cluster] = _join(largest, out[run, cluster], total)
+
+
+@kernel("real[:,:] int32[:] int32[:] real[:] int32[:]")
+def block_nearest(
+    block: ndarray, row_slots: ndarray, slots: ndarray, best: ndarray, keys: ndarray
+) -> None:
+    """A block of 512 owns one row, and finds its least cell in the column of another slot."""
+    values = cuda.shared.array(SEARCH_WARPS, block.dtype)
+    ties = cuda.shared.array(SEARCH_WARPS, int32)
+    row = uint32(cuda.blockIdx.x)
+    least, key = nothing_found(block)
+    for column in range(cuda.threadIdx.x, len(slots), SEARCH_THREADS):
+        value, tie = block[row, uint32(column)], int32(row_slots[row] ^ slots[uint32(column)])
+        if tie != 0 and precedes(value, tie, least, key):
+            least, key = value, tie
+    least, key = block_min(least, key, values, ties)
+    if cuda.threadIdx.x == 0:
+        best[row], keys[row] = least, key
