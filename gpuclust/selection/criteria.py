@@ -60,6 +60,9 @@ class Study:
         return self.known_costs
 
     def log_costs(self) -> np.ndarray:
+        """A mixture's cost, minus its mean log-density, is a logarithm already."""
+        if hasattr(core(self.grid.estimator), "bic"):
+            return np.array([-core(c.model).score(self.X) for c in self.candidates])
         costs = self.costs()
         return np.log(np.maximum(costs, _LEAST_COST * costs.max() or 1))
 
@@ -153,12 +156,9 @@ def _knee(study: Study, plan: Plan) -> Scores:
     """How far the cost lies below the chord between its ends, with both axes logarithmic.
 
     Cutting a cloud that has no clusters lowers the cost like a power of k, which is a straight
-    line there. A mixture's cost, minus its mean log-density, is a logarithm already.
+    line there.
     """
-    if hasattr(core(study.grid.estimator), "bic"):
-        curve = np.array([-core(c.model).score(study.X) for c in study.candidates])
-    else:
-        curve = study.log_costs()
+    curve = study.log_costs()
     usable = np.flatnonzero([not candidate.degenerate for candidate in study.candidates])
     logs, ends = np.log(study.grid.ks), usable[[0, -1]] if len(usable) else [0, -1]
     depths = np.interp(logs, logs[ends], curve[ends]) - curve

@@ -32,6 +32,7 @@ RULES = {
 _STABLE = 0.8
 _SCORED_ROWS = 4000  # enough to compare two silhouettes
 _OVER_CHANCE = 0.05  # by which a silhouette must beat that of a table with no clusters
+_REFERENCES, _FAR_OVER_CHANCE = 4, 0.2  # such tables, of which a lead this wide spares the rest
 _WITHOUT_CHANCE = 0.5  # the silhouette that is asked for where no such table can be drawn
 
 
@@ -121,10 +122,14 @@ def _by_chance(study: Study, plan: Plan, scores: dict[str, Scores], best: int) -
         return f"a silhouette up to {_WITHOUT_CHANCE} may be chance" if weak else None
     scored = np.sort(plan.rng.choice(study.n, min(study.n, _SCORED_ROWS), replace=False))
     own = known.values[best] if known else study.silhouettes([best], scored)[0]
-    reference = Study(study.grid.only(best), draw(plan.rng), lambda steps: None)
-    (chance,) = reference.silhouettes([0], scored)
-    if own < chance + min(_OVER_CHANCE, chance / 4):
-        return f"random rows have a silhouette of {_number(chance)}, to these rows' {_number(own)}"
+    for _ in range(_REFERENCES):
+        reference = Study(study.grid.only(best), draw(plan.rng), lambda steps: None)
+        (chance,) = reference.silhouettes([0], scored)
+        if own < chance + min(_OVER_CHANCE, chance / 4):
+            theirs = _number(chance)
+            return f"random rows have a silhouette of {theirs}, to these rows' {_number(own)}"
+        if own > chance + _FAR_OVER_CHANCE:
+            break
     return None
 
 
