@@ -1,0 +1,138 @@
+"""Plain EM beside scikit-learn and StepMix, from the same start, and the memory of a large fit."""
+
+import tracemalloc
+import warnings
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import sklearn.mixture
+from sklearn.exceptions import ConvergenceWarning
+
+from bench.measure import median_seconds
+from gpuclust.mixture.gaussian import GaussianMixture
+from gpuclust.mixture.latent_class import LatentClassMixture
+
+Row = dict[str, Any]
+
+ITERATIONS = 20
+# The covariance type, the spread of the centres under unit noise, n, d, k and the target.
+_GAUSSIANS = (
+    ("full", 4, 200_000, 16, 16, "12x"),
+    ("diag", 4, 200_000, 16, 16, "8x"),
+    ("full", 4, 50_000, 128, 8, "3x"),
+    ("full", 0.3, 200_000, 16, 16, "3x"),
+    ("full", 0.1, 50_000, 128, 8, "3x"),
+)
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    shrink, repeats = (50, 1) if quick else (1, 3)
+    for kind, spread, n, d, k, target in _GAUSSIANS:
+        yield _gaussians(kind, spread, n // shrink, d, k, repeats) | {"target": target}
+    yield _latent_classes(100_000 // shrink, 10, 5, 8, repeats) | {"target": "8x"}
+    yield _memory(5_000_000 // shrink**2, 16, 64) | {"target": "300 MB"}
+
+
+def blobs(n: int, d: int, k: int, spread: float) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    return rng.normal(0, spread, (k, d))[rng.integers(k, size=n)] + rng.normal(size=(n, d))
+
+
+def plain_em(X: np.ndarray, k: int, kind: str) -> dict[str, Any]:
+    """The arguments of both libraries: random rows as means, and unit covariances."""
+    n, d = X.shape
+    unit = np.eye(d, dtype=X.dtype) if kind == "full" else np.ones(d, X.dtype)
+    return {
+        "n_components": k,
+        "covariance_type": kind,
+        "weights_init": np.full(k, 1 / k, X.dtype),
+        "means_init": X[np.random.default_rng(1).choice(n, k, replace=False)],
+        "precisions_init": np.array([unit] * k),
+        "init_params": "random_from_data",  # the cheapest, should a library make an unused start
+        "reg_covar": 1e-6,
+        "max_iter": ITERATIONS,
+        "tol": 0,
+    }
+
+
+def timed_fit(model: Any, X: Any, repeats: int) -> float:
+    """After a warm-up on a few rows, which loads or compiles the kernels."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(X[: min(4000, X.shape[0]), :])
+        return median_seconds(lambda: model.fit(X), repeats)[0]
+
+
+def _gaussians(kind: str, spread: float, n: int, d: int, k: int, repeats: int) -> Row:
+    X = blobs(n, d, k, spread)
+    ours = GaussianMixture(**plain_em(X, k, kind), accelerate=False, device="cpu")
+    peer = sklearn.mixture.GaussianMixture(**plain_em(X, k, kind))
+    seconds, peer_seconds = timed_fit(ours, X, repeats), timed_fit(peer, X, 1)
+    error = max(
+        np.abs(getattr(ours, name) - getattr(peer, name)).max()
+        for name in ("weights_", "means_", "covariances_")
+    )
+    return {
+        "work": f"EM, {kind}, {n:,} x {d}, k = {k}, {'apart' if spread > 1 else 'overlapping'}",
+        "seconds": seconds,
+        "peer": "scikit-learn",
+        "peer seconds": peer_seconds,
+        "ratio": peer_seconds / seconds,
+        "parameter error": error,
+        "agrees": bool(error < 1e-5 and ours.n_iter_ == peer.n_iter_),
+    }
+
+
+def _latent_classes(n: int, d: int, levels: int, k: int, repeats: int) -> Row:
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.ones(levels), (k, d))[rng.integers(k, size=n)]
+    X = (rng.random((n, d, 1)) > chances.cumsum(axis=2)[:, :, :-1]).sum(axis=2)
+    options = {"n_components": k, "n_init": 1, "init_params": "random", "random_state": 0}
+    ours = LatentClassMixture(
+        **options, categorical="all", max_iter=ITERATIONS, tol=0, accelerate=False, device="cpu"
+    )
+    seconds = timed_fit(ours, X, repeats)
+    row = {"work": f"EM, latent class, {n:,} x {d}, {levels} levels, k = {k}", "seconds": seconds}
+    if find_spec("stepmix") is None:
+        return row | {"peer": "none; pip install stepmix"}
+    from stepmix import StepMix
+
+    first = LatentClassMixture(**ours.get_params() | {"max_iter": 0}).fit(X)
+
+    class FromOurStart(StepMix):
+        def _initialize_parameters(self, X: np.ndarray, random_state: Any) -> None:
+            super()._initialize_parameters(X, random_state)
+            self.weights_ = first.weights_.copy()
+            self._mm.parameters["pis"] = np.hstack([*first.probabilities_.values()])
+
+    quiet = {"progress_bar": 0, "verbose": 0}
+    peer = FromOurStart(
+        **options, **quiet, measurement="categorical", max_iter=ITERATIONS, abs_tol=0, rel_tol=0
+    )
+    peer_seconds = timed_fit(peer, X, repeats)
+    error = np.abs(ours.predict_proba(X) - peer.predict_proba(X)).max()
+    return row | {
+        "peer": "StepMix",
+        "peer seconds": peer_seconds,
+        "ratio": peer_seconds / seconds,
+        "probability error": error,
+        "agrees": bool(error < 1e-6),
+    }
+
+
+def _memory(n: int, d: int, k: int) -> Row:
+    """Of a fit with its k-means start. NumPy and Numba both report their arrays to tracemalloc."""
+    X = blobs(n, d, k, 4)
+    model = GaussianMixture(k, max_iter=5, random_state=0, device="cpu")  # enough for a leap
+    tracemalloc.start()
+    seconds = timed_fit(model, X, 1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return {
+        "work": f"Gaussian mixture from k-means, {n:,} x {d}, k = {k}",
+        "seconds": seconds,
+        "passes": model.n_iter_,
+        "data MB": X.nbytes / 1e6,
+        "added MB": peak / 1e6,
+    }
