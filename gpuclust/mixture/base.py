@@ -102,17 +102,14 @@ class Mixture(DensityMixin, BaseEstimator, ABC):
         with self._load(X, Demand(self.device, k * count * _USUAL_PASSES), not warm) as everything:
             data = everything.weighted(sample_weight)
             if k > (n := len(data.rows)):
-                raise ValueError(
-                    f"n_components is {k}, but there are only {n} rows (n_samples={n})"
-                )
+                raise ValueError(f"n_components is {k}, but X has too few rows (n_samples={n})")
             self._family = self._family_for(data)
             self._require_room(data, k, min(count, BATCH))
             sweep = new_sweep(data.rows, data.ops)
+            labelled = None if warm else self._labelled(everything, sweep, sample_weight)
             if warm:
                 count, planned = 1, iter([self._warm_start(k)])
-            elif given := self._labelled(everything, sweep, sample_weight) or self._given(
-                data, sweep
-            ):
+            elif given := labelled or self._given(data, sweep):
                 count, planned = 1, iter([self._adjusted(given)])
             else:
                 planned = map(self._adjusted, self._drawn_starts(data, sweep, count))
@@ -167,10 +164,8 @@ class Mixture(DensityMixin, BaseEstimator, ABC):
         return Fold(sums, total, least, data.total_shared() / total, noise)
 
     def _keep(self, best: Ascent, data: Data) -> None:
-        self._components, self.weights_ = (
-            best.components,
-            data.returned(best.components.weights.copy()),
-        )
+        self._components = best.components
+        self.weights_ = data.returned(best.components.weights.copy())
         self.converged_, self.degenerate_ = best.converged, best.degenerate
         self.n_iter_, self.lower_bounds_, self.device_ = best.passes, best.history, data.ops.name
         self.lower_bound_ = best.history[-1] if best.history else -math.inf

@@ -8,8 +8,10 @@ import numpy as np
 
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.moments import Moments, variances_of
-from gpuclust.ops.mixture.cholesky import are_definite, whitening_of
+from gpuclust.ops.mixture.cholesky import are_definite, one_blas_thread, whitening_of
 from gpuclust.ops.mixture.contract import Scores
+
+_PRIOR = 1000  # a ridge this many times the floors is a prior, under which nothing collapses
 
 
 class Shape(NamedTuple):
@@ -62,7 +64,8 @@ class Gaussians(Family):
         own = self._shaped(moments)
         spreads, raised = self._floored(own, self.floors)
         collapsed = np.zeros(k, bool)
-        if raised.any():  # no component is to blame where all rows are flat
+        # No component is to blame where all rows are flat.
+        if raised.any() and self.ridge < _PRIOR * self.floors.max():
             collapsed |= raised > self._floored(self._shaped(moments.pooled()), self.floors)[1]
         if self.ridge:
             spreads = own + self.ridge * (np.eye(d) if self.correlated else 1)
@@ -88,10 +91,11 @@ class Gaussians(Family):
         units, raised = roots[:, :, None] * roots[:, None, :], np.zeros(len(spreads), int)
         thin = ~are_definite(spreads / units - np.eye(len(floors)))
         if thin.any():
-            values, vectors = np.linalg.eigh(spreads[thin] / units[thin])
-            lifts = vectors * np.sqrt(np.maximum(1 - values, 0))[:, None, :]
-            spreads, raised[thin] = spreads.copy(), (values < 1).sum(axis=1)
-            spreads[thin] += np.einsum("kim,kjm->kij", lifts, lifts) * units[thin]
+            with one_blas_thread():
+                values, vectors = np.linalg.eigh(spreads[thin] / units[thin])
+                lifts = vectors * np.sqrt(np.maximum(1 - values, 0))[:, None, :]
+                spreads, raised[thin] = spreads.copy(), (values < 1).sum(axis=1)
+                spreads[thin] += lifts @ lifts.mT * units[thin]
         return spreads, raised
 
     def whitening(self, spreads: np.ndarray) -> np.ndarray:

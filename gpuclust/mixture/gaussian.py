@@ -19,7 +19,7 @@ from gpuclust.mixture.moments import variances_of
 from gpuclust.mixture.spread import FLOOR, Spreads, sample_step, spreads_of
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.mixture import new_sweep
-from gpuclust.ops.mixture.cholesky import are_definite
+from gpuclust.ops.mixture.cholesky import are_definite, one_blas_thread
 from gpuclust.ops.mixture.contract import Rows, Sweep
 from gpuclust.ops.partition.contract import Table
 from gpuclust.ops.records import Array
@@ -39,7 +39,8 @@ class GaussianMixture(Mixture):
         With 0 it runs for `max_iter` passes.
     reg_covar : "auto" or float
         "auto" keeps variances above a millionth of each column's squared spread, whatever its
-        unit. A number is added to every variance, as in scikit-learn.
+        unit. A number is added to every variance, as in scikit-learn; one above a thousandth of
+        the squared spreads is taken as a prior, under which no component counts as collapsed.
     max_iter : int
         The most passes over the rows for each start.
     n_init : int
@@ -195,7 +196,8 @@ class GaussianMixture(Mixture):
         factors, precisions = whitening, whitening**2
         if self._family.correlated:
             factors = whitening.transpose(0, 2, 1)
-            precisions = factors @ whitening
+            with one_blas_thread():
+                precisions = factors @ whitening
         self.means_ = data.returned(components.means.copy())
         self.covariances_ = data.returned(shape.compact(components.spreads))
         self.precisions_ = data.returned(shape.compact(precisions))
@@ -206,8 +208,9 @@ class GaussianMixture(Mixture):
         noise = rng.standard_normal((len(labels), means.shape[1]))
         if not self._family.correlated:
             return means[labels] + noise * np.sqrt(spreads)[labels]
-        for c in np.unique(labels):
-            noise[labels == c] @= np.linalg.cholesky(spreads[c]).T
+        with one_blas_thread():
+            for c in np.unique(labels):
+                noise[labels == c] @= np.linalg.cholesky(spreads[c]).T
         return means[labels] + noise
 
 
@@ -230,5 +233,6 @@ def _inverted(given: Any, shape: Shape, start: Components) -> np.ndarray:
         units = np.sqrt(diagonals[:, :, None] * diagonals[:, None, :])
         scaled = precisions / units
         if np.allclose(scaled, scaled.transpose(0, 2, 1), atol=1e-5) and are_definite(scaled).all():
-            return np.linalg.inv(scaled) / units
+            with one_blas_thread():
+                return np.linalg.inv(scaled) / units
     raise ValueError("precisions_init must be symmetric and positive definite")

@@ -30,7 +30,7 @@ class LatentClassMixture(TableMixture):
     families : dict from column to name, a name for each column, or one name, optional
         "gaussian", "categorical", "bernoulli", "poisson" or "exponential". One name applies to all
         columns of numbers. Those left unnamed are Bernoulli if they hold just 0 and 1, categorical
-        if they hold two other values, and otherwise Gaussian.
+        if they hold two other values or none, and otherwise Gaussian.
     n_init : int
         How many starts to try. Each is a fit of k-prototypes, by default.
     tol, max_iter, init_params, weights_init, hard, accelerate, warm_start, random_state, device
@@ -170,7 +170,9 @@ def _named(frame: pd.DataFrame, families: Any) -> dict[int, str]:
 def _inferred(column: np.ndarray) -> str:
     """A Gaussian on two values would collapse. Whole numbers are seldom Poisson: think of ages."""
     values = column[~np.isnan(column)]
-    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
-    if not low < high or ((values != low) & (values != high)).any():
+    if not len(values):
+        return "categorical"  # with no levels, and so no parameters
+    low, high = values.min(), values.max()
+    if low == high or ((values != low) & (values != high)).any():
         return "gaussian"
     return "bernoulli" if (low, high) == (0, 1) else "categorical"

@@ -98,10 +98,8 @@ def _require_counts(counts: Any, source: Source) -> None:
     ):
         if refused.any():
             at = np.argmax(refused)
-            row, column = (
-                np.searchsorted(counts.indptr, at, side="right") - 1,
-                int(counts.indices[at]),
-            )
+            row = np.searchsorted(counts.indptr, at, side="right") - 1
+            column = int(counts.indices[at])
             if not np.isfinite(values[at]):
                 what = "NaN" if np.isnan(values[at]) else "infinity"
                 raise ValueError(f"X contains {what} at row {row}, column {source.column(column)}")

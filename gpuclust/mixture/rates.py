@@ -52,7 +52,7 @@ class LawMixture(TableMixture):
         self.verbose = verbose
 
     def _learn(self, X: Any) -> Encoded:
-        self._layout, encoded = learn_layout(X, [])
+        self._layout, encoded = learn_layout(X)
         if self._layout.categorical:
             name = self._layout.columns[self._layout.categorical[0]]
             raise ValueError(f"column {name!r} does not hold numbers; use LatentClassMixture")

@@ -1,7 +1,6 @@
 """Calls that launch the kernels of EM."""
 
-from gpuclust.mixture.gaussian import GaussianMixture
-from gpuclust.mixture.multinomial import MultinomialMixture
+from gpuclust import GaussianMixture, MultinomialMixture
 from tests.hard_inputs import blobs
 
 

@@ -1,5 +1,6 @@
 """Rows drawn from known mixtures of two components, without gpuclust's own `sample`."""
 
+import tracemalloc
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 from warnings import catch_warnings, filterwarnings
@@ -7,11 +8,14 @@ from warnings import catch_warnings, filterwarnings
 import numpy as np
 import pandas as pd
 
-from gpuclust.mixture.gaussian import GaussianMixture
-from gpuclust.mixture.latent_class import LatentClassMixture
-from gpuclust.mixture.markov import MarkovMixture
-from gpuclust.mixture.multinomial import MultinomialMixture
-from gpuclust.mixture.rates import ExponentialMixture, PoissonMixture
+from gpuclust import (
+    ExponentialMixture,
+    GaussianMixture,
+    LatentClassMixture,
+    MarkovMixture,
+    MultinomialMixture,
+    PoissonMixture,
+)
 
 WEIGHTS = np.array([0.3, 0.7])
 MEANS = np.array([[1.0, 6.0], [4.0, 1.5]])
@@ -82,3 +86,12 @@ def stopping_early():
     with catch_warnings():
         filterwarnings("ignore", ".*(has not converged|did not converge)")
         yield
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

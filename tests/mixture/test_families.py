@@ -1,6 +1,5 @@
 """What holds for every family."""
 
-import doctest
 import pickle
 
 import numpy as np
@@ -8,13 +7,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gpuclust.mixture.gaussian import GaussianMixture
+from gpuclust import (
+    ExponentialMixture,
+    GaussianMixture,
+    LatentClassMixture,
+    MultinomialMixture,
+    PoissonMixture,
+)
 from gpuclust.mixture.independent import Independent
-from gpuclust.mixture.latent_class import LatentClassMixture
-from gpuclust.mixture.multinomial import MultinomialMixture
-from gpuclust.mixture.rates import ExponentialMixture, PoissonMixture
 from tests.mixture import oracle, samples
 from tests.mixture.samples import ALL, drawn, stopping_early, take
 
@@ -148,10 +151,22 @@ def test_default_starts_run_on_every_back_end(backend, family):
 
 
 @pytest.mark.parametrize("family", ALL)
-def test_the_docstrings_example_runs(family):
-    kind = type(drawn(family, 1).make())
-    (test,) = doctest.DocTestFinder(recurse=False).find(kind)
-    assert doctest.DocTestRunner().run(test) == (0, len(test.examples))
+def test_a_converged_fit_has_little_left_to_gain(family):
+    """With a component too many, where the likelihood is flattest."""
+    make, X, _ = drawn(family, 500, seed=1)
+    model = make(n_components=3, n_init=1, random_state=1).fit(X)
+    assert model.converged_
+    reached = model.lower_bound_
+    with stopping_early():
+        model.set_params(warm_start=True, tol=0, max_iter=300).fit(X)
+    assert model.lower_bound_ - reached < 1e-6
+
+
+@pytest.mark.parametrize("family", ALL)
+def test_a_grid_search_prefers_the_true_number_to_one(family):
+    make, X, _ = drawn(family, 600)
+    search = GridSearchCV(make(n_init=1, tol=1e-4, random_state=0), {"n_components": [1, 2]}, cv=2)
+    assert search.fit(X).best_params_ == {"n_components": 2}
 
 
 class WholeNumbers:
@@ -171,11 +186,10 @@ class CheckedMultinomial(WholeNumbers, MultinomialMixture): ...
 
 def checks_that_cannot_apply(estimator):
     reasons = {}
-    if isinstance(estimator, ExponentialMixture | PoissonMixture):
-        reasons["check_dtype_object"] = "a cell that is no number is a ValueError, not a TypeError"
     if isinstance(estimator, WholeNumbers):
-        fractional = ["positive_only_tag_during_fit", "sample_weight_equivalence_on_dense_data"]
-        reasons |= dict.fromkeys((f"check_{name}" for name in fractional), "fractional counts")
+        reasons["check_sample_weight_equivalence_on_dense_data"] = "fractional counts"
+    if isinstance(estimator, PoissonMixture):
+        reasons["check_positive_only_tag_during_fit"] = "fractional counts"
     if isinstance(estimator, MultinomialMixture):
         reasons["check_sample_weight_equivalence_on_sparse_data"] = "fractional counts"
         for kind in ("array", "matrix"):

@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import cluster, mixture
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
 
-from gpuclust.mixture.gaussian import GaussianMixture
+from gpuclust import GaussianMixture
 from tests.hard_inputs import THIRDS, blobs, gps, timestamps, two_cities
-from tests.mixture.samples import stopping_early
+from tests.mixture.samples import peak_bytes, stopping_early
 
 KINDS = ["full", "tied", "diag", "spherical"]
 B = THIRDS[:, None] * [10, 0] + np.random.default_rng(0).normal(size=(300, 2))
@@ -107,12 +108,14 @@ def test_a_fit_follows_each_columns_offset_and_unit(kind):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_a_small_overlapping_component_is_found_at_default_settings(dtype):
+def test_a_small_overlapping_component_is_found_at_default_settings(backend, dtype):
+    if backend.name == "emulated":
+        pytest.skip("too many rows for the emulator; the next test has fewer")
     rng = np.random.default_rng(0)
     X = np.r_[rng.normal(0, 1, 9000), rng.normal(3, 1, 1000)].astype(dtype)[:, None]
-    model = GaussianMixture(2, random_state=0).fit(X)
+    model = GaussianMixture(2, random_state=0, device=backend.device).fit(backend.asarray(X))
     assert model.converged_
-    assert model.weights_.min() == pytest.approx(0.1, abs=0.01)
+    assert backend.to_numpy(model.weights_).min() == pytest.approx(0.1, abs=0.01)
 
 
 def test_float32_converges_on_every_back_end(backend):
@@ -124,6 +127,32 @@ def test_float32_converges_on_every_back_end(backend):
     assert model.converged_
     assert_allclose(backend.to_numpy(model.weights_), exact.weights_, atol=0.005)
     assert backend.to_numpy(model.predict_proba(backend.asarray(X))).dtype == np.float32
+
+
+@pytest.mark.parametrize("weight", [1e-60, 1e45])
+def test_the_scale_of_the_weights_does_not_matter_in_float32(backend, weight):
+    X, options = backend.asarray(B.astype("f4")), {"init_params": THIRDS, "device": backend.device}
+    model = GaussianMixture(3, **options).fit(X, sample_weight=np.full(300, weight))
+    assert not model.degenerate_
+    expected = [rows.mean(axis=0) for rows in np.split(B, 3)]
+    assert_allclose(backend.to_numpy(model.means_), expected, atol=1e-5)
+    assert model.score(X, sample_weight=np.full(300, weight)) == pytest.approx(model.lower_bound_)
+
+
+def test_a_distant_row_gets_probabilities_that_add_up_to_one(backend):
+    model = GaussianMixture(3, init_params=THIRDS, device=backend.device)
+    model.fit(backend.asarray(B.astype("f4")))
+    far = backend.asarray(np.array([[1e4, 0], [-1e12, 1e12], [3e37, 0]], "f4"))
+    assert_allclose(backend.to_numpy(model.predict_proba(far)).sum(axis=1), 1, rtol=1e-6)
+    assert (backend.to_numpy(model.score_samples(far)) < -1e6).all()
+
+
+def test_no_matrix_of_rows_by_components_is_held():
+    X, k = blobs(100_000, 2), 200
+    model = GaussianMixture(k, means_init=X[:k], max_iter=2, device="cpu")
+    with stopping_early():
+        GaussianMixture(2, means_init=X[:2], device="cpu").fit(X[:300])  # loads the kernels
+        assert peak_bytes(lambda: (model.fit(X).predict(X), model.bic(X))) < len(X) * k
 
 
 def test_an_outlier_of_weight_zero_is_as_if_deleted():
@@ -144,6 +173,15 @@ def test_a_collapse_is_reported_and_spares_the_other_components(kind, reg_covar)
     assert adjusted_rand_score(THIRDS, model.predict(B)) == 1
 
 
+def test_a_large_ridge_is_a_prior_and_not_a_collapse():
+    X = np.c_[B, THIRDS == 0]
+    with pytest.warns(ConvergenceWarning, match="collapsed"):
+        GaussianMixture(3, reg_covar=1e-6, init_params=THIRDS).fit(X)
+    model = GaussianMixture(3, reg_covar=0.05, init_params=THIRDS).fit(X)
+    assert not model.degenerate_
+    assert_allclose(model.covariances_[:, 2, 2], 0.05)
+
+
 def test_too_few_distinct_rows_leave_components_empty():
     X = np.repeat([[0.0, 1], [1, 0], [5, 5]], 10, axis=0)
     with pytest.warns(ConvergenceWarning) as caught:
@@ -157,6 +195,16 @@ def test_more_columns_than_rows():
     model = GaussianMixture().fit(X)
     assert_allclose(model.covariances_[0], np.cov(X.T, bias=True), atol=1e-3)
     assert np.isfinite(model.sample(3)[0]).all()
+
+
+def test_floored_covariances_have_the_same_bits_on_any_number_of_threads(monkeypatch):
+    X, found = blobs(100, 300), []
+    for threads in (1, 2):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+        with threadpool_limits(threads):
+            model = GaussianMixture(device="cpu", random_state=0, max_iter=0).fit(X)
+            found.append(np.r_[model.precisions_[0], model.sample(300)[0]])
+    assert_array_equal(*found)
 
 
 def test_frames_are_matched_by_name():

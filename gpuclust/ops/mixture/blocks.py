@@ -26,7 +26,9 @@ class BlockSweep(Sweep):
         super().__init__(rows, ops)
         self.real = np.dtype("f4" if rows.numbers.dtype == ops.xp.float32 else "f8")
         self.epsilon = float(np.finfo(self.real).eps)
-        self._weights = self.upload(np.ones(len(rows)) if rows.weights is None else rows.weights)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        self._unit = float(weights.max())  # of the weights on the device, which float32 must hold
+        self._weights = self.upload(weights / self._unit)
 
     @abstractmethod
     def _block_rows(self, models: Models) -> int: ...
@@ -70,7 +72,8 @@ class BlockSweep(Sweep):
             totals = {name: totals[name] + x if totals else x for name, x in parts.items()}
 
         found = {"powers": np.empty((m * k, 3, 0)), "tallies": np.empty((0, m * k))}
-        found.update(zip(totals, ops.download(*totals.values()), strict=True))
+        for name, total in zip(totals, ops.download(*totals.values()), strict=True):
+            found[name] = total * self._unit
         results = []
         for i, scores in enumerate(batch):
             mine, likelihood = slice(i * k, (i + 1) * k), 0.0
@@ -95,7 +98,7 @@ class BlockSweep(Sweep):
             shares, own_densities, own_labels = self._expect(span, models, False)
             densities[span], labels[span] = own_densities[0, :], own_labels[0, :]
             if kept is not None:
-                kept[span, :] = shares.T
+                kept[span, :] = shares.T * self._unit
         return Memberships(labels, densities + float(scores.constants.max()), kept)
 
     def _spans(self, models: Models) -> list[slice]:
