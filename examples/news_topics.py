@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import normalized_mutual_info_score
 
-from gpuclust.mixture.multinomial import MultinomialMixture
+from gpuclust import MultinomialMixture
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from gpuclust.mixture.markov import MarkovMixture
+from gpuclust import MarkovMixture
 
 CATEGORIES = """
     frontpage news tech local opinion on-air misc weather msn-news health living business

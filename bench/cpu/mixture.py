@@ -11,8 +11,7 @@ import sklearn.mixture
 from sklearn.exceptions import ConvergenceWarning
 
 from bench.measure import median_seconds
-from gpuclust.mixture.gaussian import GaussianMixture
-from gpuclust.mixture.latent_class import LatentClassMixture
+from gpuclust import GaussianMixture, LatentClassMixture
 
 Row = dict[str, Any]
 
@@ -88,7 +87,7 @@ def _latent_classes(n: int, d: int, levels: int, k: int, repeats: int) -> Row:
     rng = np.random.default_rng(0)
     chances = rng.dirichlet(np.ones(levels), (k, d))[rng.integers(k, size=n)]
     X = (rng.random((n, d, 1)) > chances.cumsum(axis=2)[:, :, :-1]).sum(axis=2)
-    options = {"n_components": k, "n_init": 1, "init_params": "random", "random_state": 0}
+    options: Row = {"n_components": k, "n_init": 1, "init_params": "random", "random_state": 0}
     ours = LatentClassMixture(
         **options, categorical="all", max_iter=ITERATIONS, tol=0, accelerate=False, device="cpu"
     )

@@ -10,7 +10,7 @@ import sklearn.mixture
 from sklearn.utils import get_tags
 
 from bench.cpu.mixture import ITERATIONS, Row, blobs, plain_em, timed_fit
-from gpuclust.mixture.gaussian import GaussianMixture
+from gpuclust import GaussianMixture
 from gpuclust.ops import gpu
 from gpuclust.ops.transfer import to_numpy
 
@@ -29,7 +29,7 @@ def rows(quick: bool) -> Iterator[Row]:
             seconds = timed_fit(ours, on_device, 1 if quick else 3)
             expected = GaussianMixture(**options, accelerate=False, device="cpu")
             timed_fit(expected, X, 1)
-            row = {
+            row: Row = {
                 "work": f"EM, {kind}, {n:,} x {d} float32, k = {k}, centres spread by {spread}",
                 "seconds": seconds,
                 "ms an iteration": 1000 * seconds / ITERATIONS,
