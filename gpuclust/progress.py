@@ -19,8 +19,11 @@ def is_watched() -> bool:
 
 
 @contextmanager
-def progress_bar(title: str, total: int, shown: bool) -> Iterator[Advance]:
-    """A function that reports finished steps: on standard error, or in a notebook's cell."""
+def progress_bar(title: str, total: int | None, shown: bool) -> Iterator[Advance]:
+    """A function that reports finished steps: on standard error, or in a notebook's cell.
+
+    With no total, a terminal shows only that the work goes on.
+    """
     if not shown:
         yield lambda steps: None
         return
@@ -53,7 +56,7 @@ def _in_notebook() -> bool:
 
 
 @contextmanager
-def _terminal_bar(title: str, total: int) -> Iterator[Advance]:
+def _terminal_bar(title: str, total: int | None) -> Iterator[Advance]:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -64,7 +67,7 @@ def _terminal_bar(title: str, total: int) -> Iterator[Advance]:
 
 
 @contextmanager
-def _notebook_bar(title: str, total: int) -> Iterator[Advance]:
+def _notebook_bar(title: str, total: int | None) -> Iterator[Advance]:
     """Plain HTML, because rich's bar needs ipywidgets there."""
     from IPython.display import DisplayHandle
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gpuclust import __version__
-from gpuclust.cli import cluster, demo, info, sample
+from gpuclust.cli import cluster, demo, info, predict, sample
 
 __all__ = ["main"]
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(cluster.cluster)
+app.command()(predict.predict)
 app.command()(sample.sample)
 app.command()(demo.demo)
 app.command()(info.info)

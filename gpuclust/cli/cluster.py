@@ -49,6 +49,8 @@ def cluster(
     ignore: flags.Ignore = None,
     output: flags.Output = None,
     plot: flags.Plot = None,
+    report: flags.Report = None,
+    save: flags.Save = None,
     as_json: flags.AsJson = False,
     encoding: flags.Encoding = "utf-8",
     sheet: flags.Sheet = None,
@@ -91,7 +93,7 @@ def cluster(
         run(
             Input(file, encoding, sheet, header, decimal, skip_line),
             arguments,
-            Outputs(output, plot, as_json),
+            Outputs(output, plot, report, save, as_json),
         )
 
 

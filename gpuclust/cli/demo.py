@@ -9,24 +9,23 @@ from gpuclust.cli.terminal import plain_messages, say
 
 
 def demo(
-    device: flags.Device = "auto", output: flags.Output = None, plot: flags.Plot = None
+    device: flags.Device = "auto",
+    output: flags.Output = None,
+    plot: flags.Plot = None,
+    report: flags.Report = None,
+    save: flags.Save = None,
 ) -> None:
-    """Cluster 344 penguins, and compare with their species."""
-    arguments = {
-        "n_clusters": 3,
-        "linkage": "ward",
-        "label": "species",
-        "describe": ["island", "sex"],
-        "ignore": ["year"],
-        "device": device,
-    }
+    """Find segments among 344 penguins, and compare them with the species."""
+    arguments = {"label": "species", "describe": ["island"], "ignore": ["year"], "device": device}
     with plain_messages(), as_file(files("gpuclust.cli") / "penguins.csv") as penguins:
         # Two penguins were not measured. The summary counts their blanks.
         warnings.filterwarnings("ignore", message=".*blank in every clustered column")
-        run(Input(penguins), arguments, Outputs(output, plot))
+        say("gpuclust cluster penguins.csv --label species --describe island --ignore year")
+        say()
+        run(Input(penguins), arguments, Outputs(output, plot, report, save))
         say()
         say("Data: Palmer penguins (CC0), by Allison Horst, Alison Hill and Kristen Gorman;")
         say("collected by Kristen Gorman and the Palmer Station LTER, Antarctica.")
         say()
         say("On a file of your own:")
-        say("  gpuclust cluster FILE.csv -o clusters.csv --plot clusters.png", style="bold")
+        say("  gpuclust cluster FILE.csv -o clusters.csv --report report.html", style="bold")

@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import typer
 from rich.console import Console
+
+from gpuclust.progress import is_watched, progress_bar
 
 
 def printable(text: object) -> str:
@@ -27,6 +29,11 @@ def say(text: object = "", *, stderr: bool = False, style: str | None = None) ->
 def say_lines(lines: Iterable[tuple[str | None, str]]) -> None:
     for style, text in lines:
         say(text, style=style)
+
+
+def working(title: str, shown: bool = True) -> AbstractContextManager[Any]:
+    """On a terminal, a sign of life from a step of unknown length."""
+    return progress_bar(title, None, shown and is_watched())
 
 
 @contextmanager

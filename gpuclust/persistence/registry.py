@@ -18,6 +18,7 @@ ESTIMATORS = {
     "KPrototypes": "partition.kprototypes.KPrototypes",
     "MiniBatchKMeans": "partition.minibatch.MiniBatchKMeans",
     "SampledClustering": "sampling.clustering.SampledClustering",
+    "SpectralClustering": "spectral.estimator.SpectralClustering",
     "TableClustering": "table.clustering.TableClustering",
 }
 

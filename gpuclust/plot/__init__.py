@@ -1,6 +1,10 @@
 """Pictures of a clustering, drawn with matplotlib."""
 
+from gpuclust.plot.curves import k_curve
+from gpuclust.plot.page import report
 from gpuclust.plot.points import scatter
+from gpuclust.plot.profiles import heatmap
+from gpuclust.plot.silhouettes import silhouette
 from gpuclust.plot.tree import dendrogram
 
-__all__ = ["dendrogram", "scatter"]
+__all__ = ["dendrogram", "heatmap", "k_curve", "report", "scatter", "silhouette"]

@@ -39,7 +39,7 @@ def rank_labels(labels: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)
 
 
-def literal(text: object) -> str:
+def literal(text: object, longest: int = 60) -> str:
     """A user's text, short, on one line, and not read as mathtext."""
     shown = "".join(c if c.isprintable() else " " for c in str(text))
-    return (shown if len(shown) <= 60 else shown[:57] + "...").replace("$", r"\$")
+    return (shown if len(shown) <= longest else shown[: longest - 3] + "...").replace("$", r"\$")

@@ -5,26 +5,30 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
-from sklearn.decomposition import PCA
 
-from gpuclust.plot.canvas import PALETTE, axes_or_new, literal, on_host, rank_labels
+from gpuclust.plot.canvas import NEUTRAL, PALETTE, axes_or_new, literal, rank_labels
+from gpuclust.plot.ellipses import components_of, draw_components
+from gpuclust.plot.projection import as_rows, choose_plane
 
 _MOST_NAMED = 50
-_LAYERS = 8
+_MANY, _LAYERS = 10_000, 8
 
 
-def scatter(X: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes:
+def scatter(X: Any, labels: Any = None, *, mixture: Any = None, ax: Axes | None = None) -> Axes:
     """Draw rows as points, coloured by cluster.
 
     Two columns are drawn as they are, and more on their first two principal components. One
-    column is drawn against the row number. Up to 50 clusters are named where they lie.
+    column is drawn against the row number. Up to 50 clusters are named where they lie. Every row
+    is drawn; a few far ones that would squeeze the rest are drawn at the edge, with a note.
 
     Parameters
     ----------
     X : array-like or data frame of shape (n, d)
         Finite numbers. They are not scaled, so pass what was clustered. A frame names the axes.
     labels : array-like of shape (n,), optional
-        Each row's cluster.
+        Each row's cluster; by default the mixture's prediction, if there is one.
+    mixture : fitted GaussianMixture, or (means, covariances) of shapes (k, d), (k, d, d), optional
+        Each component is drawn as the ellipse that holds 95% of its projection.
     ax : matplotlib.axes.Axes, optional
         Where to draw; a new figure by default.
 
@@ -40,59 +44,63 @@ def scatter(X: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes:
     >>> [text.get_text() for text in ax.texts]
     ['0', '1']
     """
-    points, axis_names = _project(X)
-    n = len(points)
+    rows, columns = as_rows(X), getattr(X, "columns", None)
+    n, d = rows.shape
+    components = None if mixture is None else components_of(mixture, columns, d)
+    if labels is None and hasattr(mixture, "predict"):
+        labels = mixture.predict(X if np.ndim(X) == 2 else rows)
     names, clusters = rank_labels(labels, n)
+    plane = choose_plane(rows, columns)
+    points = plane.project(rows)
+    if d == 1:
+        points[:, 1] = np.arange(n)
+    points, far = _pull_in(points)
     ax = axes_or_new(ax)
 
-    # Markers of one colour draw many times faster than a collection with a colour for each. Large
-    # data goes down in interleaved layers, so that the last colour does not bury the others.
-    size = float(np.clip(130 / np.sqrt(n), 1.0, 6.0))
-    alpha = float(np.clip(200 / np.sqrt(n), 0.2, 0.85))
-    style: Any = {
-        "markersize": size,
-        "markeredgewidth": 0,
-        "alpha": alpha,
-        "rasterized": n > 10_000,
-    }
-    colours = clusters % len(PALETTE)
-    layers = _LAYERS if n > 10_000 else 1
-    for layer in range(layers):
-        for colour in np.unique(colours[layer::layers]):
-            x, y = points[layer::layers][colours[layer::layers] == colour].T
-            ax.plot(x, y, "o", color=PALETTE[colour], **style)
+    _draw_points(ax, points, clusters)
+    if far:
+        note = f"{far:,} far row{'s are' if far > 1 else ' is'} drawn at the edge"
+        ax.set_title(note, loc="right", fontsize=8, color=NEUTRAL)
+        ax.autoscale_view()
+        ax.set_autoscale_on(False)  # or their component's ellipse would undo it
+    if components:
+        draw_components(ax, components, plane, rows, clusters)
     if labels is not None and len(names) <= _MOST_NAMED:
         extent = np.ptp(points, axis=0)
         for cluster, name in enumerate(names):
             _name_cluster(ax, points[clusters == cluster], literal(name), extent)
-    ax.set(xlabel=axis_names[0], ylabel=axis_names[1])
+    ax.set(xlabel=plane.names[0], ylabel=plane.names[1])
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
-def _project(X: Any) -> tuple[np.ndarray, list[str]]:
-    """Two coordinates for each row, and their names."""
-    points = on_host(X, np.float64)
-    if points.ndim == 1:
-        points = points[:, None]
-    if points.ndim != 2 or not points.size:
-        raise ValueError(f"X must have rows and columns; its shape is {points.shape}")
-    if not np.isfinite(points).all():
-        row, column = np.argwhere(~np.isfinite(points))[0]
-        raise ValueError(f"X has {points[row, column]} in row {row}, column {column}")
-    n, d = points.shape
-    names = [literal(name) for name in getattr(X, "columns", ["column 0", "column 1"])]
-    if d == 1:
-        return np.column_stack([points, np.arange(n)]), [names[0], "row"]
-    if d == 2:
-        return points, names
-    if not np.ptp(points, axis=0).any():
-        return np.zeros((n, 2)), ["principal component 1", "principal component 2"]
-    # Centred here because scikit-learn's covariance solver cancels badly on offset data.
-    pca = PCA(2, random_state=0)
-    scores = pca.fit_transform(points - points.mean(axis=0))
-    shares = enumerate(pca.explained_variance_ratio_, start=1)
-    return scores, [f"principal component {i} ({share:.0%} of variance)" for i, share in shares]
+def _draw_points(ax: Axes, points: np.ndarray, clusters: np.ndarray) -> None:
+    # Markers of one colour draw many times faster than a collection with a colour for each. Large
+    # data goes down in interleaved layers, so that the last colour does not bury the others.
+    n, colours = len(points), clusters % len(PALETTE)
+    counts, layers = np.bincount(colours), _LAYERS if n > _MANY else 1
+    rare = counts < min(n / 200, 1000)  # drawn last and plainly, or they would be lost
+    size = float(np.clip(130 / np.sqrt(n), 1.0, 6.0))
+    alpha = float(np.clip(200 / np.sqrt(n), 0.2, 0.85))
+    style: Any = {"markeredgewidth": 0, "rasterized": n > _MANY}
+    for layer in range(layers):
+        own, kinds = points[layer::layers], colours[layer::layers]
+        for colour in np.flatnonzero(~rare & (counts > 0)):
+            x, y = own[kinds == colour].T
+            ax.plot(x, y, "o", color=PALETTE[colour], markersize=size, alpha=alpha, **style)
+    for colour in np.flatnonzero(rare & (counts > 0)):
+        x, y = points[colours == colour].T
+        ax.plot(x, y, "o", color=PALETTE[colour], markersize=max(size, 3), alpha=0.85, **style)
+
+
+def _pull_in(points: np.ndarray) -> tuple[np.ndarray, int]:
+    """Bring to the edge the few far rows that would squeeze all others into a corner."""
+    low, high = np.quantile(points, [0.005, 0.995], axis=0)
+    bulk = high - low
+    squeezed = (np.ptp(points, axis=0) > 5 * bulk) & (bulk > 0) & (len(points) >= 1000)
+    margin = np.where(squeezed, bulk / 2, np.inf)
+    inside = np.clip(points, low - margin, high + margin)
+    return inside, int((inside != points).any(axis=1).sum())
 
 
 def _name_cluster(ax: Axes, members: np.ndarray, name: str, extent: np.ndarray) -> None:

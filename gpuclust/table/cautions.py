@@ -52,6 +52,11 @@ def cautions(
             f"if they are codes, use {options.spell('categorical')}",
         ),
         (
+            "columns that are named like an answer are clustered on",
+            (quoted(n) for n, c in used.items() if _is_answer(n) and c.reason != "as asked"),
+            f"to compare the clusters with one instead, use {options.spell('label')}",
+        ),
+        (
             "a cluster means little for rows that are blank in every clustered column",
             map(table.place, _blank_rows(used)),
             "they are labelled all the same",
@@ -59,6 +64,10 @@ def cautions(
     )
     found = ((what, list(cases), advice) for what, cases, advice in kinds)
     return [f"{what}: {some(cases, _NAMED)}; {advice}" for what, cases, advice in found if cases]
+
+
+def _is_answer(name: Hashable) -> bool:
+    return str(name).casefold() in ("class", "label", "target", "outcome", "cluster")
 
 
 def _sentinels(numbers: dict[Hashable, np.ndarray]) -> Iterator[str]:

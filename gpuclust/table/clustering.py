@@ -10,18 +10,18 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.data.estimator import Clusterer
-from gpuclust.data.metric import require_width
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.table.cautions import cautions
-from gpuclust.table.columns import Columns, quoted, some
+from gpuclust.table.choosing import choose_k
+from gpuclust.table.columns import Columns
 from gpuclust.table.display import summary_html, summary_lines
 from gpuclust.table.features import learn_encoding
 from gpuclust.table.fitting import check_cluster_count, check_rows, fit_rows, warn_of_ties
 from gpuclust.table.methods import make_estimator, make_plan
 from gpuclust.table.options import MIXTURES, Options
-from gpuclust.table.prediction import membership
+from gpuclust.table.prediction import membership, warn_of_unseen
 from gpuclust.table.profile import agreement, make_profile
-from gpuclust.table.roles import CATEGORICAL, NUMERIC, assign_roles, check_size
+from gpuclust.table.roles import CATEGORICAL, NUMERIC, assign_roles, check_choice, check_size
 from gpuclust.table.summary import describe_fit
 
 Names = Hashable | Sequence[Hashable]
@@ -143,6 +143,8 @@ class TableClustering(Clusterer):
         check_size(table)
         check_cluster_count(options, len(table))
         roles = assign_roles(table, options)
+        if options.candidates:
+            check_choice(roles, options)
         kinds = {column.role for column in roles.values()}
         plan = make_plan(options, NUMERIC in kinds, CATEGORICAL in kinds)
         values = {name: c.values for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
@@ -156,7 +158,9 @@ class TableClustering(Clusterer):
         with compile_notice(self._shows_progress()):
             k, selection = None if options.height is not None else options.n_clusters, None
             if options.candidates:
-                raise ValueError(f"give {options.spell('n_clusters')}, the number of clusters")
+                model = make_estimator(plan, options, encoding, options.candidates[0])
+                selection = choose_k(model, rows, encoding.owners, options, self._shows_progress())
+                k = selection["best"]
             model = make_estimator(plan, options, encoding, k)
             fit = fit_rows(model.set_params(verbose=self._shows_progress()), rows, options)
 
@@ -200,28 +204,24 @@ class TableClustering(Clusterer):
         """Each row's `cluster`, with its `distance` from it or its `probability` of being in it."""
         check_is_fitted(self)
         table = Columns(X)
+        found, unseen = self._assign(table)
+        warn_of_unseen(unseen)
+        return pd.DataFrame(found, index=table.frame.index)
+
+    def _assign(self, table: Columns) -> tuple[dict[str, np.ndarray], dict[Hashable, int]]:
+        """With the number of cells of each column that hold a new level."""
         values = self._values(table)
-        if unseen := self._encoding.unseen(values):
-            counts = [f"{count:,} in {quoted(name)}" for name, count in unseen.items()]
-            warnings.warn(
-                f"levels that the fit did not see match no cluster: {some(counts)}", stacklevel=2
-            )
         rows = self._encoding.encode(values)
         check_rows(rows, table, self.summary_["metric"])
         with compile_notice(self._shows_progress()):
             found = membership(self.estimator_, self._landmarks, rows)
         found["cluster"] = self._numbers[found["cluster"]]
-        return pd.DataFrame(found, index=table.frame.index)
+        return found, self._encoding.unseen(values)
 
     def _values(self, table: Columns) -> dict[Hashable, Any]:
         """The clustered columns of any table, each of the kind that it had at the fit."""
         encoding = self._encoding
-        own = {name: name for name in (*encoding.numeric, *encoding.categorical)}
-        if not table.named or self._names == list(range(len(self._names))):
-            require_width(len(table.names), len(self._names), "X", "TableClustering")
-            own = dict(zip(self._names, table.names, strict=True))
-        if lacking := [quoted(name) for name in own.values() if name not in table.frame]:
-            raise ValueError(f"the table lacks columns that were clustered: {some(lacking)}")
+        own = table.match(self._names, [*encoding.numeric, *encoding.categorical], self)
         values: dict[Hashable, Any] = {n: table.read_numbers(own[n]) for n in encoding.numeric}
         for name, known in zip(encoding.categorical, encoding.levels, strict=True):
             values[name] = table.levels_like(own[name], known)

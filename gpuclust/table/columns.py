@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from gpuclust.data.metric import require_width
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.table.source import Table
 
@@ -48,6 +49,16 @@ class Columns:
         close = difflib.get_close_matches(str(name), list(map(str, self.names)), n=1)
         hint = f"did you mean {close[0]!r}?" if close else f"the columns are {some(self.names)}"
         raise ValueError(f"{option}: there is no column {quoted(name)}; {hint}")
+
+    def match(self, fitted: list[Any], needed: list[Any], model: Any) -> dict[Hashable, Hashable]:
+        """This table's name for each needed column of a fit; by position if either has no names."""
+        if not self.named or fitted == list(range(len(fitted))):
+            require_width(len(self.names), len(fitted), "X", type(model).__name__)
+            return dict(zip(fitted, self.names, strict=True))
+        own = {name: str(name).strip() if self.file else name for name in needed}
+        if lacking := [quoted(name) for name in own.values() if name not in self.frame]:
+            raise ValueError(f"the table lacks columns that were clustered: {some(lacking)}")
+        return own
 
     def kind(self, name: Hashable) -> str:
         """By its type: "numbers", "times", "levels" (declared ones), "text" or "objects"."""

@@ -189,12 +189,17 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-@cache
 def _macros() -> Any:
+    return templates().get_template("table/summary.html").module
+
+
+@cache
+def templates() -> Any:
+    """The package's HTML, in which every value is escaped."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    loader = PackageLoader("gpuclust.table", ".")
+    loader = PackageLoader("gpuclust", ".")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     texts = (headline, facts, size_text, trait_texts, outcome_texts, typical_text, agreement_text)
-    names = {function.__name__: function for function in (*texts, selection_cells)}
-    return environment.get_template("summary.html", globals=names).module
+    environment.globals.update({text.__name__: text for text in (*texts, selection_cells)})
+    return environment

@@ -58,6 +58,12 @@ class Encoding:
         """Of the categorical columns in the mixed form."""
         return list(range(len(self.numeric), len(self.numeric) + len(self.categorical)))
 
+    @property
+    def owners(self) -> list[int]:
+        """For each encoded column, the number of the table's column that it comes from."""
+        widths = [self._width(c) for c in range(len(self.categorical))]
+        return [c for c, width in enumerate([1] * len(self.numeric) + widths) for _ in range(width)]
+
     def encode(self, values: Values) -> Any:
         """A level that the fit did not see equals no other."""
         form, first = self.form, len(self.numeric)
@@ -95,7 +101,7 @@ class Encoding:
 
     def _width(self, c: int) -> int:
         count = len(self.levels[c]) + (self.blanks[c] and self.form == MATRIX)
-        return 1 if self.form in (MIXED, CODES) or count <= 2 else count
+        return 1 if self.form in (MIXED, CODES, NAMED) or count <= 2 else count
 
     def _put_codes(self, block: np.ndarray, c: int, values: Values) -> None:
         """In a matrix, rows of different levels are 1 apart: one standard deviation."""

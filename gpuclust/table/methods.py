@@ -9,6 +9,7 @@ from gpuclust.hierarchy.divisive import DivisiveClustering
 from gpuclust.medoids.kmedoids import KMedoids
 from gpuclust.partition.kmeans import KMeans
 from gpuclust.partition.kprototypes import KModes, KPrototypes
+from gpuclust.spectral.estimator import SpectralClustering
 from gpuclust.table.features import CODES, MATRIX, MIXED, NAMED, PRESENCE, Encoding
 from gpuclust.table.options import EUCLIDEAN_LINKAGES, ROW_SHAPE_METRICS, VARIANTS, Options
 
@@ -100,6 +101,12 @@ def _divisive(plan: Plan, options: Options, encoding: Encoding, k: int | None) -
     return DivisiveClustering(k, method=str(plan.variant), distance_threshold=options.height, **own)
 
 
+def _spectral(plan: Plan, options: Options, encoding: Encoding, k: int) -> Any:
+    own: dict[str, Any] = {"n_neighbors": options.n_neighbors} if options.n_neighbors else {}
+    metric = _metric(plan, options, encoding)
+    return SpectralClustering(k, **own, **metric, random_state=options.random_state)
+
+
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "kmeans": _kmeans,
     "kmodes": _kmodes,
@@ -107,4 +114,5 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "kmedoids": _kmedoids,
     "agglomerative": _agglomerative,
     "divisive": _divisive,
+    "spectral": _spectral,
 }

@@ -1,12 +1,18 @@
-"""The cluster of encoded rows under a fitted estimator, and how well each row belongs to it."""
+"""The cluster of rows under a fitted estimator, and how well each row belongs to it."""
 
+import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.metric import learn_metric
 from gpuclust.medoids.fitting import Centres
+from gpuclust.ops.transfer import to_numpy
+from gpuclust.table.columns import quoted, some
 
 MOST_LANDMARKS = 1000
 _BLOCK_CELLS = 2**22
@@ -35,27 +41,30 @@ def membership(model: Any, landmarks: Landmarks | None, X: Any) -> dict[str, np.
     """Each row's "cluster", and its "distance" or "probability" unless it follows splits."""
     if landmarks:
         source = landmarks.rows.read(X, "the model")
-        nearest, distances = landmarks.rows.nearest(source, model.device)
+        nearest, distances = landmarks.rows.nearest(source, device_after_fit(model.device))
         return {"cluster": landmarks.labels[nearest], "distance": distances}
     if hasattr(model, "linkage_matrix_"):
         return {"cluster": model.predict(X)}
-    k = getattr(model, "n_clusters", None) or model.n_components
-    step = max(1, _BLOCK_CELLS // max(k, X.shape[1]))  # nothing of size n x k is held
-    blocks = [_of_block(model, X[start : start + step]) for start in range(0, len(X), step)]
+    sizes = [getattr(model, name, 0) for name in ("n_clusters", "n_components", "n_features_in_")]
+    step = max(1, _BLOCK_CELLS // max(sizes))  # nothing of size n x k is held
+    rows = X.iloc if isinstance(X, pd.DataFrame) else X
+    blocks = [_of_block(model, rows[start : start + step]) for start in range(0, len(X), step)]
     return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
 
 
-def _of_block(model: Any, X: np.ndarray) -> dict[str, np.ndarray]:
+def warn_of_unseen(counts: dict[Hashable, int]) -> None:
+    if texts := [f"{count:,} in {quoted(name)}" for name, count in counts.items()]:
+        message = f"levels that the fit did not see match no cluster: {some(texts)}"
+        warnings.warn(message, stacklevel=3)
+
+
+def _of_block(model: Any, X: Any) -> dict[str, np.ndarray]:
     labels, rows = model.predict(X), np.arange(len(X))
     if hasattr(model, "predict_proba"):
         return {"cluster": labels, "probability": model.predict_proba(X)[rows, labels]}
     if hasattr(model, "transform"):
-        return {"cluster": labels, "distance": model.transform(X)[rows, labels]}
-    centres = np.asarray(model.cluster_centers_, np.float64)[labels]
-    differs = (centres != X) & ~(np.isnan(X) & np.isnan(centres))
-    if not hasattr(model, "gamma_"):  # k-modes
-        return {"cluster": labels, "distance": differs.sum(axis=1)}
-    numeric = X.shape[1] - len(model.categorical)
-    squares = np.nansum((X[:, :numeric] - centres[:, :numeric]) ** 2, axis=1)
-    costs = squares + model.gamma_ * differs[:, numeric:].sum(axis=1)
-    return {"cluster": labels, "distance": np.sqrt(costs)}
+        return {"cluster": labels, "distance": np.asarray(model.transform(X))[rows, labels]}
+    with model._load(X, None) as loaded:
+        costs = to_numpy(model._costs(loaded))[labels, rows]
+    # The cost of k-prototypes is a sum of squares, and that of k-modes a count.
+    return {"cluster": labels, "distance": np.sqrt(costs) if hasattr(model, "gamma_") else costs}

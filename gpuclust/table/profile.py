@@ -111,7 +111,7 @@ def agreement(roles: dict[Hashable, Column], labels: np.ndarray) -> dict[str, An
 
 def _telling(traits: list[dict[str, Any]], share: float) -> list[dict[str, Any]]:
     """A large cluster is near the overall figures because it makes them, so less is asked of it."""
-    least = _LEAST_EFFECT * (1 - share)
+    least = _LEAST_EFFECT * max(1 - share, 0.25)
     strong = [trait for trait in traits if abs(trait["effect"]) >= least and share < 1]
     return sorted(strong, key=lambda trait: -abs(trait["effect"]))[:_TRAITS]
 

@@ -42,6 +42,18 @@ def assign_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
     return roles
 
 
+def check_choice(roles: dict[Hashable, Column], options: Options) -> None:
+    """The groups of a single categorical column are its levels, so there is no k to find."""
+    used = [name for name, column in roles.items() if column.role in (NUMERIC, CATEGORICAL)]
+    if len(used) > 1 or roles[used[0]].role == NUMERIC:
+        return
+    message = f"only {quoted(used[0])} could be clustered, and its levels are its groups already"
+    others = {name: column for name, column in roles.items() if name != used[0]}
+    raise ValueError(
+        f"{message}; {_nothing_to_cluster(others, options, 'other ')}" if others else message
+    )
+
+
 def check_size(table: Columns) -> None:
     if len(table) < 2:
         raise ValueError("the table has one row (n_samples=1); clustering needs at least two")
@@ -192,13 +204,13 @@ def _nearly_numeric(name: Hashable, doubt: str, options: Options) -> str:
     )
 
 
-def _nothing_to_cluster(roles: dict[Hashable, Column], options: Options) -> str:
+def _nothing_to_cluster(roles: dict[Hashable, Column], options: Options, other: str = "") -> str:
     reasons = [
         f"{quoted(name)} ({column.reason if column.role == LEFT_OUT else column.role})"
         for name, column in roles.items()
     ]
-    message = f"no column is left to cluster: {some(reasons, 5)}"
-    if len(roles) == 1 and options.flags and " " in str(*roles):
+    message = f"no {other}column is left to cluster: {some(reasons, 5)}"
+    if len(roles) == 1 and not other and options.flags and " " in str(*roles):
         return f"{message}; columns must be separated by commas, semicolons, tabs or |"
     if any(column.reason == "free text" for column in roles.values()):
         return f"{message}; documents and sequences need MultinomialMixture or MarkovMixture"

@@ -16,24 +16,31 @@ from gpuclust.table.numbers import NUMERIC, SIGN, SPACE, looks_numeric, matches
 from gpuclust.table.source import Table, quote
 from gpuclust.table.write_xlsx import check_sheet_room, write_sheet
 
-__all__ = ["TABLE_SUFFIXES", "check_output", "check_room", "replacing", "write_rows"]
-
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 
 
 def check_output(path: Path, flag: str, suffixes: Sequence[str], source: Path) -> None:
-    """Refuse a path that cannot be written, or that is the input under any name."""
+    """Refuse a path that cannot be written, or that is the input under any name.
+
+    With no `suffixes`, any will do.
+    """
     if path.is_dir():
         raise ValueError(f"{flag}: {path} is a folder; give a file name")
     if path.exists() and source.exists() and path.samefile(source):
         raise ValueError(f"{flag}: {path} is the input file; choose another name")
-    if path.suffix.lower() not in suffixes:
+    if suffixes and path.suffix.lower() not in suffixes:
         raise ValueError(f"{flag}: the name {path} must end in {' or '.join(suffixes)}")
     folder = path.resolve().parent
     if not folder.is_dir():
         raise ValueError(f"{flag}: the folder {folder} does not exist")
     if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise ValueError(f"{flag}: no permission to write {path}")
+
+
+def added_names(table: Table, names: Sequence[str]) -> list[str]:
+    """A table of trips has a `distance` of its own, so ours is then `cluster_distance`."""
+    taken = {name.casefold() for name in table.values.columns} - {"cluster"}
+    return [f"cluster_{name}" if name in taken else name for name in names]
 
 
 def check_room(path: Path, table: Table, added: Sequence[str], n_rows: int | None = None) -> None:

@@ -52,7 +52,9 @@ def cases():
         "MiniBatchKMeans": (new("MiniBatchKMeans", 3), POINTS),
         "SampledClustering": (sampled("KPrototypes", 3), MIXED),
         "SampledClustering-tree": (sampled("AgglomerativeClustering", 3), POINTS),
+        "SpectralClustering": (new("SpectralClustering", 3, n_neighbors=5), POINTS),
         "TableClustering": table("auto", label="paid"),
+        "TableClustering-auto": (new("TableClustering", [2, 3], n_init=1), MIXED),
         "TableClustering-kmeans": table("kmeans", sample_size=18),
         "TableClustering-tree": table("agglomerative"),
     }

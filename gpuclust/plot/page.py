@@ -1,0 +1,83 @@
+"""The report: one HTML page that needs no other file."""
+
+import base64
+import io
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+import gpuclust
+from gpuclust.persistence.atomic import replacing
+from gpuclust.plot.canvas import PALETTE
+
+if TYPE_CHECKING:
+    from gpuclust.plot.overview import Pictures
+
+Draw = Callable[[Axes], None]
+
+
+def report(model: Any, X: Any, path: str | os.PathLike[str], *, title: str = "Segments") -> None:
+    """Write a page with a table's segments, their pictures, and what was done with each column.
+
+    The page has no scripts, loads nothing, and appears whole or not at all.
+
+    Parameters
+    ----------
+    model : fitted TableClustering
+    X : data frame or array
+        The table that it was fitted on.
+    path : str or path-like
+    title : str
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from gpuclust.table.clustering import TableClustering
+    >>> X = [[0.5], [1.5], [2.5], [8.5], [9.5]]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     report(TableClustering(2).fit(X), X, path := pathlib.Path(folder, "report.html"))
+    ...     "5 rows in 2 clusters" in path.read_text("utf-8")
+    True
+    """
+    from gpuclust.plot.overview import Pictures  # which imports the estimators
+    from gpuclust.table.display import templates
+
+    drawn = {name: _as_png(draw, size) for name, draw, size in _plan(Pictures(model, X))}
+    template = templates().get_template("plot/page.html")
+    page = template.render(
+        title=title,
+        result=model.summary_,
+        pictures=drawn,
+        has_tree=hasattr(model.estimator_, "linkage_matrix_"),
+        colours=(255 * PALETTE).round().astype(int).tolist(),
+        version=gpuclust.__version__,
+    )
+    with replacing(Path(path).expanduser()) as scratch:
+        scratch.write_text(page, "utf-8", "backslashreplace")
+
+
+def _plan(pictures: "Pictures") -> Iterator[tuple[str, Draw, tuple[float, float]]]:
+    """Those that have a meaning for this fit, with their sizes in inches."""
+    model = pictures.model
+    k, n = model.n_clusters_, len(model.labels_)
+    yield "scatter", pictures.scatter, (6.4, 5)
+    if 1 < k < n:
+        yield "silhouette", pictures.silhouette, (6.4, 5)
+    if k > 1:
+        traits = min(20, len(pictures.values) + 2 * len(pictures.encoding.categorical))
+        yield "heatmap", pictures.heatmap, (min(13, 6 + 0.7 * k), 2.2 + 0.25 * traits)
+    if k > 2 or pictures.tree is not None:
+        yield "dendrogram", pictures.dendrogram, (6.4 if pictures.tree is None else 10, 4)
+    if model.summary_["selection"]:
+        yield "k_curve", pictures.k_curve, (6.4, 4)
+
+
+def _as_png(draw: Draw, size: tuple[float, float]) -> dict[str, Any]:
+    figure, file = Figure(figsize=size, dpi=130, layout="constrained"), io.BytesIO()
+    draw(figure.subplots())
+    figure.savefig(file, format="png", metadata={"Software": None})
+    return {"data": base64.b64encode(file.getvalue()).decode(), "width": round(85 * size[0])}

@@ -1,0 +1,98 @@
+"""A fitted estimator of any kind, applied to the rows of a file."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.data.mixed import Layout
+from gpuclust.progress import compile_notice, is_watched
+from gpuclust.sampling.clustering import SampledClustering
+from gpuclust.table.clustering import TableClustering
+from gpuclust.table.columns import Columns, level_name
+from gpuclust.table.prediction import Landmarks, membership, warn_of_unseen
+from gpuclust.table.source import Table
+
+Unseen = dict[Hashable, int]
+
+
+class Prediction(NamedTuple):
+    columns: dict[str, np.ndarray]  # "cluster", and "distance" or "probability"
+    summary: dict[str, Any]
+
+
+def apply_model(model: Any, file: Table) -> Prediction:
+    table = Columns(file)
+    if isinstance(model, TableClustering):
+        (columns, unseen), k = model._assign(table), model.n_clusters_
+    else:
+        inner, landmarks = _predictor(model)
+        X, unseen = _input_for(model, inner, landmarks, table)
+        with compile_notice(is_watched()):
+            columns = membership(inner, landmarks, X)
+        k = getattr(inner, "n_clusters_", None) or getattr(inner, "n_components", 0)
+    warn_of_unseen(unseen)
+    summary = {
+        "rows": len(table),
+        "sizes": np.bincount(columns["cluster"], minlength=k).tolist(),
+        "unseen": {str(name): count for name, count in unseen.items()},
+    }
+    return Prediction(columns, summary)
+
+
+def _predictor(model: Any) -> tuple[Any, Landmarks | None]:
+    if isinstance(model, SampledClustering):
+        inner = model.estimator_
+        return inner, None if model._sample is None else Landmarks(model._sample, inner.labels_)
+    if not hasattr(model, "predict"):
+        raise ValueError(
+            f"this {type(model).__name__} has only the labels of the rows that it was fitted on; "
+            "to place new rows, save a TableClustering or a SampledClustering of that method"
+        )
+    return model, None
+
+
+def _input_for(
+    model: Any, inner: Any, landmarks: Landmarks | None, table: Columns
+) -> tuple[Any, Unseen]:
+    """The table in the columns and the types that the model was fitted on."""
+    if hasattr(inner, "states_"):
+        return _sequences(inner.states_, table)
+    layout = _layout_of(inner, landmarks)
+    names = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
+    names = layout.columns if layout else names
+    own = table.match(names, names, model)
+    levels = dict(zip(layout.categorical, layout.levels, strict=True)) if layout else {}
+    columns, unseen = {}, {}
+    for position, name in enumerate(names):
+        if position in levels:
+            known = {level_name(level): level for level in levels[position]}
+            cells = table.levels_like(own[name], list(known))
+            values = pd.Series([known.get(word, word) for word in cells.categories], dtype=object)
+            columns[name] = values.reindex(cells.codes).to_numpy()
+            unseen[own[name]] = int((cells.notna() & ~cells.isin(list(known))).sum())
+        else:
+            columns[name] = table.read_numbers(own[name])
+    frame = pd.DataFrame(columns)
+    positional = names == list(range(len(names))) and not (layout and layout.named)
+    return frame.to_numpy() if positional else frame, {n: c for n, c in unseen.items() if c}
+
+
+def _layout_of(model: Any, landmarks: Landmarks | None) -> Layout | None:
+    """The levels of the fit's categories, if it took any."""
+    centres = landmarks.rows if landmarks else getattr(model, "_centres", None)
+    if gower := getattr(getattr(centres, "metric", None), "gower", None):
+        return gower.kinds.layout
+    return next((held for held in vars(model).values() if isinstance(held, Layout)), None)
+
+
+def _sequences(states: np.ndarray, table: Columns) -> tuple[list[list[Any]], Unseen]:
+    if len(table.names) != 1:
+        raise ValueError("a MarkovMixture takes a file of one column: symbols between spaces")
+    (name,), known = table.names, {level_name(state): state for state in states}
+    cells = table.levels(name)
+    split: list[list[str]] = [*(text.split() for text in cells.categories), []]
+    new = np.array([sum(word not in known for word in words) for words in split])[cells.codes].sum()
+    sequences = [[known.get(word, word) for word in words] for words in split]
+    return [sequences[code] for code in cells.codes], {name: int(new)} if new else {}
