@@ -29,7 +29,9 @@ _LINKAGE = option(
 _HEIGHT = option(_OWN, "H", "agglomerative and divisive: cut the tree here, instead of -k.")
 _VARIANT = option(_OWN, "V", "kmedoids: fasterpam, clara. divisive: diana, bisecting, monothetic.")
 _GAMMA = option(_OWN, "G", "kprototypes: the cost of a differing category.", default="0.5")
-_COVARIANCE = option(_OWN, "C", f"gmm: {', '.join(COVARIANCES)}.", default="full")
+_COVARIANCE = option(
+    _OWN, "C", f"gmm: {', '.join(COVARIANCES)}.", default="full; diag with categories"
+)
 _NEIGHBORS = option(_OWN, "N", "spectral: the neighbours of each row.", default="10")
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.cluster.hierarchy import average
+from scipy.spatial.distance import pdist
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.hierarchy.linkage import linkage
 from gpuclust.plot.canvas import NEUTRAL, literal
 from gpuclust.plot.curves import k_curve
 from gpuclust.plot.ellipses import components_of
@@ -76,7 +77,8 @@ class Pictures:
             dendrogram(self.tree, self.labels[seen], height=model.height, ax=ax)
             return
         means = pd.DataFrame(self.points, copy=False).groupby(self.labels[self.drawn]).mean()
-        dendrogram(linkage(means.to_numpy(), "average", device="cpu"), means.index, ax=ax)
+        # SciPy's, because a few means would not repay compiling the kernels of a hierarchy.
+        dendrogram(average(pdist(means.to_numpy())), means.index, ax=ax)
         ax.set_xlabel(ax.get_xlabel().replace("row", "cluster"))
         ax.tick_params(axis="x", rotation=90 * (len(means) > 20), labelsize=9)
 

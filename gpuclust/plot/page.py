@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Draw = Callable[[Axes], None]
 
+_MOST_MEANS = 1000
+
 
 def report(model: Any, X: Any, path: str | os.PathLike[str], *, title: str = "Segments") -> None:
     """Write a page with a table's segments, their pictures, and what was done with each column.
@@ -70,7 +72,7 @@ def _plan(pictures: "Pictures") -> Iterator[tuple[str, Draw, tuple[float, float]
     if k > 1:
         traits = min(20, len(pictures.values) + 2 * len(pictures.encoding.categorical))
         yield "heatmap", pictures.heatmap, (min(13, 6 + 0.7 * k), 2.2 + 0.25 * traits)
-    if k > 2 or pictures.tree is not None:
+    if 2 < k <= _MOST_MEANS or pictures.tree is not None:
         yield "dendrogram", pictures.dendrogram, (6.4 if pictures.tree is None else 10, 4)
     if model.summary_["selection"]:
         yield "k_curve", pictures.k_curve, (6.4, 4)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.mixed import Layout
+from gpuclust.data.objects import is_object_metric
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.sampling.clustering import SampledClustering
 from gpuclust.table.clustering import TableClustering
@@ -58,7 +59,9 @@ def _input_for(
 ) -> tuple[Any, Unseen]:
     """The table in the columns and the types that the model was fitted on."""
     if hasattr(inner, "states_"):
-        return _sequences(inner.states_, table)
+        return _sequences(inner.states_, _only_column(inner, table))
+    if is_object_metric(getattr(inner, "metric", None)):
+        return [cell if isinstance(cell, str) else "" for cell in _only_column(inner, table)], {}
     layout = _layout_of(inner, landmarks)
     names = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
     names = layout.columns if layout else names
@@ -87,12 +90,16 @@ def _layout_of(model: Any, landmarks: Landmarks | None) -> Layout | None:
     return next((held for held in vars(model).values() if isinstance(held, Layout)), None)
 
 
-def _sequences(states: np.ndarray, table: Columns) -> tuple[list[list[Any]], Unseen]:
-    if len(table.names) != 1:
-        raise ValueError("a MarkovMixture takes a file of one column: symbols between spaces")
-    (name,), known = table.names, {level_name(state): state for state in states}
-    cells = table.levels(name)
-    split: list[list[str]] = [*(text.split() for text in cells.categories), []]
-    new = np.array([sum(word not in known for word in words) for words in split])[cells.codes].sum()
-    sequences = [[known.get(word, word) for word in words] for words in split]
-    return [sequences[code] for code in cells.codes], {name: int(new)} if new else {}
+def _only_column(model: Any, table: Columns) -> pd.Series:
+    if len(table.names) != 1 or not table.file:
+        raise ValueError(f"this {type(model).__name__} takes a file with one column of text")
+    return table.file.as_text(str(table.names[0]))
+
+
+def _sequences(states: np.ndarray, cells: pd.Series) -> tuple[list[list[Any]], Unseen]:
+    """Each cell holds symbols between spaces."""
+    known = {level_name(state): state for state in states}
+    rows = [cell.split() if isinstance(cell, str) else [] for cell in cells]
+    new = sum(word not in known for row in rows for word in row)
+    sequences = [[known.get(word, word) for word in row] for row in rows]
+    return sequences, {cells.name: new} if new else {}

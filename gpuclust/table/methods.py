@@ -7,6 +7,8 @@ from typing import Any
 from gpuclust.hierarchy.agglomerative import AgglomerativeClustering
 from gpuclust.hierarchy.divisive import DivisiveClustering
 from gpuclust.medoids.kmedoids import KMedoids
+from gpuclust.mixture.gaussian import GaussianMixture
+from gpuclust.mixture.latent_class import LatentClassMixture
 from gpuclust.partition.kmeans import KMeans
 from gpuclust.partition.kprototypes import KModes, KPrototypes
 from gpuclust.spectral.estimator import SpectralClustering
@@ -14,6 +16,7 @@ from gpuclust.table.features import CODES, MATRIX, MIXED, NAMED, PRESENCE, Encod
 from gpuclust.table.options import EUCLIDEAN_LINKAGES, ROW_SHAPE_METRICS, VARIANTS, Options
 
 _STARTS = 10
+_INDICATOR_RIDGE = 0.05
 _WITH_A_METRIC = ("kmedoids", "agglomerative", "divisive", "spectral")
 _FORM_BY_METRIC = {"gower": MIXED, "hamming": CODES, "jaccard": PRESENCE}
 _FORM_BY_METHOD = {"kmodes": CODES, "kprototypes": MIXED, "latent-class": MIXED}
@@ -101,6 +104,18 @@ def _divisive(plan: Plan, options: Options, encoding: Encoding, k: int | None) -
     return DivisiveClustering(k, method=str(plan.variant), distance_threshold=options.height, **own)
 
 
+def _gmm(plan: Plan, options: Options, encoding: Encoding, k: int) -> Any:
+    # An indicator is often constant within a component, which would then collapse onto it.
+    ridge = _INDICATOR_RIDGE if encoding.categorical else "auto"
+    covariance = options.covariance_type or ("diag" if encoding.categorical else "full")
+    return GaussianMixture(k, covariance_type=covariance, reg_covar=ridge, **_starts(options))
+
+
+def _latent_class(plan: Plan, options: Options, encoding: Encoding, k: int) -> Any:
+    categorical = encoding.code_positions
+    return LatentClassMixture(k, categorical=categorical, families="gaussian", **_starts(options))
+
+
 def _spectral(plan: Plan, options: Options, encoding: Encoding, k: int) -> Any:
     own: dict[str, Any] = {"n_neighbors": options.n_neighbors} if options.n_neighbors else {}
     metric = _metric(plan, options, encoding)
@@ -115,4 +130,6 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "agglomerative": _agglomerative,
     "divisive": _divisive,
     "spectral": _spectral,
+    "gmm": _gmm,
+    "latent-class": _latent_class,
 }

@@ -117,8 +117,8 @@ def _telling(traits: list[dict[str, Any]], share: float) -> list[dict[str, Any]]
 
 
 def _row(table: Columns, row: int, naming: Hashable | None) -> dict[str, Any]:
-    cells = table.frame.iloc[row : row + 1].astype(object).iloc[0]
-    values = {str(name): _plain(cell) for name, cell in cells.items()}
+    cells = table.frame.iloc[row : row + 1].to_numpy(object)[0]
+    values = {str(name): _plain(cell) for name, cell in zip(table.names, cells, strict=True)}
     name = None if naming is None else values[str(naming)]
     return {"row": row, "place": table.place(row), "name": name, "values": values}
 

@@ -20,7 +20,7 @@ def _input(tmp_path):
     FRAME.to_csv(tmp_path / "in.csv", index=False)
 
 
-@pytest.mark.parametrize("method", [m for m in METHODS[1:] if m not in ("gmm", "latent-class")])
+@pytest.mark.parametrize("method", METHODS[1:])
 def test_the_training_file_gets_the_fits_labels(gpuclust, method):
     gpuclust(*FIT, "--method", method, "-o", "fit.csv")
     gpuclust("predict", "model", "in.csv", "-o", "again.csv")
@@ -50,7 +50,7 @@ def test_columns_are_matched_by_name_and_new_levels_are_counted(gpuclust):
 def test_every_estimator_that_predicts_does_so_from_a_file(gpuclust, name):
     path, X = CURRENT / f"{name}.gpuclust", cases()[name][1]
     if isinstance(X, list):
-        rows = pd.DataFrame({"symbols": [" ".join(map(str, row)) for row in X]})
+        rows = pd.DataFrame({"text": [row if isinstance(row, str) else " ".join(row) for row in X]})
     else:
         rows = X.iloc[:, ::-1] if hasattr(X, "iloc") else pd.DataFrame(X).add_prefix("c")
     rows.to_csv("rows.csv", index=False)

@@ -77,6 +77,14 @@ def test_two_columns_are_drawn_in_their_own_units():
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("age", "pay")
 
 
+def test_a_mixtures_ellipses_are_in_those_units_too():
+    frame = FRAME[[MARKUP, "spend"]].dropna()
+    model = TableClustering(3, method="gmm").fit(frame)
+    Pictures(model, frame).scatter(ax := Figure().subplots())
+    centres = sorted(tuple(ellipse.center) for ellipse in ax.patches)
+    np.testing.assert_allclose(centres, [[10, 3000], [40, 9000], [70, 1000]], rtol=0.1)
+
+
 def test_a_sample_is_stated_and_keeps_every_cluster(monkeypatch):
     monkeypatch.setattr("gpuclust.plot.overview._SCORED_ROWS", 20)
     X = np.append(np.linspace(0, 1, 299), 50)[:, None]

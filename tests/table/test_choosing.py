@@ -39,6 +39,13 @@ def test_the_planted_number_is_found(arguments):
         assert all(word in shown for word in ("chosen", "runner-up", "shuffled", "stability"))
 
 
+@pytest.mark.parametrize("method", ["gmm", "latent-class"])
+def test_mixtures_choose_by_bic(method):
+    model, selection = chosen(FRAME, [2, 3, 4], method=method, ignore=["region", "churn"], n_init=2)
+    best = min(selection["table"], key=lambda row: row["bic"])
+    assert (model.n_clusters_, best["k"], selection["criterion"]) == (3, 3, "bic")
+
+
 def test_the_scores_are_those_of_the_standardised_rows():
     X = FRAME[["tenure", "spend"]].dropna()
     model, selection = chosen(X, n_init=3)

@@ -11,7 +11,7 @@ from tests.table.customers import customers
 
 FRAME, TRUTH = customers()
 CENTRE_BASED = ["kmeans", "kmodes", "kprototypes", "kmedoids"]
-OTHERS = ["agglomerative", "divisive", "spectral"]
+OTHERS = ["agglomerative", "divisive", "spectral", "gmm", "latent-class"]
 
 
 def fitted(frame=FRAME, k=3, **arguments):
