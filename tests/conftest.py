@@ -89,3 +89,13 @@ def data_dir():
     if not folder.is_dir():
         skip_unless_ci(f"there are no data sets in {folder}; set GPUCLUST_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def dask_cluster():
+    """Two worker processes of one thread each, on loopback. A worker that dies is replaced."""
+    from distributed import LocalCluster
+
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, processes=True, **options) as cluster:
+        yield cluster

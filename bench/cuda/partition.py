@@ -10,6 +10,7 @@ from bench.workloads import table
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.cpu import CpuOps
+from gpuclust.ops.partition import new_assignment
 from gpuclust.ops.partition.contract import Prototypes, Table
 from gpuclust.partition.lloyd import Partition, lloyd
 
@@ -31,7 +32,9 @@ def _iteration(ops: Ops, n: int, d: int, categories: int, k: int, target: str) -
     def on(ops: Ops, rows: int) -> Callable[[int], Partition]:
         data = ops.upload(numbers[:rows]), ops.upload(codes[:rows])
         loaded = Table(*data, None, np.ones(d), np.full(categories, 5, np.int32), 1.0)
-        return lambda iterations: lloyd(loaded, start, ops, iterations, 0, lambda steps: None)
+        return lambda iterations: lloyd(
+            new_assignment(loaded, ops), start, iterations, 0, lambda steps: None
+        )
 
     found, expected = (on(where, 20_000)(3).cost for where in (ops, CpuOps()))
     fit = on(ops, n)

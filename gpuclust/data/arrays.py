@@ -89,8 +89,22 @@ def first_true(mask: Array, ops: Ops) -> int:
     return int(at) if found else -1
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__")
+
+
+def refuse_dask(data: Any, name: str) -> None:
+    if is_dask(data):
+        raise TypeError(
+            f"{name} is a Dask collection, but this needs all rows in one place. KMeans, KModes, "
+            "KPrototypes and the mixtures take it as it is, and SampledClustering(estimator, "
+            f"sample_size) runs any other method on it; {name}.compute() collects it"
+        )
+
+
 def as_source(data: Any, name: str) -> Source:
     """Accept an array of any array-API library, nested lists, or a pandas or polars frame."""
+    refuse_dask(data, name)
     if scipy.sparse.issparse(data):
         raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray()")
     columns = list(data.columns) if hasattr(data, "columns") else None

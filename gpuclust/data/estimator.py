@@ -3,8 +3,10 @@
 from typing import Any
 
 import array_api_compat as compat
+import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
+from gpuclust.data.arrays import is_dask
 from gpuclust.ops import gpu
 from gpuclust.ops.transfer import to_numpy
 
@@ -13,11 +15,16 @@ class Clusterer(ClusterMixin, BaseEstimator):
     """An estimator that outlives the GPU it was fitted on."""
 
     def __getstate__(self) -> dict[str, Any]:
-        """Arrays are pickled as NumPy."""
-        return {
-            name: to_numpy(value) if _on_a_device(value) else value
-            for name, value in super().__getstate__().items()
-        }
+        return portable_state(super().__getstate__())
+
+
+def portable_state(state: dict[str, Any]) -> dict[str, Any]:
+    """With arrays as NumPy, and without lazy labels, which belong to a cluster's data."""
+    return {
+        name: to_numpy(value) if _on_a_device(value) else value
+        for name, value in state.items()
+        if not is_dask(value)
+    }
 
 
 def device_after_fit(device: str) -> str:
@@ -31,4 +38,4 @@ def device_after_fit(device: str) -> str:
 
 
 def _on_a_device(value: Any) -> bool:
-    return compat.is_array_api_obj(value) and not compat.is_numpy_array(value)
+    return compat.is_array_api_obj(value) and not isinstance(value, np.ndarray | np.generic)

@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse
 from pandas.api.types import infer_dtype
 
-from gpuclust.data.arrays import Source
+from gpuclust.data.arrays import Source, refuse_dask
 from gpuclust.ops.transfer import to_numpy
 
 MISSING = 0  # the code of a blank, which is a level of its own; level i has the code i + 1
@@ -89,6 +89,7 @@ def is_frame(X: Any) -> bool:
 
 def as_frame(X: Any) -> pd.DataFrame:
     """Any table as a pandas frame on the host, with at least one row and one column."""
+    refuse_dask(X, "X")
     if scipy.sparse.issparse(X):
         raise TypeError("X is sparse, but dense data is required; use X.toarray()")
     if is_frame(X) and not isinstance(X, pd.DataFrame):  # polars' own conversion needs pyarrow

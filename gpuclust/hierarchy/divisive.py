@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpuclust.blocks.choice import as_indices, by_rows
 from gpuclust.data.arguments import as_generator
 from gpuclust.data.arrays import Source
 from gpuclust.data.estimator import Clusterer, device_after_fit
@@ -145,6 +146,7 @@ class DivisiveClustering(Clusterer):
         return self
 
     @available_if(lambda model: model.method != "diana")
+    @by_rows(as_indices)
     def predict(self, X: Any) -> Array:
         """Send each row down the splits to a cluster. DIANA's splits have no rule to follow."""
         check_is_fitted(self)

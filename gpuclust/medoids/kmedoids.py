@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpuclust.blocks.choice import as_indices, by_cluster, by_rows
 from gpuclust.data.arguments import as_generator, as_row_weights
 from gpuclust.data.arrays import Source, as_source
 from gpuclust.data.estimator import Clusterer
@@ -159,11 +160,13 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         self.n_iter_, self.device_ = solution.passes, device
         return self
 
+    @by_rows(as_indices)
     def predict(self, X: Any) -> Array:
         """The nearest medoid of each row; of several, the first."""
         source = self._read(X)
         return to_kind_of(source.array, self._centres.nearest(source, self.device).indices)
 
+    @by_rows(by_cluster)
     def transform(self, X: Any) -> Array:
         """The distances from each row to each medoid."""
         source = self._read(X)

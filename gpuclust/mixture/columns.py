@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -12,8 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from gpuclust.data.mixed import Encoded, Layout, is_frame
+from gpuclust.data.rows import witnesses_of
 from gpuclust.mixture import starts
-from gpuclust.mixture.base import Labeller, Mixture
+from gpuclust.mixture.base import Mixture
+from gpuclust.mixture.fitting import Labeller
 from gpuclust.mixture.independent import Independent
 from gpuclust.mixture.laws import Law
 from gpuclust.mixture.loading import Data, load_from_host, require_table
@@ -48,6 +51,9 @@ class TableMixture(Mixture):
             _require_allowed(values, law, known, name)
             shared[known] += law.shared(values)
         return load_from_host(X, numbers, self._one_hot(codes), demand, shared, codes)
+
+    def _witnesses(self, X: Any) -> np.ndarray:
+        return witnesses_of(copy(self)._learn(X))
 
     def _sizes(self) -> np.ndarray:
         return np.array([len(levels) for levels in self._layout.levels], int)

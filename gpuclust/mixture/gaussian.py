@@ -11,9 +11,10 @@ from sklearn.utils.validation import validate_data
 from gpuclust.data.arrays import as_source
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_parameter
-from gpuclust.mixture.base import Labeller, Mixture
+from gpuclust.mixture.base import Mixture
 from gpuclust.mixture.covariances import SHAPES, Gaussians, Shape
 from gpuclust.mixture.family import Components
+from gpuclust.mixture.fitting import Labeller, Returner
 from gpuclust.mixture.loading import Data, as_at_the_fit, no_counts, require_table
 from gpuclust.mixture.moments import variances_of
 from gpuclust.mixture.spread import FLOOR, Spreads, sample_step, spreads_of
@@ -191,17 +192,17 @@ class GaussianMixture(Mixture):
             start = start._replace(spreads=_inverted(self.precisions_init, self._shape(), start))
         return super()._adjusted(start)
 
-    def _publish(self, components: Components, data: Data) -> None:
+    def _publish(self, components: Components, returned: Returner) -> None:
         shape, whitening = self._family.shape, self._family.whitening(components.spreads)
         factors, precisions = whitening, whitening**2
         if self._family.correlated:
             factors = whitening.transpose(0, 2, 1)
             with one_blas_thread():
                 precisions = factors @ whitening
-        self.means_ = data.returned(components.means.copy())
-        self.covariances_ = data.returned(shape.compact(components.spreads))
-        self.precisions_ = data.returned(shape.compact(precisions))
-        self.precisions_cholesky_ = data.returned(shape.compact(factors))
+        self.means_ = returned(components.means.copy())
+        self.covariances_ = returned(shape.compact(components.spreads))
+        self.precisions_ = returned(shape.compact(precisions))
+        self.precisions_cholesky_ = returned(shape.compact(factors))
 
     def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         means, spreads = self._components.means, self._components.spreads

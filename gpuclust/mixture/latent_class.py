@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 from gpuclust.data.mixed import Encoded, as_frame, is_frame, learn_layout, positions_of
 from gpuclust.mixture.columns import TableMixture
 from gpuclust.mixture.family import Components
+from gpuclust.mixture.fitting import Returner
 from gpuclust.mixture.independent import draw_outcomes
 from gpuclust.mixture.laws import LAWS, Law
-from gpuclust.mixture.loading import Data
 
 _NAMES = (*LAWS, "categorical")
 
@@ -126,10 +126,10 @@ class LatentClassMixture(TableMixture):
     def _chances(self) -> list[np.ndarray]:
         return np.split(self._components.probabilities, np.cumsum(self._sizes()), axis=1)[:-1]
 
-    def _publish(self, components: Components, data: Data) -> None:
+    def _publish(self, components: Components, returned: Returner) -> None:
         layout = self._layout
-        self.means_ = data.returned(components.means.copy())
-        self.variances_ = data.returned(np.maximum(components.spreads, 0))
+        self.means_ = returned(components.means.copy())
+        self.variances_ = returned(np.maximum(components.spreads, 0))
         self.probabilities_ = {
             layout.columns[position]: pd.DataFrame(chances, columns=levels, copy=True)
             for position, levels, chances in zip(

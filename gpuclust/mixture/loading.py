@@ -37,13 +37,19 @@ class Data(NamedTuple):
     def weighted(self, sample_weight: Any) -> "Data":
         """With these weights. Rows of weight 0 are deleted, so that not even a floor sees them."""
         weights = as_row_weights(sample_weight, len(self.rows))
-        if weights is None or weights.all():
-            return self._replace(rows=replace(self.rows, weights=weights))
-        kept, rows = np.flatnonzero(weights), self.rows
+        data = self._replace(rows=replace(self.rows, weights=weights))
+        return data if weights is None else data.take(np.flatnonzero(weights))
+
+    def take(self, kept: np.ndarray) -> "Data":
+        """Distinct rows, ascending."""
+        rows = self.rows
+        if len(kept) == len(rows):
+            return self
         numbers = self.ops.xp.take(rows.numbers, self.ops.upload(kept), axis=0)
-        shared, codes = (None if x is None else x[kept] for x in (self.shared, self.codes))
-        rows = Rows(numbers, rows.counts[kept], weights[kept])
-        return Data(rows, self.ops, self.kind, shared, codes)
+        weights, shared, codes = (
+            None if x is None else x[kept] for x in (rows.weights, self.shared, self.codes)
+        )
+        return Data(Rows(numbers, rows.counts[kept], weights), self.ops, self.kind, shared, codes)
 
 
 def require_table(X: Any) -> None:

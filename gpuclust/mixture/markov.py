@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import is_frame, learn_layout
 from gpuclust.mixture.family import Components
+from gpuclust.mixture.fitting import Returner
 from gpuclust.mixture.independent import draw_outcomes
 from gpuclust.mixture.loading import Data, load_from_host
 from gpuclust.mixture.outcomes import OutcomeMixture
@@ -82,13 +83,18 @@ class MarkovMixture(OutcomeMixture):
         counts = scipy.sparse.csr_array((np.ones(len(cells[0])), cells), shape=(n, s * (s + 1)))
         return load_from_host(X, np.empty((n, 0)), counts, demand)
 
+    def _witnesses(self, X: Any) -> np.ndarray:
+        codes, _, lengths = _encoded(X)
+        firsts = np.unique(codes, return_index=True)[1]
+        return np.unique(np.searchsorted(np.cumsum(lengths), firsts, side="right"))
+
     def _sizes(self) -> np.ndarray:
         return np.full(len(self.states_) + 1, len(self.states_))
 
-    def _publish(self, components: Components, data: Data) -> None:
+    def _publish(self, components: Components, returned: Returner) -> None:
         chances = components.probabilities.reshape(len(components.weights), -1, len(self.states_))
-        self.initial_ = data.returned(chances[:, 0].copy())
-        self.transitions_ = data.returned(chances[:, 1:].copy())
+        self.initial_ = returned(chances[:, 0].copy())
+        self.transitions_ = returned(chances[:, 1:].copy())
 
     def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[Any]]:
         s, lengths = len(self.states_), self._draw_lengths(len(labels), rng)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 from gpuclust.data.arrays import Source
 from gpuclust.mixture.columns import refusal
 from gpuclust.mixture.family import Components
+from gpuclust.mixture.fitting import Returner
 from gpuclust.mixture.laws import Law
 from gpuclust.mixture.loading import Data, as_at_the_fit, load_from_host, require_table
 from gpuclust.mixture.outcomes import OutcomeMixture
@@ -68,8 +69,8 @@ class MultinomialMixture(OutcomeMixture):
     def _sizes(self) -> np.ndarray:
         return np.array([self.n_features_in_])
 
-    def _publish(self, components: Components, data: Data) -> None:
-        self.probabilities_ = data.returned(components.probabilities.copy())
+    def _publish(self, components: Components, returned: Returner) -> None:
+        self.probabilities_ = returned(components.probabilities.copy())
 
     def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> Any:
         chances = self._components.probabilities

@@ -7,7 +7,8 @@ import numpy as np
 
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount
-from gpuclust.mixture.base import Labeller, Mixture
+from gpuclust.mixture.base import Mixture
+from gpuclust.mixture.fitting import Labeller
 from gpuclust.mixture.independent import Independent
 from gpuclust.mixture.loading import Data
 

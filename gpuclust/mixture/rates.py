@@ -10,6 +10,7 @@ from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_parameter
 from gpuclust.mixture.columns import TableMixture
 from gpuclust.mixture.family import Components
+from gpuclust.mixture.fitting import Returner
 from gpuclust.mixture.laws import Exponential, Law, Poisson
 from gpuclust.mixture.loading import Data
 from gpuclust.ops.mixture.contract import Sweep
@@ -73,8 +74,8 @@ class LawMixture(TableMixture):
         means = np.where(np.isin(means, (low, high)), 0.95 * means + 0.05 * pooled.means, means)
         return Components(np.full(k, 1 / k), means, 0 * means, np.empty((k, 0)), np.zeros(k, bool))
 
-    def _publish(self, components: Components, data: Data) -> None:
-        self.means_ = data.returned(components.means.copy())
+    def _publish(self, components: Components, returned: Returner) -> None:
+        self.means_ = returned(components.means.copy())
 
     def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         numbers = self._draw_numbers(labels, rng)

@@ -19,7 +19,7 @@ from gpuclust.partition import seeding
 from gpuclust.partition.lloyd import lloyd
 
 METHODS = ("kmeans", "k-means++", "random_from_data", "random")
-_SEEDING_ROWS = 1 << 18  # k-means++ holds several costs for each row that it looks at
+_STARTING_ROWS, _STARTING_ROWS_A_COMPONENT = 1 << 16, 1000
 _ITERATIONS, _TOL, _TRIES = 30, 1e-4, 3
 
 
@@ -52,18 +52,21 @@ def by_kmeans(
 ) -> Array:
     """Labels from k-means, or from k-prototypes where there are categories.
 
-    A start that is `alone` takes the best of a few, where they cost little.
+    A start that is `alone` takes the best of a few.
     """
     seed = seeding.random_rows if method == "random_from_data" else seeding.greedy_plus_plus
-    some = table
-    if len(table) > _SEEDING_ROWS:
-        some = table.take(np.sort(rng.choice(len(table), _SEEDING_ROWS, replace=False)), ops)
-    tries = _TRIES if alone and some is table else 1
-    seeds = (seed(new_assignment(some, ops), np.ones(k), rng) for _ in range(tries))
+    rows = new_assignment(table, ops)
+    seeds = (seed(rows, np.ones(k), rng) for _ in range(_TRIES if alone else 1))
     if method != "kmeans":
         return _nearest(table, ops, next(seeds))
-    fits = (lloyd(table, start, ops, _ITERATIONS, _TOL, lambda steps: None) for start in seeds)
+    fits = (lloyd(rows.renewed(), start, _ITERATIONS, _TOL, lambda steps: None) for start in seeds)
     return min(fits, key=lambda fit: fit.cost).labels
+
+
+def starting_rows(n: int, k: int, rng: np.random.Generator) -> np.ndarray:
+    """The rows that starts are made from. They are the same wherever the table is kept."""
+    most = max(_STARTING_ROWS, k * _STARTING_ROWS_A_COMPONENT)
+    return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))
 
 
 def by_centres(table: Table, ops: Ops, centres: np.ndarray) -> Array:

@@ -1,6 +1,8 @@
 """The primitives. `portable` is their specification; `cpu` and `cuda` are the fast versions."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -41,6 +43,14 @@ class Ops(ABC):
     @abstractmethod
     def free_memory(self) -> float:
         """Bytes that can still be allocated on the device."""
+
+    def activate(self) -> AbstractContextManager[None]:
+        """Make the device current in this thread, as `back_end` does."""
+        return nullcontext()
+
+    def second_stream(self) -> Callable[[], AbstractContextManager[None]]:
+        """Makes contexts for another thread, whose copies overlap this one's kernels."""
+        return nullcontext
 
     def full(self, count: int, value: float, like: Array) -> Array:
         return self.xp.full(count, value, dtype=like.dtype, device=self.device)

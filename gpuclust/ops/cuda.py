@@ -1,6 +1,7 @@
 """The primitives on Numba CUDA kernels. Only searches wait for the GPU, once each."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,12 @@ class CudaOps(Ops):
 
     def free_memory(self) -> float:
         return self.gpu.free_memory()
+
+    def activate(self) -> AbstractContextManager[None]:
+        return self.gpu.activate()
+
+    def second_stream(self) -> Callable[[], AbstractContextManager[None]]:
+        return self.gpu.beside
 
     def pairwise(self, x: Points, y: Points, out: Array) -> None:
         tiles = _blocks(len(x), tile.ROWS) * _blocks(len(y), tile.COLUMNS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +46,19 @@ class Gpu:
         finally:
             # CuPy's `with` need not return to a device that was chosen by `Device.use`.
             cupy.cuda.runtime.setDevice(previous)
+
+    @contextmanager
+    def beside(self) -> Iterator[None]:
+        """Activate, and queue this thread's work on a second stream. It is finished on leaving.
+
+        CuPy copies from the host through its pool of pinned buffers, without waiting, so uploads
+        in here overlap the kernels of other streams.
+        """
+        with self.activate(), _second_stream(self.index) as stream:
+            try:
+                yield
+            finally:
+                stream.synchronize()
 
     def upload(self, array: Any) -> Any:
         """A C-contiguous array on this device, from the host or from any CUDA library."""
@@ -94,6 +108,14 @@ class Gpu:
             f"{facts['name'].decode()}, compute capability {facts['major']}.{facts['minor']}, "
             f"{facts['totalGlobalMem'] / 1e9:.0f} GB"
         )
+
+
+@cache
+def _second_stream(index: int) -> Any:
+    """One for each device, because CuPy's pool keeps the memory of each stream apart."""
+    import cupy
+
+    return cupy.cuda.Stream(non_blocking=True)
 
 
 def count_gpus() -> int:

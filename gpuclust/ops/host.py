@@ -1,5 +1,6 @@
 """The host's memory and cores."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -12,10 +13,15 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def free_host_memory() -> float:
-    """Available bytes, within the limit of the container if there is one."""
-    free = psutil.virtual_memory().available
-    try:
-        limit = int((_CGROUP / "memory.max").read_text())
-    except (OSError, ValueError):  # no control group, or "max"
-        return float(free)
-    return float(min(free, max(0, limit - psutil.Process().memory_info().rss)))
+    """Available bytes; on Linux, within the limits of the container and of `ulimit`."""
+    rooms = [psutil.virtual_memory().available]
+    if psutil.LINUX:
+        process = psutil.Process()
+        used = process.memory_info()
+        with suppress(OSError, ValueError):  # no control group, or "max"
+            # The pages of a memory map can be dropped, so they do not count.
+            rooms.append(int((_CGROUP / "memory.max").read_text()) - used.rss + used.shared)
+        for kind, taken in ((psutil.RLIMIT_DATA, used.data), (psutil.RLIMIT_AS, used.vms)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                rooms.append(limit - taken)
+    return float(max(0, min(rooms)))

@@ -9,17 +9,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
+from gpuclust.blocks.choice import as_labels, blocks_after_fit, by_rows, on_block
+from gpuclust.blocks.contract import Blocks, Loader
 from gpuclust.data.arguments import as_count, as_generator
-from gpuclust.data.estimator import Clusterer
+from gpuclust.data.estimator import Clusterer, device_after_fit
 from gpuclust.data.memory import require_memory
-from gpuclust.ops.partition import new_assignment
-from gpuclust.ops.partition.contract import Assignment, Prototypes
+from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.partition import seeding
-from gpuclust.partition.lloyd import Partition, lloyd
-from gpuclust.partition.loading import Loaded
+from gpuclust.partition.block_seeding import start_of
+from gpuclust.partition.blockwise import BlockRows
+from gpuclust.partition.lloyd import Partition, Rows, lloyd
+from gpuclust.partition.loading import Demand, Loaded
 from gpuclust.progress import progress_bar
 
 
@@ -31,11 +33,14 @@ class Partitioner(Clusterer, ABC):
     n_init: int | str
     max_iter: int
     random_state: Any
+    device: str
     verbose: bool
 
     @abstractmethod
-    def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
-        """New rows, in the columns of the fit."""
+    def _load_for(
+        self, X: Any, sample_weight: Any, demand: Demand
+    ) -> AbstractContextManager[Loaded]:
+        """Rows, in the columns of the fit."""
 
     @abstractmethod
     def _fitted_prototypes(self) -> Prototypes: ...
@@ -44,20 +49,38 @@ class Partitioner(Clusterer, ABC):
     def _given_start(self, gammas: np.ndarray) -> Prototypes:
         """`init`, where that is not a name."""
 
+    @by_rows(as_labels)
     def predict(self, X: Any) -> Array:
         """The cluster of least cost for each row; the first, if several tie."""
-        check_is_fitted(self)
         with self._load(X, None) as rows:
             return rows.returned(self._assigned(rows).labels)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the cost of X under the fitted clusters, so that higher is better."""
-        check_is_fitted(self)
+        if (blocks := blocks_after_fit(self, X, sample_weight)) is not None:
+            return -self._assigned(self._surveyed(blocks, self._demand())).total_cost()
         with self._load(X, sample_weight) as rows:
             return -self._assigned(rows).total_cost()
 
-    def _assigned(self, rows: Loaded) -> Assignment:
-        assignment = new_assignment(rows.table, rows.ops)
+    def _demand(self) -> Demand:
+        means = self._fitted_prototypes().means
+        return Demand(device_after_fit(self.device), len(means), means.dtype == np.float64)
+
+    def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
+        return self._load_for(X, sample_weight, self._demand())
+
+    def _surveyed(self, blocks: Blocks, demand: Demand) -> BlockRows:
+        def loader(wide: bool) -> Loader:
+            own = Demand(blocks.device, demand.passes, wide or demand.wide)
+            return on_block(self, "_load_for", blocks, demand=own)
+
+        return BlockRows.survey(blocks, loader)
+
+    def _label_blocks(self, blocks: Blocks) -> None:
+        self.labels_ = blocks.joined(on_block(self, "predict", blocks), as_labels(self, None))
+
+    def _assigned(self, rows: Loaded | BlockRows) -> Rows:
+        assignment = rows.assignment()
         assignment.assign(rows.fitting(self._fitted_prototypes()))
         return assignment
 
@@ -67,10 +90,10 @@ class Partitioner(Clusterer, ABC):
         k = len(prototypes.gammas)
         what, way_out = f"A matrix of {n:,} x {k:,} distances", "Pass fewer rows at a time."
         require_memory(2 * n * k * prototypes.means.itemsize, rows.ops.free_memory(), what, way_out)
-        return new_assignment(rows.table, rows.ops).costs(prototypes)
+        return rows.assignment().costs(prototypes)
 
     def _plan_starts(
-        self, rows: Loaded, gammas: np.ndarray, rng: np.random.Generator
+        self, rows: Loaded | BlockRows, gammas: np.ndarray, rng: np.random.Generator
     ) -> tuple[int, Iterator[Prototypes]]:
         """How many starts there are, and the starts, which are made as they are needed."""
         asked = None if self.n_init == "auto" else as_count(self.n_init, 'n_init, unless "auto",')
@@ -86,26 +109,26 @@ class Partitioner(Clusterer, ABC):
             raise ValueError(f"init must be {names} or the starting centres, not {self.init!r}")
         seed, usual = self._starts[self.init.lower()]
         count = 1 if seed is seeding.cao else asked or usual
-        return count, (
-            seed(new_assignment(rows.table, rows.ops), gammas, rng) for _ in range(count)
-        )
+        if isinstance(rows, BlockRows):
+            return count, (start_of(rows, seed, gammas, rng) for _ in range(count))
+        return count, (seed(rows.assignment(), gammas, rng) for _ in range(count))
 
-    def _fit_lloyd(self, rows: Loaded, gammas: np.ndarray, tol: float) -> Prototypes:
+    def _fit_lloyd(self, rows: Loaded | BlockRows, gammas: np.ndarray, tol: float) -> Prototypes:
         """Keep the best of all starts."""
         max_iter = as_count(self.max_iter, "max_iter")
         if not (isinstance(tol, Real) and 0 <= tol < np.inf):
             raise ValueError(f"tol must be a number, 0 or more, not {tol!r}")
         count, starts = self._plan_starts(rows, gammas, as_generator(self.random_state))
         with progress_bar(self._title(rows), count * max_iter, self.verbose) as advance:
-            fits = (lloyd(rows.table, start, rows.ops, max_iter, tol, advance) for start in starts)
+            fits = (lloyd(rows.assignment(), start, max_iter, tol, advance) for start in starts)
             return self._keep(min(fits, key=lambda fit: fit.cost), rows, len(gammas))
 
-    def _title(self, rows: Loaded) -> str:
-        return f"{type(self).__name__} of {len(rows.table):,} rows"
+    def _title(self, rows: Loaded | BlockRows) -> str:
+        return f"{type(self).__name__} of {rows.size:,} rows"
 
-    def _keep(self, best: Partition, rows: Loaded, k: int) -> Prototypes:
+    def _keep(self, best: Partition, rows: Loaded | BlockRows, k: int) -> Prototypes:
         self.labels_, self.inertia_ = rows.returned(best.labels), best.cost
-        self.n_iter_, self.device_ = best.iterations, rows.ops.name
+        self.n_iter_, self.device_ = best.iterations, rows.device
         self.n_clusters_ = len(best.prototypes.gammas)
         if self.n_clusters_ < k:
             warnings.warn(

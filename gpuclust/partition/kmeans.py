@@ -7,17 +7,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from gpuclust.data.arguments import as_cluster_count
+from gpuclust.blocks.choice import as_blocks, by_cluster, by_rows
+from gpuclust.data.arguments import as_cluster_count, as_count
 from gpuclust.data.arrays import Source, as_source, matched_by_name
-from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.metric import as_metric
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner
+from gpuclust.partition.blockwise import BlockRows
 from gpuclust.partition.loading import Demand, Loaded, load_numbers, numeric_source
 
 _USUAL_ITERATIONS = 20  # for the guess whether a fit repays a GPU
@@ -28,29 +29,33 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
 
     n_clusters: int
     feature_weights: Any
-    device: str
     cluster_centers_: Array
 
+    @by_rows(by_cluster)
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre, of shape (n, k)."""
-        check_is_fitted(self)
         with self._load(X, None) as rows:
             return rows.returned(rows.ops.xp.sqrt(self._costs(rows)).T)
 
     def _load_first(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
-        """The rows that define the columns."""
+        source = self._learn_columns(X)
+        as_cluster_count(self.n_clusters, source.shape[0])
+        return load_numbers(source, self._scales, sample_weight, self._fit_demand())
+
+    def _learn_columns(self, X: Any) -> Source:
         source = numeric_source(X)
-        (n, d), self._columns = source.shape, source.columns
-        k = as_cluster_count(self.n_clusters, n)
+        d, self._columns = source.shape[1], source.columns
         validate_data(self, X if source.columns else source.array, skip_check_array=True)
         weights = as_metric("euclidean", d, w=self.feature_weights).weights
         self._scales = np.ones(d) if weights is None else weights
-        demand = Demand(self.device, k * _USUAL_ITERATIONS)
-        return load_numbers(source, self._scales, sample_weight, demand)
+        return source
 
-    def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
-        means = self._fitted_prototypes().means
-        demand = Demand(device_after_fit(self.device), len(means), means.dtype == np.float64)
+    def _fit_demand(self) -> Demand:
+        return Demand(self.device, as_count(self.n_clusters, "n_clusters") * _USUAL_ITERATIONS)
+
+    def _load_for(
+        self, X: Any, sample_weight: Any, demand: Demand
+    ) -> AbstractContextManager[Loaded]:
         return load_numbers(self._matched(numeric_source(X)), self._scales, sample_weight, demand)
 
     def _matched(self, source: Source) -> Source:
@@ -75,7 +80,7 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
             raise ValueError("init contains NaN or infinity")
         return _of_means(means)
 
-    def _keep_centres(self, prototypes: Prototypes, rows: Loaded) -> None:
+    def _keep_centres(self, prototypes: Prototypes, rows: Loaded | BlockRows) -> None:
         self.cluster_centers_ = rows.returned(prototypes.means)
         self._n_features_out = len(prototypes.means)
 
@@ -157,8 +162,17 @@ class KMeans(MeansPartitioner):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A row of weight 0 is labelled but has no influence."""
-        with self._load_first(X, sample_weight) as rows:
-            self._keep_centres(self._fit_lloyd(rows, np.ones(self.n_clusters), self.tol), rows)
+        demand = self._fit_demand()
+        blocks = as_blocks(X, sample_weight, demand.device, demand.passes)
+        if blocks is None:
+            with self._load_first(X, sample_weight) as rows:
+                self._keep_centres(self._fit_lloyd(rows, np.ones(self.n_clusters), self.tol), rows)
+            return self
+        as_cluster_count(self.n_clusters, len(blocks))
+        self._learn_columns(blocks.first_row())
+        spread = self._surveyed(blocks, demand)
+        self._keep_centres(self._fit_lloyd(spread, np.ones(self.n_clusters), self.tol), spread)
+        self._label_blocks(blocks)
         return self
 
 

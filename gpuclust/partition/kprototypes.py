@@ -1,6 +1,7 @@
 """The estimators for categorical and mixed tables."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import array_api_compat as compat
@@ -8,12 +9,16 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from gpuclust.data.arguments import as_cluster_count, as_row_weights
-from gpuclust.data.estimator import device_after_fit
-from gpuclust.data.mixed import Encoded, is_frame, learn_layout
+from gpuclust.blocks.choice import as_blocks
+from gpuclust.blocks.contract import Block
+from gpuclust.data.arguments import as_cluster_count, as_count, as_row_weights
+from gpuclust.data.mixed import Encoded, Layout, is_frame, learn_layout
+from gpuclust.data.moments import ColumnMoments, column_moments, pooled
+from gpuclust.data.rows import mixed_witnesses
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner
+from gpuclust.partition.blockwise import BlockRows
 from gpuclust.partition.loading import Demand, Loaded, load_mixed
 
 _USUAL_ITERATIONS = 100  # over all starts, for the guess whether a fit repays a GPU
@@ -30,33 +35,52 @@ class MixedPartitioner(Partitioner):
     }
 
     n_clusters: int
-    device: str
 
     def _fit(self, X: Any, sample_weight: Any, categorical: Any, gamma: Any, scale: bool) -> None:
-        self._layout, encoded = learn_layout(X, categorical)
-        n, width = len(encoded.codes), len(self._layout.columns)
-        k, weights = as_cluster_count(self.n_clusters, n), as_row_weights(sample_weight, n)
-        validate_data(self, X if is_frame(X) else np.empty((0, width)), skip_check_array=True)
+        demand = Demand(self.device, as_count(self.n_clusters, "n_clusters") * _USUAL_ITERATIONS)
+        blocks = as_blocks(X, sample_weight, demand.device, demand.passes, encoded=True)
+        if blocks is None:
+            encoded = self._learn_columns(X, categorical)
+            as_cluster_count(self.n_clusters, len(encoded.codes))
+            weights = as_row_weights(sample_weight, len(encoded.codes))
+            gammas = self._learn_units(column_moments(encoded.numbers, weights), gamma, scale)
+            with self._loaded(X, encoded, weights, demand) as rows:
+                self._keep_prototypes(self._fit_lloyd(rows, gammas, 0), rows)
+            return
+        as_cluster_count(self.n_clusters, len(blocks))
+        self._learn_columns(blocks.witnesses(partial(mixed_witnesses, categorical)), categorical)
+        moments = blocks.fold(partial(_block_moments, self._layout), pooled)
+        gammas, spread = self._learn_units(moments, gamma, scale), self._surveyed(blocks, demand)
+        self._keep_prototypes(self._fit_lloyd(spread, gammas, 0), spread)
+        self._label_blocks(blocks)
 
-        self._fill, variances = _moments(encoded.numbers, weights)
+    def _learn_columns(self, X: Any, categorical: Any) -> Encoded:
+        self._layout, encoded = learn_layout(X, categorical)
+        like = X if is_frame(X) else np.empty((0, len(self._layout.columns)))
+        validate_data(self, like, skip_check_array=True)
+        return encoded
+
+    def _learn_units(self, moments: ColumnMoments, gamma: Any, scale: bool) -> np.ndarray:
+        """Returns each cluster's gamma."""
+        with np.errstate(over="ignore"):  # such values are refused when they are loaded
+            self._fill, variances = moments.means, moments.spreads**2
         self._scales = np.ones(len(variances))
         if scale:  # a constant column says nothing, and has no unit to measure new rows in
             self._scales = np.divide(1, variances, out=0 * self._scales, where=variances > 0)
-        gammas = _gammas(gamma, k, variances * self._scales)
+        return _gammas(gamma, self.n_clusters, variances * self._scales)
 
-        with self._loaded(X, encoded, weights, Demand(self.device, k * _USUAL_ITERATIONS)) as rows:
-            self._prototypes = self._fit_lloyd(rows, gammas, 0)
-        centres = self._layout.decode(*self._prototypes[:2])
-        if is_frame(X):
-            self.cluster_centers_ = centres
-        else:
-            self.cluster_centers_ = centres.infer_objects().to_numpy()
+    def _keep_prototypes(self, prototypes: Prototypes, rows: Loaded | BlockRows) -> None:
+        self._prototypes = prototypes
+        self.cluster_centers_ = self._layout.decode(prototypes.means, prototypes.modes)
+        if not self._layout.named:
+            self.cluster_centers_ = self.cluster_centers_.infer_objects().to_numpy()
             if self.cluster_centers_.dtype.kind in "biuf":
                 self.cluster_centers_ = rows.returned(np.array(self.cluster_centers_))
 
-    def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
-        encoded, means = self._layout.encode(X, type(self).__name__), self._prototypes.means
-        demand = Demand(device_after_fit(self.device), len(means), means.dtype == np.float64)
+    def _load_for(
+        self, X: Any, sample_weight: Any, demand: Demand
+    ) -> AbstractContextManager[Loaded]:
+        encoded = self._layout.encode(X, type(self).__name__)
         return self._loaded(X, encoded, as_row_weights(sample_weight, len(encoded.codes)), demand)
 
     def _loaded(
@@ -211,19 +235,8 @@ class KModes(MixedPartitioner):
         return self
 
 
-def _moments(numbers: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted mean and variance of the numbers that each column has; 0 if it has none."""
-    means, variances = np.zeros((2, numbers.shape[1]))
-    for c, column in enumerate(numbers.T):
-        counted = ~np.isnan(column) if weights is None else ~np.isnan(column) & (weights > 0)
-        if counted.any():
-            values, own = column[counted], None if weights is None else weights[counted]
-            shifts = values - np.float64(values[0])  # exact zeros for a constant column
-            centre = np.average(shifts, weights=own)
-            with np.errstate(over="ignore"):  # such values are refused when they are loaded
-                variances[c] = np.average((shifts - centre) ** 2, weights=own)
-            means[c] = values[0] + centre
-    return means, variances
+def _block_moments(layout: Layout, block: Block) -> ColumnMoments:
+    return column_moments(layout.encode(block.rows).numbers, block.weights)
 
 
 def _gammas(gamma: Any, k: int, variances: np.ndarray) -> np.ndarray:

@@ -4,29 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.partition import new_assignment
 from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
 from gpuclust.ops.records import Array
+from gpuclust.partition.blockwise import BlockAssignment
 from gpuclust.partition.seeding import reseed
 from gpuclust.progress import Advance
+
+Rows = Assignment | BlockAssignment
 
 
 class Partition(NamedTuple):
     prototypes: Prototypes  # none of them without rows
-    labels: Array
+    labels: Array  # None for blocks
     cost: float
     iterations: int
 
 
 def lloyd(
-    table: Table, prototypes: Prototypes, ops: Ops, max_iter: int, tol: float, advance: Advance
+    assignment: Rows, prototypes: Prototypes, max_iter: int, tol: float, advance: Advance
 ) -> Partition:
     """Alternate assignment and averaging until no row changes cluster.
 
     With `tol`, also stop when moving the means lowers the cost by less than that share.
     """
-    assignment = new_assignment(table, ops)
     assignment.assign(prototypes)
     statistics, cost, iterations = assignment.statistics(), np.inf, 0
     while iterations < max_iter:
@@ -35,7 +35,7 @@ def lloyd(
         if not statistics.moved:
             break
         before, prototypes = prototypes, averaged(prototypes, statistics)
-        gain = _gain(before, prototypes, statistics, table)
+        gain = _gain(before, prototypes, statistics, assignment.table)
         prototypes, statistics = settle(assignment, prototypes)
         # The cost only falls, so an old one can rule out a stop without a pass over the rows.
         if tol and gain < tol * cost and gain < tol * (cost := assignment.total_cost()):
@@ -55,26 +55,30 @@ def averaged(prototypes: Prototypes, statistics: Statistics) -> Prototypes:
     return Prototypes(means, modes, prototypes.gammas)
 
 
-def settle(assignment: Assignment, prototypes: Prototypes) -> tuple[Prototypes, Statistics]:
+def settle(assignment: Rows, prototypes: Prototypes) -> tuple[Prototypes, Statistics]:
     """Assign the rows, and move prototypes that get none to the rows that cost most."""
     moved = 0
     for _ in prototypes.gammas:  # a new prototype can take all rows of another
         assignment.assign(prototypes)
         statistics = assignment.statistics()
         moved += statistics.moved
-        settled, prototypes = prototypes, reseed(assignment, prototypes, statistics.weights == 0)
+        settled, empty = prototypes, statistics.weights == 0
+        if isinstance(assignment, BlockAssignment):
+            prototypes = assignment.reseed(prototypes, empty)
+        else:
+            prototypes = reseed(assignment, prototypes, empty)
         if prototypes is settled:
             break
     return settled, statistics._replace(moved=moved)
 
 
 def finish(
-    assignment: Assignment, prototypes: Prototypes, statistics: Statistics, iterations: int
+    assignment: Rows, prototypes: Prototypes, statistics: Statistics, iterations: int
 ) -> Partition:
     """The result of the last assignment, less any prototypes for which no distinct row is left."""
     if not statistics.weights.all():
         prototypes = prototypes.take(statistics.weights > 0)
-        assignment = new_assignment(assignment.table, assignment.ops)
+        assignment = assignment.renewed()
         assignment.assign(prototypes)
     return Partition(prototypes, assignment.labels, assignment.total_cost(), iterations)
 

@@ -13,7 +13,8 @@ from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import Encoded
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
-from gpuclust.ops.partition.contract import Prototypes, Table
+from gpuclust.ops.partition import new_assignment
+from gpuclust.ops.partition.contract import Assignment, Prototypes, Table
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of
 
@@ -27,6 +28,17 @@ class Loaded(NamedTuple):
     table: Table
     ops: Ops
     kind: Array  # results are returned in this array's library and on its device
+
+    @property
+    def size(self) -> int:
+        return len(self.table)
+
+    @property
+    def device(self) -> str:
+        return self.ops.name
+
+    def assignment(self) -> Assignment:
+        return new_assignment(self.table, self.ops)
 
     def returned(self, result: Array) -> Array:
         return to_kind_of(self.kind, result)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from gpuclust.data.arrays import is_dask
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.persistence.registry import ESTIMATORS, name_of
@@ -41,7 +42,8 @@ class Encoder:
 
     def _fields(self, value: Any, name: str, where: str) -> dict[str, Any]:
         if name in ESTIMATORS:
-            fields = value.get_params(deep=False) | vars(value)
+            kept = {field: item for field, item in vars(value).items() if not is_dask(item)}
+            fields = value.get_params(deep=False) | kept
         elif dataclasses.is_dataclass(value):
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         else:

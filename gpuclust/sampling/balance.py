@@ -8,18 +8,27 @@ from gpuclust.sampling.population import Population
 _BLANK = "(missing)"
 
 
-def balance_report(population: Population, rows: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
-    """A line for each numeric column and each level that occurs, in the order of the columns."""
+def balance_report(
+    population: Population,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    size: int,
+    level_counts: list[np.ndarray],
+) -> pd.DataFrame:
+    """A line for each numeric column and each level that occurs, in the order of the columns.
+
+    `size` and `level_counts` are of the whole table, of which `population` may be a part.
+    """
     layout, parts = population.layout, {}
     for c, position in enumerate(layout.numeric):
         mean = population.means[c]
         deviations = np.nan_to_num(population.numbers[rows, c].astype(np.float64) - mean)
         estimate = mean * weights.sum() + (deviations * weights).sum()
-        parts[position] = np.array([None]), np.array([mean * len(population)]), np.array([estimate])
+        parts[position] = np.array([None]), np.array([mean * size]), np.array([estimate])
     for position, levels, counts, estimates in zip(
         layout.categorical,
         layout.levels,
-        population.level_totals(),
+        level_counts,
         population.level_totals(weights, rows),
         strict=True,
     ):

@@ -7,17 +7,21 @@ import array_api_compat as compat
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import has_fit_parameter, validate_data
 
+from gpuclust.blocks.choice import as_blocks, as_indices, by_rows, on_block
+from gpuclust.blocks.contract import Blocks
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.arrays import Source, as_source
 from gpuclust.data.estimator import Clusterer
 from gpuclust.data.mixed import as_frame, is_frame
+from gpuclust.data.rows import take_rows
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of, to_numpy
-from gpuclust.sampling.mapping import as_centres, label_in_blocks, take_rows
-from gpuclust.sampling.rows import sample_rows
+from gpuclust.sampling.blockwise import Drawn, draw_from_blocks
+from gpuclust.sampling.mapping import as_centres, label_in_blocks
+from gpuclust.sampling.rows import check_design, sample_rows
 
 _REFINING = ("init", "n_init", "max_iter")
 
@@ -87,23 +91,12 @@ class SampledClustering(Clusterer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Sample, fit and label the rows of X. `y` is ignored."""
         model, rng = self._new_model(), as_generator(self.random_state)
-        table = self._as_table(X)
-        validate_data(self, table, skip_check_array=True)
-        sample = sample_rows(
-            table,
-            _row_count(self.sample_size, table.shape[0]),
-            sampler=self.sampler,
-            probabilities=self.probabilities,
-            strata=self.strata,
-            categorical=_categorical_columns(model),
-            landing=self.landing,
-            random_state=rng,
-            device=getattr(model, "device", "auto"),
-        )
-        indices, weights = to_numpy(sample.indices), to_numpy(sample.weights)
+        blocks = as_blocks(X, None, "cpu", 1, encoded=is_frame(X))
+        table = self._as_table(X) if blocks is None else X
+        indices, weights, balance, rows = self._draw(table, blocks, model, rng)
+        validate_data(self, rows, skip_check_array=True)
         if self.random_state is not None and model.get_params().get("random_state", 0) is None:
             model.set_params(random_state=int(rng.integers(2**31 - 1)))
-        rows = take_rows(table, indices)
         weighted = {"sample_weight": weights} if has_fit_parameter(model, "sample_weight") else {}
         try:
             model.fit(rows, **weighted)
@@ -115,17 +108,40 @@ class SampledClustering(Clusterer):
             model = clone(model).set_params(**start).fit(table)
         self.estimator_ = model
         self._sample = None if hasattr(model, "predict") else as_centres(rows, model)
+        self.sample_indices_, self.sample_weight_, self.balance_ = indices, weights, balance
+        self.device_ = getattr(model, "device_", "cpu")
+        if blocks is not None:
+            self.labels_ = blocks.joined(on_block(self, "predict", blocks), as_indices(self, X))
+            return self
         labels = to_numpy(model.labels_) if self.refine else self._label(table)
         if self._sample is not None:
             labels[indices] = to_numpy(model.labels_)  # equal rows may lie in different clusters
         self.labels_ = _of_kind(table, labels)
-        self.sample_indices_, self.sample_weight_, self.balance_ = indices, weights, sample.balance
-        self.device_ = getattr(model, "device_", "cpu")
         return self
 
+    def _draw(
+        self, table: Any, blocks: Blocks | None, model: Any, rng: np.random.Generator
+    ) -> Drawn:
+        n = _row_count(self.sample_size, table.shape[0] if blocks is None else len(blocks))
+        design: dict[str, Any] = {
+            "sampler": self.sampler,
+            "probabilities": self.probabilities,
+            "categorical": _categorical_columns(model),
+            "landing": self.landing,
+        }
+        if blocks is not None:
+            check_design(self.sampler, self.probabilities, self.strata, self.landing)
+            return draw_from_blocks(blocks, n, rng=rng, **design)
+        device = getattr(model, "device", "auto")
+        sample = sample_rows(
+            table, n, strata=self.strata, random_state=rng, device=device, **design
+        )
+        indices, weights = to_numpy(sample.indices), to_numpy(sample.weights)
+        return Drawn(indices, weights, sample.balance, take_rows(table, indices))
+
+    @by_rows(as_indices)
     def predict(self, X: Any) -> Array:
         """The cluster of each row. Frames are matched to the fitted one by name."""
-        check_is_fitted(self)
         table = self._as_table(X)
         by_name = is_frame(table) and hasattr(self, "feature_names_in_")
         if not by_name and table.shape[1] != self.n_features_in_:
@@ -209,4 +225,5 @@ def _categorical_columns(estimator: Any) -> Any:
 
 
 def _of_kind(table: Any, labels: np.ndarray) -> Array:
+    labels = labels.astype(np.int64, copy=False)
     return labels if is_frame(table) else to_kind_of(table, labels)

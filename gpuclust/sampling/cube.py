@@ -71,32 +71,57 @@ def check_landing(landing: Any) -> None:
 def draw_balanced(
     population: Population, probabilities: np.ndarray, landing: str, rng: np.random.Generator
 ) -> np.ndarray:
-    """Fly in blocks and pool their leftovers until one block remains, then land."""
-    indicators = for_balancing(population, probabilities)
+    indicators = for_balancing(population, population.level_totals(probabilities))
+    return fly_and_land(indicators, probabilities, probabilities.copy(), landing, rng)
+
+
+def fly_and_land(
+    indicators: Indicators,
+    probabilities: np.ndarray,
+    state: np.ndarray,
+    landing: str,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The chosen rows, from any `state` of the walk, which is overwritten."""
     if landing == "best" and indicators.width > _MOST_FOR_BEST:
         raise ValueError(
             f'landing="best" would compare up to 2^{indicators.width + 2} samples: it takes at '
             f"most {_MOST_FOR_BEST} numeric columns and levels, not {indicators.width}; "
             'use landing="drop"'
         )
+    walk = flight(indicators, probabilities, state, rng, land=landing == "drop")
+    if landing == "best":
+        state[_best_completion(walk, indicators, probabilities)] = 1
+    else:
+        state[walk.units[duel(walk.state, rng)]] = 1  # whatever rounding has left
+    return np.flatnonzero(state == 1)
+
+
+def flight(
+    indicators: Indicators,
+    probabilities: np.ndarray,
+    state: np.ndarray,
+    rng: np.random.Generator,
+    land: bool,
+) -> Walk:
+    """Fly in blocks and pool their leftovers until one block remains. Returns its leftovers.
+
+    `state` becomes 1 for the chosen units, and 0 for all others.
+    """
     variables = Variables(indicators.width, indicators.sparse)
-    chosen = probabilities == 1
-    units = np.flatnonzero((probabilities > 0) & ~chosen)
+    units = np.flatnonzero((state > 0) & (state < 1))
     rng.shuffle(units)
-    walk = Walk(units, probabilities[units])
+    walk = Walk(units, state[units])
+    np.floor(state, out=state)
     while count := len(walk.units):
         last = count <= block_size(variables)
-        fly(walk, variables, probabilities, rng, land=last and landing == "drop")
-        chosen[walk.units[walk.state == 1]] = True
+        fly(walk, variables, probabilities, rng, land=last and land)
+        state[walk.units[walk.state == 1]] = 1
         undecided = (walk.state > 0) & (walk.state < 1)
         walk = Walk(walk.units[undecided], walk.state[undecided])
         if last or len(walk.units) == count:
             break
-    if landing == "best":
-        chosen[_best_completion(walk, indicators, probabilities)] = True
-    else:
-        chosen[walk.units[duel(walk.state, rng)]] = True  # whatever rounding has left
-    return np.flatnonzero(chosen)
+    return walk
 
 
 def _best_completion(walk: Walk, indicators: Indicators, probabilities: np.ndarray) -> np.ndarray:

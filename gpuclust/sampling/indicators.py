@@ -43,10 +43,10 @@ def for_distances(population: Population) -> Indicators:
     return _numbered(population, numeric, population.level_totals(), MOST_VARIABLES)
 
 
-def for_balancing(population: Population, probabilities: np.ndarray) -> Indicators:
+def for_balancing(population: Population, expected: list[np.ndarray]) -> Indicators:
     """The first numeric columns, and the levels expected most often in the sample."""
     numeric = min(population.numbers.shape[1], MOST_VARIABLES)
-    expected = population.level_totals(probabilities)
+    expected = [masses.copy() for masses in expected]
     for masses in expected:  # one level of each column follows from the rest and the row count
         masses[np.argmin(np.where(masses > 0, masses, np.inf))] = 0
     return _numbered(population, numeric, expected, MOST_VARIABLES - numeric)

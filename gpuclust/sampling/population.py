@@ -1,6 +1,6 @@
 """A table to sample from, standardised a block of rows at a time."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.mixed import Encoded, Layout, is_frame, learn_layout
+from gpuclust.data.moments import ColumnMoments
 from gpuclust.ops.transfer import to_numpy
 
 _BLOCK_CELLS = 2**17
@@ -26,6 +27,11 @@ class Population:
     codes: np.ndarray  # (n, categorical columns)
     means: np.ndarray  # (d,)
     factors: np.ndarray  # (d,) reciprocals of standard deviations; 0 for a constant column
+
+    @classmethod
+    def of(cls, layout: Layout, encoded: Encoded, moments: ColumnMoments) -> "Population":
+        _, means, spreads = moments
+        return cls(layout, *encoded, means, 1 / np.where(spreads > 0, spreads, np.inf))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -52,15 +58,25 @@ class Population:
 def as_population(X: Any, categorical: Any = None) -> Population:
     if not is_frame(X) and compat.is_array_api_obj(X):
         X = to_numpy(X)
-    if categorical is None and type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "iuf":
+    if categorical is None and _is_plain(X):
         Source(X, "X", None).require_rows(1)
-        positions = list(range(X.shape[1]))  # plain numbers need no encoding, and so no copy
+        positions = list(range(X.shape[1]))
         layout = Layout(list(positions), False, positions, [], [])
-        encoded = Encoded(X, np.empty((len(X), 0), np.int32))
+        encoded = encoded_as(layout, X)
     else:
         layout, encoded = learn_layout(X, categorical)
-    names = [layout.columns[position] for position in layout.numeric]
-    return Population(layout, *encoded, *_means_and_factors(encoded.numbers, names))
+    return Population.of(layout, encoded, moments_of(layout, encoded.numbers))
+
+
+def encoded_as(layout: Layout, X: Any) -> Encoded:
+    """Plain numbers need no encoding, and so no copy."""
+    if _is_plain(X) and not layout.categorical:
+        return Encoded(X, np.empty((len(X), 0), np.int32))
+    return layout.encode(X)
+
+
+def _is_plain(X: Any) -> bool:
+    return type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "iuf"
 
 
 def _blocks(n: int, width: int) -> Iterator[slice]:
@@ -73,8 +89,9 @@ def _columns(numbers: np.ndarray) -> Iterator[np.ndarray]:
     return (np.array(numbers[rows].T, np.float64, order="C") for rows in _blocks(*numbers.shape))
 
 
-def _means_and_factors(numbers: np.ndarray, names: list[Hashable]) -> tuple[np.ndarray, np.ndarray]:
+def moments_of(layout: Layout, numbers: np.ndarray) -> ColumnMoments:
     """Moments are taken within each column's range, so neither offset nor units cost digits."""
+    names = [layout.columns[position] for position in layout.numeric]
     low, high = np.full((2, len(names)), np.nan)
     for columns in _columns(numbers):
         low = np.fmin(low, np.fmin.reduce(columns, axis=1))
@@ -98,5 +115,5 @@ def _means_and_factors(numbers: np.ndarray, names: list[Hashable]) -> tuple[np.n
         first += columns.sum(axis=1)
         second += np.einsum("ij,ij->i", columns, columns)
     mean, square = first / np.maximum(count, 1), second / np.maximum(count, 1)
-    spread = span * np.sqrt(np.where(varies, square - mean**2, 1))
-    return low + span * mean, varies / spread
+    spread = span * np.sqrt(np.where(varies, square - mean**2, 0))
+    return ColumnMoments(count, low + span * mean, spread)

@@ -47,13 +47,16 @@ def capped(sizes: np.ndarray, n: int, name: str) -> np.ndarray:
         return (sizes > 0).astype(np.float64)
     if sizes.max() > np.finfo(np.float64).max / len(sizes):
         sizes = sizes * 2.0**-64
-    # Only the n largest can be capped. With all above it capped, the i-th of them in ascending
-    # order shares i + 1 draws with everything below it.
     split = np.partition(sizes, len(sizes) - n)
-    largest = np.sort(split[-n:])
-    caps = (split[:-n].sum() + np.cumsum(largest)) / np.arange(1, n + 1)
-    cap = caps[np.flatnonzero(largest <= caps)[-1]]
+    cap = cap_for(np.sort(split[-n:]), split[:-n].sum())
     return np.minimum(sizes, cap, out=split) / cap
+
+
+def cap_for(largest: np.ndarray, rest: float) -> float:
+    """From the n largest sizes, ascending, which alone can be capped, and the sum of the others."""
+    # With all above it capped, the i-th shares i + 1 draws with everything below it.
+    caps = (rest + np.cumsum(largest)) / np.arange(1, len(largest) + 1)
+    return float(caps[np.flatnonzero(largest <= caps)[-1]])
 
 
 def as_sizes(sizes: Any, name: str, rows: int | None = None) -> np.ndarray:

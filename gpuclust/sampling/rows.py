@@ -7,11 +7,14 @@ import array_api_compat as compat
 import numpy as np
 import pandas as pd
 
+from gpuclust.blocks.choice import as_blocks
 from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.data.mixed import is_frame
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of
 from gpuclust.sampling.balance import balance_report
+from gpuclust.sampling.blockwise import draw_from_blocks
 from gpuclust.sampling.cube import check_landing, draw_balanced
 from gpuclust.sampling.designs import as_strata, draw_pivotal, draw_random, draw_stratified
 from gpuclust.sampling.population import Population, as_population
@@ -50,7 +53,8 @@ def sample_rows(
     Parameters
     ----------
     X : array or data frame of shape (rows, columns)
-        Numbers and categories, with or without missing values.
+        Numbers and categories, with or without missing values. A Dask collection, or a table too
+        large for the memory, is streamed: by "cube" or "random", with "distance" or "equal".
     n : int
     sampler : {"cube", "random", "stratified", "pivotal", "vq"}
         "cube" balances the totals of X; see `cube_sample`. "pivotal" keeps the same probabilities
@@ -75,7 +79,7 @@ def sample_rows(
     weights : array of shape (n,), of X's kind
         1 / probability; for "vq", the sizes of the clusters.
     probabilities : array of shape (rows,), of X's kind
-        Of every row of X. None for "vq".
+        Of every row of X. None for "vq", and for a table that is streamed.
     balance : DataFrame
         `column`, `level`, `total`, `estimate` and `error`, for each numeric column and each level.
 
@@ -88,9 +92,12 @@ def sample_rows(
     1   town   Pau   20.0      20.0    0.0
     2   town   Ulm   80.0      80.0    0.0
     """
-    _check_design(sampler, probabilities, strata, landing)
+    check_design(sampler, probabilities, strata, landing)
     with back_end(np.empty(0), device):  # refuses a device that is misspelt or missing
         n, rng = as_count(n, "n"), as_generator(random_state)
+    if (blocks := as_blocks(X, None, "cpu", 1, encoded=is_frame(X))) is not None:
+        drawn = draw_from_blocks(blocks, n, sampler, probabilities, categorical, landing, rng)
+        return Sample(drawn.indices, drawn.weights, None, drawn.balance)
     population = as_population(X, categorical)
     rows = len(population)
     if n > rows:
@@ -110,14 +117,14 @@ def sample_rows(
         else:
             indices = draw_random(rows, n, rng)
         weights = 1 / chances[indices]
-    balance = balance_report(population, indices, weights)
+    balance = balance_report(population, indices, weights, rows, population.level_totals())
     if compat.is_array_api_obj(X):
         indices, weights = to_kind_of(X, indices), to_kind_of(X, weights)
         chances = None if chances is None else to_kind_of(X, chances)
     return Sample(indices, weights, chances, balance)
 
 
-def _check_design(sampler: Any, probabilities: Any, strata: Any, landing: Any) -> None:
+def check_design(sampler: Any, probabilities: Any, strata: Any, landing: Any) -> None:
     if not isinstance(sampler, str) or sampler not in _SAMPLERS:
         raise ValueError(f"sampler must be one of {', '.join(_SAMPLERS)}; got {sampler!r}")
     named = isinstance(probabilities, str)

@@ -15,15 +15,26 @@ def equal_sizes(population: Population) -> np.ndarray:
 
 def distance_sizes(population: Population) -> np.ndarray:
     """Half equal, half by squared distance from the mean (Bachem, Lucic and Krause, 2018)."""
+    shares = [counts / len(population) for counts in population.level_totals()]
+    squares = squared_distances(population, shares)
+    return 0.5 + 0.5 * squares / (squares.mean() or 1)
+
+
+def squared_distances(population: Population, shares: list[np.ndarray]) -> np.ndarray:
+    """From the mean of a table in which the levels have these shares."""
     squares = np.empty(len(population))
     for rows in population.blocks():
         values = population.standardised(rows)
         squares[rows] = np.einsum("ij,ij->i", values, values)
-    for c, counts in enumerate(population.level_totals()):
-        shares = counts / len(population)
-        from_mean = LEVEL_HEIGHT**2 * (1 - 2 * shares + np.square(shares).sum())
+    for c, own in enumerate(shares):
+        from_mean = LEVEL_HEIGHT**2 * (1 - 2 * own + np.square(own).sum())
         squares += from_mean[population.codes[:, c]]
-    return 0.5 + 0.5 * squares / (squares.mean() or 1)
+    return squares
+
+
+def mean_square(present: np.ndarray, shares: list[np.ndarray]) -> float:
+    """Of those distances, given the share of rows that have each number that varies."""
+    return float(present.sum() + sum(LEVEL_HEIGHT**2 * (1 - own @ own) for own in shares))
 
 
 def component_sizes(population: Population) -> np.ndarray:

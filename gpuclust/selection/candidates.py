@@ -16,10 +16,10 @@ from sklearn.utils import get_tags
 from gpuclust.data.arguments import as_count
 from gpuclust.data.arrays import as_source
 from gpuclust.data.objects import is_object_metric
+from gpuclust.data.rows import take_rows
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.progress import Advance
-from gpuclust.sampling.mapping import take_rows
 
 _COVARIANCE_TYPES = ("spherical", "diag", "tied", "full")
 _STARTS = 10  # a poor local optimum at one k would pass for evidence against it

@@ -72,7 +72,7 @@ def test_bounds_change_no_label_and_the_cost_never_rises(seed):
 def test_bounds_skip_most_searches(monkeypatch):
     made = []
     monkeypatch.setattr(
-        "gpuclust.partition.lloyd.new_assignment",
+        "gpuclust.partition.loading.new_assignment",
         lambda *arguments: made.append(CpuAssignment(*arguments)) or made[-1],
     )
     X = blobs(5000, 8, k=10)

@@ -50,6 +50,8 @@ class EmulatedGpu:
         finally:
             self._activations -= 1
 
+    beside = activate  # there are no streams
+
     def upload(self, array: Any) -> Any:
         if not on_device(array):
             return copy_to_device(np.asarray(array))

@@ -60,8 +60,14 @@ class Prototypes(NamedTuple):
     modes: np.ndarray  # (k, categories) int32
     gammas: np.ndarray  # (k,) float64
 
-    def take(self, which: np.ndarray | list[int]) -> "Prototypes":
+    def take(self, which: np.ndarray | list[int] | slice) -> "Prototypes":
         return Prototypes(*(field[which] for field in self))
+
+    def with_row(self, i: int | np.integer, seed: "Prototypes") -> "Prototypes":
+        """A copy in which the i-th has moved to the one in `seed`."""
+        means, modes = self.means.copy(), self.modes.copy()
+        means[i], modes[i] = seed.means[0], seed.modes[0]
+        return Prototypes(means, modes, self.gammas)
 
 
 class Statistics(NamedTuple):
@@ -104,6 +110,10 @@ class Assignment(ABC):
     @abstractmethod
     def costs(self, prototypes: Prototypes) -> Array:
         """From each prototype to each row, of shape (k, n). Leaves the labels alone."""
+
+    def renewed(self) -> "Assignment":
+        """Of the same rows, for another fit."""
+        return type(self)(self.table, self.ops)
 
     def weighted(self, values: Array) -> Array:
         """Values by row, on the last axis, times the rows' weights."""

@@ -1,0 +1,52 @@
+"""Rows of any kind of table."""
+
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from gpuclust.data.mixed import Encoded, as_frame, is_frame, learn_layout
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.transfer import to_kind_of, to_numpy
+
+
+def take_rows(table: Any, rows: slice | np.ndarray) -> Any:
+    """Some rows of a frame or an array, as one of the same kind."""
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[rows]
+    if is_frame(table) or isinstance(table, np.ndarray) or scipy.sparse.issparse(table):
+        return table[rows]
+    if isinstance(rows, slice):
+        return table[rows, :]
+    with back_end(table, "auto"):  # makes the table's own GPU current
+        return compat.array_namespace(table).take(table, to_kind_of(table, rows), axis=0)
+
+
+def on_host(table: Any) -> Any:
+    """A pandas frame, or a NumPy or sparse array."""
+    if is_frame(table):
+        return as_frame(table)
+    return table if scipy.sparse.issparse(table) else to_numpy(table)
+
+
+def first_row(table: Any) -> np.ndarray:
+    return np.zeros(1, np.int64)
+
+
+def mixed_witnesses(categorical: Any, table: Any) -> np.ndarray:
+    return witnesses_of(learn_layout(table, categorical)[1])
+
+
+def witnesses_of(encoded: Encoded) -> np.ndarray:
+    """Rows that hold every level of each category, and up to three values of each number."""
+    rows = [np.zeros(1, np.int64)]
+    for codes in encoded.codes.T:
+        rows.append(np.flatnonzero(~pd.Index(codes).duplicated()))
+    for numbers in encoded.numbers.T:
+        unseen = ~np.isnan(numbers)
+        for _ in range(3):
+            rows.append(np.argmax(unseen, keepdims=True))
+            unseen &= numbers != numbers[rows[-1]]
+    return np.unique(np.concatenate(rows))
