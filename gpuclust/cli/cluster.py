@@ -5,7 +5,8 @@ from typing import Annotated
 
 from gpuclust.cli import flags
 from gpuclust.cli.flags import Names, option
-from gpuclust.cli.job import Input, Outputs, run
+from gpuclust.cli.input import Input
+from gpuclust.cli.job import Outputs, run
 from gpuclust.cli.terminal import plain_messages
 from gpuclust.table.options import COVARIANCES, LINKAGES, METHODS, METRICS
 
@@ -59,6 +60,7 @@ def cluster(
     header: flags.Header = None,
     decimal: flags.Decimal = None,
     skip_line: flags.SkipLine = None,
+    scheduler: flags.Scheduler = None,
     metric: Annotated[str | None, _METRIC] = None,
     p: Annotated[float | None, option(_OWN, "P", "minkowski's power.", "-p", default="2")] = None,
     linkage: Annotated[str | None, _LINKAGE] = None,
@@ -93,7 +95,7 @@ def cluster(
     }
     with plain_messages():
         run(
-            Input(file, encoding, sheet, header, decimal, skip_line),
+            Input(file, encoding, sheet, header, decimal, skip_line, scheduler),
             arguments,
             Outputs(output, plot, report, save, as_json),
         )

@@ -4,7 +4,8 @@ import warnings
 from importlib.resources import as_file, files
 
 from gpuclust.cli import flags
-from gpuclust.cli.job import Input, Outputs, run
+from gpuclust.cli.input import Input
+from gpuclust.cli.job import Outputs, run
 from gpuclust.cli.terminal import plain_messages, say
 
 

@@ -10,7 +10,9 @@ def option(panel: str, metavar: str, text: str, *names: str, default: str | bool
     return Option(*names, metavar=metavar, help=text, show_default=default, rich_help_panel=panel)
 
 
-_FORMATS = "CSV, TSV or ARFF (may be .gz), Parquet, Excel or .npy; - is standard input."
+_FORMATS = (
+    "CSV, TSV or ARFF (may be .gz), Parquet (may be a folder), Excel or .npy; - is standard input."
+)
 File = Annotated[Path, Argument(metavar="FILE", help=_FORMATS)]
 Names = list[str] | None
 
@@ -20,6 +22,10 @@ Header = Annotated[int | None, option("Reading", "LINE", "Where the names are; 0
 Decimal = Annotated[str | None, option("Reading", "MARK", "The decimal mark, . or ,")]
 SkipLine = Annotated[
     list[int] | None, option("Reading", "N", "A line that is no data; may be repeated.")
+]
+Scheduler = Annotated[
+    str | None,
+    option("Reading", "ADDRESS", "Of a Dask cluster whose workers can read the Parquet."),
 ]
 
 Categorical = Annotated[Names, option("Columns", "COL", "Take as categories; may be repeated.")]

@@ -1,53 +1,20 @@
 """The steps that `cluster` and `demo` share, from a file to the outputs."""
 
 import json
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 
+from gpuclust.cli.input import Input
 from gpuclust.cli.terminal import say, say_lines, working
-from gpuclust.table.options import MIXTURES, Options
+from gpuclust.table.options import MIXTURES, STREAMED, Options
 
 if TYPE_CHECKING:
     from gpuclust.table.source import Table
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
-
-
-class Input(NamedTuple):
-    """A file, and how to read it."""
-
-    path: Path
-    encoding: str = "utf-8"
-    sheet: str | None = None
-    header: int | None = None
-    decimal: str | None = None
-    skip_lines: list[int] | None = None
-
-    @property
-    def name(self) -> str:
-        return "standard input" if str(self.path) == "-" else self.path.name
-
-    def read(self) -> "Table":
-        from gpuclust.table.reading import load_table
-
-        with working("Reading", shown=str(self.path) != "-"):
-            return load_table(
-                self.path,
-                encoding=self.encoding,
-                sheet=self.sheet,
-                header=self.header,
-                decimal=self.decimal,
-                skip_lines=self.skip_lines or (),
-            )
-
-    def check_output(self, path: Path | None, flag: str, suffixes: Sequence[str]) -> None:
-        from gpuclust.table.writing import check_output
-
-        if path:
-            check_output(path, flag, suffixes, self.path.expanduser())
 
 
 class Outputs(NamedTuple):
@@ -76,30 +43,44 @@ def run(source: Input, arguments: dict[str, Any], outputs: Outputs) -> None:
     """Check the options and the output paths, read, cluster, write and report."""
     options = Options(**arguments, flags=True)
 
-    from gpuclust.table import writing
-
+    may_stream = bool(options.sample_size) or options.method in STREAMED
+    if source.scheduler is not None and not may_stream:
+        raise ValueError(f"{options.method} needs its rows in one place; add --sample N")
     outputs.check(source)
-    table = source.read()
-    added = writing.added_names(table, ["cluster", *["probability"] * (options.method in MIXTURES)])
-    if outputs.rows:
-        writing.check_room(outputs.rows, table, added)
-
-    from gpuclust.table.clustering import TableClustering
-    from gpuclust.table.display import summary_lines
-
-    model = TableClustering(**arguments).fit(table)
-    with working("Writing", shown=bool(outputs.paths)):
-        if outputs.rows:
-            columns: Any = (model.labels_, model.probabilities_)
-            writing.write_rows(outputs.rows, table, dict(zip(added, columns, strict=False)))
-        _keep_and_draw(model, table, source.name, outputs)
+    with source.open(may_stream, outputs.rows) as table:
+        model = _cluster(table, arguments, options, source.name, outputs)
 
     if outputs.as_json:
         typer.echo(json.dumps(model.summary_, indent=2))
         return
+    from gpuclust.table.display import summary_lines
+
     say_lines(summary_lines(model.summary_, source.name))
     for path in outputs.paths:
         say(f"Wrote {path}")
+
+
+def _cluster(
+    source: Any, arguments: dict[str, Any], options: Options, name: str, outputs: Outputs
+) -> Any:
+    from gpuclust.table import writing
+    from gpuclust.table.clustering import TableClustering
+    from gpuclust.table.stream import Stream
+    from gpuclust.table.stream_fitting import renumbered
+
+    table = source.pilot if isinstance(source, Stream) else source
+    added = writing.added_names(table, ["cluster", *["probability"] * (options.method in MIXTURES)])
+    if outputs.rows:
+        writing.check_room(outputs.rows, table, added)
+    model = TableClustering(**arguments).fit(source)
+    if outputs.rows and isinstance(source, Stream):
+        source.write(outputs.rows, partial(renumbered, model._numbers, added), source.memberships)
+    with working("Writing", shown=bool(outputs.paths)):
+        if outputs.rows and table is source:
+            columns: Any = (model.labels_, model.probabilities_)
+            writing.write_rows(outputs.rows, table, dict(zip(added, columns, strict=False)))
+        _keep_and_draw(model, table, name, outputs)
+    return model
 
 
 def _keep_and_draw(model: Any, table: "Table", name: str, outputs: Outputs) -> None:

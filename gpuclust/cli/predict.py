@@ -1,6 +1,7 @@
 """`gpuclust predict`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 from gpuclust.cli import flags
 from gpuclust.cli.flags import option
-from gpuclust.cli.job import Input
+from gpuclust.cli.input import Input
 from gpuclust.cli.terminal import plain_messages, say, working
 
 _MODEL = typer.Argument(metavar="MODEL", help="From --save, or from gpuclust.save in Python.")
@@ -28,24 +29,31 @@ def predict(
     header: flags.Header = None,
     decimal: flags.Decimal = None,
     skip_line: flags.SkipLine = None,
+    scheduler: flags.Scheduler = None,
 ) -> None:
     """Put the rows of a file in the clusters of a saved model."""
     with plain_messages():
         from gpuclust.persistence.files import load
         from gpuclust.table import writing
-        from gpuclust.table.applying import apply_model
+        from gpuclust.table.applying import apply_model, summarise
+        from gpuclust.table.stream import Stream
 
-        source = Input(file, encoding, sheet, header, decimal, skip_line)
+        source = Input(file, encoding, sheet, header, decimal, skip_line, scheduler)
         for kept in (source, Input(model)):
             kept.check_output(output, "-o", writing.TABLE_SUFFIXES)
-        fitted, table = load(model), source.read()
-        writing.check_room(output, table, ["cluster"])
-        with working("Predicting"):
-            found = apply_model(fitted, table)
-            names = writing.added_names(table, list(found.columns))
-            writing.write_rows(output, table, dict(zip(names, found.columns.values(), strict=True)))
+        apply = partial(apply_model, load(model))
+        with source.open(True, output) as table:
+            writing.check_room(
+                output, table.pilot if isinstance(table, Stream) else table, ["cluster"]
+            )
+            if isinstance(table, Stream):
+                summary = summarise(table.write(output, apply))
+            else:
+                with working("Predicting"):
+                    columns, counts = apply(table)
+                    writing.write_rows(output, table, columns)
+                summary = summarise([counts])
 
-        summary = found.summary
         if as_json:
             typer.echo(json.dumps(summary, indent=2))
             return

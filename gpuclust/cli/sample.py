@@ -8,7 +8,7 @@ import typer
 
 from gpuclust.cli import flags
 from gpuclust.cli.flags import option
-from gpuclust.cli.job import Input
+from gpuclust.cli.input import Input
 from gpuclust.cli.terminal import plain_messages, say, say_lines
 from gpuclust.table.options import Options
 
@@ -37,6 +37,7 @@ def sample(
     header: flags.Header = None,
     decimal: flags.Decimal = None,
     skip_line: flags.SkipLine = None,
+    scheduler: flags.Scheduler = None,
 ) -> None:
     """Choose rows that, with their weights, stand for the whole file."""
     with plain_messages():
@@ -44,17 +45,23 @@ def sample(
             categorical=categorical, numeric=numeric, ignore=ignore, random_state=seed, flags=True
         )
         from gpuclust.table import writing
+        from gpuclust.table.stream import Stream
         from gpuclust.table.subset import draw_subset, subset_lines
 
-        source = Input(file, encoding, sheet, header, decimal, skip_line)
+        source = Input(file, encoding, sheet, header, decimal, skip_line, scheduler)
         source.check_output(output, "-o", writing.TABLE_SUFFIXES)
-        table = source.read()
-        writing.check_room(output, table, [_WEIGHT], n)
         sampler = sampler or ("cube" if strata is None else "stratified")
-        chosen = draw_subset(
-            table, n, options, sampler=sampler, probabilities=probabilities, strata=strata
-        )
-        writing.write_rows(output, table, {_WEIGHT: chosen.weights}, chosen.rows)
+        design = {"sampler": sampler, "probabilities": probabilities, "strata": strata}
+        may_stream = sampler in ("cube", "random") and probabilities != "pca"
+        with source.open(may_stream, None) as table:
+            writing.check_room(
+                output, table.pilot if isinstance(table, Stream) else table, [_WEIGHT], n
+            )
+            chosen = draw_subset(table, n, options, **design)
+            if isinstance(table, Stream):
+                writing.write_rows(output, table.excerpt(chosen.rows), {_WEIGHT: chosen.weights})
+            else:
+                writing.write_rows(output, table, {_WEIGHT: chosen.weights}, chosen.rows)
         if as_json:
             typer.echo(json.dumps(chosen.summary, indent=2))
         else:

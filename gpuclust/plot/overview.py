@@ -73,8 +73,8 @@ class Pictures:
         """The model's own tree, or else one that joins the clusters' means."""
         model = self.model
         if self.tree is not None:
-            seen = slice(None) if model.sample_indices_ is None else model.sample_indices_
-            dendrogram(self.tree, self.labels[seen], height=model.height, ax=ax)
+            leaves = model._numbers[np.asarray(model.estimator_.labels_)]
+            dendrogram(self.tree, leaves, height=model.height, ax=ax)
             return
         means = pd.DataFrame(self.points, copy=False).groupby(self.labels[self.drawn]).mean()
         # SciPy's, because a few means would not repay compiling the kernels of a hierarchy.
@@ -114,8 +114,8 @@ class Pictures:
         return {name: column[rows] for name, column in self.values.items()}
 
     def _note_sample(self, ax: Axes, rows: np.ndarray) -> None:
-        if len(rows) < len(self.labels):
-            note = f"{len(rows):,} random rows of {len(self.labels):,}"
+        if len(rows) < (n := self.model.summary_["rows"]):
+            note = f"{len(rows):,} random rows of {n:,}"
             ax.set_title(note, loc="left", fontsize=8, color=NEUTRAL)
 
 

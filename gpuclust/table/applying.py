@@ -12,18 +12,20 @@ from gpuclust.progress import compile_notice, is_watched
 from gpuclust.sampling.clustering import SampledClustering
 from gpuclust.table.clustering import TableClustering
 from gpuclust.table.columns import Columns, level_name
-from gpuclust.table.prediction import Landmarks, membership, warn_of_unseen
+from gpuclust.table.prediction import Counts, Landmarks, added_counts, membership, warn_of_unseen
 from gpuclust.table.source import Table
+from gpuclust.table.writing import added_names
 
 Unseen = dict[Hashable, int]
 
 
 class Prediction(NamedTuple):
     columns: dict[str, np.ndarray]  # "cluster", and "distance" or "probability"
-    summary: dict[str, Any]
+    counts: Counts
 
 
 def apply_model(model: Any, file: Table) -> Prediction:
+    """The new columns under the names that they will have, and what `summarise` takes."""
     table = Columns(file)
     if isinstance(model, TableClustering):
         (columns, unseen), k = model._assign(table), model.n_clusters_
@@ -33,13 +35,16 @@ def apply_model(model: Any, file: Table) -> Prediction:
         with compile_notice(is_watched()):
             columns = membership(inner, landmarks, X)
         k = getattr(inner, "n_clusters_", None) or getattr(inner, "n_components", 0)
+    named = dict(zip(added_names(file, list(columns)), columns.values(), strict=True))
+    return Prediction(named, (np.bincount(columns["cluster"], minlength=k), unseen))
+
+
+def summarise(counts: list[Counts]) -> dict[str, Any]:
+    """Of the pieces of one table."""
+    sizes, unseen = added_counts(counts)
     warn_of_unseen(unseen)
-    summary = {
-        "rows": len(table),
-        "sizes": np.bincount(columns["cluster"], minlength=k).tolist(),
-        "unseen": {str(name): count for name, count in unseen.items()},
-    }
-    return Prediction(columns, summary)
+    by_name = {str(name): count for name, count in unseen.items()}
+    return {"rows": int(sizes.sum()), "sizes": sizes.tolist(), "unseen": by_name}
 
 
 def _predictor(model: Any) -> tuple[Any, Landmarks | None]:

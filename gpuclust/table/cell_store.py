@@ -46,7 +46,7 @@ class CellStore:
                 hive_partitioning=False,
                 max_line_size=max(longest_line + 2, 2_000_000),
             )
-            self._keep(rows)
+            self.keep(rows)
 
     def load_parquet(self, data: bytes) -> list[str]:
         """Returns the columns' names."""
@@ -55,7 +55,7 @@ class CellStore:
             copy.write_bytes(data)
             rows = self.connection.read_parquet(str(copy), hive_partitioning=False)
             check_width(len(rows.columns))
-            self._keep(rows.project(", ".join(f"#{i + 1} AS c{i}" for i in range(rows.shape[1]))))
+            self.keep(rows.project(", ".join(f"#{i + 1} AS c{i}" for i in range(rows.shape[1]))))
             return rows.columns
 
     def load_arrays(self, columns: Sequence[Any]) -> None:
@@ -82,7 +82,7 @@ class CellStore:
     def types(self) -> list[str]:
         return [str(kind) for kind in self.connection.table("cells").types]
 
-    def _keep(self, rows: Any) -> None:
+    def keep(self, rows: Any) -> None:
         rows.create("cells")
         self.n_rows = int(self.fetch("SELECT count(*) FROM cells")[0][0])
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpuclust.table.cell_kinds import Kind, Scanned, digits_of, scan
 from gpuclust.table.cell_store import CellStore
-from gpuclust.table.notation import UnclearCellError, find_notation
+from gpuclust.table.notation import Notation, UnclearCellError, find_notation
 from gpuclust.table.source import Table, check_unique
 
 _FRACTIONS = (Kind.POINT, Kind.POINT_OR_THOUSANDS, Kind.COMMA, Kind.COMMA_OR_THOUSANDS)
@@ -29,12 +29,14 @@ def fill_values(table: Table, decimal: str | None, header_place: str = "the head
     return table
 
 
-def read_columns(table: Table, positions: dict[str, int], decimal: str | None) -> dict[str, Any]:
-    """These columns' values. The table's notation and doubts are filled in."""
+def read_columns(
+    table: Table, positions: dict[str, int], decimal: str | None, notation: Notation | None = None
+) -> dict[str, Any]:
+    """These columns' values. The table's doubts are filled in, and its notation unless given."""
     store = table.store
     written = [i for i in positions.values() if store.types[i] == "VARCHAR"]
     scanned = dict(zip(written, scan(store, written), strict=True))
-    table.notation = find_notation(scanned.values(), decimal)
+    table.notation = notation or find_notation(scanned.values(), decimal)
     columns = {}
     for name, i in positions.items():
         try:

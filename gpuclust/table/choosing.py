@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.arguments import as_generator
+from gpuclust.data.rows import take_rows
 from gpuclust.progress import progress_bar
-from gpuclust.sampling.mapping import take_rows
 from gpuclust.selection.search import Selection, select_k
 from gpuclust.table.fitting import sample_count
 from gpuclust.table.options import Options

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from gpuclust.blocks.choice import as_indices, by_rows
 from gpuclust.data.estimator import Clusterer
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.table.cautions import cautions
@@ -22,6 +23,8 @@ from gpuclust.table.options import MIXTURES, Options
 from gpuclust.table.prediction import membership, warn_of_unseen
 from gpuclust.table.profile import agreement, make_profile
 from gpuclust.table.roles import CATEGORICAL, NUMERIC, assign_roles, check_choice, check_size
+from gpuclust.table.stream import Stream
+from gpuclust.table.stream_fitting import fit_stream
 from gpuclust.table.summary import describe_fit
 
 Names = Hashable | Sequence[Hashable]
@@ -86,7 +89,7 @@ class TableClustering(Clusterer):
     ...     {"plan": ["monthly"] * 4 + ["yearly"] * 2, "tenure": [2, 5, 3, None, 40, 46]}
     ... )
     >>> print(TableClustering(2).fit(table).profile_.segments.description[1])
-    median tenure 43 against 5; 100% plan = yearly against 33%
+    100% plan = yearly against 33%; median tenure 43 against 5
     """
 
     def __init__(
@@ -138,16 +141,19 @@ class TableClustering(Clusterer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of a data frame or an array. `y` is ignored."""
-        table = Columns(X)
+        stream = X if isinstance(X, Stream) else None
+        table = Columns(X if stream is None else stream.pilot)
+        n = len(table if stream is None else stream)
         options = Options(**self.get_params(), flags=table.file is not None)
         check_size(table)
-        check_cluster_count(options, len(table))
+        check_cluster_count(options, n)
         roles = assign_roles(table, options)
         if options.candidates:
             check_choice(roles, options)
         kinds = {column.role for column in roles.values()}
         plan = make_plan(options, NUMERIC in kinds, CATEGORICAL in kinds)
-        values = {name: c.values for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
+        used = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
+        values = {name: column.values for name, column in used.items()}
         encoding = learn_encoding(values, plan.form, plan.scale)
         rows = encoding.encode(values)
         check_rows(rows, table, plan.metric)
@@ -162,9 +168,13 @@ class TableClustering(Clusterer):
                 selection = choose_k(model, rows, encoding.owners, options, self._shows_progress())
                 k = selection["best"]
             model = make_estimator(plan, options, encoding, k)
-            fit = fit_rows(model.set_params(verbose=self._shows_progress()), rows, options)
+            model.set_params(verbose=self._shows_progress())
+            if stream is None:
+                fit = fit_rows(model, rows, options)
+            else:
+                fit = fit_stream(model, rows, stream, used, encoding, options)
 
-        sizes = np.bincount(fit.labels, minlength=k or 0)
+        sizes = np.pad(fit.sizes, (0, max(0, (k or 0) - len(fit.sizes))))
         self._numbers = np.argsort(np.argsort(-sizes, kind="stable"))
         self._names, self._encoding, self._landmarks = table.names, encoding, fit.landmarks
         self.labels_, self.n_clusters_ = self._numbers[fit.labels], int(np.count_nonzero(sizes))
@@ -180,22 +190,25 @@ class TableClustering(Clusterer):
         self.columns_ = pd.DataFrame(
             [column[:2] for column in roles.values()], table.names, ["role", "reason"]
         )
-        self.profile_ = make_profile(table, roles, self.labels_)
+        sizes = np.sort(sizes)[::-1][: self.n_clusters_]
+        self.profile_ = make_profile(table, roles, self.labels_, sizes)
         for label, rule in enumerate(getattr(fit.estimator, "rules_", ())):
             if self._numbers[label] < len(self.profile_.records):
                 self.profile_.records[self._numbers[label]]["rule"] = rule
         self.summary_ = {
-            "rows": len(table),
+            "rows": n,
+            "profiled_rows": len(table),
             "n_clusters": self.n_clusters_,
-            "sizes": np.bincount(self.labels_).tolist(),
+            "sizes": sizes.tolist(),
             **describe_fit(roles, plan, options, fit),
             "warnings": notes,
             "selection": selection,
             "segments": self.profile_.records,
-            "label": agreement(roles, self.labels_),
+            "label": agreement(roles, self.labels_, len(sizes)),
         }
         return self
 
+    @by_rows(as_indices)
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each row. A frame needs only the clustered columns, in any order."""
         return np.array(self.assign(X)["cluster"])

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuclust.table.cell_store import CellStore, check_width
 from gpuclust.table.cell_values import fill_values
-from gpuclust.table.headers import SAMPLE, Row, find_top, note_empty_rows, note_totals
+from gpuclust.table.headers import SAMPLE, Row, Top, find_top, note_empty_rows, note_totals
 from gpuclust.table.records import Record, find_layout, plain_lines, read_record, records
 from gpuclust.table.source import Hints, Table, quote
 
@@ -18,31 +18,26 @@ from gpuclust.table.source import Hints, Table, quote
 _ONE_COLUMN_WITH_COMMAS = re.compile(rb"\s*+[^,;|\t\n]++\n(?:\s*+-?[0-9]++(?:,[0-9]++)? *+\n)++\s*")
 
 
+class Head(NamedTuple):
+    separator: bytes
+    first: Record  # the header, or else the first row
+    data_line: int
+    top: Top
+
+
 class Copied(NamedTuple):
     lines: np.ndarray  # on which each row starts
     empty: list[int]  # lines that are skipped, but could have meant a row
     longest: int  # no record has more bytes
+    stop: int  # the byte, and the line, at which a quote is still open
+    next_line: int
 
 
 def parse_delimited(data: bytes, hints: Hints) -> Table:
     """Read UTF-8 text whose lines all end in a line feed."""
-    data = _blank_out(data, hints)
-    separator, width = (b";", 1) if _ONE_COLUMN_WITH_COMMAS.fullmatch(data) else find_layout(data)
-    check_width(width)
-    filled = (record for record in records(data, separator) if width == 1 or not record.is_empty())
-    sample = list(islice(filled, SAMPLE))
-    top = find_top([Row(r.line, r.texts()) for r in sample], width, hints.header, "line")
-    first = next(record for record in sample if record.line == top.first.line)
-
-    store = CellStore()
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "rows.csv")
-        with copy.open("wb") as file:
-            copied = _copy_rows(data, separator, first, sample[top.rows_above_data].line, file)
-        store.load_csv(copy, len(first.cells), separator.decode(), copied.longest)
-    if store.n_rows != len(copied.lines):
-        raise ValueError(f"{len(copied.lines):,} lines were split into {store.n_rows:,} rows")
-
+    data = blank_out(data, hints)
+    _, first, _, top = head = find_head(data, hints)
+    store, copied = load_rows(data, head, first.start, first.line)
     positions = list(range(len(first.cells)))
     table = Table(store, top.names, positions, copied.lines, has_layout=True, notes=top.notes)
     fill_values(table, hints.decimal, f"line {first.line}")
@@ -51,34 +46,69 @@ def parse_delimited(data: bytes, hints: Hints) -> Table:
     return table
 
 
-def _blank_out(data: bytes, hints: Hints) -> bytes:
-    """Empty the lines to skip and those above the header; the others keep their numbers."""
+def blank_out(data: bytes, hints: Hints, first: int = 1, final: bool = True) -> bytes:
+    """Empty the lines to skip and those above the header; the others keep their numbers.
+
+    `data` starts at the line `first`, and is `final` unless more follows.
+    """
     last = max([*hints.skip_lines, hints.header or 0])
-    if not last:
+    if last < first:
         return data
-    lines = data.split(b"\n", min(last, len(data)))
-    if last >= len(lines):
-        raise ValueError(f"there is no line {last:,}; the file has {len(lines) - 1:,}")
+    lines = data.split(b"\n", min(last - first + 1, len(data)))
+    end = first + len(lines) - 1
+    if last >= end and final:
+        raise ValueError(f"there is no line {last:,}; the file has {end - 1:,}")
     for line in [*hints.skip_lines, *range(1, hints.header or 0)]:
-        lines[line - 1] = b""
+        if first <= line < end:
+            lines[line - first] = b""
     return b"\n".join(lines)
 
 
+def find_head(data: bytes, hints: Hints) -> Head:
+    separator, width = (b";", 1) if _ONE_COLUMN_WITH_COMMAS.fullmatch(data) else find_layout(data)
+    check_width(width)
+    filled = (record for record in records(data, separator) if width == 1 or not record.is_empty())
+    sample = list(islice(filled, SAMPLE))
+    top = find_top([Row(r.line, r.texts()) for r in sample], width, hints.header, "line")
+    first = next(record for record in sample if record.line == top.first.line)
+    return Head(separator, first, sample[top.rows_above_data].line, top)
+
+
+def load_rows(
+    data: bytes, head: Head, start: int, line: int, final: bool = True
+) -> tuple[CellStore, Copied]:
+    """From the byte `start`, which begins this line."""
+    store = CellStore()
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "rows.csv")
+        with copy.open("wb") as file:
+            copied = _copy_rows(data, head, start, line, final, file)
+        store.load_csv(copy, len(head.first.cells), head.separator.decode(), copied.longest)
+    if store.n_rows != len(copied.lines):
+        raise ValueError(f"{len(copied.lines):,} lines were split into {store.n_rows:,} rows")
+    return store, copied
+
+
 def _copy_rows(
-    data: bytes, separator: bytes, first: Record, data_line: int, file: BinaryIO
+    data: bytes, head: Head, start: int, line: int, final: bool, file: BinaryIO
 ) -> Copied:
-    """Write the rows from `data_line` on, all as wide as `first`, and without padded quotes."""
+    """Write the rows from the head's `data_line` on, all as wide, and without padded quotes."""
+    separator, first, data_line, _ = head
     width = len(first.cells)
     plain = plain_lines(separator, width)
     starts, counts, empty, longest = [], [], [], 0
-    start, line = first.start, first.line
     while start < len(data):
         run = plain.match(data, start) if line >= data_line else None
         if run and run.end() > start:
             stop, text = run.end(), run[0]
             rows = taken = text.count(b"\n")
         else:
-            record = read_record(data, start, separator, line)
+            try:
+                record = read_record(data, start, separator, line)
+            except ValueError:
+                if final or not start:
+                    raise
+                break  # the quote may close in the text that follows
             stop, text = record.stop, separator.join(record.cells) + b"\n"
             taken, rows = text.count(b"\n"), 0
             if record.is_blank_line() or (width > 1 and record.is_empty()):
@@ -94,7 +124,8 @@ def _copy_rows(
             longest = max(longest, _longest_record(text, rows))
         start, line = stop, line + taken
     before = np.cumsum(counts) - counts
-    return Copied(np.repeat(starts - before, counts) + np.arange(sum(counts)), empty, longest)
+    lines = np.repeat(starts - before, counts) + np.arange(sum(counts))
+    return Copied(lines, empty, longest, start, line)
 
 
 def _longest_record(text: bytes, rows: int) -> int:

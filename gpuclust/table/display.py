@@ -12,6 +12,7 @@ Summary = dict[str, Any]
 _MOST_SEGMENTS = 40
 _SCALES = {"standard": "standardised", "rank": "replaced by their ranks", "none": "not scaled"}
 _NOTHING = "nothing sets it apart from the whole table"
+_TOO_SMALL = "too small to be among the profiled rows"
 
 
 class Line(NamedTuple):
@@ -43,7 +44,8 @@ def segment_lines(segments: list[Summary], label: Summary | None = None) -> Iter
             yield Line(None, f"  {text}")
         for text in outcome_texts(segment, label):
             yield Line("cyan", f"  not clustered on: {text}")
-        yield Line("dim", f"  typical: {typical_text(segment)}")
+        if segment["typical"]:
+            yield Line("dim", f"  typical: {typical_text(segment)}")
 
 
 def summary_html(summary: Summary) -> str:
@@ -90,6 +92,11 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Sample", f"fitted to a balanced sample of {summary['sample']:,} rows"
     if summary["trial_rows"]:
         yield "Starts", f"compared on {summary['trial_rows']:,} rows; the best then ran on all"
+    if (count := summary["profiled_rows"]) < summary["rows"]:
+        yield (
+            "Streamed",
+            f"sizes count all rows; roles, scales and other figures, {count:,} random ones",
+        )
     yield "Device", summary["device"]
 
 
@@ -99,7 +106,9 @@ def size_text(segment: Summary) -> str:
 
 def trait_texts(segment: Summary) -> list[str]:
     rule = [f"rule: {segment['rule']}"] if segment["rule"] else []
-    return rule + [trait["text"] for trait in segment["traits"]] or [_NOTHING]
+    return rule + [trait["text"] for trait in segment["traits"]] or [
+        _NOTHING if segment["typical"] else _TOO_SMALL
+    ]
 
 
 def outcome_texts(segment: Summary, label: Summary | None) -> list[str]:
@@ -107,7 +116,7 @@ def outcome_texts(segment: Summary, label: Summary | None) -> list[str]:
     if label and (commonest := label["commonest"][segment["cluster"]]):
         texts.append(
             f"commonest {shortened(label['column'])} {shortened(commonest['value'])} "
-            f"({commonest['rows']:,} of {segment['rows']:,})"
+            f"({commonest['rows']:,} of {commonest['of']:,})"
         )
     return texts
 
@@ -135,7 +144,7 @@ def agreement_text(summary: Summary) -> str:
     if not label["rows"]:
         return f"{start} unknown, as every label is blank"
     partly = label["rows"] < summary["rows"]
-    scope = f", on the {label['rows']:,} rows that have a label" if partly else ""
+    scope = f", on {label['rows']:,} rows that have a label" if partly else ""
     return f"{start} ARI {label['ari']:.3f}, purity {label['purity']:.3f}{scope}"
 
 

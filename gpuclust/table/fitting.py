@@ -1,6 +1,8 @@
 """Fit an estimator to an encoded table, or to a sample of it."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,12 +25,15 @@ class Fit(NamedTuple):
     labels: np.ndarray  # of all rows, in the estimator's numbering
     sample: np.ndarray | None  # the rows that the estimator saw, unless that is all
     landmarks: Landmarks | None
+    trial_rows: int | None  # on which the starts were compared, unless that is all it saw
+    sizes: np.ndarray
 
 
 def fit_rows(model: Any, X: Any, options: Options) -> Fit:
     rng, size = as_generator(options.random_state), sample_count(options, len(X))
-    try:
-        if size == len(X) and trial_count(model, options, size):
+    trial_rows = _trial_count(model, options, size) if size == len(X) else None
+    with explained_memory(model, options):
+        if trial_rows:
             trial = SampledClustering(
                 model, _TRIAL_ROWS, sampler="pivotal", refine=model.max_iter, random_state=rng
             ).fit(X)
@@ -44,19 +49,27 @@ def fit_rows(model: Any, X: Any, options: Options) -> Fit:
             chances = "distance" if has_fit_parameter(model, "sample_weight") else "equal"
             sampled = SampledClustering(model, size, probabilities=chances, random_state=rng).fit(X)
             model, labels, sample = sampled.estimator_, sampled.labels_, sampled.sample_indices_
+    landmarks = None
+    if not hasattr(model, "predict"):
+        seen, most = (X, MOST_LANDMARKS) if sample is None else (X[sample], size)
+        landmarks = choose_landmarks(model, seen, most, rng)
+    return Fit(model, labels, sample, landmarks, trial_rows, np.bincount(labels))
+
+
+@contextmanager
+def explained_memory(model: Any, options: Options) -> Iterator[None]:
+    """Give the way out in the words of the table's options."""
+    try:
+        yield
     except MemoryError as error:
         need = str(error).split(". ")[0] or "out of memory"
         ways = [options.spell("sample_size", "N")]
         if lighter := _LIGHTER_VARIANTS.get(getattr(model, "method", "")):
             ways.append(options.spell("variant", lighter))
         raise MemoryError(f"{need}. Use {' or '.join(ways)}.") from None
-    if hasattr(model, "predict"):
-        return Fit(model, labels, sample, None)
-    seen, most = (X, MOST_LANDMARKS) if sample is None else (X[sample], size)
-    return Fit(model, labels, sample, choose_landmarks(model, seen, most, rng))
 
 
-def trial_count(model: Any, options: Options, n: int) -> int | None:
+def _trial_count(model: Any, options: Options, n: int) -> int | None:
     """On how many rows the starts are compared, if only the best is to run on all n.
 
     A sample ranks the starts as well as a large table does, and the result is a fixed point of

@@ -120,9 +120,13 @@ def _is_series(cells: list[str]) -> bool:
 
 def note_empty_rows(table: Table, empty: list[int], first_line: int) -> None:
     """Tell of lines inside the table that are skipped but could have meant a row of blanks."""
-    if inside := [line for line in empty if first_line < line < table.lines[-1]]:
-        more = f", as are {len(inside) - 1:,} more" if len(inside) > 1 else ""
-        table.notes.append(f"{table.unit} {inside[0]} holds no values and is skipped{more}")
+    inside = [line for line in empty if first_line < line < table.lines[-1]]
+    table.notes += empty_rows_note(table.unit, inside)
+
+
+def empty_rows_note(unit: str, lines: list[int]) -> list[str]:
+    more = f", as are {len(lines) - 1:,} more" if len(lines) > 1 else ""
+    return [f"{unit} {lines[0]} holds no values and is skipped{more}"] if lines else []
 
 
 def note_totals(table: Table) -> None:

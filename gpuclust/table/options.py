@@ -11,6 +11,7 @@ METHODS = (
     *("gmm", "latent-class", "agglomerative", "divisive", "spectral"),
 )
 MIXTURES = ("gmm", "latent-class")
+STREAMED = ("auto", "kmeans", "kmodes", "kprototypes", *MIXTURES)  # without a sample
 LINKAGES = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
 METRICS = (
     *("euclidean", "sqeuclidean", "manhattan", "cityblock", "chebyshev", "minkowski"),

@@ -1,7 +1,8 @@
 """The cluster of rows under a fitted estimator, and how well each row belongs to it."""
 
 import warnings
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,8 @@ from gpuclust.table.columns import quoted, some
 
 MOST_LANDMARKS = 1000
 _BLOCK_CELLS = 2**22
+
+Counts = tuple[np.ndarray, dict[Hashable, int]]  # rows by cluster, and unseen cells by column
 
 
 @dataclass(frozen=True)
@@ -37,19 +40,29 @@ def choose_landmarks(model: Any, X: np.ndarray, most: int, rng: np.random.Genera
     return Landmarks(rows, labels[chosen])
 
 
-def membership(model: Any, landmarks: Landmarks | None, X: Any) -> dict[str, np.ndarray]:
+def membership(
+    model: Any, landmarks: Landmarks | None, X: Any, distances: bool = True
+) -> dict[str, np.ndarray]:
     """Each row's "cluster", and its "distance" or "probability" unless it follows splits."""
     if landmarks:
         source = landmarks.rows.read(X, "the model")
-        nearest, distances = landmarks.rows.nearest(source, device_after_fit(model.device))
-        return {"cluster": landmarks.labels[nearest], "distance": distances}
-    if hasattr(model, "linkage_matrix_"):
+        nearest, gaps = landmarks.rows.nearest(source, device_after_fit(model.device))
+        return {"cluster": landmarks.labels[nearest], "distance": gaps}
+    if hasattr(model, "linkage_matrix_") or not (distances or hasattr(model, "predict_proba")):
         return {"cluster": model.predict(X)}
     sizes = [getattr(model, name, 0) for name in ("n_clusters", "n_components", "n_features_in_")]
     step = max(1, _BLOCK_CELLS // max(sizes))  # nothing of size n x k is held
     rows = X.iloc if isinstance(X, pd.DataFrame) else X
     blocks = [_of_block(model, rows[start : start + step]) for start in range(0, len(X), step)]
     return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+
+
+def added_counts(counts: Sequence[Counts]) -> Counts:
+    sizes, unseen = np.zeros(max(len(own) for own, _ in counts), np.int64), Counter[Hashable]()
+    for own, cells in counts:
+        sizes[: len(own)] += own
+        unseen.update(cells)
+    return sizes, dict(unseen)
 
 
 def warn_of_unseen(counts: dict[Hashable, int]) -> None:

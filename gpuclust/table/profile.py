@@ -47,10 +47,13 @@ class Profile:
         return segments_html(self.records)
 
 
-def make_profile(table: Columns, roles: dict[Hashable, Column], labels: np.ndarray) -> Profile:
-    """`labels` are numbered by size."""
-    sizes = np.bincount(labels)
-    k = min(len(sizes), MOST_PROFILED)
+def make_profile(
+    table: Columns, roles: dict[Hashable, Column], labels: np.ndarray, sizes: np.ndarray
+) -> Profile:
+    """`labels` are numbered by `sizes`, which may count more rows than the table has."""
+    seen = np.bincount(labels) > 0
+    present, labels = np.flatnonzero(seen[:MOST_PROFILED]), (np.cumsum(seen) - 1)[labels]
+    k = len(present)
     traits: dict[str, list[Any]] = {NUMERIC: [], DESCRIBED: []}
     traits[CATEGORICAL] = traits[NUMERIC]
     figures, oddness = {}, np.zeros(len(labels))
@@ -67,39 +70,48 @@ def make_profile(table: Columns, roles: dict[Hashable, Column], labels: np.ndarr
             oddness += comparison.oddness
 
     naming = next((n for n, column in roles.items() if column.reason.endswith("or names")), None)
-    records = []
-    for cluster in range(k):
-        share = float(sizes[cluster] / len(labels))
-        telling = _telling([own[cluster] for own in traits[NUMERIC] if own[cluster]], share)
-        members = np.flatnonzero(labels == cluster)
+    records = [_record(cluster, sizes) for cluster in range(min(len(sizes), MOST_PROFILED))]
+    for i, cluster in enumerate(present):
+        record, members = records[cluster], np.flatnonzero(labels == i)
+        telling = _telling([own[i] for own in traits[NUMERIC] if own[i]], record["share"])
         typical = members[np.argsort(oddness[members], kind="stable")[:_TYPICAL]]
-        records.append(
-            {
-                "cluster": cluster,
-                "rows": int(sizes[cluster]),
-                "share": share,
-                "description": "; ".join(trait["text"] for trait in telling),
-                "rule": None,
-                "traits": telling,
-                "outcomes": [own[cluster] for own in traits[DESCRIBED] if own[cluster]],
-                "typical": [_row(table, int(row), naming) for row in typical],
-            }
-        )
-    lines = pd.DataFrame(list(figures.values()), list(figures), ["overall", *map(str, range(k))])
+        record["description"] = "; ".join(trait["text"] for trait in telling)
+        record["traits"] = telling
+        record["outcomes"] = [own[i] for own in traits[DESCRIBED] if own[i]]
+        record["typical"] = [_row(table, int(row), naming) for row in typical]
+    lines = pd.DataFrame(list(figures.values()), list(figures), ["overall", *map(str, present)])
     return Profile(records, lines)
 
 
-def agreement(roles: dict[Hashable, Column], labels: np.ndarray) -> dict[str, Any] | None:
+def _record(cluster: int, sizes: np.ndarray) -> dict[str, Any]:
+    return {
+        "cluster": cluster,
+        "rows": int(sizes[cluster]),
+        "share": float(sizes[cluster] / sizes.sum()),
+        "description": "",
+        "rule": None,
+        "traits": [],
+        "outcomes": [],
+        "typical": [],
+    }
+
+
+def agreement(roles: dict[Hashable, Column], labels: np.ndarray, k: int) -> dict[str, Any] | None:
     """Scores against the label, over the rows that have one."""
     name = next((name for name, column in roles.items() if column.role == LABEL), None)
     if name is None:
         return None
     values: Any = roles[name].values
-    commonest: list[dict[str, Any] | None] = [None] * (int(labels.max()) + 1)
+    commonest: list[dict[str, Any] | None] = [None] * k
+    sizes = np.bincount(labels).tolist()
     classes, labels = values.codes[values.codes >= 0], labels[values.codes >= 0]
     counts = pd.Series(classes).groupby([labels, classes]).size()
     for (cluster, code), count in counts.sort_values(kind="stable").items():
-        commonest[cluster] = {"value": values.categories[code], "rows": int(count)}
+        commonest[cluster] = {
+            "value": values.categories[code],
+            "rows": int(count),
+            "of": sizes[cluster],
+        }
     return {
         "column": str(name),
         "rows": len(labels),

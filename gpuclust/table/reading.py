@@ -18,13 +18,14 @@ import psutil
 from gpuclust.data.arguments import as_count
 from gpuclust.table.arff import parse_arff
 from gpuclust.table.delimited import parse_delimited
+from gpuclust.table.pieces import open_parquet
 from gpuclust.table.source import Hints, Table
 from gpuclust.table.typed_files import parse_npy, parse_parquet
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OTHER_FORMATS = (".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz", ".feather", ".pkl")
 _ARFF_START = re.compile(rb"(?:\s|%.*)*+@relation\b", re.IGNORECASE)
-_MEMORY_A_BYTE = 6
+MEMORY_A_BYTE = 6
 
 
 def read_table(
@@ -43,7 +44,8 @@ def read_table(
     Parameters
     ----------
     path : str or path-like
-        A local file, or ``"-"`` for standard input. URLs and wildcards have no special meaning.
+        A local file, a folder of Parquet files, or ``"-"`` for standard input. URLs and wildcards
+        have no special meaning.
     encoding : str
         Of a text file, such as ``"cp1252"`` or ``"utf-16"``.
     sheet : str, optional
@@ -89,30 +91,22 @@ def read_table(
     0    01234  44992.81
     1    80331       NaN
     """
-    table = _load(Path(path), encoding, _hints(sheet, header, decimal, skip_lines))
+    table = _load(Path(path), encoding, as_hints(sheet, header, decimal, skip_lines))
     doubts = [f"column {name!r} is kept as text: {doubt}" for name, doubt in table.doubts.items()]
     for note in table.notes + doubts:
         warnings.warn(note, stacklevel=2)
     return table.values
 
 
-def load_table(
-    path: Path,
-    *,
-    encoding: str = "utf-8",
-    sheet: str | None = None,
-    header: int | None = None,
-    decimal: str | None = None,
-    skip_lines: Iterable[int] = (),
-) -> Table:
+def load_table(path: Path, encoding: str = "utf-8", hints: Hints | None = None) -> Table:
     """As `read_table`, but with the cells' text and lines. The doubts are left to the caller."""
-    table = _load(path, encoding, _hints(sheet, header, decimal, skip_lines))
+    table = _load(path, encoding, hints or Hints())
     for note in table.notes:
         warnings.warn(note, stacklevel=2)
     return table
 
 
-def _hints(sheet: Any, header: Any, decimal: Any, skip_lines: Iterable[int]) -> Hints:
+def as_hints(sheet: Any, header: Any, decimal: Any, skip_lines: Iterable[int]) -> Hints:
     if not (sheet is None or isinstance(sheet, str)):
         raise ValueError(f"--sheet must be the name of a sheet, not {sheet!r}")
     if decimal not in (None, ".", ","):
@@ -129,6 +123,8 @@ def _load(path: Path, encoding: str, hints: Hints) -> Table:
             raise ValueError(f"{suffix} files cannot be read; save the table as CSV")
         if piped:
             return _parse(_read_all(sys.stdin.buffer), suffix, encoding, hints)
+        if path.expanduser().is_dir():
+            return open_parquet(path.expanduser(), without_layout(hints).decimal).whole()
         with path.expanduser().open("rb") as file:
             return _parse(_read_all(file), suffix, encoding, hints)
     except ValueError as error:
@@ -137,12 +133,12 @@ def _load(path: Path, encoding: str, hints: Hints) -> Table:
 
 def _read_all(file: Any) -> bytes:
     """The bytes, unpacked, unless reading them as a table would exhaust the memory."""
-    limit, whole = psutil.virtual_memory().available // _MEMORY_A_BYTE, io.BytesIO()
+    limit, whole = psutil.virtual_memory().available // MEMORY_A_BYTE, io.BytesIO()
     while chunk := file.read(1 << 24):
         if whole.write(chunk) and whole.tell() > limit:
             raise MemoryError(
                 f"the file holds over {limit / 1e6:,.0f} MB, and reading it takes about "
-                f"{_MEMORY_A_BYTE} times that, which is more memory than is free"
+                f"{MEMORY_A_BYTE} times that, which is more memory than is free"
             )
     data = whole.getvalue()
     if isinstance(file, gzip.GzipFile) or not data.startswith(b"\x1f\x8b"):
@@ -164,35 +160,39 @@ def _parse(data: bytes, suffix: str, encoding: str, hints: Hints) -> Table:
     if hints.sheet is not None or (suffix in _WORKBOOKS and suffix != ".xls"):
         raise ValueError("this is not a workbook" + ", so drop --sheet" * (hints.sheet is not None))
     if suffix == ".parquet" or data[:4] == data[-4:] == b"PAR1":
-        return parse_parquet(data, _without_layout(hints))
+        return parse_parquet(data, without_layout(hints))
     if suffix == ".npy" or data.startswith(b"\x93NUMPY"):
-        return parse_npy(data, _without_layout(hints))
-    data = _as_utf8_lines(data, encoding)
+        return parse_npy(data, without_layout(hints))
+    data = as_utf8_lines(data, encoding)
     if suffix == ".arff" or _ARFF_START.match(data):
-        return parse_arff(data.decode(), _without_layout(hints).decimal)
+        return parse_arff(data.decode(), without_layout(hints).decimal)
     return parse_delimited(data, hints)
 
 
-def _without_layout(hints: Hints) -> Hints:
+def without_layout(hints: Hints) -> Hints:
     if hints.header is not None or hints.skip_lines:
         raise ValueError("--header and --skip-line are for CSV files and workbooks")
     return hints
 
 
-def _as_utf8_lines(data: bytes, encoding: str) -> bytes:
+def undecodable(encoding: str, data: bytes) -> str:
+    guess = "utf-16" if b"\0" in data[:100] else "cp1252"
+    return f"is not {encoding.upper()} text; name the encoding, as in --encoding {guess}"
+
+
+def as_utf8_lines(data: bytes, encoding: str, first_line: int = 1) -> bytes:
     """The text in UTF-8, with every line ending in a line feed."""
-    advice = f"is not {encoding.upper()} text; name the encoding, as in --encoding "
-    advice += "utf-16" if b"\0" in data[:100] else "cp1252"
+    advice = undecodable(encoding, data)
     try:
         if not (codecs.lookup(encoding).name == "utf-8" and data.isascii()):
             data = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except LookupError:
         raise ValueError(f"--encoding: {encoding!r} is not a known encoding") from None
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = data.count(b"\n", 0, error.start) + first_line
         raise ValueError(f"line {line} {advice}") from None
     if (at := data.find(b"\0")) >= 0:
-        line = data.count(b"\n", 0, at) + 1
+        line = data.count(b"\n", 0, at) + first_line
         raise ValueError(f"line {line} {advice}" if at < 4 else f"line {line} has a NUL character")
     # Windows programs that write CRLF in text mode leave CR CR LF; DOS ends files with Ctrl-Z.
     if b"\r" in data:

@@ -124,7 +124,7 @@ def _forced_levels(table: Columns, name: Hashable) -> pd.Categorical:
 def _by_content(table: Columns, name: Hashable, options: Options) -> Column:
     kind = table.kind(name)
     if table.file and name in table.file.doubts:
-        raise ValueError(_nearly_numeric(name, table.file.doubts[str(name)], options))
+        raise ValueError(nearly_numeric(name, table.file.doubts[str(name)], options))
     if kind in ("times", "objects"):
         return Column(LEFT_OUT, "dates or times" if kind == "times" else "lists or other objects")
     if kind == "numbers":
@@ -137,7 +137,7 @@ def _by_content(table: Columns, name: Hashable, options: Options) -> Column:
             return _of_numbers(table, name, values, options)
         if len(unread) < np.isfinite(values).sum():
             doubt = f"{table.place(unread[0])} has {quoted(levels[unread[0]])}"
-            raise ValueError(_nearly_numeric(name, doubt, options))
+            raise ValueError(nearly_numeric(name, doubt, options))
     reason = _too_blank(levels.codes < 0) or _unfit_levels(levels, kind)
     if reason:
         return Column(LEFT_OUT, reason)
@@ -196,7 +196,7 @@ def _has_codes(words: pd.Index) -> bool:
     return bool(words.str.fullmatch(r"0\d+").any())
 
 
-def _nearly_numeric(name: Hashable, doubt: str, options: Options) -> str:
+def nearly_numeric(name: Hashable, doubt: str, options: Options) -> str:
     return (
         f"column {quoted(name)} looks numeric, but {doubt}; correct that, or use "
         f"{options.spell('numeric', name)} (other text counts as blank), "

@@ -10,6 +10,7 @@ from gpuclust.table.columns import Columns, shortened
 from gpuclust.table.display import Line, aligned, column_facts, fact_lines
 from gpuclust.table.options import Options
 from gpuclust.table.roles import assign_roles
+from gpuclust.table.stream import Stream
 from gpuclust.table.traits import figure
 
 _SHOWN = 20
@@ -23,17 +24,19 @@ class Subset(NamedTuple):
 
 def draw_subset(X: Any, n: int, options: Options, **design: Any) -> Subset:
     """Balanced on the columns that a clustering would use, and on the label."""
-    table = Columns(X)
-    if not 1 <= n <= len(table):
-        raise ValueError(f"-n must be from 1 to the {len(table):,} rows of the table, not {n:,}")
+    table = Columns(X.pilot if isinstance(X, Stream) else X)
+    rows = len(X if isinstance(X, Stream) else table)
+    if not 1 <= n <= rows:
+        raise ValueError(f"-n must be from 1 to the {rows:,} rows of the table, not {n:,}")
     roles = assign_roles(table, options)
     frame = pd.DataFrame({name: c.values for name, c in roles.items() if c.values is not None})
     if design["strata"] is not None:
         design["strata"] = table.levels(table.find(design["strata"], "--strata")).codes
-    sample = sample_rows(frame, n, random_state=options.random_state, **design)
-    lines = [_line(row, frame, n) for row in sample.balance.itertuples()]
+    source = X.blocks(X.frames(roles, options)) if isinstance(X, Stream) else frame
+    sample = sample_rows(source, n, random_state=options.random_state, **design)
+    lines = [_line(row, frame, rows, n) for row in sample.balance.itertuples()]
     summary = {
-        "rows": len(table),
+        "rows": rows,
         "sample": n,
         "sampler": design["sampler"],
         "seed": options.random_state,
@@ -74,9 +77,8 @@ def subset_lines(summary: dict[str, Any], name: str) -> list[Line]:
     ]
 
 
-def _line(row: Any, frame: pd.DataFrame, n: int) -> dict[str, Any]:
+def _line(row: Any, frame: pd.DataFrame, rows: int, n: int) -> dict[str, Any]:
     """A line of the balance, beside the standard error of a simple random sample."""
-    rows = len(frame)
     if row.level is None:
         variance = frame[row.column].fillna(row.total / rows).var()
     else:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.table.features import CODES, MATRIX, MIXED, NAMED, PRESENCE
-from gpuclust.table.fitting import Fit, trial_count
+from gpuclust.table.fitting import Fit
 from gpuclust.table.methods import Plan
 from gpuclust.table.options import Options
 from gpuclust.table.roles import CATEGORICAL, NUMERIC, Column
@@ -45,7 +45,7 @@ def describe_fit(
         "gamma": _float(getattr(fit.estimator, "gamma_", None)),
         "covariance_type": params.get("covariance_type"),
         "n_init": int(params["n_init"]) if isinstance(params.get("n_init"), Integral) else None,
-        "trial_rows": trial_count(fit.estimator, options, len(fit.labels) * (fit.sample is None)),
+        "trial_rows": fit.trial_rows,
         "scale": plan.scale,
         "sample": None if fit.sample is None else len(fit.sample),
         "seed": int(seed) if draws and isinstance(seed, Integral) else None,

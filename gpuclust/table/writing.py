@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.persistence.atomic import replacing
-from gpuclust.table.cell_store import plain_errors
+from gpuclust.table.cell_store import CellStore, plain_errors
 from gpuclust.table.numbers import NUMERIC, SIGN, SPACE, looks_numeric, matches
+from gpuclust.table.pieces import read_parquet
 from gpuclust.table.source import Table, quote
 from gpuclust.table.write_xlsx import check_sheet_room, write_sheet
 
@@ -28,6 +29,12 @@ def check_output(path: Path, flag: str, suffixes: Sequence[str], source: Path) -
         raise ValueError(f"{flag}: {path} is a folder; give a file name")
     if path.exists() and source.exists() and path.samefile(source):
         raise ValueError(f"{flag}: {path} is the input file; choose another name")
+    if (
+        source.is_dir()
+        and path.suffix.lower() == ".parquet"
+        and source.resolve() in path.resolve().parents
+    ):
+        raise ValueError(f"{flag}: {path} would become part of the input; choose another folder")
     if suffixes and path.suffix.lower() not in suffixes:
         raise ValueError(f"{flag}: the name {path} must end in {' or '.join(suffixes)}")
     folder = path.resolve().parent
@@ -63,9 +70,16 @@ def check_room(path: Path, table: Table, added: Sequence[str], n_rows: int | Non
 
 
 def write_rows(
-    path: Path, table: Table, added: Mapping[str, np.ndarray], rows: np.ndarray | None = None
+    path: Path,
+    table: Table,
+    added: Mapping[str, np.ndarray],
+    rows: np.ndarray | None = None,
+    header: bool = True,
 ) -> None:
-    """Write the input's rows, or those at the positions `rows`, and the added columns."""
+    """Write the input's rows, or those at the positions `rows`, and the added columns.
+
+    Text without a `header` is a later part for `join_parts`.
+    """
     n, suffix = len(table.lines if rows is None else rows), path.suffix.lower()
     check_room(path, table, list(added), n)
     if any(len(column) != n for column in added.values()):
@@ -75,7 +89,8 @@ def write_rows(
     with replacing(path) as scratch, plain_errors(f"{path} cannot be written"):
         if suffix in (".csv", ".tsv"):
             text = connection.sql(_select(table, [*_as_text(table), *beside], beside, rows))
-            _write_csv(scratch, [*table.header, *added], text, "," if suffix == ".csv" else "\t")
+            names = [*table.header, *added] if header else None
+            _write_csv(scratch, names, text, "," if suffix == ".csv" else "\t")
             return
         cells, numbers = _as_typed(table, suffix, rows)
         query = _select(table, [*cells, *beside], beside | numbers, rows)
@@ -86,6 +101,20 @@ def write_rows(
             named = zip(typed.columns, [*table.values.columns, *added], strict=True)
             aliases = (duckdb.ColumnExpression(column).alias(name) for column, name in named)
             typed.select(*aliases).write_parquet(str(scratch))
+
+
+def join_parts(parts: Sequence[Path], path: Path) -> None:
+    if path.suffix.lower() == ".parquet":
+        connection = CellStore().connection
+        connection.execute("SET threads = 1")  # more would buffer their rows to keep the order
+        with plain_errors("the output cannot be written"):
+            read_parquet(connection, parts, union_by_name=True).write_parquet(str(path))
+        return
+    with path.open("wb") as file:
+        for part in parts:
+            with part.open("rb") as lines:
+                shutil.copyfileobj(lines, file)
+            part.unlink()
 
 
 def _select(
@@ -157,10 +186,12 @@ def _has_long_integers(table: Table, position: int, values: pd.Series) -> bool:
 
 
 def _write_csv(
-    path: Path, header: list[str], rows: duckdb.DuckDBPyRelation, separator: str
+    path: Path, header: list[str] | None, rows: duckdb.DuckDBPyRelation, separator: str
 ) -> None:
-    body = path.with_name(path.name + ".rows")
+    body = path if header is None else path.with_name(path.name + ".rows")
     rows.write_csv(str(body), sep=separator, header=False)
+    if header is None:
+        return
     with path.open("w", encoding="utf-8", newline="") as file, body.open("rb") as lines:
         csv.writer(file, delimiter=separator, lineterminator="\n").writerow(map(_defuse, header))
         file.flush()

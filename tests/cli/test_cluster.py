@@ -67,7 +67,7 @@ def test_the_summary_accounts_for_columns_blanks_and_scores(gpuclust, shops):
         "median x -9.5 against 1\n",
         "typical: 007 (line 2)",
         "near (3 of 4)",
-        "ARI 1.000, purity 1.000, on the 4 rows that have a label",
+        "ARI 1.000, purity 1.000, on 4 rows that have a label",
     ):
         assert expected in result.stdout
     assert result.stderr == ""

@@ -1,0 +1,57 @@
+"""The input of a command: a table that is read whole, or one that is streamed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpuclust.cli.terminal import working
+
+if TYPE_CHECKING:
+    from gpuclust.table.source import Table
+    from gpuclust.table.stream import Stream
+
+
+class Input(NamedTuple):
+    """A file, and how to read it."""
+
+    path: Path
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    header: int | None = None
+    decimal: str | None = None
+    skip_lines: list[int] | None = None
+    scheduler: str | None = None
+
+    @property
+    def name(self) -> str:
+        return "standard input" if str(self.path) == "-" else self.path.name
+
+    @contextmanager
+    def open(self, may_stream: bool, all_rows_to: Path | None) -> Iterator["Table | Stream"]:
+        """Streamed if it is large, unless the work or the output needs the whole of it."""
+        from gpuclust.table.reading import as_hints, load_table
+        from gpuclust.table.stream import is_large, open_stream
+
+        hints = as_hints(self.sheet, self.header, self.decimal, self.skip_lines or ())
+        path, to_sheet = (
+            self.path.expanduser(),
+            all_rows_to and all_rows_to.suffix.lower() == ".xlsx",
+        )
+        if self.scheduler is not None and to_sheet:
+            raise ValueError("-o: workers cannot write a workbook; use .parquet, .csv or .tsv")
+        with ExitStack() as stack:
+            with working("Reading", shown=str(path) != "-"):
+                table: Table | Stream
+                if self.scheduler is not None or (may_stream and not to_sheet and is_large(path)):
+                    stream = open_stream(path, self.encoding, hints, self.scheduler)
+                    table = stack.enter_context(stream)
+                else:
+                    table = load_table(self.path, self.encoding, hints)
+            yield table
+
+    def check_output(self, path: Path | None, flag: str, suffixes: Sequence[str]) -> None:
+        from gpuclust.table.writing import check_output
+
+        if path:
+            check_output(path, flag, suffixes, self.path.expanduser())

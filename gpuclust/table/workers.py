@@ -1,0 +1,99 @@
+"""Where the pieces of a large table are worked on: in this process, or on a Dask cluster."""
+
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.blocks.contract import Blocks
+from gpuclust.blocks.host import HostBlocks
+from gpuclust.progress import is_watched, progress_bar
+
+
+class Spooled(NamedTuple):
+    """A result in our own temporary folder."""
+
+    path: Path
+
+    def load(self) -> Any:
+        return pickle.loads(self.path.read_bytes())
+
+
+class Here:
+    """One piece at a time. What is kept goes to the disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self._paths = (folder / f"kept-{number}" for number in count())
+
+    def map(self, title: str, function: Callable[..., Any], *lists: Sequence[Any]) -> list[Any]:
+        """The results of a function for each piece. An argument may have been kept."""
+        results = []
+        with progress_bar(title, len(lists[0]), is_watched()) as advance:
+            for arguments in zip(*lists, strict=True):
+                results.append(
+                    function(*(a.load() if type(a) is Spooled else a for a in arguments))
+                )
+                advance(1)
+        return results
+
+    def keep(self, title: str, function: Callable[..., Any], *lists: Sequence[Any]) -> list[Any]:
+        """As `map`, for large results."""
+
+        def spool(*arguments: Any) -> Spooled:
+            (path := next(self._paths)).write_bytes(pickle.dumps(function(*arguments), 5))
+            return Spooled(path)
+
+        return self.map(title, spool, *lists)
+
+    def blocks(self, kept: list[Any], sizes: list[int], device: str) -> Blocks:
+        return HostBlocks(lambda number: kept[number].load(), sizes, device)
+
+
+class OnCluster:
+    """The same on the active client. What is kept stays on the workers."""
+
+    def map(self, title: str, function: Callable[..., Any], *lists: Sequence[Any]) -> list[Any]:
+        import dask
+
+        with progress_bar(title, None, is_watched()):
+            return list(dask.compute(*self._tasks(function, lists)))
+
+    def keep(self, title: str, function: Callable[..., Any], *lists: Sequence[Any]) -> list[Any]:
+        import dask
+
+        return list(dask.persist(*self._tasks(function, lists)))
+
+    def blocks(self, kept: list[Any], sizes: list[int], device: str) -> Blocks:
+        from gpuclust.blocks.on_dask import DaskBlocks
+
+        return DaskBlocks(kept, sizes, np.empty(0), device, None)
+
+    def _tasks(self, function: Callable[..., Any], lists: Sequence[Sequence[Any]]) -> list[Any]:
+        """Each argument is a node of its own, which Dask does not take apart."""
+        from dask import delayed
+
+        task, whole = delayed(partial(function)), partial(delayed, traverse=False)
+        return [task(*map(whole, arguments)) for arguments in zip(*lists, strict=True)]
+
+
+Workers = Here | OnCluster
+
+
+@contextmanager
+def open_workers(scheduler: str | None, folder: Path) -> Iterator[Workers]:
+    if scheduler is None:
+        yield Here(folder)
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask; install gpuclust's dask extra") from None
+    with Client(scheduler, timeout=10) as client:
+        if not client.nthreads():
+            raise ValueError(f"--scheduler: {scheduler} has no workers")
+        yield OnCluster()
