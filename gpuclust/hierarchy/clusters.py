@@ -21,6 +21,8 @@ from gpuclust.ops.records import (
 class Clusters(Protocol):
     """Clusters in the slots 0 to n - 1."""
 
+    searches_apart: bool  # each search costs its own time, and `merge` takes an empty list too
+
     def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
         """What `merge` would cost, in searches for one cluster of average size."""
 
@@ -36,6 +38,8 @@ class Clusters(Protocol):
 
 class CentroidClusters:
     """Ward, centroid and median linkage, and means of squared distances, in linear memory."""
+
+    searches_apart = True
 
     def __init__(self, points: Points, method: Method, ops: Ops) -> None:
         xp, (n, d) = ops.xp, points.values.shape
@@ -55,7 +59,8 @@ class CentroidClusters:
         return self.ops.nearest(self.points, live, live, self.slots)  # all offsets are still zero
 
     def merge(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> Neighbours:
-        self.ops.merge_centroids(self.centroids, merges)
+        if len(merges.keep):
+            self.ops.merge_centroids(self.centroids, merges)
         return self.ops.nearest(self.centroids.points, stale, live, self.slots)
 
     def merge_closest(self, queue: Queue, count: int) -> Merges:
@@ -68,6 +73,7 @@ class MatrixClusters:
 
     matrix: Matrix
     ops: Ops
+    searches_apart = False
 
     def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
         return max(len(stale), len(live) // 2)  # the update sweeps the whole triangle

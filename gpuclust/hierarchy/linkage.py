@@ -24,6 +24,7 @@ from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.records import Method, Points
+from gpuclust.ops.spatial import pays
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.progress import Advance, progress_bar
 
@@ -176,6 +177,8 @@ def build_hierarchy(
     linear = (_WORKING_COPIES * d * widest + _BYTES_PER_ROW) * (n + _PADDING_ROWS)
     # One pair at a time keeps a single block of a GPU busy, which is no faster than the CPU.
     work = n * n * d if method.reducible else 0
+    if method in (Method.SINGLE, Method.WARD) and metric.name == "euclidean" and pays(n, d):
+        work = 0  # the CPU has a k-d tree
     with back_end(source.array, device, work=work, memory=linear) as ops:
         free = ops.free_memory()
         require_memory(linear, free, title, "Use float32 data, or SampledClustering.")

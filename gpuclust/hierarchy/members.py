@@ -24,6 +24,8 @@ class Grouping(NamedTuple):
 class MemberClusters:
     """A search measures a cluster's points against all points."""
 
+    searches_apart = True
+
     def __init__(self, points: Points, method: Method, most_cells: int, ops: Ops) -> None:
         n = len(points)
         self.points, self.method, self.most_cells, self.ops = points, method, most_cells, ops

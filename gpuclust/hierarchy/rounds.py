@@ -13,6 +13,7 @@ _CREDIT_PER_MERGE = 64
 _COST_PER_ROUND = 512
 _MOST_CREDIT_PER_CLUSTER = 2
 _FEWEST_FOR_A_ROUND = 256
+_FEWEST_SEARCHES = 64
 
 
 def agglomerate(
@@ -28,17 +29,23 @@ def agglomerate(
     credit = _MOST_CREDIT_PER_CLUSTER * n
     while method.reducible and len(live) >= _FEWEST_FOR_A_ROUND:
         merges = mutual_pairs(found, live)
+        survivors = np.delete(live, np.searchsorted(live, merges.drop))
         merged = np.zeros(n, bool)
         merged[merges.keep] = merged[merges.drop] = True
-        survivors = np.delete(live, np.searchsorted(live, merges.drop))
-        # No union is nearer than its parts, so a row whose neighbour did not merge keeps it.
-        stale = survivors[merged[found.indices[survivors]]]
+        # No union is nearer than its parts. So a row whose neighbour did not merge keeps it, and
+        # the others keep a lower bound. One that is put off counts as its own neighbour.
+        partners = found.indices[survivors]
+        lost = merged[partners] | (partners == survivors)
+        stale = survivors[lost]
+        if clusters.searches_apart:
+            stale = _urgent(stale, merges.keep, partners[~lost], found.values)
 
         cost = _COST_PER_ROUND + int(clusters.cost(merges, stale, live))
         credit += _CREDIT_PER_MERGE * len(merges.keep) - cost
         credit = min(credit, _MOST_CREDIT_PER_CLUSTER * len(live))
         if credit < 0 or not len(stale):  # rounding can leave a cycle of near ties, and no pair
             break
+        found.indices[survivors[lost]] = survivors[lost]
         live = survivors
         done.append(merges)
         advance(len(merges.keep))
@@ -53,6 +60,23 @@ def mutual_pairs(found: Neighbours, live: np.ndarray) -> Merges:
     partners = found.indices[live]
     keep = live[(found.indices[partners] == live) & (live > partners)]
     return Merges(keep, found.indices[keep], found.values[keep])
+
+
+def _urgent(
+    lost: np.ndarray, unions: np.ndarray, wanted: np.ndarray, bounds: np.ndarray
+) -> np.ndarray:
+    """Of the rows that lack a neighbour, those likely to be in the next pairs.
+
+    They are the unions, the rows that others have as their neighbour, and some with low bounds.
+    With many columns, most of the rest would lose a new neighbour again before they merge.
+    """
+    chosen = np.zeros(len(bounds), bool)
+    chosen[unions] = chosen[wanted] = True
+    others, count = lost[~chosen[lost]], max(len(unions), _FEWEST_SEARCHES)
+    if count >= len(others):
+        return lost
+    chosen[others[bounds[others] <= np.partition(bounds[others], count)[count]]] = True
+    return lost[chosen[lost]]
 
 
 def _one_at_a_time(

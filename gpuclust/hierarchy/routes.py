@@ -10,6 +10,7 @@ from gpuclust.hierarchy.boruvka import spanning_tree
 from gpuclust.hierarchy.clusters import CentroidClusters, MatrixClusters
 from gpuclust.hierarchy.members import MemberClusters
 from gpuclust.hierarchy.rounds import agglomerate, mutual_pairs
+from gpuclust.ops import spatial
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.forest import linkage_matrix, raised_to_children
 from gpuclust.ops.records import Array, Formula, Matrix, Merges, Method, Points
@@ -21,7 +22,10 @@ def tree_of_points(
 ) -> np.ndarray:
     """`most_cells` is how many distances may be held at once."""
     if method == Method.SINGLE:
-        tree = _sorted_tree(spanning_tree(points, ops, advance))
+        if ops.name == "cpu" and spatial.suits(points, len(points)):
+            tree = _sorted_tree(spatial.spanning_tree(points, advance))
+        else:
+            tree = _sorted_tree(spanning_tree(points, ops, advance))
     elif method.geometric or _averages_squares(points, method):
         clusters = CentroidClusters(_unweighted(points, ops), method, ops)
         tree = _tree(agglomerate(clusters, len(points), method, advance), method)

@@ -11,6 +11,7 @@ from gpuclust.kernels.cpu import panels, sketch
 from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.queue import bucket_lows
 from gpuclust.kernels.cpu.threads import for_ranges
+from gpuclust.ops import spatial
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.records import (
@@ -27,6 +28,7 @@ from gpuclust.ops.records import (
 from gpuclust.ops.transfer import to_numpy
 
 _ROWS = 64  # a task's rows share each panel while it is in the cache
+_FEWEST_FOR_A_TREE = 1000  # searches, which repay its building
 _TILE_PANELS = 12  # with _ROWS, 768 kB of float64
 
 
@@ -61,6 +63,8 @@ class CpuOps(Ops):
         best, keys = _unsearched(rows, points.values)
         euclidean = points.formula in (Formula.SQUARES, Formula.CENTROIDS, Formula.SPREADS)
         search = _search_sketch if euclidean else _search_panels
+        if len(rows) > _FEWEST_FOR_A_TREE and spatial.suits(points, len(columns)):
+            search = spatial.search
         search(points, rows, columns, groups, best, keys)
         return Neighbours(rows ^ keys, best)
 
@@ -212,9 +216,10 @@ def _search_sketch(
     def task(start: int, stop: int) -> None:
         span = slice(start, stop)
         queries = np.zeros((_ROWS, sketched.coordinates.shape[1] + 2), np.float32)
+        bounds = aligned((_ROWS * sketch.WIDTH,), np.float32)
         sketch.nearest(
             formula, values, points.masses, groups, rows[span], positions[span], sketched,
-            panel_groups, queries, aligned((4 * sketch.WIDTH,), np.float32), best[span], keys[span],
+            panel_groups, queries, bounds, best[span], keys[span],
         )  # fmt: skip
 
     for_ranges(task, len(rows), _ROWS, len(rows) * sketched.coordinates.size / 4)

@@ -72,7 +72,7 @@ def _rank(targets: Targets, scratch: Scratch) -> None:
             norm = targets.norms[first + i]
             for j in range(WIDTH):
                 scores[i * WIDTH + j] = norm
-        add_four_products(targets.sketched[first : first + 4], panel, scores)
+        add_four_products(targets.sketched[first : first + 4], 0, panel, scores)
         for j in range(WIDTH):
             low, next_low, winner = best[j], second[j], winners[j]
             for i in range(4):

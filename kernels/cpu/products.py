@@ -17,21 +17,20 @@ QUERIES = 4
 
 
 @intrinsic
-def add_four_products(context: Any, queries: Any, panel: Any, totals: Any) -> Any:
-    """`totals[i * WIDTH + j] += queries[i, :d] @ panel[:, j]` for i < 4, with d = `len(panel)`.
+def add_four_products(context: Any, queries: Any, first: Any, panel: Any, totals: Any) -> Any:
+    """`totals[i * WIDTH + j] += queries[i, first : first + len(panel)] @ panel[:, j]` for i < 4.
 
     All arrays are C-contiguous float32. The rows of `panel` may be padded beyond WIDTH.
     """
     arrays = queries, panel, totals
     if all(array.dtype == types.float32 and array.layout == "C" for array in arrays):
-        return types.void(*arrays), _generate
+        return types.void(queries, types.intp, panel, totals), _generate
     return None
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     queries, panel, totals = (
-        context.make_array(kind)(context, builder, value)
-        for kind, value in zip(signature.args, arguments, strict=True)
+        context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 2, 3)
     )
     # The totals take half of the registers: 16 of AVX-512's 32, or 8 of AVX2's 16.
     lanes = 64 if "+avx512f" in context.codegen().magic_tuple()[2] else 16
@@ -57,8 +56,9 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
             builder.store(builder.load(home, align=4), register)
         with cgutils.for_range(builder, depth) as loop:
             y = builder.load(as_vector(at(panel, loop.index, stride, j)), align=4)
+            column = builder.add(arguments[1], loop.index)
             for i, register in enumerate(registers):
-                x = spread(builder.load(at(queries, index(i), query_stride, loop.index)))
+                x = spread(builder.load(at(queries, index(i), query_stride, column)))
                 product = builder.fmul(x, y, flags=["contract"])
                 total = builder.fadd(builder.load(register), product, flags=["contract"])
                 builder.store(total, register)

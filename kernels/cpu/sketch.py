@@ -6,6 +6,7 @@ The few rows that the bound cannot rule out are measured exactly, so the filter 
 a result. Values must be within 2^40, so that their squares fit float32.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,10 @@ from gpuclust.kernels.cpu.jit import centroid_gap, helper, inlined, kernel, norm
 from gpuclust.kernels.cpu.memory import aligned
 from gpuclust.kernels.cpu.panels import padded
 from gpuclust.kernels.cpu.products import WIDTH, add_four_products
+from gpuclust.kernels.cpu.threads import for_ranges
 
 UNDERFLOW = 1e-30  # more than float32 can lose near zero
+_SLAB = 24  # columns of a panel that fit the first cache
 
 
 class Sketch(NamedTuple):
@@ -41,7 +44,8 @@ def build(metric: int, values: np.ndarray, masses: np.ndarray, columns: np.ndarr
         np.empty(columns.shape, np.float32),
         np.empty(columns.shape, np.float32),
     )
-    _place_all(metric, values, masses, sketch)
+    fill = partial(_place_all, metric, values, masses, sketch)
+    for_ranges(fill, columns.size, 8 * WIDTH, 4 * sketch.coordinates.size)
     return sketch
 
 
@@ -69,8 +73,10 @@ def place(metric: int, values: np.ndarray, masses: np.ndarray, sketch: Sketch, a
 
 
 @kernel
-def _place_all(metric: int, values: np.ndarray, masses: np.ndarray, sketch: Sketch) -> None:
-    for at in range(sketch.columns.size):
+def _place_all(
+    metric: int, values: np.ndarray, masses: np.ndarray, sketch: Sketch, start: int, stop: int
+) -> None:
+    for at in range(start, stop):
         place(metric, values, masses, sketch, at)
 
 
@@ -129,14 +135,18 @@ def bound_one(sketch: Sketch, panel: int, query: np.ndarray, bounds: np.ndarray)
 
 
 @inlined
-def _bound_four(sketch: Sketch, panel: int, queries: np.ndarray, bounds: np.ndarray) -> None:
-    """`bound_one` for four queries."""
-    norms = sketch.norms[panel]
-    for i in range(4):
-        norm = queries[i, -2]
+def _bound_many(sketch: Sketch, panel: int, queries: np.ndarray, bounds: np.ndarray) -> None:
+    """`bound_one` for a multiple of four queries, which share each slab while it is cached."""
+    norms, coordinates = sketch.norms[panel], sketch.coordinates[panel]
+    for i in range(len(queries)):
+        norm, own = queries[i, -2], bounds[i * WIDTH :]
         for j in range(WIDTH):
-            bounds[i * WIDTH + j] = norms[j] + norm
-    add_four_products(queries, sketch.coordinates[panel], bounds)
+            own[j] = norms[j] + norm
+    for c in range(0, len(coordinates), _SLAB):
+        for i in range(0, len(queries), 4):
+            add_four_products(
+                queries[i : i + 4], c, coordinates[c : c + _SLAB], bounds[i * WIDTH :]
+            )
 
 
 @kernel
@@ -156,12 +166,14 @@ def nearest(
 ) -> None:
     """Lower `best` and `keys` of each of `rows` over the sketched rows of other groups.
 
-    The rows are at `positions` in the sketch. `queries` has a multiple of four rows.
+    The rows are at `positions` in the sketch. `queries` and `scratch` have room for the same
+    power of two of them.
     """
     wide_vectors()
     for i in range(len(rows)):
         load_query(sketch, positions[i], queries[i])
-    panels = len(sketch.columns)
+    panels, filled = len(sketch.columns), len(rows) + -len(rows) % 4
+    batch = 4 if queries.shape[1] <= _SLAB + 2 else len(queries)
     for step in range(panels):
         # In sorted data the neighbours are in the rows' own panel, which tightens `best` at once.
         panel = (positions[0] // WIDTH + step) % panels
@@ -171,9 +183,9 @@ def nearest(
             sketch.masses[panel],
         )
         for i in range(len(rows)):
-            if i % 4 == 0:
-                _bound_four(sketch, panel, queries[i : i + 4], scratch)
-            bounds = scratch[i % 4 * WIDTH :]
+            if i & (batch - 1) == 0:
+                _bound_many(sketch, panel, queries[i : min(i + batch, filled)], scratch)
+            bounds = scratch[(i & (batch - 1)) * WIDTH :]
             row, value, key, mass = rows[i], best[i], keys[i], queries[i, -1]
             # Among equal rows only the key can improve, and it is at least the gap in row numbers.
             if value == 0 and max(columns[0] - row, row - columns[-1]) > key:
