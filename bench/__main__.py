@@ -1,4 +1,4 @@
-"""Run the benchmarks and print a line for each. Exits with 1 if any result disagrees."""
+"""Run the benchmarks and print them as one Markdown table. Exits with 1 if any result disagrees."""
 
 import argparse
 import json
@@ -8,6 +8,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+_COLUMNS = ("work", "seconds", "peer", "ratio", "target", "MB", "ceiling", "agrees")
 
 
 def main() -> int:
@@ -27,10 +29,11 @@ def main() -> int:
 
     report: dict[str, Any] = {"machine": _machine(options.device), "rows": []}
     print(json.dumps(report["machine"]), flush=True)
+    print(f"\n| {' | '.join(_COLUMNS)} | notes |\n{'| --- ' * (len(_COLUMNS) + 1)}|")
     suites = (import_module(f"bench.{options.device}.{name}") for name in options.suites or known)
     for row in (row for suite in suites for row in suite.rows(options.quick)):
         report["rows"].append(row)
-        print("; ".join(f"{name}: {_shown(value)}" for name, value in row.items()), flush=True)
+        print(_line(row), flush=True)
         if options.json:
             options.json.write_text(json.dumps(report, indent=2))
     return 0 if all(row.get("agrees", True) for row in report["rows"]) else 1
@@ -48,6 +51,11 @@ def _machine(device: str) -> Any:
         "gpus": diagnostics.gpus() if device == "cuda" else [],
         **diagnostics.versions(),
     }
+
+
+def _line(row: dict[str, Any]) -> str:
+    notes = "; ".join(f"{name} {_shown(x)}" for name, x in row.items() if name not in _COLUMNS)
+    return f"| {' | '.join(_shown(row.get(name, '')) for name in _COLUMNS)} | {notes} |"
 
 
 def _shown(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Time one library on one job, in a process of its own, whose peak memory is then the job's."""
+"""The time and the memory of a call."""
 
 import multiprocessing
 import resource
@@ -7,31 +7,20 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
-import numpy as np
+import psutil
 
-from bench.workloads import linkage_of, table
+Row = dict[str, Any]
 
-
-class Job(NamedTuple):
-    method: str
-    kind: str
-    n: int
-    d: int
-    max_memory: float | None = None  # ours alone
-
-
-class Measurement(NamedTuple):
-    seconds: float
-    peak_mb: float
-    tree: np.ndarray
+_LONG = 4  # seconds, after which a call is not repeated
 
 
 def median_seconds(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
     """The median time of a call, and its last result."""
-    times, result = [], None
-    for _ in range(repeats):
+    times, result = list[float](), None
+    while len(times) < repeats and max(times, default=0) < _LONG:
         result = None  # frees it for the next one
         start = time.perf_counter()
         result = call()
@@ -39,15 +28,28 @@ def median_seconds(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
     return statistics.median(times), result
 
 
-def measure(contender: str, job: Job, repeats: int) -> Measurement:
+def measured(call: Callable[[], Any], repeats: int) -> tuple[Row, Any]:
+    """`median_seconds`, and on Linux what the call adds to this process's resident memory."""
+    if sys.platform != "linux":
+        seconds, result = median_seconds(call, repeats)
+        return {"seconds": seconds}, result
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before = psutil.Process().memory_info().rss / 1e6
+    seconds, result = median_seconds(call, repeats)
+    return {"seconds": seconds, "MB": f"+{max(peak_mb() - before, 0):,.0f}"}, result
+
+
+def beside(row: Row, peer: str, seconds: float) -> Row:
+    return row | {"peer": peer, "peer seconds": seconds, "ratio": seconds / row["seconds"]}
+
+
+def peak_mb() -> float:
+    """Of this process. On Linux, `ru_maxrss` would start at the parent's."""
+    if sys.platform == "linux":
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1.024e-3
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure_here, contender, job, repeats).result()
-
-
-def _measure_here(contender: str, job: Job, repeats: int) -> Measurement:
-    link, X = linkage_of(contender, job.method, job.max_memory), table(job.kind, job.n, job.d)
-    # Loads or compiles the kernels, and with a limit also those that need no matrix.
-    linkage_of(contender, job.method, job.max_memory and 1e5)(X[:1000])
-    seconds, tree = median_seconds(lambda: link(X), repeats)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Measurement(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, tree)
+        return pool.submit(function, *arguments).result()

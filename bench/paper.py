@@ -95,7 +95,8 @@ def print_tables(means: pd.DataFrame, problems: list[Problem], methods: list[str
             [p.name, f"{p.floor:.2f}", *(_beside_paper(means, p.name, *c) for c in columns)]
             for p in problems
         ]
-        _print_table(f"Table {title}", ["data", "floor", *(c[0] for c in columns)], lines)
+        names = [f"cube {c[0]}" if c is sampled else c[0] for c in columns]
+        _print_table(f"Table {title}", ["data", "floor", *names], lines)
     for score, form in _FORMATS.items():
         groups = means[score].groupby(["method", "sampling"], sort=False)
         lines = [[*names, *(format(x, form) for x in own)] for names, own in groups]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import RandomState
 from sklearn.cluster import BisectingKMeans
 
-from bench.measure import median_seconds
+from bench.measure import beside, measured, median_seconds
 from bench.workloads import table
 from gpuclust.hierarchy.divisive import DivisiveClustering
 from gpuclust.metrics import within_cluster_score
@@ -32,18 +32,14 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
 def _diana(n: int) -> dict[str, Any]:
     X, model = table("blobs", n, 8), DivisiveClustering(device="cpu")
     model.fit(X)  # loads or compiles the kernels
-    seconds, _ = median_seconds(lambda: model.fit(X), 5)
-    row = {"work": f"DIANA, {n:,} x 8", "seconds": seconds}
+    row = measured(lambda: model.fit(X), 5)[0] | {"work": f"DIANA, {n:,} x 8"}
     if shutil.which("Rscript") is None:
         return row | {"peer": "missing: needs Rscript"}
     with tempfile.TemporaryDirectory() as folder:
         X.tofile(data := Path(folder, "table.bin"))
         output = subprocess.check_output(["Rscript", "-", data], input=_PEER, text=True)
     peer_seconds, *heights = map(float, output.split())
-    return row | {
-        "peer": "R diana",
-        "peer seconds": peer_seconds,
-        "ratio": peer_seconds / seconds,
+    return beside(row, "R diana", peer_seconds) | {
         "agrees": bool(np.allclose(model.linkage_matrix_[:, 2], heights, rtol=1e-9)),
     }
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bench.cpu.hierarchy import alone, beside_peers
-from bench.measure import Job
+from bench.trees import Job, alone, beside_peers
 
 _LIMIT = 1.5e9  # of 40 GB, for 100,000 rows
 

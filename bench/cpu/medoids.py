@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from bench.measure import median_seconds
+from bench.ceiling import share
+from bench.measure import beside, measured, median_seconds
 from bench.workloads import table
 from gpuclust import KMedoids
 from gpuclust.ops.host import thread_count
@@ -25,15 +26,15 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
         table("blobs", 100 * n, _D),
         KMedoids(_K, method="clara", random_state=0, device="cpu"),
     )
-    seconds, _ = median_seconds(lambda: clara.fit(X), repeats)
-    yield {"work": f"CLARA, blobs, {len(X):,} x {_D}, k = {_K}", "seconds": seconds}
+    row, _ = measured(lambda: clara.fit(X), repeats)
+    yield {"work": f"CLARA, blobs, {len(X):,} x {_D}, k = {_K}", **row}
 
 
 def _beside_peer(kind: str, n: int, repeats: int) -> dict[str, Any]:
     X, start = table(kind, n, _D), np.random.default_rng(0).choice(n, _K, replace=False)
     KMedoids(_K, device="cpu").fit(X[:500])  # loads or compiles the kernels
-    seconds, model = median_seconds(lambda: KMedoids(_K, init=start, device="cpu").fit(X), repeats)
-    row = {"work": f"k-medoids, {kind}, {n:,} x {_D}, k = {_K}", "seconds": seconds}
+    row, model = measured(lambda: KMedoids(_K, init=start, device="cpu").fit(X), repeats)
+    row = share(row, n * n / 2 * _D) | {"work": f"k-medoids, {kind}, {n:,} x {_D}, k = {_K}"}
     if find_spec("kmedoids") is None:
         return row | {"peer": "none; pip install kmedoids"}
     import kmedoids
@@ -42,10 +43,7 @@ def _beside_peer(kind: str, n: int, repeats: int) -> dict[str, Any]:
         return kmedoids.fasterpam(cdist(X, X), start.copy(), n_cpu=thread_count())
 
     peer_seconds, theirs = median_seconds(peer, repeats)
-    return row | {
-        "peer": "cdist + kmedoids.fasterpam",
-        "peer seconds": peer_seconds,
-        "ratio": peer_seconds / seconds,
+    return beside(row, "cdist + kmedoids.fasterpam", peer_seconds) | {
         "cost over peer's": f"{model.inertia_ / theirs.loss:.5f}",
         "agrees": bool(model.inertia_ <= _COST_MARGIN * theirs.loss),
     }

@@ -10,7 +10,8 @@ import numpy as np
 import sklearn.mixture
 from sklearn.exceptions import ConvergenceWarning
 
-from bench.measure import median_seconds
+from bench.ceiling import share
+from bench.measure import beside, measured
 from gpuclust import GaussianMixture, LatentClassMixture
 
 Row = dict[str, Any]
@@ -56,28 +57,24 @@ def plain_em(X: np.ndarray, k: int, kind: str) -> dict[str, Any]:
     }
 
 
-def timed_fit(model: Any, X: Any, repeats: int) -> float:
+def timed_fit(model: Any, X: Any, repeats: int) -> Row:
     """After a warm-up on a few rows, which loads or compiles the kernels."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(X[: min(4000, X.shape[0]), :])
-        return median_seconds(lambda: model.fit(X), repeats)[0]
+        return measured(lambda: model.fit(X), repeats)[0]
 
 
 def _gaussians(kind: str, spread: float, n: int, d: int, k: int, repeats: int) -> Row:
     X = blobs(n, d, k, spread)
     ours = GaussianMixture(**plain_em(X, k, kind), accelerate=False, device="cpu")
     peer = sklearn.mixture.GaussianMixture(**plain_em(X, k, kind))
-    seconds, peer_seconds = timed_fit(ours, X, repeats), timed_fit(peer, X, 1)
+    row = beside(timed_fit(ours, X, repeats), "scikit-learn", timed_fit(peer, X, 1)["seconds"])
     error = max(
         np.abs(getattr(ours, name) - getattr(peer, name)).max()
         for name in ("weights_", "means_", "covariances_")
     )
-    return {
+    return share(row, ITERATIONS * n * k * d * (d + 1 if kind == "full" else 4)) | {
         "work": f"EM, {kind}, {n:,} x {d}, k = {k}, {'apart' if spread > 1 else 'overlapping'}",
-        "seconds": seconds,
-        "peer": "scikit-learn",
-        "peer seconds": peer_seconds,
-        "ratio": peer_seconds / seconds,
         "parameter error": error,
         "agrees": bool(error < 1e-5 and ours.n_iter_ == peer.n_iter_),
     }
@@ -91,8 +88,8 @@ def _latent_classes(n: int, d: int, levels: int, k: int, repeats: int) -> Row:
     ours = LatentClassMixture(
         **options, categorical="all", max_iter=ITERATIONS, tol=0, accelerate=False, device="cpu"
     )
-    seconds = timed_fit(ours, X, repeats)
-    row = {"work": f"EM, latent class, {n:,} x {d}, {levels} levels, k = {k}", "seconds": seconds}
+    row = timed_fit(ours, X, repeats)
+    row["work"] = f"EM, latent class, {n:,} x {d}, {levels} levels, k = {k}"
     if find_spec("stepmix") is None:
         return row | {"peer": "none; pip install stepmix"}
     from stepmix import StepMix
@@ -109,12 +106,9 @@ def _latent_classes(n: int, d: int, levels: int, k: int, repeats: int) -> Row:
     peer = FromOurStart(
         **options, **quiet, measurement="categorical", max_iter=ITERATIONS, abs_tol=0, rel_tol=0
     )
-    peer_seconds = timed_fit(peer, X, repeats)
+    row = beside(row, "StepMix", timed_fit(peer, X, repeats)["seconds"])
     error = np.abs(ours.predict_proba(X) - peer.predict_proba(X)).max()
     return row | {
-        "peer": "StepMix",
-        "peer seconds": peer_seconds,
-        "ratio": peer_seconds / seconds,
         "probability error": error,
         "agrees": bool(error < 1e-6),
     }
@@ -125,7 +119,7 @@ def _memory(n: int, d: int, k: int) -> Row:
     X = blobs(n, d, k, 4)
     model = GaussianMixture(k, max_iter=5, random_state=0, device="cpu")  # enough for a leap
     tracemalloc.start()
-    seconds = timed_fit(model, X, 1)
+    seconds = timed_fit(model, X, 1)["seconds"]
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return {
@@ -133,5 +127,5 @@ def _memory(n: int, d: int, k: int) -> Row:
         "seconds": seconds,
         "passes": model.n_iter_,
         "data MB": X.nbytes / 1e6,
-        "added MB": peak / 1e6,
+        "MB": f"+{peak / 1e6:,.0f}",
     }

@@ -11,7 +11,8 @@ import pandas as pd
 import sklearn.cluster
 from sklearn.metrics import adjusted_rand_score
 
-from bench.measure import median_seconds
+from bench.ceiling import share
+from bench.measure import beside, measured, median_seconds
 from bench.workloads import table
 from gpuclust import KMeans, KPrototypes
 
@@ -30,7 +31,7 @@ def rows(quick: bool) -> Iterator[Row]:
             row = _k_means(kind, n // shrink, d, k, repeats)
             ratios.append(row["ratio"])
             yield row
-        target = {"target": "2x, and none below 1x"} if kind == "blobs" else {}
+        target = {"target": "3x"} if kind == "blobs" else {}
         yield {"work": f"k-means, {kind}, geometric mean", "ratio": geometric_mean(ratios)} | target
     yield _k_prototypes(50_000 // shrink, repeats) | {"target": "150x"}
 
@@ -59,19 +60,16 @@ def _k_means(kind: str, n: int, d: int, k: int, repeats: int) -> Row:
     } | ({"faiss": by_faiss} if find_spec("faiss") else {})
     for call in (ours, *peers.values()):
         call(X[: 4 * k])
-    seconds, model = median_seconds(partial(ours, X), repeats)
+    row, model = measured(partial(ours, X), repeats)
     theirs = {name: median_seconds(partial(call, X), repeats) for name, call in peers.items()}
     peer = min(theirs, key=lambda name: theirs[name][0])
-    share = _cost(X, model.cluster_centers_) / _cost(X, theirs[peer][1])
-    return {
+    cost = _cost(X, model.cluster_centers_) / _cost(X, theirs[peer][1])
+    row = share(row, n * d * k * model.n_iter_, "float32")
+    return beside(row, peer, theirs[peer][0]) | {
         "work": f"k-means, {kind}, {n:,} x {d} float32, k = {k}",
-        "seconds": seconds,
         "iterations": model.n_iter_,
-        "peer": peer,
-        "peer seconds": theirs[peer][0],
-        "ratio": theirs[peer][0] / seconds,
-        "cost over peer's": f"{share:.5f}",  # lower where empty clusters are re-seeded better
-        "agrees": bool(share <= _COST_MARGIN),
+        "cost over peer's": f"{cost:.5f}",  # lower where empty clusters are re-seeded better
+        "agrees": bool(cost <= _COST_MARGIN),
     }
 
 
@@ -102,8 +100,8 @@ def _k_prototypes(n: int, repeats: int) -> Row:
         return KPrototypes(k, **options).fit(frame)
 
     ours()
-    seconds, model = median_seconds(ours, repeats)
-    row = {"work": f"k-prototypes, {n:,} x (6 + 8), k = {k}", "seconds": seconds}
+    row, model = measured(ours, repeats)
+    row["work"] = f"k-prototypes, {n:,} x (6 + 8), k = {k}"
     if find_spec("kmodes") is None:
         return row | {"peer": "none; pip install kmodes"}
     from kmodes.kprototypes import KPrototypes as Peer
@@ -112,12 +110,9 @@ def _k_prototypes(n: int, repeats: int) -> Row:
     init = [start.iloc[:, :6].to_numpy(copy=True), np.column_stack(levels)]
     peer = Peer(k, gamma=1, init=init, n_init=1, max_iter=most)
     peer_seconds, _ = median_seconds(lambda: peer.fit(frame, categorical=list(range(6, 14))), 1)
-    return row | {
+    return beside(row, "kmodes", peer_seconds) | {
         "iterations": model.n_iter_,
-        "peer": "kmodes",
-        "peer seconds": peer_seconds,
         "peer iterations": peer.n_iter_,
-        "ratio": peer_seconds / seconds,
         "cost over peer's": f"{model.inertia_ / peer.cost_:.5f}",
         "ARI with peer": adjusted_rand_score(model.labels_, peer.labels_),
         "agrees": bool(model.inertia_ <= 1.01 * peer.cost_),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.measure import median_seconds
+from bench.measure import beside, measured
 from gpuclust.sampling import cube_sample, inclusion_probabilities
 
 _COLUMNS = 10
@@ -51,11 +51,10 @@ def _imbalance(X: np.ndarray, probabilities: np.ndarray, chosen: np.ndarray) -> 
 
 def _alone(n: int, repeats: int) -> dict[str, Any]:
     X, probabilities = _problem(n)
-    seconds, chosen = median_seconds(lambda: cube_sample(X, probabilities, random_state=0), repeats)
+    row, chosen = measured(lambda: cube_sample(X, probabilities, random_state=0), repeats)
     imbalance = _imbalance(X, probabilities, chosen)
-    return {
+    return row | {
         "work": f"cube, {n:,} x {_COLUMNS}",
-        "seconds": seconds,
         "imbalance": imbalance,
         "agrees": len(chosen) == round(_FRACTION * n) and imbalance < 1,
     }
@@ -75,9 +74,6 @@ def _beside_peer(row: dict[str, Any], n: int) -> dict[str, Any]:
         return missing
     done.check_returncode()
     seconds, *chosen = map(float, done.stdout.split())
-    return row | {
-        "peer": "R samplecube",
-        "peer seconds": seconds,
-        "ratio": seconds / row["seconds"],
+    return beside(row, "R samplecube", seconds) | {
         "peer imbalance": _imbalance(X, probabilities, np.array(chosen, int)),
     }

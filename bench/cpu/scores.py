@@ -8,7 +8,8 @@ import sklearn.metrics
 from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import pdist
 
-from bench.measure import median_seconds
+from bench.ceiling import share
+from bench.measure import beside, measured, median_seconds
 from bench.workloads import table
 from gpuclust import KMeans, linkage, metrics
 
@@ -17,8 +18,9 @@ _K, _D = 20, 16
 
 def rows(quick: bool) -> Iterator[dict[str, Any]]:
     n, repeats = (1000, 1) if quick else (20_000, 3)
-    yield _beside_sklearn("silhouette", n, "float64", repeats) | {"target": "6x"}
-    yield _beside_sklearn("silhouette", n, "float32", repeats)
+    for dtype, target in ("float64", {"target": "6x"}), ("float32", {}):
+        row = _beside_sklearn("silhouette", n, dtype, repeats)
+        yield share(row, n * n / 2 * _D, dtype) | target
     yield _beside_sklearn("calinski_harabasz", 50 * n, "float64", repeats)
     yield _beside_sklearn("davies_bouldin", 50 * n, "float64", repeats)
 
@@ -50,13 +52,9 @@ def _beside_sklearn(score: str, n: int, dtype: str, repeats: int) -> dict[str, A
 def _compare(
     work: str, ours: Callable[[], float], peer: str, theirs: Callable[[], float], repeats: int
 ) -> dict[str, Any]:
-    seconds, found = median_seconds(ours, repeats)
+    row, found = measured(ours, repeats)
     peer_seconds, expected = median_seconds(theirs, repeats)
-    return {
+    return beside(row, peer, peer_seconds) | {
         "work": work,
-        "seconds": seconds,
-        "peer": peer,
-        "peer seconds": peer_seconds,
-        "ratio": peer_seconds / seconds,
         "agrees": bool(np.isclose(found, expected, rtol=1e-6)),
     }

@@ -11,7 +11,7 @@ import sklearn.cluster
 from sklearn.metrics import adjusted_rand_score
 
 from bench.labelled import labelled_blobs
-from bench.measure import median_seconds
+from bench.measure import beside, measured, median_seconds
 from gpuclust.ops.host import thread_count
 from gpuclust.spectral.estimator import SpectralClustering
 
@@ -30,18 +30,14 @@ def _compare(kind: str, n: int, d: int, repeats: int) -> dict[str, Any]:
     X, truth = labelled_blobs(kind, n, d, _K)
     ours = SpectralClustering(_K, random_state=0, device="cpu")
     ours.fit(labelled_blobs(kind, 3000, d, _K)[0])  # loads or compiles the kernels
-    seconds, labels = median_seconds(partial(ours.fit_predict, X), repeats)
+    row, labels = measured(partial(ours.fit_predict, X), repeats)
     # ARPACK factorises the graph, which takes minutes with many columns.
     solvers = ["lobpcg"] + ["arpack"] * (d <= 3) + ["amg"] * bool(find_spec("pyamg"))
     peers = {solver: _peer(solver, X) for solver in solvers}
     fastest = min(peers, key=lambda solver: peers[solver][0])
     ari, peer_ari = (adjusted_rand_score(truth, found) for found in (labels, peers[fastest][1]))
-    return {
+    return beside(row, f"scikit-learn {fastest}", peers[fastest][0]) | {
         "work": f"spectral, {kind} blobs, {n:,} x {d}, k = {_K}",
-        "seconds": seconds,
-        "peer": f"scikit-learn {fastest}",
-        "peer seconds": peers[fastest][0],
-        "ratio": peers[fastest][0] / seconds,
         "ARI": f"{ari:.4f}",
         "peer ARI": f"{peer_ari:.4f}",
         "agrees": ari >= peer_ari - 0.01,

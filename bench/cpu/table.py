@@ -2,10 +2,7 @@
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +11,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-_CHECKOUT = Path(__file__).parents[2]
+from bench.command import CHECKOUT, run
+
 _K, _NUMERIC, _CATEGORICAL = 8, 7, 8
 
 
@@ -22,7 +20,7 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         yield from _mixed_rows(folder, 2000 if quick else 1_000_000)
-        data = Path(os.environ.get("GPUCLUST_DATA", _CHECKOUT.parent / "shared" / "data"))
+        data = Path(os.environ.get("GPUCLUST_DATA", CHECKOUT.parent / "shared" / "data"))
         adult = data.resolve() / "uci" / "adult_full.csv.gz"
         if adult.exists() and not quick:
             flags = (adult, "--report", folder / "report.html", "-o", folder / "out.csv")
@@ -67,24 +65,5 @@ def _mixed_rows(folder: Path, n: int) -> Iterator[dict[str, Any]]:
 
 
 def _run(*flags: Any) -> dict[str, Any]:
-    """The process reports its own peak, since a child's `ru_maxrss` starts at its parent's."""
-    command = [sys.executable, "-c", _MEASURED, "cluster", *map(str, flags), "--device", "cpu"]
-    start = time.perf_counter()
-    done = subprocess.run([*command, "--json"], cwd=_CHECKOUT, capture_output=True, check=True)
-    seconds = time.perf_counter() - start
-    peak = float(done.stderr.split()[-1])
-    return {"seconds": seconds, "peak MB": round(peak), "k": json.loads(done.stdout)["n_clusters"]}
-
-
-_MEASURED = """
-import resource, sys
-from gpuclust.cli import main
-try:
-    main()
-finally:
-    if sys.platform == "linux":
-        peak = 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-    else:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(peak / 1e6, file=sys.stderr)
-"""
+    row, printed = run("cluster", *flags, "--device", "cpu", "--json")
+    return row | {"k": json.loads(printed)["n_clusters"]}

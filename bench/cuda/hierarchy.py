@@ -8,7 +8,8 @@ from scipy.spatial.distance import cdist
 
 import gpuclust
 from bench.measure import median_seconds
-from bench.workloads import height_error, table
+from bench.trees import height_error
+from bench.workloads import table
 from gpuclust.ops import gpu
 from gpuclust.ops.cuda import CudaOps
 from gpuclust.ops.records import Method

@@ -26,7 +26,7 @@ def rows(quick: bool) -> Iterator[Row]:
             X = blobs(n, d, k, spread).astype(np.float32)
             options, on_device = plain_em(X, k, kind), device.upload(X)
             ours = GaussianMixture(**options, accelerate=False)
-            seconds = timed_fit(ours, on_device, 1 if quick else 3)
+            seconds = timed_fit(ours, on_device, 1 if quick else 3)["seconds"]
             expected = GaussianMixture(**options, accelerate=False, device="cpu")
             timed_fit(expected, X, 1)
             row: Row = {
@@ -53,7 +53,7 @@ def _peer(options: dict[str, Any], X: Any, upload: Any) -> Row:
         sklearn.config_context(array_api_dispatch=True),
     ):
         try:
-            seconds = timed_fit(peer, X, 1)  # each of its iterations waits for the GPU
+            seconds = timed_fit(peer, X, 1)["seconds"]  # it waits for the GPU in each iteration
         except ValueError as error:  # it finds some float32 covariances ill-defined
             return {"peer": f"scikit-learn failed: {error}"}
     return {

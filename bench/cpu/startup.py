@@ -1,0 +1,20 @@
+"""What a new user waits for."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+
+from bench.command import CHECKOUT, run
+from bench.measure import Row, median_seconds
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    command = [sys.executable, "-m", "gpuclust", "--help"]
+    ask = partial(subprocess.run, command, cwd=CHECKOUT, capture_output=True, check=True)
+    yield {"work": "gpuclust --help", "seconds": median_seconds(ask, 5)[0], "target": "0.4 s"}
+    with tempfile.TemporaryDirectory() as cache:
+        for when, target in ("the first time", "20 s"), ("kernels cached", "3 s"):
+            row, _ = run("demo", **({} if quick else {"NUMBA_CACHE_DIR": cache}))
+            yield {"work": f"gpuclust demo, {when}", **row, "target": target}
