@@ -22,7 +22,7 @@ class Leaves(NamedTuple):
 
 
 @inlined
-def _insert(value: float, index: int, indices: np.ndarray, found: np.ndarray) -> None:
+def insert(value: float, index: int, indices: np.ndarray, found: np.ndarray) -> None:
     """In place of the last of a sorted list."""
     at = len(found) - 1
     while at and precedes(value, index, found[at - 1], indices[at - 1]):
@@ -38,7 +38,7 @@ def select(block: np.ndarray, start: int, indices: np.ndarray, found: np.ndarray
         distances, worst = block[i], found[i, -1]
         for j in range(len(distances)):
             if distances[j] < worst and j != start + i:
-                _insert(distances[j], j, indices[i], found[i])
+                insert(distances[j], j, indices[i], found[i])
                 worst = found[i, -1]
 
 
@@ -83,7 +83,7 @@ def _offer(
     for j in range(count if hits else 0):
         value, index = candidates[j], columns[j]
         if value <= worst and index != row and precedes(value, index, worst, indices[-1]):
-            _insert(value, index, indices, found)
+            insert(value, index, indices, found)
             worst = found[-1]
 
 

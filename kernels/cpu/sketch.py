@@ -135,7 +135,7 @@ def bound_one(sketch: Sketch, panel: int, query: np.ndarray, bounds: np.ndarray)
 
 
 @inlined
-def _bound_many(sketch: Sketch, panel: int, queries: np.ndarray, bounds: np.ndarray) -> None:
+def bound_many(sketch: Sketch, panel: int, queries: np.ndarray, bounds: np.ndarray) -> None:
     """`bound_one` for a multiple of four queries, which share each slab while it is cached."""
     norms, coordinates = sketch.norms[panel], sketch.coordinates[panel]
     for i in range(len(queries)):
@@ -184,7 +184,7 @@ def nearest(
         )
         for i in range(len(rows)):
             if i & (batch - 1) == 0:
-                _bound_many(sketch, panel, queries[i : min(i + batch, filled)], scratch)
+                bound_many(sketch, panel, queries[i : min(i + batch, filled)], scratch)
             bounds = scratch[(i & (batch - 1)) * WIDTH :]
             row, value, key, mass = rows[i], best[i], keys[i], queries[i, -1]
             # Among equal rows only the key can improve, and it is at least the gap in row numbers.

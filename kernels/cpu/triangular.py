@@ -1,34 +1,112 @@
-"""Solve L D L' Y = X for many right-hand sides, in two passes over the sparse factor."""
+"""The sparse factorisation L D L' of a definite matrix, and solutions for many right-hand sides.
+
+Row k of L solves a triangular system in the rows above it, and is nonzero only on paths of the
+elimination tree (Liu, 1990). Successive rows share most of their paths, so they share a vector.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from numpy import uint32
+from numpy import uint32, uint64
 
 from gpuclust.kernels.cpu.hints import on_stack, wide_vectors
-from gpuclust.kernels.cpu.jit import kernel
+from gpuclust.kernels.cpu.jit import inlined, kernel
+from gpuclust.kernels.cpu.octets import LANES, subtract_row
 
-LANES = 8  # right-hand sides that share a vector
+
+class Factor(NamedTuple):
+    """L by columns, without its unit diagonal, and D."""
+
+    starts: np.ndarray
+    stops: np.ndarray
+    rows: np.ndarray
+    entries: np.ndarray
+    pivots: np.ndarray
 
 
 @kernel
-def solve(
-    starts: np.ndarray, rows: np.ndarray, entries: np.ndarray, pivots: np.ndarray, X: np.ndarray
+def elimination_tree(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    parents: np.ndarray,
+    counts: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
-    """In place, for X of shape (n, LANES). L is in CSC form, with zeros for its unit diagonal."""
+    """Of a CSR matrix. Parents start at -1, and the counts of L's columns at 0."""
+    for k in range(len(parents)):
+        seen[k] = k
+        for at in range(starts[k], starts[k + 1]):
+            j = uint32(columns[at])
+            while j < k and seen[j] != k:
+                if parents[j] < 0:
+                    parents[j] = k
+                seen[j], counts[j], j = k, counts[j] + 1, uint32(parents[j])
+
+
+@inlined
+def _eliminate(factor: Factor, j: int, own: np.ndarray, X: np.ndarray) -> None:
+    """Subtract column j of L, times `own`."""
+    for at in range(factor.starts[j], factor.stops[j]):
+        subtract_row(X, factor.rows[uint64(at)], factor.entries[uint64(at)], own, 0)
+
+
+@kernel
+def factorise(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    parents: np.ndarray,
+    factor: Factor,
+    seen: np.ndarray,
+    stack: np.ndarray,
+    X: np.ndarray,
+) -> None:
+    """Fill the empty columns of `factor`. X is (n, LANES) zeros, and `seen` starts at -1."""
+    wide_vectors()
+    n, own = len(parents), on_stack(X, LANES)
+    for first in range(0, n, LANES):
+        last = min(first + LANES, n)
+        top = n - (last - first)  # from here on, the stack lists columns before their parents
+        for k in range(first, last):
+            stack[top + k - first] = k
+        for k in range(first, last):
+            for at in range(starts[k], starts[k + 1]):
+                j, length = columns[at], 0
+                if j <= k:
+                    X[j, k - first] = values[at]
+                while j < first and seen[j] != first:
+                    stack[length], seen[j], length, j = j, first, length + 1, parents[j]
+                for step in range(length - 1, -1, -1):
+                    top -= 1
+                    stack[top] = stack[step]
+        for j in stack[top:]:
+            for lane in range(LANES):
+                own[lane], X[j, lane] = X[j, lane], 0
+            if j >= first:
+                factor.pivots[j] = own[j - first]
+            at, inverse = factor.stops[j], 1 / factor.pivots[j]
+            for lane in range(max(j + 1 - first, 0), last - first):
+                if own[lane]:
+                    factor.rows[at], factor.entries[at] = first + lane, own[lane] * inverse
+                    at += 1
+            factor.stops[j] = at
+            _eliminate(factor, j, own, X)
+
+
+@kernel
+def solve(factor: Factor, X: np.ndarray) -> None:
+    """In place, for X of shape (n, LANES)."""
     wide_vectors()
     own = on_stack(X, LANES)
     for j in range(len(X)):
         for lane in range(LANES):
             own[lane] = X[j, lane]
-        for at in range(starts[j], starts[j + 1]):
-            row, entry = uint32(rows[uint32(at)]), entries[uint32(at)]
-            for lane in range(LANES):
-                X[row, lane] -= entry * own[lane]
+        _eliminate(factor, j, own, X)
     for j in range(len(X) - 1, -1, -1):
+        inverse = 1 / factor.pivots[j]
         for lane in range(LANES):
-            own[lane] = X[j, lane] / pivots[j]
-        for at in range(starts[j], starts[j + 1]):
-            row, entry = uint32(rows[uint32(at)]), entries[uint32(at)]
-            for lane in range(LANES):
-                own[lane] -= entry * X[row, lane]
+            own[lane] = X[j, lane] * inverse
+        for at in range(factor.starts[j], factor.stops[j]):
+            subtract_row(own, 0, factor.entries[uint64(at)], X, factor.rows[uint64(at)])
         for lane in range(LANES):
             X[j, lane] = own[lane]

@@ -51,8 +51,9 @@ def test_skipped_panels_hold_no_neighbour(metric, d):
     assert_allclose(found.values, np.take_along_axis(distances, found.indices, 1), atol=1e-12)
 
 
-def test_ties_across_panels():
-    X = np.random.default_rng(0).integers(12, size=(1200, 2)).astype(float)
+@pytest.mark.parametrize(("levels", "d"), [(12, 2), (2, 9), (1, 9), (3, 40)])
+def test_ties_across_panels(levels, d):
+    X = 1e6 + np.random.default_rng(0).integers(levels, size=(1200, d))
     assert_array_equal(search(X, 15).indices, oracle.neighbours(cdist(X, X), 15)[0])
 
 

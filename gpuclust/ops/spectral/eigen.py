@@ -18,6 +18,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.spectral.factor import permuted
 from gpuclust.ops.spectral.inverse import inverse_iteration
 
 _DENSE = 256  # vertices up to which LAPACK is quicker
@@ -48,6 +49,8 @@ def least_eigenpairs(
     if n <= max(_DENSE, 5 * count):
         laplacian = np.eye(n) - adjacency.toarray() + 3 * np.outer(null, null)
         return Eigenpairs(*scipy.linalg.eigh(laplacian, subset_by_index=(0, count - 1)))
+    sweep = breadth_first_order(adjacency, 0, return_predecessors=False)
+    adjacency, null = permuted(adjacency, sweep), null[sweep]  # neighbours are then near in memory
     if is_thin(adjacency):
         tolerances = np.where(np.arange(count) < used, _FINE, _COARSE)
         vectors = inverse_iteration(adjacency, null, tolerances, rng)
@@ -55,7 +58,7 @@ def least_eigenpairs(
         vectors = _lanczos(adjacency, null, count, rng, is_cupy_namespace(ops.xp))
     values = _rayleigh(adjacency, vectors)
     order = np.argsort(values, kind="stable")
-    return Eigenpairs(values[order], vectors[:, order])
+    return Eigenpairs(values[order], vectors[np.ix_(np.argsort(sweep), order)])
 
 
 def is_thin(adjacency: csr_array) -> bool:

@@ -2,41 +2,14 @@
 
 import numpy as np
 import scipy.linalg
-from scipy.sparse import csr_array, eye_array
-from scipy.sparse.linalg import splu
+from scipy.sparse import csr_array
 
-from gpuclust.kernels.cpu import triangular
 from gpuclust.kernels.cpu.memory import aligned
+from gpuclust.kernels.cpu.octets import LANES
 from gpuclust.kernels.cpu.threads import for_ranges
+from gpuclust.ops.spectral.factor import Inverse
 
-_SHIFT = 1e-10  # makes the Laplacian definite, and is below the eigenvalues that matter
 _MAX_ITER = 60
-
-
-class Inverse:
-    """Of I - adjacency, with the vertices in `order`, which keeps the factor sparse."""
-
-    def __init__(self, adjacency: csr_array) -> None:
-        matrix = (1 + _SHIFT) * eye_array(adjacency.shape[0], format="csr") - adjacency
-        # It is symmetric and definite, so it needs no pivoting, and U is D L'.
-        options = {"SymmetricMode": True, "Equil": False}
-        factors = splu(matrix.T, "MMD_AT_PLUS_A", 0, relax=1, panel_size=4, options=options)
-        self.order, self.lower = np.argsort(factors.perm_c), factors.L
-        self.pivots = factors.U.diagonal()
-        self.lower.data[self.lower.data > 0] = 0  # the rest is negative, as in the matrix
-
-    def times(self, X: np.ndarray) -> np.ndarray:
-        """X has a multiple of `LANES` columns."""
-        lower, result = self.lower, np.empty(X.shape)
-
-        def task(start: int, stop: int) -> None:
-            part = aligned((len(X), triangular.LANES), np.float64)
-            part[:] = X[:, start:stop]
-            triangular.solve(lower.indptr, lower.indices, lower.data, self.pivots, part)
-            result[:, start:stop] = part
-
-        for_ranges(task, X.shape[1], triangular.LANES, lower.nnz * X.shape[1])
-        return result
 
 
 def inverse_iteration(
@@ -46,22 +19,35 @@ def inverse_iteration(
 
     A tolerance is the angle by which a further step may turn the vector.
     """
-    inverse, count = Inverse(adjacency), len(tolerances)
-    width = -(-(count + count // 4 + 4) // triangular.LANES) * triangular.LANES
-    null = null[inverse.order]
+    inverse, count, n = Inverse(adjacency), len(tolerances), len(null)
+    width = -(-(count + count // 4 + 4) // LANES) * LANES
+    null, panels = null[inverse.order], aligned((width // LANES, n, LANES), np.float64)
+    X, Y, products = rng.random((n, width)), np.empty((n, width)), np.empty((2, width, width))
 
-    def deflated(X: np.ndarray) -> np.ndarray:
-        return scipy.linalg.blas.dger(-1, null @ X, null, a=X.T, overwrite_a=True).T
+    def invert(start: int, stop: int) -> None:
+        panel = panels[start // LANES]
+        panel[:] = X[:, start:stop]
+        inverse.apply(panel)
+        scipy.linalg.blas.dger(-1, null @ panel, null, a=panel.T, overwrite_a=True)
+        Y[:, start:stop] = panel
 
-    X = deflated(inverse.times(deflated(rng.random((len(null), width)) - 0.5)))
-    X = scipy.linalg.qr(X, mode="economic", check_finite=False)[0]
+    def multiply(which: int, _: int) -> None:
+        np.matmul(Y.T, (Y, X)[which], out=products[which])
+
+    work = len(inverse.factor.rows) * width
+    X -= 0.5
+    scipy.linalg.blas.dger(-1, null @ X, null, a=X.T, overwrite_a=True)
+    for_ranges(invert, width, LANES, work)
+    X = np.ascontiguousarray(scipy.linalg.qr(Y, mode="economic", check_finite=False)[0])
     for _ in range(_MAX_ITER):
-        Y = deflated(inverse.times(X))
-        overlaps, energies = Y.T @ Y, Y.T @ X
+        for_ranges(invert, width, LANES, work)
+        for_ranges(multiply, 2, 1, X.size * width)
+        overlaps, energies = products
         norms = np.sqrt(overlaps.diagonal())
         turns = 1 - (energies.diagonal() / norms)[:count] ** 2
         scales = np.outer(norms, norms)
-        X = Y @ (scipy.linalg.eigh(energies / scales, overlaps / scales)[1] / norms[:, None])
+        rotation = scipy.linalg.eigh(energies / scales, overlaps / scales)[1] / norms[:, None]
+        np.matmul(Y, rotation, out=X)
         if (turns < tolerances**2).all():
             return X[np.argsort(inverse.order), :count]
     return None
