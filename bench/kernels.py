@@ -4,6 +4,7 @@ This needs no GPU, but the test-cuda extra.
 """
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -46,10 +47,10 @@ def _print_launches() -> None:
 
     X = table("blobs", 1000, 4, "float32")
     on_gpu: dict[str, Any] = {"device": "cuda"}
-    seeded = on_gpu | {"random_state": 0}
+    seeded: dict[str, Any] = on_gpu | {"random_state": 0}
     fits: dict[str, Callable[[], Any]] = {
         **{
-            f"{method} linkage": lambda m=method: gc.linkage(X, m, **on_gpu)  # type: ignore[misc]
+            f"{method} linkage": partial(gc.linkage, X, method, **on_gpu)
             for method in ("ward", "average", "single", "centroid")
         },
         "k-means, k = 4": lambda: gc.KMeans(4, **seeded).fit(X),

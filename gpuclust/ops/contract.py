@@ -38,7 +38,7 @@ class Ops(ABC):
 
     @abstractmethod
     def download(self, *arrays: Array) -> list[np.ndarray]:
-        """The arrays on the host, after one wait."""
+        """The arrays on the host, after one wait. With none, it only waits."""
 
     @abstractmethod
     def free_memory(self) -> float:

@@ -123,7 +123,10 @@ def _cupy(
     on_gpu = import_module("cupyx.scipy.sparse").csr_matrix(parts, shape=matrix.shape)
     product = _deflated(on_gpu, cupy.asarray(known.T, order="C"))
     operator = linalg.LinearOperator(matrix.shape, product, dtype=np.float64)
-    pairs = linalg.eigsh(operator, count, which="LA", v0=cupy.asarray(start), tol=tolerance)
+    try:
+        pairs = linalg.eigsh(operator, count, which="LA", v0=cupy.asarray(start), tol=tolerance)
+    except np.linalg.LinAlgError:  # NaN has reached its small eigenproblem
+        return _scipy(matrix, known, count, start, tolerance)
     values, vectors = (cupy.asnumpy(part) for part in pairs)
     residuals = _deflated(matrix, known.T)(vectors) - vectors * values
     overlaps = vectors.T @ vectors - np.eye(count)
