@@ -112,7 +112,9 @@ class HostBlocks(Blocks):
             for function in functions.values():
                 block, coming = coming.result(), reader.submit(read_next)
                 assert block is not None
-                yield block.visit(function)
+                result = block.visit(function)
+                ops.download()  # the reader's stream may overwrite a block as soon as it is dropped
+                yield result
 
     def _loaded(self, number: int, loader: Loader | None) -> Block:
         start, size = self._starts[number], self.sizes[number]

@@ -105,6 +105,8 @@ def refuse_dask(data: Any, name: str) -> None:
 def as_source(data: Any, name: str) -> Source:
     """Accept an array of any array-API library, nested lists, or a pandas or polars frame."""
     refuse_dask(data, name)
+    if type(data).__module__.startswith("cupyx.scipy.sparse"):
+        raise TypeError(f"{name} is a sparse matrix on a GPU; use {name}.get() or {name}.toarray()")
     if scipy.sparse.issparse(data):
         raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray()")
     columns = list(data.columns) if hasattr(data, "columns") else None

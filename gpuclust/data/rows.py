@@ -14,7 +14,7 @@ from gpuclust.ops.transfer import to_kind_of, to_numpy
 
 def take_rows(table: Any, rows: slice | np.ndarray) -> Any:
     """Some rows of a frame or an array, as one of the same kind."""
-    if isinstance(table, pd.DataFrame):
+    if hasattr(table, "iloc"):  # pandas' and cuDF's
         return table.iloc[rows]
     if is_frame(table) or isinstance(table, np.ndarray) or scipy.sparse.issparse(table):
         return table[rows]

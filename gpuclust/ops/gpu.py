@@ -15,6 +15,8 @@ _INSTALL = (
     "install gpuclust with the extra that matches the CUDA version shown by nvidia-smi, "
     'for example pip install ".[cuda13]" or ".[cuda12]" in its checkout'
 )
+_LARGEST_PINNED = 1 << 28  # bytes; a block of a streamed table is no larger
+_OUT_OF_MEMORY = ("cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY")  # runtime's, driver's
 
 
 class GpuUnavailableError(RuntimeError):
@@ -36,6 +38,7 @@ class Gpu:
         """Make this the current device. Every other method expects that, and so does `xp`.
 
         array-api-compat accepts `device=` for CuPy, but allocates on the current device.
+        A lack of memory is always a `MemoryError`, although only CuPy's pool raises one itself.
         """
         import cupy
 
@@ -43,6 +46,13 @@ class Gpu:
         try:
             with self.device:
                 yield
+        except Exception as error:
+            if not _is_out_of_memory(error):
+                raise
+            raise MemoryError(
+                f"cuda:{self.index} has run out of memory ({error}). "
+                'Use float32 data, fewer rows or device="cpu".'
+            ) from error
         finally:
             # CuPy's `with` need not return to a device that was chosen by `Device.use`.
             cupy.cuda.runtime.setDevice(previous)
@@ -52,7 +62,8 @@ class Gpu:
         """Activate, and queue this thread's work on a second stream. It is finished on leaving.
 
         CuPy copies from the host through its pool of pinned buffers, without waiting, so uploads
-        in here overlap the kernels of other streams.
+        in here overlap the kernels of other streams. The memory of such an upload is reused by this
+        stream as soon as it is dropped, so wait for the kernels that read it before dropping it.
         """
         with self.activate(), _second_stream(self.index) as stream:
             try:
@@ -65,15 +76,41 @@ class Gpu:
         import cupy
 
         source = gpu_index_of(array)
-        if source not in (None, self.index):
-            # Our stream does not wait for work that is queued on another GPU.
-            cupy.cuda.Device(source).synchronize()
+        if source is not None and source != self.index:
+            return self._from_peer(array, Gpu(source))
+        if isinstance(array, np.ndarray) and array.nbytes > _LARGEST_PINNED:
+            return self._in_pieces(array)
         return cupy.asarray(array, order="C")
 
-    def download(self, *arrays: Any) -> list[np.ndarray]:
-        """Wait for the stream, once, and copy the arrays to the host."""
+    def _from_peer(self, array: Any, peer: "Gpu") -> Any:
+        """Neither GPU's streams wait for the other's, and the source may be freed on return."""
         import cupy
 
+        with peer.activate():
+            array = peer.upload(array)
+            peer.device.synchronize()
+        copied = cupy.asarray(array, order="C")
+        self.download()
+        return copied
+
+    def _in_pieces(self, array: np.ndarray) -> Any:
+        """`cupy.asarray` would pin as much host memory again, and its pool would keep that."""
+        import cupy
+
+        copied = cupy.empty(array.shape, array.dtype)
+        step = max(1, _LARGEST_PINNED * len(array) // array.nbytes)
+        for start in range(0, len(array), step):
+            piece = np.ascontiguousarray(array[start : start + step])
+            copied[start : start + step].set(piece)
+            self.download()
+        return copied
+
+    def download(self, *arrays: Any) -> list[np.ndarray]:
+        """Wait for the stream, once, and copy the arrays, if there are any, to the host."""
+        import cupy
+
+        if not arrays:
+            cupy.cuda.get_current_stream().synchronize()
         return [cupy.asnumpy(array) for array in arrays]
 
     def launch(
@@ -110,6 +147,14 @@ class Gpu:
         )
 
 
+def _is_out_of_memory(error: Exception) -> bool:
+    import cupy
+
+    if isinstance(error, MemoryError):  # and not the host's, or one that is already explained
+        return isinstance(error, cupy.cuda.memory.OutOfMemoryError)
+    return any(code in str(error) for code in _OUT_OF_MEMORY)
+
+
 @cache
 def _second_stream(index: int) -> Any:
     """One for each device, because CuPy's pool keeps the memory of each stream apart."""
@@ -130,7 +175,8 @@ def count_gpus() -> int:
     except RuntimeError as error:
         raise GpuUnavailableError(
             f"CuPy finds no NVIDIA GPU with a recent enough driver ({error}); "
-            "install or update the driver until nvidia-smi lists the GPU"
+            "install or update the driver until nvidia-smi lists the GPU. A process that was "
+            'forked after its parent used the GPU finds none either; start it by "spawn"'
         ) from error
     try:
         import_module("numba_cuda")
@@ -143,13 +189,35 @@ def count_gpus() -> int:
 
 
 def open_gpu(index: int | None = None) -> Gpu:
-    """The GPU with that number, or CuPy's current one."""
+    """The GPU with that number, or CuPy's current one, if it can take work."""
     count = count_gpus()
     import cupy
 
     if index is not None and index >= count:
         raise GpuUnavailableError(f"there is no GPU {index}; the last one is cuda:{count - 1}")
-    return Gpu(cupy.cuda.runtime.getDevice() if index is None else index)
+    gpu = Gpu(cupy.cuda.runtime.getDevice() if index is None else index)
+    _require_usable(gpu.index)
+    return gpu
+
+
+@cache  # of successes alone
+def _require_usable(index: int) -> None:
+    """A GPU is listed even if it is too old, too full for a context, or another process's alone."""
+    import cupy
+
+    gpu = Gpu(index)
+    if int(gpu.device.compute_capability) < 75 and cupy.cuda.runtime.runtimeGetVersion() >= 13000:
+        raise GpuUnavailableError(
+            f"cuda:{index} ({gpu.describe()}) is too old for CUDA 13, which needs capability 7.5"
+        )
+    try:
+        with gpu.activate():
+            gpu.free_memory()
+    except (MemoryError, RuntimeError) as error:
+        raise GpuUnavailableError(
+            f"cuda:{index} takes no work ({error.__cause__ or error}); "
+            "nvidia-smi shows what else is using it"
+        ) from error
 
 
 def gpu_index_of(array: Any) -> int | None:

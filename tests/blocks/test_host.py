@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import gpuclust as gc
+from gpuclust.blocks.host import HostBlocks
 from tests.blocks.tables import K, mixed, numbers, weights
 
 X, FRAME = numbers(), mixed()
@@ -161,6 +162,13 @@ def test_a_table_larger_than_the_gpu_passes_through_it(emulated, monkeypatch, mo
     assert_array_equal(model.predict(table), expected)
     assert model.device_ == "cuda:0"
     assert 0 < max(shape[0] for shape in sizes if shape) < len(table) / 4
+
+
+def test_a_block_is_dropped_only_after_the_gpu_has_finished_with_it(emulated):
+    """It lies in the memory of the reader's stream, which does not wait for our kernels."""
+    blocks = HostBlocks.of_table(np.zeros((30, 2)), 10, "cuda")
+    assert blocks.map(lambda block: emulated.gpu.waits) == [0, 1, 2]
+    assert emulated.gpu.waits == 3
 
 
 _UNDER_A_CAP = """
