@@ -1,6 +1,7 @@
 """What this installation has, and whether its GPU agrees with its CPU."""
 
 import platform
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import metadata
@@ -71,6 +72,9 @@ def _jobs(X: np.ndarray) -> Iterator[tuple[str, Callable[..., np.ndarray]]]:
     for method in Method:
         yield f"{method.name.lower()} linkage", partial(gpuclust.linkage, X, method.name.lower())
     mixed = np.column_stack([X, X[:, 0] > 0]).astype(X.dtype)
+    groups = np.arange(len(X)) % 3
+    apart = (X + 8 * np.eye(X.shape[1])[groups]).astype(X.dtype)  # so that no silhouette is near 0
+    mixture = partial(gpuclust.GaussianMixture, 3, init_params=groups, tol=0, max_iter=3)
     for name, model, rows, result in (
         ("k-means", gpuclust.KMeans(4, init=X[:4]), X, "inertia_"),
         (
@@ -80,9 +84,22 @@ def _jobs(X: np.ndarray) -> Iterator[tuple[str, Callable[..., np.ndarray]]]:
             "inertia_",
         ),
         ("k-medoids", gpuclust.KMedoids(4, init="build"), X, "inertia_"),
+        ("full Gaussian mixture", mixture(), X, "lower_bounds_"),
+        ("diagonal Gaussian mixture", mixture(covariance_type="diag"), X, "lower_bounds_"),
     ):
         yield name, partial(_fitted, model, rows, result)
+    yield "spectral clustering", partial(_spectrum, X.dtype)
+    yield "silhouette", partial(gpuclust.metrics.silhouette_samples, apart, groups)
 
 
 def _fitted(model: Any, X: np.ndarray, result: str, device: str) -> np.ndarray:
-    return np.asarray(getattr(model.set_params(device=device).fit(X), result))
+    from sklearn.exceptions import ConvergenceWarning  # which `gpuclust info` need not wait for
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # EM is cut short
+        return np.asarray(getattr(model.set_params(device=device).fit(X), result))
+
+
+def _spectrum(dtype: np.dtype, device: str) -> np.ndarray:
+    """Of a graph that is large and wide enough for Lanczos' method, which runs on the GPU."""
+    X = np.random.default_rng(0).normal(size=(400, 16)).astype(dtype)
+    return _fitted(gpuclust.SpectralClustering(3, random_state=0), X, "eigenvalues_", device)[:3]

@@ -5,13 +5,17 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpuclust import AgglomerativeClustering, diagnostics, linkage
 from gpuclust.kernels.cpu import threads
 from gpuclust.ops import gpu
+from gpuclust.ops.blas import one_blas_thread
+from gpuclust.ops.spectral import eigen
 from tests.hard_inputs import blobs
 from tests.hierarchy.oracle import METHODS
 
@@ -53,6 +57,13 @@ def test_the_users_own_check_passes(backend):
     assert [comparison for comparison in comparisons if not comparison.ok] == []
 
 
+def test_the_users_own_check_reaches_lanczos_method():
+    with mock.patch.object(eigen, "_lanczos", wraps=eigen._lanczos) as lanczos:
+        names = {comparison.name for comparison in diagnostics.compare_with_cpu("cpu")}
+    assert lanczos.called
+    assert {"full Gaussian mixture, float32", "silhouette, float64"} <= names
+
+
 def test_the_users_own_check_finds_a_wrong_kernel(emulated, monkeypatch):
     monkeypatch.setattr("gpuclust.ops.cuda.CudaOps.merge_centroids", lambda *arguments: None)
     failed = [each.name for each in diagnostics.compare_with_cpu("cuda") if not each.ok]
@@ -81,6 +92,19 @@ def test_an_error_in_one_thread_reaches_the_caller(monkeypatch):
     monkeypatch.setattr(threads, "thread_count", lambda: 3)
     with pytest.raises(ZeroDivisionError):
         threads.for_ranges(lambda start, stop: 1 / (start - 77), 100, 1, 1e12)
+
+
+def test_overlapping_fits_hold_blas_to_one_thread_and_then_release_it():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = one_blas_thread(), one_blas_thread()
+    with threadpool_limits(2, "blas"):
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None)
+        during = counts()
+        second.__exit__(None, None, None)
+        assert (1 in during, counts()) == (True, {2})
 
 
 def fit(seed):

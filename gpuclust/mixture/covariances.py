@@ -8,7 +8,8 @@ import numpy as np
 
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.moments import Moments, variances_of
-from gpuclust.ops.mixture.cholesky import are_definite, one_blas_thread, whitening_of
+from gpuclust.ops.blas import one_blas_thread
+from gpuclust.ops.mixture.cholesky import are_definite, whitening_of
 from gpuclust.ops.mixture.contract import Scores
 
 _PRIOR = 1000  # a ridge this many times the floors is a prior, under which nothing collapses

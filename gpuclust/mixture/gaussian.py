@@ -18,9 +18,10 @@ from gpuclust.mixture.fitting import Labeller, Returner
 from gpuclust.mixture.loading import Data, as_at_the_fit, no_counts, require_table
 from gpuclust.mixture.moments import variances_of
 from gpuclust.mixture.spread import FLOOR, Spreads, sample_step, spreads_of
+from gpuclust.ops.blas import one_blas_thread
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.mixture import new_sweep
-from gpuclust.ops.mixture.cholesky import are_definite, one_blas_thread
+from gpuclust.ops.mixture.cholesky import are_definite
 from gpuclust.ops.mixture.contract import Rows, Sweep
 from gpuclust.ops.partition.contract import Table
 from gpuclust.ops.records import Array

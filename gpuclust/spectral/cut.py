@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
+from gpuclust.ops.blas import one_blas_thread
 from gpuclust.ops.contract import Ops
 from gpuclust.progress import Advance
 from gpuclust.spectral import graphs, labels
@@ -82,7 +82,7 @@ def normalised_cut(graph: Graph, plan: Plan, rng: np.random.Generator, ops: Ops)
     components = components_by_size(weights, counts)
     found = int(components.max()) + 1
     # The bits then do not depend on the threads, and NumPy's BLAS does not contend with SciPy's.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         count = min(plan.eigenvalues, len(counts))
         values, vectors = spectrum(weights, components, count, plan.k or count - 1, rng, ops)
     suggestion = eigengap(values, found)

@@ -1,20 +1,9 @@
 """Factors of covariance matrices. They are small, so this is on the host for every back end."""
 
-from functools import cache
-from typing import Any
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from gpuclust.kernels.cpu.cholesky import factorise
 from gpuclust.kernels.cpu.threads import for_ranges
-
-_thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small M step
-
-
-def one_blas_thread() -> Any:
-    """A context for LAPACK and BLAS, whose last bits depend on the thread count."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def are_definite(matrices: np.ndarray) -> np.ndarray:
