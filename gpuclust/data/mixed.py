@@ -100,6 +100,8 @@ def as_frame(X: Any) -> pd.DataFrame:
         elif not isinstance(X, np.ndarray):
             X = to_numpy(X) if compat.is_array_api_obj(X) else np.asarray(X)
     Source(X, "X", None).require_rows(1)
+    if not (is_frame(X) or X.dtype.isnative):  # which pandas cannot hash
+        X = X.astype(X.dtype.newbyteorder("="))
     frame = X if is_frame(X) else pd.DataFrame(X, copy=False)
     for name, dtype in frame.dtypes.items():
         if dtype.kind == "c":

@@ -1,0 +1,253 @@
+"""What every public estimator must survive, on the CPU."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.metrics import adjusted_rand_score
+from sklearn.utils.parallel import Parallel, delayed
+
+import gpuclust
+
+GROUP = np.repeat([0, 1, 2], 60)
+_rng = np.random.default_rng(0)
+# Multiples of 2^-10, which neither float32 nor the shifts below will round.
+POINTS = np.round(1024 * (20 * np.eye(3)[GROUP] + _rng.normal(size=(180, 3)))) / 1024
+CODES = (3 * GROUP[:, None] + (_rng.random((180, 6)) < 0.1)).astype(float)
+MIXED = np.column_stack([POINTS, GROUP])
+COUNTS = _rng.poisson(5 + 60 * np.eye(3)[GROUP]).astype(float)
+TIMES = _rng.exponential(1 + 1e3 * np.repeat(np.eye(3), 3, axis=1)[GROUP])
+WORDS = [list(_rng.choice([*("ab", "cd", "ef")[group]], 12)) for group in GROUP]
+
+
+class Case(NamedTuple):
+    name: str
+    X: Any
+    options: dict[str, Any] = {}  # noqa: RUF012
+
+    def new(self, k=3):
+        kind, fixed = getattr(gpuclust, self.name), {"random_state": 0, "device": "cpu"}
+        if self.name == "SampledClustering":
+            inner = Case(self.options["estimator"], self.X).new(k)
+            return kind(inner, 90, random_state=0)
+        model = kind(k, **self.options)
+        return model.set_params(**{n: v for n, v in fixed.items() if n in model.get_params()})
+
+    def labels(self, X, k=3):
+        return np.asarray(self.new(k).fit_predict(X))
+
+    def __hash__(self):
+        return hash(self.title)
+
+    @property
+    def title(self):
+        return "-".join([self.name, *(v for v in self.options.values() if isinstance(v, str))])
+
+
+GEOMETRIC = [
+    *(
+        Case("AgglomerativeClustering", POINTS, {"linkage": linkage})
+        for linkage in ("ward", "average", "single", "centroid")
+    ),
+    *(
+        Case("DivisiveClustering", POINTS, {"method": method})
+        for method in ("diana", "bisecting", "monothetic")
+    ),
+    *(
+        Case("GaussianMixture", POINTS, {"covariance_type": kind})
+        for kind in ("full", "tied", "diag", "spherical")
+    ),
+    Case("KMeans", POINTS),
+    Case("KMedoids", POINTS),
+    Case("KMedoids", POINTS, {"method": "clara", "sample_size": 60}),
+    Case("KMedoids", POINTS, {"metric": "gower"}),
+    Case("KModes", CODES),
+    Case("KPrototypes", MIXED, {"categorical": [3]}),
+    Case("LatentClassMixture", MIXED, {"categorical": [3]}),
+    Case("MiniBatchKMeans", POINTS),
+    Case("SampledClustering", POINTS, {"estimator": "KMeans"}),
+    Case("SampledClustering", POINTS, {"estimator": "AgglomerativeClustering"}),
+    Case("SpectralClustering", POINTS),
+    Case("SpectralClustering", POINTS, {"affinity": "rbf"}),
+    Case("TableClustering", POINTS),
+]
+# Waiting times have a unit but no other origin, and counts have neither.
+SCALABLE = [*GEOMETRIC, Case("ExponentialMixture", TIMES)]
+TABULAR = [*SCALABLE, Case("MultinomialMixture", COUNTS), Case("PoissonMixture", COUNTS)]
+ALL = [*TABULAR, Case("MarkovMixture", WORDS)]
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=[case.title for case in cases])
+
+
+@cache
+def fitted(case):
+    model = case.new()
+    return model, np.asarray(model.fit_predict(case.X))
+
+
+def answers(model, X):
+    """All that a fitted model says about rows."""
+    methods = ("predict", "predict_proba", "transform", "score")
+    found = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
+    return found | {"labels_": getattr(model, "labels_", 0)}
+
+
+def fit_and_answer(model, X):
+    return answers(model.fit(X), X)
+
+
+def assert_same_bits(found, expected):
+    assert found.keys() == expected.keys()
+    for name in expected:
+        assert_array_equal(found[name], expected[name], err_msg=name)
+
+
+def assert_finds_the_groups(case, X):
+    model = case.new()
+    labels = np.asarray(model.fit_predict(X))
+    assert adjusted_rand_score(GROUP, labels) == 1
+    if hasattr(model, "predict"):
+        assert_array_equal(model.predict(X), labels)
+
+
+def test_every_public_estimator_is_here():
+    assert {case.name for case in ALL} == {name for name in gpuclust.__all__ if name[0].isupper()}
+
+
+@each(ALL)
+def test_plain_data(case):
+    assert_finds_the_groups(case, case.X)
+
+
+@each(GEOMETRIC)
+@pytest.mark.parametrize(("dtype", "shift"), [("float64", 2.0**40), ("float32", -(2.0**13))])
+def test_shifted_data(case, dtype, shift):
+    assert_finds_the_groups(case, (case.X + shift).astype(dtype))
+
+
+@each(SCALABLE)
+@pytest.mark.parametrize(
+    ("dtype", "unit"),
+    [("float64", 1e-90), ("float64", 1e90), ("float32", 1e-25), ("float32", 1e25)],
+)
+def test_changed_units(case, dtype, unit):
+    assert_finds_the_groups(case, (case.X * unit).astype(dtype))
+
+
+UNIT_FREE = [
+    case
+    for case in SCALABLE
+    if case.name in ("ExponentialMixture", "KPrototypes", "LatentClassMixture", "TableClustering")
+    or {"full", "tied", "diag", "gower", "monothetic"} & set(case.title.split("-"))
+]
+
+
+@each(UNIT_FREE)
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_unit_for_each_column(case, dtype):
+    assert_finds_the_groups(case, (case.X * np.resize([1e-9, 1, 1e9], len(case.X.T))).astype(dtype))
+
+
+@each(TABULAR)
+def test_float32(case):
+    narrow = case.X.astype(np.float32)
+    found, expected = fit_and_answer(case.new(), narrow), answers(fitted(case)[0], case.X)
+    for name in expected:
+        assert_allclose(found[name], expected[name], rtol=1e-4, atol=1e-5, err_msg=name)
+
+
+@each(TABULAR)
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # a lone row collapses
+@pytest.mark.filterwarnings("ignore:a few extreme rows")
+def test_an_outlier_costs_one_cluster_at_most(case, dtype):
+    far = case.X[0] + np.where(np.arange(case.X.shape[1]) == 0, 1e7, 0)
+    labels = case.labels(np.vstack([case.X, far]).astype(dtype), k=4)[:-1]
+    assert gpuclust.metrics.purity(GROUP, labels) == 1
+
+
+@each(ALL)
+def test_duplicates_stay_together(case):
+    X = case.X * 3 if isinstance(case.X, list) else np.tile(case.X, (3, 1))
+    labels = case.labels(X).reshape(3, -1)
+    assert (labels == labels[0]).all()
+    assert adjusted_rand_score(GROUP, labels[0]) == 1
+
+
+@each(ALL)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # there is no spread
+def test_as_many_distinct_rows_as_clusters(case):
+    X = [case.X[60 * group] for group in GROUP]
+    assert_finds_the_groups(case, X if isinstance(case.X, list) else np.array(X))
+
+
+def layouts(X):
+    wide = np.repeat(np.repeat(X, 2, axis=0), 2, axis=1)
+    unaligned = np.frombuffer(b"\0" + X.tobytes(), X.dtype, offset=1).reshape(X.shape)
+    return {
+        "column-major": np.asfortranarray(X),
+        "strided": wide[::2, ::2],
+        "reversed": X[::-1, ::-1].copy()[::-1, ::-1],
+        "byte-swapped": X.astype(X.dtype.newbyteorder()),
+        "unaligned and read-only": unaligned,
+        "read-only": np.frombuffer(X.tobytes(), X.dtype).reshape(X.shape),
+        "masked, with no mask": np.ma.asarray(X),
+        "frame": pd.DataFrame(X),
+        "list": X.tolist(),
+    }
+
+
+@each(TABULAR)
+def test_memory_layouts_change_no_bit_and_are_not_changed(case):
+    expected = answers(fitted(case)[0], case.X)
+    for name, X in layouts(case.X).items():
+        assert_same_bits(fit_and_answer(case.new(), X), expected)
+        assert_array_equal(X, case.X, err_msg=name)
+
+
+@each(TABULAR)
+def test_a_model_keeps_no_view_of_its_input(case):
+    X = case.X.copy()
+    model = case.new().fit(X)
+    X[:] = 0
+    assert_same_bits(answers(model, case.X), answers(fitted(case)[0], case.X))
+
+
+@each(ALL)
+def test_threads_fit_at_once_and_share_a_model(case):
+    model, tables = fitted(case)[0], [case.X[start:] for start in range(6)]
+    expected = [(fit_and_answer(case.new(), X), answers(model, X)) for X in tables]
+    with ThreadPoolExecutor(6) as pool:
+        fits = pool.map(fit_and_answer, [case.new() for _ in tables], tables)
+        shared = pool.map(answers, [model] * len(tables), tables)
+        for own, common, alone in zip(fits, shared, expected, strict=True):
+            assert_same_bits(own, alone[0])
+            assert_same_bits(common, alone[1])
+
+
+def fit(model, X):
+    return model.fit(X)
+
+
+def test_joblib_workers_fit_read_only_memory_maps():
+    expected = [answers(fitted(case)[0], case.X) for case in ALL]
+    models = Parallel(2, max_nbytes=0)(delayed(fit)(case.new(), case.X) for case in ALL)
+    for case, model, alone in zip(ALL, models, expected, strict=True):
+        assert_same_bits(answers(model, case.X), alone)
+
+
+@each(ALL)
+def test_pickling_cloning_and_refitting(case):
+    model = fitted(case)[0]
+    expected, copy = answers(model, case.X), pickle.loads(pickle.dumps(model))
+    assert_same_bits(answers(copy, case.X), expected)
+    assert_same_bits(fit_and_answer(clone(model), case.X), expected)
+    assert_same_bits(fit_and_answer(copy.fit(case.X[30:]), case.X), expected)
