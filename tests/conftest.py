@@ -88,7 +88,7 @@ def data_dir():
     folder = Path(os.environ.get("GPUCLUST_DATA", CHECKOUT.parent / "shared" / "data"))
     if not folder.is_dir():
         skip_unless_ci(f"there are no data sets in {folder}; set GPUCLUST_DATA to their folder")
-    return folder
+    return folder.resolve()
 
 
 @pytest.fixture(scope="session")
