@@ -16,6 +16,7 @@ _LISTS = ("Parameters", "Attributes", "Returns", "Raises", "Warns")
 
 def page() -> str:
     parts = ["# API", "Generated from the docstrings by `python docs/make_api.py`."]
+    parts.append("These are the public names. All others are internal, and may change.")
     packages = {name: import_module(name) for name in PACKAGES}
     for prefix, package in packages.items():
         links = (f"[{name}](#{name.lower()})" for name in package.__all__)

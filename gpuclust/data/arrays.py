@@ -146,7 +146,7 @@ def _require_number(
     try:
         float(value)
     except (TypeError, ValueError) as error:
-        place = f"position {index}"
+        place = f"position {index[0] if len(index) == 1 else index}"
         if len(index) == 2:
             place = f"row {index[0]}, column {columns[index[1]] if columns else index[1]!r}"
         blank = value is None or type(value).__name__ == "NAType"
@@ -170,3 +170,17 @@ def matched_by_name(source: Source, reference: Source) -> Source:
             f"but {reference.name} has {reference.shape[1]}"
         )
     return source
+
+
+def as_at_the_fit(source: Source, columns: list[Any] | None, d: int, owner: str) -> Source:
+    """Frames are matched by name, and may have more columns."""
+    if not (source.columns and columns):
+        require_width(source.shape[1], d, source.name, owner)
+    return matched_by_name(source, Source(np.empty((0, d)), "the fit", columns))
+
+
+def require_width(found: int, expected: int, name: str, owner: str) -> None:
+    if found != expected:
+        raise ValueError(
+            f"{name} has {found} features, but {owner} is expecting {expected} features as input."
+        )

@@ -11,8 +11,7 @@ import array_api_compat as compat
 import numpy as np
 import pandas as pd
 
-from gpuclust.data.arrays import Source
-from gpuclust.data.metric import require_width
+from gpuclust.data.arrays import Source, require_width
 from gpuclust.data.mixed import (
     MISSING,
     Encoded,

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name
+from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name, require_width
 from gpuclust.data.scaling import power_scale, refuse_swamping, safe_scale
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array, Formula, Points
@@ -76,6 +76,7 @@ def learn_metric(
     """
     params = as_metric_params(params)
     _refuse_unmatched_columns(tables)
+    refuse_reordered_weights(params.get("w"), next(iter(tables.values())))
     kinds = {kind: params.get(kind) for kind in _COLUMN_KINDS}
     gower = None
     if is_gower(spelling):
@@ -118,11 +119,23 @@ def refuse_metric_params(params: Any) -> None:
         raise ValueError(f"{what} not apply to distances that are already computed")
 
 
-def require_width(found: int, expected: int, name: str, owner: str) -> None:
-    if found != expected:
+def as_column_weights(w: Any, d: int, name: str = "w") -> np.ndarray:
+    weights = to_numpy(as_source(w, name).array).astype(np.float64)
+    if weights.shape != (d,):
         raise ValueError(
-            f"{name} has {found} features, but {owner} is expecting {expected} features as input."
+            f"{name} must hold one weight for each of {d} columns, not {weights.shape}"
         )
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise ValueError(f"{name} must be finite, not negative, and not all zero")
+    return weights
+
+
+def refuse_reordered_weights(w: Any, table: Any, name: str = "w") -> None:
+    """Weights go by position, so a series that names the columns in another order is a mistake."""
+    if hasattr(w, "iloc") and hasattr(table, "columns"):
+        names, columns = list(w.index), list(table.columns)
+        if names != columns and set(names) == set(columns):
+            raise ValueError(f"{name} names the columns in another order; pass {name}[X.columns]")
 
 
 def _refuse_unmatched_columns(tables: dict[str, Any]) -> None:
@@ -156,14 +169,7 @@ def as_metric(spelling: Any, d: int, p: float | None = None, w: Any = None) -> M
     order = _ORDERS.get(name, 2.0) if p is None else float(p)
     if name == "minkowski":
         name = next((known for known in _ORDERS if _ORDERS[known] == order), name)
-    if w is None:
-        return Metric(name, order, None, d)
-    weights = to_numpy(as_source(w, "w").array).astype(np.float64)
-    if weights.shape != (d,):
-        raise ValueError(f"w must hold one weight for each of {d} columns, not {weights.shape}")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise ValueError("the weights w must be finite, not negative, and not all zero")
-    return Metric(name, order, weights, d)
+    return Metric(name, order, None if w is None else as_column_weights(w, d), d)
 
 
 def prepare(metric: Metric, ops: Ops, *sources: Source, in_units: bool = True) -> list[Points]:

@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse
 from pandas.api.types import infer_dtype
 
-from gpuclust.data.arrays import Source, refuse_dask
+from gpuclust.data.arrays import Source, refuse_dask, require_width
 from gpuclust.ops.transfer import to_numpy
 
 MISSING = 0  # the code of a blank, which is a level of its own; level i has the code i + 1
@@ -41,11 +41,7 @@ class Layout:
         frame = as_frame(X)
         if self.named and is_frame(X) and list(frame.columns) != self.columns:
             frame = frame.iloc[:, [_find(frame, name) for name in self.columns]]
-        elif frame.shape[1] != len(self.columns):
-            raise ValueError(
-                f"X has {frame.shape[1]} features, "
-                f"but {owner} is expecting {len(self.columns)} features as input."
-            )
+        require_width(frame.shape[1], len(self.columns), "X", owner)
         codes = np.empty((len(frame), len(self.categorical)), np.int32)
         for c, (position, levels) in enumerate(zip(self.categorical, self.levels, strict=True)):
             own, values = _factorise(frame.iloc[:, position])

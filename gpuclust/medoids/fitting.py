@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.arrays import Source, as_source, require_width
 from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.memory import require_memory
-from gpuclust.data.metric import Metric, prepare, require_width
+from gpuclust.data.metric import Metric, prepare
 from gpuclust.data.precomputed import check_distances, looks_like_distances, rounding_noise
 from gpuclust.medoids.arguments import search_cells
 from gpuclust.medoids.dissimilarities import (

@@ -69,6 +69,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         The nearest medoid; of several, the first.
     inertia_ : float
         The weighted sum of the distances, not squared, to the nearest medoid.
+    n_clusters_ : int
     n_iter_ : int
         Passes that the best start took.
     n_features_in_, feature_names_in_
@@ -159,6 +160,10 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         self.inertia_ = _cost(distances, weights)
         self.n_iter_, self.device_ = solution.passes, device
         return self
+
+    @property
+    def n_clusters_(self) -> int:
+        return int(self.medoid_indices_.shape[0])
 
     @by_rows(as_indices)
     def predict(self, X: Any) -> Array:

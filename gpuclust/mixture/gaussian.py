@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from gpuclust.data.arrays import as_source
+from gpuclust.data.arrays import as_at_the_fit, as_source
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_parameter
 from gpuclust.mixture.base import Mixture
 from gpuclust.mixture.covariances import SHAPES, Gaussians, Shape
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Labeller, Returner
-from gpuclust.mixture.loading import Data, as_at_the_fit, no_counts, require_table
+from gpuclust.mixture.loading import Data, no_counts, require_table
 from gpuclust.mixture.moments import variances_of
 from gpuclust.mixture.spread import FLOOR, Spreads, sample_step, spreads_of
 from gpuclust.ops.blas import one_blas_thread

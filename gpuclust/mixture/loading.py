@@ -10,7 +10,6 @@ import numpy as np
 import scipy.sparse
 
 from gpuclust.data.arguments import as_row_weights
-from gpuclust.data.arrays import Source, matched_by_name
 from gpuclust.data.memory import require_memory
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
@@ -55,15 +54,6 @@ class Data(NamedTuple):
 def require_table(X: Any) -> None:
     if getattr(X, "ndim", 2) == 1:  # in scikit-learn's words, which its users look for
         raise ValueError("X must be 2D. Reshape your data with reshape(-1, 1) for a single column")
-
-
-def as_at_the_fit(source: Source, columns: list[Any] | None, d: int, owner: str) -> Source:
-    """Frames are matched by name, and may have more columns."""
-    if source.shape[1] != d and not (source.columns and columns):
-        raise ValueError(
-            f"X has {source.shape[1]} features, but {owner} is expecting {d} features as input."
-        )
-    return matched_by_name(source, Source(np.empty((0, d)), "the fit", columns))
 
 
 def no_counts(n: int) -> Any:

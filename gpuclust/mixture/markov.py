@@ -113,8 +113,8 @@ class MarkovMixture(OutcomeMixture):
         return tags
 
 
-def _encoded(X: Any) -> tuple[np.ndarray, pd.Index, np.ndarray]:
-    """All symbols in a row as codes, what the codes stand for, and the sequences' lengths."""
+def as_sequences(X: Any) -> Any:
+    """X on the host, if it lists sequences."""
     if is_frame(X):
         X = X.to_numpy()
     elif compat.is_array_api_obj(X):
@@ -127,6 +127,12 @@ def _encoded(X: Any) -> tuple[np.ndarray, pd.Index, np.ndarray]:
         if isinstance(sequence, str | bytes | Mapping | Set) or not hasattr(sequence, "__len__"):
             hint = "; use text.split(), or list(text) for letters" * isinstance(sequence, str)
             raise TypeError(f"row {row} of X is {sequence!r:.40}, not a list of symbols{hint}")
+    return X
+
+
+def _encoded(X: Any) -> tuple[np.ndarray, pd.Index, np.ndarray]:
+    """All symbols in a row as codes, what the codes stand for, and the sequences' lengths."""
+    X = as_sequences(X)
     lengths = np.fromiter(map(len, X), np.int64, len(X))
     symbols = pd.Series(np.fromiter(chain.from_iterable(X), object, lengths.sum()), dtype=object)
     if not len(symbols):

@@ -9,12 +9,12 @@ from scipy.special import gammaln
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from gpuclust.data.arrays import Source
+from gpuclust.data.arrays import Source, as_at_the_fit
 from gpuclust.mixture.columns import refusal
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Returner
 from gpuclust.mixture.laws import Law
-from gpuclust.mixture.loading import Data, as_at_the_fit, load_from_host, require_table
+from gpuclust.mixture.loading import Data, load_from_host, require_table
 from gpuclust.mixture.outcomes import OutcomeMixture
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.partition.loading import Demand, numeric_source

@@ -11,8 +11,8 @@ from sklearn.utils.validation import validate_data
 
 from gpuclust.blocks.choice import as_blocks, by_cluster, by_rows
 from gpuclust.data.arguments import as_cluster_count, as_count
-from gpuclust.data.arrays import Source, as_source, matched_by_name
-from gpuclust.data.metric import as_metric
+from gpuclust.data.arrays import Source, as_at_the_fit, as_source
+from gpuclust.data.metric import as_column_weights, refuse_reordered_weights
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
@@ -46,8 +46,9 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
         source = numeric_source(X)
         d, self._columns = source.shape[1], source.columns
         validate_data(self, X if source.columns else source.array, skip_check_array=True)
-        weights = as_metric("euclidean", d, w=self.feature_weights).weights
-        self._scales = np.ones(d) if weights is None else weights
+        w, name = self.feature_weights, "feature_weights"
+        refuse_reordered_weights(w, X, name)
+        self._scales = np.ones(d) if w is None else as_column_weights(w, d, name)
         return source
 
     def _fit_demand(self) -> Demand:
@@ -59,13 +60,7 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
         return load_numbers(self._matched(numeric_source(X)), self._scales, sample_weight, demand)
 
     def _matched(self, source: Source) -> Source:
-        d = len(self._scales)
-        if source.shape[1] != d and not (source.columns and self._columns):
-            raise ValueError(
-                f"{source.name} has {source.shape[1]} features, "
-                f"but {type(self).__name__} is expecting {d} features as input."
-            )
-        return matched_by_name(source, Source(np.empty((0, d)), "the fit", self._columns))
+        return as_at_the_fit(source, self._columns, len(self._scales), type(self).__name__)
 
     def _fitted_prototypes(self) -> Prototypes:
         return _of_means(to_numpy(self.cluster_centers_))

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 from gpuclust.blocks.choice import as_blocks, as_indices, by_rows, on_block
 from gpuclust.blocks.contract import Blocks
 from gpuclust.data.arguments import as_count, as_generator
-from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.arrays import Source, as_source, require_width
 from gpuclust.data.estimator import Clusterer
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.data.rows import take_rows
@@ -21,6 +21,7 @@ from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of, to_numpy
 from gpuclust.sampling.blockwise import Drawn, draw_from_blocks
 from gpuclust.sampling.mapping import as_centres, label_in_blocks
+from gpuclust.sampling.objects import as_objects, draw_objects, takes_objects
 from gpuclust.sampling.rows import check_design, sample_rows
 
 _REFINING = ("init", "n_init", "max_iter")
@@ -34,7 +35,8 @@ class SampledClustering(Clusterer):
     estimator : clustering estimator
         A clone is fitted, with the sample's weights if its `fit` takes them. Rows are labelled by
         its `predict`, or else like the nearest sampled row under its `metric`, on its `device`.
-        Its `categorical` columns are the sampler's too.
+        Its `categorical` columns are the sampler's too. Strings, sequences and other objects have
+        no columns to balance, and are drawn with equal probabilities by default.
     sample_size : int or float
         A number of rows, or a fraction of them. A smaller table is used whole.
     sampler, probabilities, strata, landing
@@ -91,10 +93,12 @@ class SampledClustering(Clusterer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Sample, fit and label the rows of X. `y` is ignored."""
         model, rng = self._new_model(), as_generator(self.random_state)
-        blocks = as_blocks(X, None, "cpu", 1, encoded=is_frame(X))
+        whole = takes_objects(model, X)
+        blocks = None if whole else as_blocks(X, None, "cpu", 1, encoded=is_frame(X))
         table = self._as_table(X) if blocks is None else X
         indices, weights, balance, rows = self._draw(table, blocks, model, rng)
-        validate_data(self, rows, skip_check_array=True)
+        if not whole:
+            validate_data(self, rows, skip_check_array=True)
         if self.random_state is not None and model.get_params().get("random_state", 0) is None:
             model.set_params(random_state=int(rng.integers(2**31 - 1)))
         weighted = {"sample_weight": weights} if has_fit_parameter(model, "sample_weight") else {}
@@ -104,7 +108,9 @@ class SampledClustering(Clusterer):
             raise ValueError(f"{error} (in the sample of {len(indices)} rows)") from error
 
         if self.refine:
-            start = {"init": model.cluster_centers_, "n_init": 1, "max_iter": self.refine}
+            medoids = getattr(model, "medoid_indices_", None)
+            centres = model.cluster_centers_ if medoids is None else indices[to_numpy(medoids)]
+            start = {"init": centres, "n_init": 1, "max_iter": self.refine}
             model = clone(model).set_params(**start).fit(table)
         self.estimator_ = model
         self._sample = None if hasattr(model, "predict") else as_centres(rows, model)
@@ -122,13 +128,15 @@ class SampledClustering(Clusterer):
     def _draw(
         self, table: Any, blocks: Blocks | None, model: Any, rng: np.random.Generator
     ) -> Drawn:
-        n = _row_count(self.sample_size, table.shape[0] if blocks is None else len(blocks))
+        n = _row_count(self.sample_size, _length(table) if blocks is None else len(blocks))
         design: dict[str, Any] = {
             "sampler": self.sampler,
             "probabilities": self.probabilities,
-            "categorical": _categorical_columns(model),
             "landing": self.landing,
         }
+        if isinstance(table, list):
+            return draw_objects(table, n, rng, strata=self.strata, **design)
+        design["categorical"] = _categorical_columns(model)
         if blocks is not None:
             check_design(self.sampler, self.probabilities, self.strata, self.landing)
             return draw_from_blocks(blocks, n, rng=rng, **design)
@@ -144,11 +152,8 @@ class SampledClustering(Clusterer):
         """The cluster of each row. Frames are matched to the fitted one by name."""
         table = self._as_table(X)
         by_name = is_frame(table) and hasattr(self, "feature_names_in_")
-        if not by_name and table.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {table.shape[1]} features, "
-                f"but SampledClustering is expecting {self.n_features_in_} features as input."
-            )
+        if not (by_name or isinstance(table, list)) and hasattr(self, "n_features_in_"):
+            require_width(table.shape[1], self.n_features_in_, "X", type(self).__name__)
         return _of_kind(table, self._label(table))
 
     def _label(self, table: Any) -> np.ndarray:
@@ -181,7 +186,9 @@ class SampledClustering(Clusterer):
         return clone(self.estimator)
 
     def _as_table(self, X: Any) -> Any:
-        """X as a frame or an array. Checked whole, so that errors name its own rows."""
+        """A frame, an array or a list of objects. Checked whole, so that errors name its rows."""
+        if takes_objects(self.estimator, X):
+            return as_objects(self.estimator, X)
         if _takes_mixed_tables(self.estimator):
             if is_frame(X) or compat.is_array_api_obj(X):
                 Source(X, "X", None).require_rows(1)
@@ -202,6 +209,10 @@ class SampledClustering(Clusterer):
         return tags
 
 
+def _length(table: Any) -> int:
+    return len(table) if isinstance(table, list) else int(table.shape[0])
+
+
 def _row_count(sample_size: Any, n: int) -> int:
     if isinstance(sample_size, Integral):
         return min(as_count(sample_size, "sample_size"), n)
@@ -214,7 +225,8 @@ def _row_count(sample_size: Any, n: int) -> int:
 
 def _takes_mixed_tables(estimator: Any) -> bool:
     tags = get_tags(estimator).input_tags
-    return hasattr(estimator, "categorical") or tags.allow_nan or tags.string
+    mixed = hasattr(estimator, "categorical") or callable(getattr(estimator, "metric", None))
+    return mixed or tags.allow_nan or tags.string
 
 
 def _categorical_columns(estimator: Any) -> Any:
@@ -226,4 +238,4 @@ def _categorical_columns(estimator: Any) -> Any:
 
 def _of_kind(table: Any, labels: np.ndarray) -> Array:
     labels = labels.astype(np.int64, copy=False)
-    return labels if is_frame(table) else to_kind_of(table, labels)
+    return labels if is_frame(table) or isinstance(table, list) else to_kind_of(table, labels)

@@ -8,8 +8,10 @@ import numpy as np
 from gpuclust.blocks.contract import counted_from
 from gpuclust.data.arrays import Source
 from gpuclust.data.metric import learn_metric
+from gpuclust.data.objects import is_object_metric, read_objects
 from gpuclust.data.rows import take_rows
 from gpuclust.medoids.fitting import Centres
+from gpuclust.medoids.objects import ObjectCentres
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
 
@@ -18,6 +20,8 @@ _PREDICTED_CELLS = 2**24
 
 def label_in_blocks(label: Callable[[Any], Array], table: Any) -> np.ndarray:
     """`label(table)`, whose working memory is then that of a block."""
+    if isinstance(table, list):  # of objects, whose distances come in blocks anyway
+        return to_numpy(label(table))
     n, d = table.shape
     step, labels = max(1, _PREDICTED_CELLS // d), []
     for start in range(0, n, step):
@@ -27,10 +31,13 @@ def label_in_blocks(label: Callable[[Any], Array], table: Any) -> np.ndarray:
     return np.concatenate(labels)
 
 
-def as_centres(rows: Any, estimator: Any) -> Centres:
+def as_centres(rows: Any, estimator: Any) -> Any:
     """The sampled rows, ready to be compared with others under the estimator's metric."""
-    metric, (source,) = learn_metric(
-        getattr(estimator, "metric", "euclidean"), getattr(estimator, "metric_params", None), X=rows
-    )
+    name = getattr(estimator, "metric", "euclidean")
+    params = getattr(estimator, "metric_params", None)
+    if is_object_metric(name):
+        objects = read_objects(rows, "the sample", name, params)
+        return ObjectCentres(np.arange(len(objects)), objects)
+    metric, (source,) = learn_metric(name, params, X=rows)
     (m, d), on_host = source.shape, Source(to_numpy(source.array), "the sample", None)
     return Centres(np.arange(m), d, metric, on_host)

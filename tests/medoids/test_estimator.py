@@ -1,6 +1,7 @@
 import doctest
 import pickle
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -199,3 +200,17 @@ def test_bad_arguments(arguments, message):
     X, weights = arguments.pop("X"), arguments.pop("weights")
     with pytest.raises(ValueError, match=message):
         KMedoids(**arguments).fit(X, sample_weight=weights)
+
+
+def test_a_streamed_transform_has_a_column_for_each_medoid():
+    X = blobs(60)
+    model = KMedoids(3, random_state=0).fit(X)
+    lazy = model.transform(da.from_array(X, (25, 3)))
+    assert (model.n_clusters_, lazy.shape) == (3, (60, 3))
+    assert_array_equal(lazy.compute(scheduler="sync"), model.transform(X))
+
+
+def test_weights_that_name_the_columns_in_another_order_are_refused():
+    model = KMedoids(2, metric="gower", metric_params={"w": pd.Series({"b": 0, "a": 1})})
+    with pytest.raises(ValueError, match="w names the columns in another order"):
+        model.fit(pd.DataFrame({"a": [1, 2, 3], "b": [*"xyy"]}))

@@ -206,3 +206,13 @@ def test_an_iteration_waits_for_the_gpu_once(emulated):
 def test_bad_input(options, X, message):
     with pytest.raises(ValueError, match=message):
         KMeans(**{"n_clusters": 2} | options).fit(X)
+
+
+def test_feature_weights_are_refused_by_name():
+    frame = pd.DataFrame(blobs(20), columns=[*"abc"])
+    weights = pd.Series({"c": 0, "a": 1, "b": 2})
+    with pytest.raises(ValueError, match="feature_weights must be finite"):
+        KMeans(2, feature_weights=[1, -1, 1]).fit(frame)
+    with pytest.raises(ValueError, match="feature_weights names the columns in another order"):
+        KMeans(2, feature_weights=weights).fit(frame)
+    assert KMeans(2, feature_weights=weights[frame.columns]).fit(frame).n_clusters_ == 2

@@ -1,0 +1,37 @@
+"""Samples of strings, sequences and other objects, which have no columns to balance."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.data.arrays import is_dask, refuse_dask
+from gpuclust.data.objects import is_object_metric, read_objects
+from gpuclust.mixture.markov import MarkovMixture, as_sequences
+from gpuclust.sampling.blockwise import Drawn
+from gpuclust.sampling.rows import sample_rows
+
+
+def takes_objects(estimator: Any, X: Any) -> bool:
+    """A function may also compare the rows of a table, and that can be balanced as usual."""
+    metric = getattr(estimator, "metric", None)
+    if callable(metric):
+        return not is_dask(X) and len(getattr(X, "shape", ())) != 2
+    return is_object_metric(metric) or isinstance(estimator, MarkovMixture)
+
+
+def as_objects(estimator: Any, X: Any) -> list[Any]:
+    """Checked whole, so that errors name the positions in X."""
+    refuse_dask(X, "X")
+    if isinstance(estimator, MarkovMixture):
+        return list(as_sequences(X))
+    return read_objects(X, "X", estimator.metric, estimator.metric_params).items
+
+
+def draw_objects(objects: list[Any], n: int, rng: np.random.Generator, **design: Any) -> Drawn:
+    """With equal probabilities, unless the design gives sizes or strata of its own."""
+    for name, value in ("sampler", "vq"), ("probabilities", "pca"):
+        if isinstance(design[name], str) and design[name] == value:
+            raise ValueError(f'{name}="{value}" needs columns, which strings and objects lack')
+    sample = sample_rows(np.zeros((len(objects), 1)), n, random_state=rng, **design)
+    chosen = [objects[position] for position in sample.indices]
+    return Drawn(sample.indices, sample.weights, sample.balance.iloc[:0], chosen)
