@@ -156,6 +156,12 @@ def test_a_unit_for_each_column(case, dtype):
     assert_finds_the_groups(case, (case.X * np.resize([1e-9, 1, 1e9], len(case.X.T))).astype(dtype))
 
 
+@each([case for case in UNIT_FREE if case.name in ("GaussianMixture", "KPrototypes")])
+def test_a_column_whose_squares_vanish_is_refused_by_name(case):
+    with pytest.raises(ValueError, match="column 1 are out of range"):
+        case.new().fit(case.X * np.resize([1, 1e-170, 1], len(case.X.T)))
+
+
 @each(TABULAR)
 def test_float32(case):
     narrow = case.X.astype(np.float32)
@@ -211,6 +217,14 @@ def test_memory_layouts_change_no_bit_and_are_not_changed(case):
     for name, X in layouts(case.X).items():
         assert_same_bits(fit_and_answer(case.new(), X), expected)
         assert_array_equal(X, case.X, err_msg=name)
+
+
+@each([case for case in TABULAR if hasattr(case.new(), "predict")])
+def test_new_frames_may_reorder_their_columns_and_add_text(case):
+    frame = pd.DataFrame(case.X).add_prefix("x")
+    model = case.new()
+    expected = model.fit(frame).predict(frame)
+    assert_array_equal(model.predict(frame.iloc[:, ::-1].assign(note="text")), expected)
 
 
 @each(TABULAR)

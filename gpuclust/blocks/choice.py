@@ -109,7 +109,9 @@ def by_cluster(model: Any, X: Any) -> Output:
 
 
 def _cluster_count(model: Any) -> int:
-    return int(getattr(model, "n_clusters_", None) or getattr(model, "n_components", 1))
+    if hasattr(model, "weights_"):  # a mixture
+        return int(model.weights_.shape[0])
+    return int(getattr(model, "n_clusters_", 1))
 
 
 def _is_small(X: Any, device: str) -> bool:

@@ -172,6 +172,13 @@ def matched_by_name(source: Source, reference: Source) -> Source:
     return source
 
 
+def without_other_columns(X: Any, columns: list[Any] | None) -> Any:
+    """A frame less the columns that a fit did not have, which need not be numbers."""
+    if columns and hasattr(X, "columns") and set(columns) < set(X.columns):
+        return X[columns]
+    return X
+
+
 def as_at_the_fit(source: Source, columns: list[Any] | None, d: int, owner: str) -> Source:
     """Frames are matched by name, and may have more columns."""
     if not (source.columns and columns):

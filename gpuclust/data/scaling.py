@@ -1,6 +1,8 @@
 """Exact factors that keep powers of differences within the range of floats."""
 
 import math
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +31,13 @@ def power_scale(tables: list[Array], peak: float, p: float, ops: Ops) -> float:
     widest = math.frexp(np.ptp(ends / 2, axis=0).max())[1] + 1
     exponent = min(_CEILING, int(top / p)) - widest
     return math.ldexp(1, min(exponent, top - math.frexp(peak)[1], top))
+
+
+def require_squarable(sizes: np.ndarray, columns: Iterable[Any]) -> None:
+    """For methods that divide by each column's variance. `sizes` are of their values or spreads."""
+    for size, column in zip(sizes, columns, strict=True):
+        if size and not 1e-140 < size < 1e140:
+            raise ValueError(f"the squares of column {column!r} are out of range; rescale it")
 
 
 def refuse_swamping(source: Source, values: Array, scale: float, p: float, ops: Ops) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from gpuclust.data.arrays import as_at_the_fit, as_source
+from gpuclust.data.arrays import as_at_the_fit, as_source, without_other_columns
+from gpuclust.data.scaling import require_squarable
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_parameter
 from gpuclust.mixture.base import Mixture
@@ -86,6 +87,7 @@ class GaussianMixture(Mixture):
     """
 
     _family: Gaussians
+    _columns: list[Any] | None
 
     def __init__(
         self,
@@ -137,7 +139,7 @@ class GaussianMixture(Mixture):
     @contextmanager
     def _load(self, X: Any, demand: Demand, first: bool) -> Iterator[Data]:
         require_table(X)
-        source = as_source(X, "X")
+        source = as_source(X if first else without_other_columns(X, self._columns), "X")
         source.require_rows(1)
         if first:
             self._columns = source.columns
@@ -158,7 +160,9 @@ class GaussianMixture(Mixture):
         automatic = isinstance(self.reg_covar, str) and self.reg_covar == "auto"
         ridge = 0.0 if automatic else as_amount(self.reg_covar, 'reg_covar, unless "auto",')
         resolution = max(1e-12, 32 * new_sweep(data.rows, data.ops).epsilon)
-        floors = FLOOR * _spreads(data.rows.numbers, data.ops).local ** 2
+        spreads = _spreads(data.rows.numbers, data.ops).local
+        require_squarable(spreads, self._columns or range(len(spreads)))
+        floors = FLOOR * spreads**2
         return Gaussians(self.covariance_type, floors, ridge, resolution, bool(self.equal_weights))
 
     def _table(self, data: Data) -> Table:

@@ -9,7 +9,7 @@ from scipy.special import gammaln
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from gpuclust.data.arrays import Source, as_at_the_fit
+from gpuclust.data.arrays import Source, as_at_the_fit, without_other_columns
 from gpuclust.mixture.columns import refusal
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Returner
@@ -49,9 +49,11 @@ class MultinomialMixture(OutcomeMixture):
     [0, 2]
     """
 
+    _columns: list[Any] | None
+
     def _load(self, X: Any, demand: Demand, first: bool) -> AbstractContextManager[Data]:
         require_table(X)
-        source = numeric_source(X)
+        source = numeric_source(X if first else without_other_columns(X, self._columns))
         if first:
             self._columns = source.columns
             validate_data(self, X if source.columns else source.array, skip_check_array=True)

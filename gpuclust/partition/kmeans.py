@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from gpuclust.blocks.choice import as_blocks, by_cluster, by_rows
 from gpuclust.data.arguments import as_cluster_count, as_count
-from gpuclust.data.arrays import Source, as_at_the_fit, as_source
+from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
 from gpuclust.data.metric import as_column_weights, refuse_reordered_weights
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.records import Array
@@ -57,7 +57,8 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
     def _load_for(
         self, X: Any, sample_weight: Any, demand: Demand
     ) -> AbstractContextManager[Loaded]:
-        return load_numbers(self._matched(numeric_source(X)), self._scales, sample_weight, demand)
+        source = numeric_source(without_other_columns(X, self._columns))
+        return load_numbers(self._matched(source), self._scales, sample_weight, demand)
 
     def _matched(self, source: Source) -> Source:
         return as_at_the_fit(source, self._columns, len(self._scales), type(self).__name__)

@@ -15,6 +15,7 @@ from gpuclust.data.arguments import as_cluster_count, as_count, as_row_weights
 from gpuclust.data.mixed import Encoded, Layout, is_frame, learn_layout
 from gpuclust.data.moments import ColumnMoments, column_moments, pooled
 from gpuclust.data.rows import mixed_witnesses
+from gpuclust.data.scaling import require_squarable
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner
@@ -62,6 +63,9 @@ class MixedPartitioner(Partitioner):
 
     def _learn_units(self, moments: ColumnMoments, gamma: Any, scale: bool) -> np.ndarray:
         """Returns each cluster's gamma."""
+        if scale:
+            names = [self._layout.columns[position] for position in self._layout.numeric]
+            require_squarable(np.maximum(abs(moments.means), moments.spreads), names)
         with np.errstate(over="ignore"):  # such values are refused when they are loaded
             self._fill, variances = moments.means, moments.spreads**2
         self._scales = np.ones(len(variances))

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 from gpuclust.blocks.choice import as_blocks, as_indices, by_rows, on_block
 from gpuclust.blocks.contract import Blocks
 from gpuclust.data.arguments import as_count, as_generator
-from gpuclust.data.arrays import Source, as_source, require_width
+from gpuclust.data.arrays import Source, as_source, require_width, without_other_columns
 from gpuclust.data.estimator import Clusterer
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.data.rows import take_rows
@@ -150,8 +150,9 @@ class SampledClustering(Clusterer):
     @by_rows(as_indices)
     def predict(self, X: Any) -> Array:
         """The cluster of each row. Frames are matched to the fitted one by name."""
-        table = self._as_table(X)
-        by_name = is_frame(table) and hasattr(self, "feature_names_in_")
+        names = list(getattr(self, "feature_names_in_", ()))
+        table = self._as_table(without_other_columns(X, names))
+        by_name = is_frame(table) and names
         if not (by_name or isinstance(table, list)) and hasattr(self, "n_features_in_"):
             require_width(table.shape[1], self.n_features_in_, "X", type(self).__name__)
         return _of_kind(table, self._label(table))
