@@ -23,11 +23,19 @@ _SAMPLE = 1 << 16
 def start_of(
     rows: BlockRows, seed: seeding.Seeding, gammas: np.ndarray, rng: np.random.Generator
 ) -> Prototypes:
-    """k-means++ sees every row, and the other starts a sample of them drawn by weight."""
+    """k-means++ sees every row, and the other starts a sample of them drawn by weight.
+
+    Cao's start makes no draws, so its sample is evenly spaced.
+    """
     if seed is seeding.greedy_plus_plus:
         return (_parallel if rows.blocks.spread else _greedy)(rows, gammas, rng)
     count = min(max(_SAMPLE, 10 * len(gammas)), 8 * rows.size)
-    sample = _draw(rows, None, _totals(rows, None), rng.random(count), 1.0)
+    if seed is seeding.cao:
+        count = rows.size * (count // rows.size) or count  # equal weights then give equal copies
+        uniforms = 1 - (np.arange(count) + 0.5) / count
+    else:
+        uniforms = rng.random(count)
+    sample = _draw(rows, None, _totals(rows, None), uniforms, 1.0)
     return seed(_on_host(rows, sample, None), gammas, rng)
 
 

@@ -71,6 +71,12 @@ def test_every_start_finds_a_good_partition(small_host, init):
     assert streamed.inertia_ < 1.02 * model.fit(FRAME).inertia_
 
 
+def test_cao_s_start_makes_no_draws(small_host):
+    with small_host():
+        fits = [gc.KPrototypes(K, init="cao", max_iter=1, random_state=seed) for seed in (0, 1)]
+        assert fits[0].fit(FRAME).inertia_ == fits[1].fit(FRAME).inertia_
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
     ("model", "table"),
