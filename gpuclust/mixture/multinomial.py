@@ -9,12 +9,12 @@ from scipy.special import gammaln
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from gpuclust.data.arrays import Source
+from gpuclust.data.arrays import Source, as_at_the_fit, without_other_columns
 from gpuclust.mixture.columns import refusal
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Returner
 from gpuclust.mixture.laws import Law
-from gpuclust.mixture.loading import Data, as_at_the_fit, load_from_host, require_table
+from gpuclust.mixture.loading import Data, load_from_host, require_table
 from gpuclust.mixture.outcomes import OutcomeMixture
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.partition.loading import Demand, numeric_source
@@ -49,9 +49,11 @@ class MultinomialMixture(OutcomeMixture):
     [0, 2]
     """
 
+    _columns: list[Any] | None
+
     def _load(self, X: Any, demand: Demand, first: bool) -> AbstractContextManager[Data]:
         require_table(X)
-        source = numeric_source(X)
+        source = numeric_source(X if first else without_other_columns(X, self._columns))
         if first:
             self._columns = source.columns
             validate_data(self, X if source.columns else source.array, skip_check_array=True)

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import gpuclust as gc
+from gpuclust.blocks.host import HostBlocks
 from tests.blocks.tables import K, mixed, numbers, weights
 
 X, FRAME = numbers(), mixed()
@@ -68,6 +69,12 @@ def test_every_start_finds_a_good_partition(small_host, init):
     with small_host():
         streamed = clone(model).fit(FRAME)
     assert streamed.inertia_ < 1.02 * model.fit(FRAME).inertia_
+
+
+def test_cao_s_start_makes_no_draws(small_host):
+    with small_host():
+        fits = [gc.KPrototypes(K, init="cao", max_iter=1, random_state=seed) for seed in (0, 1)]
+        assert fits[0].fit(FRAME).inertia_ == fits[1].fit(FRAME).inertia_
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -161,6 +168,13 @@ def test_a_table_larger_than_the_gpu_passes_through_it(emulated, monkeypatch, mo
     assert_array_equal(model.predict(table), expected)
     assert model.device_ == "cuda:0"
     assert 0 < max(shape[0] for shape in sizes if shape) < len(table) / 4
+
+
+def test_a_block_is_dropped_only_after_the_gpu_has_finished_with_it(emulated):
+    """It lies in the memory of the reader's stream, which does not wait for our kernels."""
+    blocks = HostBlocks.of_table(np.zeros((30, 2)), 10, "cuda")
+    assert blocks.map(lambda block: emulated.gpu.waits) == [0, 1, 2]
+    assert emulated.gpu.waits == 3
 
 
 _UNDER_A_CAP = """
