@@ -7,10 +7,10 @@ import zipfile
 from typing import Any, BinaryIO
 
 import numpy as np
-import psutil
 from numpy.lib import format as npy
 
 from gpuclust.data.memory import require_memory
+from gpuclust.ops.host import free_host_memory
 from gpuclust.persistence.scalars import ARRAY_KINDS
 
 MOST_JSON = 128 * 2**20
@@ -68,8 +68,7 @@ class Archive:
 
 
 def require_room(needed: int) -> None:
-    free = psutil.virtual_memory().available
-    require_memory(needed, free, "The model", "Load it where more memory is free.")
+    require_memory(needed, free_host_memory(), "The model", "Load it where more memory is free.")
 
 
 def _check_json_size(size: int) -> None:

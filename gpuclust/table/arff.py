@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.table.arff_tokens import Mark, Token, tokenize, values_of
-from gpuclust.table.cell_store import CellStore
+from gpuclust.table.cell_store import CellStore, check_memory, check_width
 from gpuclust.table.cell_values import read_columns
 from gpuclust.table.java_dates import ISO_8601, date_parser
 from gpuclust.table.numbers import is_plain_number, to_float
@@ -38,7 +38,8 @@ def parse_arff(text: str, decimal: str | None = None) -> Table:
             if not (tokens := tokenize(line)):
                 continue
             if not in_data:
-                in_data = _declare(tokens, attributes, line)
+                if in_data := _declare(tokens, attributes, line):
+                    _check_size(text.count("\n") - number, len(attributes))
                 continue
             tokens, weight = _take_weight(tokens)
             weighted = weighted or weight != 1
@@ -85,6 +86,11 @@ def _declare(tokens: list[Token], attributes: dict[str, Attribute], line: str) -
     raise ValueError(
         f"expected @relation, @attribute NAME TYPE or @data, not {quote(line.strip())}"
     )
+
+
+def _check_size(most_rows: int, width: int) -> None:
+    check_width(width)
+    check_memory(most_rows, width, "Sparse rows are read in full, so keep fewer attributes.")
 
 
 def _read_type(name: str, tokens: list[Token]) -> Attribute:

@@ -15,9 +15,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.memory import require_memory
+from gpuclust.ops.host import free_host_memory
 from gpuclust.table.numbers import MISSING_TEXT
 
 MOST_COLUMNS = 16_384
+MEMORY_A_CELL = 48  # bytes, to read and to cluster a table whole
 _SETTINGS: Any = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -55,6 +58,8 @@ class CellStore:
             copy.write_bytes(data)
             rows = self.connection.read_parquet(str(copy), hive_partitioning=False)
             check_width(len(rows.columns))
+            ((n,),) = rows.aggregate("count(*)").fetchall()
+            check_memory(n, len(rows.columns), "Use --sample.")
             self.keep(rows.project(", ".join(f"#{i + 1} AS c{i}" for i in range(rows.shape[1]))))
             return rows.columns
 
@@ -122,6 +127,12 @@ def clean(cell: str) -> str:
 def check_width(width: int) -> None:
     if width > MOST_COLUMNS:
         raise ValueError(f"there are {width:,} columns, and the limit is {MOST_COLUMNS:,}")
+
+
+def check_memory(n_rows: int, width: int, way_out: str) -> None:
+    """For the formats in which a small file can hold a large table."""
+    what = f"A table of {n_rows:,} rows and {width:,} columns"
+    require_memory(n_rows * width * MEMORY_A_CELL, free_host_memory(), what, way_out)
 
 
 @contextmanager

@@ -7,19 +7,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 
-from gpuclust.data.memory import require_memory
-from gpuclust.ops.host import free_host_memory
-from gpuclust.table.cell_store import CellStore, check_width, clean, plain_errors
+from gpuclust.table.cell_store import CellStore, check_memory, check_width, clean, plain_errors
 from gpuclust.table.cell_values import read_columns
 from gpuclust.table.notation import Notation
 from gpuclust.table.source import Table, check_unique, quote
 
-MEMORY_A_CELL = 48  # bytes, to read and to cluster a table whole
 _PIECE_CELLS = 4_000_000
+_BLANK_KEYS = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
 
 
 class Piece(NamedTuple):
@@ -27,7 +26,7 @@ class Piece(NamedTuple):
     start: int  # in its file
     stop: int
     offset: int  # the rows of the table before this file's
-    in_folder: bool = False  # where a path such as year=2020/ adds a column
+    keys: tuple[str | None, ...] = ()  # the values of the columns that year=2020/ and the like add
 
     @property
     def size(self) -> int:
@@ -65,8 +64,7 @@ class LargeTable:
         return self._table(store, kept)
 
     def whole(self) -> Table:
-        what, way_out = f"A table of {len(self):,} rows", "Use --sample."
-        require_memory(self.cells * MEMORY_A_CELL, free_host_memory(), what, way_out)
+        check_memory(len(self), len(self.header), "Use --sample.")
         spans = [piece.offset + np.arange(piece.start, piece.stop) for piece in self.pieces]
         return self.assemble(list(map(self.extract, self.pieces, spans)))
 
@@ -93,12 +91,15 @@ class LargeTable:
     def _select(
         self, connection: Any, piece: Piece, kept: Sequence[int], also: str = "true"
     ) -> Any:
-        rows = _open(connection, piece.path, piece.in_folder)
-        own = [i + 1 for i, name in enumerate(rows.columns) if name != "file_row_number"]
-        cells = [f"#{own[position]} AS c{i}" for i, position in enumerate(kept)]
-        line = "line" if self.from_text else f"file_row_number + {piece.offset + 1:d} AS line"
+        from duckdb import ConstantExpression, SQLExpression
+
+        rows = read_parquet(connection, [piece.path], file_row_number=True)
+        own = [SQLExpression(f"#{i + 1}") for i in range(len(self.header) - len(piece.keys))]
+        own += [ConstantExpression(key).cast(connection.type("VARCHAR")) for key in piece.keys]
+        cells = [own[position].alias(f"c{i}") for i, position in enumerate(kept)]
+        line = "line" if self.from_text else f"file_row_number + {piece.offset + 1:d}"
         span = f"file_row_number >= {piece.start:d} AND file_row_number < {piece.stop:d}"
-        return rows.filter(f"{span} AND {also}").project(", ".join([*cells, line]))
+        return rows.filter(f"{span} AND {also}").select(*cells, SQLExpression(line).alias("line"))
 
     def _table(self, store: CellStore, kept: Sequence[int]) -> Table:
         (lines,), names = store.fetch("SELECT line FROM cells"), self.names
@@ -123,14 +124,16 @@ def open_parquet(path: Path, decimal: str | None) -> LargeTable:
     pieces, offset = [], 0
     for file in files:
         with plain_errors(f"the Parquet file {file.name} is damaged"):
-            rows = _open(connection, file, file != path)
-            names = [clean(name) for name in rows.columns if name != "file_row_number"]
+            rows = read_parquet(connection, [file])
+            names = list(map(clean, rows.columns))
             ((n,),) = rows.aggregate("count(*)").fetchall()
+        keys = {name: key for name, key in _keys(file.relative_to(path)) if name not in names}
+        names += keys
         if names != (header := header or names):
             odd = sorted(set(names) ^ set(header))
             fault = f"in the column {quote(odd[0])}" if odd else "in the order of their columns"
             raise ValueError(f"{file} and {files[0]} differ {fault}")
-        pieces += cut(Piece(file, 0, n, offset, file != path), len(header))
+        pieces += cut(Piece(file, 0, n, offset, tuple(keys.values())), len(header))
         offset += n
     if not pieces:
         raise ValueError("there are no rows")
@@ -148,11 +151,13 @@ def cut(whole: Piece, width: int) -> list[Piece]:
 def read_parquet(connection: Any, paths: Sequence[Path], **options: Any) -> Any:
     """DuckDB would take a relative path for a URL if it could, and expand wildcards in any."""
     literal = [glob.escape(str(path.absolute())) for path in paths]
-    return connection.read_parquet(literal, **{"hive_partitioning": False, **options})
+    return connection.read_parquet(literal, hive_partitioning=False, **options)
 
 
-def _open(connection: Any, path: Path, in_folder: bool) -> Any:
-    return read_parquet(connection, [path], file_row_number=True, hive_partitioning=in_folder)
+def _keys(inside: Path) -> list[tuple[str, str | None]]:
+    """Hive's partitions. DuckDB would also take those of the folders above the table's own."""
+    pairs = (part.split("=", 1) for part in inside.parent.parts if "=" in part[1:])
+    return [(clean(unquote(n)), None if key in _BLANK_KEYS else unquote(key)) for n, key in pairs]
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import psutil
 
 from gpuclust.data.arguments import as_count
+from gpuclust.ops.host import free_host_memory
 from gpuclust.table.arff import parse_arff
 from gpuclust.table.delimited import parse_delimited
 from gpuclust.table.pieces import open_parquet
@@ -133,7 +133,7 @@ def _load(path: Path, encoding: str, hints: Hints) -> Table:
 
 def _read_all(file: Any) -> bytes:
     """The bytes, unpacked, unless reading them as a table would exhaust the memory."""
-    limit, whole = psutil.virtual_memory().available // MEMORY_A_BYTE, io.BytesIO()
+    limit, whole = free_host_memory() // MEMORY_A_BYTE, io.BytesIO()
     while chunk := file.read(1 << 24):
         if whole.write(chunk) and whole.tell() > limit:
             raise MemoryError(

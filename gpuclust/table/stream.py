@@ -16,11 +16,12 @@ from pandas.api.types import infer_dtype
 from gpuclust.blocks.contract import Blocks
 from gpuclust.ops.host import free_host_memory
 from gpuclust.persistence.atomic import replacing
+from gpuclust.table.cell_store import MEMORY_A_CELL
 from gpuclust.table.columns import Columns, quoted
 from gpuclust.table.headers import note_totals
 from gpuclust.table.large_text import copy_text
 from gpuclust.table.options import Options
-from gpuclust.table.pieces import MEMORY_A_CELL, LargeTable, Piece, open_parquet
+from gpuclust.table.pieces import LargeTable, Piece, open_parquet
 from gpuclust.table.reading import MEMORY_A_BYTE, without_layout
 from gpuclust.table.roles import Column, nearly_numeric
 from gpuclust.table.source import Hints, Table
@@ -60,7 +61,8 @@ class Stream:
         )
         if self.file.from_text:
             note_totals(pilot)
-        for note in self.file.notes + pilot.notes:
+        pilot.notes[:0] = self.file.notes
+        for note in pilot.notes:
             warnings.warn(note, stacklevel=2)
         return pilot
 

@@ -128,3 +128,10 @@ def test_damaged_text_gives_a_table_or_a_value_error():
             assert table.values.shape == (table.store.n_rows, len(table.header))
             tables += 1
     assert tables > 100
+
+
+def test_a_sparse_table_too_large_for_the_memory_is_refused_before_its_rows(read, monkeypatch):
+    monkeypatch.setattr("gpuclust.table.cell_store.free_host_memory", lambda: 1e6)
+    header = "@relation r\n" + "".join(f"@attribute w{i} real\n" for i in range(200)) + "@data\n"
+    with pytest.raises(MemoryError, match="500 rows and 200 columns"):
+        read(header + "{never read}\n" * 500, "a.arff")
