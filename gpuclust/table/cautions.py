@@ -1,5 +1,6 @@
 """What in the clustered columns is likely to mislead a clustering."""
 
+import unicodedata
 from collections.abc import Hashable, Iterator
 
 import numpy as np
@@ -42,7 +43,7 @@ def cautions(
             f"{options.spell('ignore')} leaves one out",
         ),
         (
-            "categories that differ only in case count as different",
+            "categories that differ only in case, spacing or a final point count as different",
             _case_twins(levels),
             "if they are the same, spell them alike",
         ),
@@ -115,8 +116,9 @@ def _case_twins(levels: dict[Hashable, pd.Categorical]) -> Iterator[str]:
     for name, values in levels.items():
         seen: dict[str, str] = {}
         for word in values.categories:
-            if seen.setdefault(word.casefold(), word) != word:
-                yield f"{quoted(seen[word.casefold()])} and {quoted(word)} in {quoted(name)}"
+            plain = "".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".")
+            if seen.setdefault(plain, word) != word:
+                yield f"{quoted(seen[plain])} and {quoted(word)} in {quoted(name)}"
                 break
 
 

@@ -27,11 +27,14 @@ _LEAST_REST, _LEAST_REST_IN_DOUBT = 0.02, 0.1  # the share of rows outside the l
 _HANDFUL = 5
 
 
-def choose_k(model: Any, X: Any, owners: list[int], options: Options, verbose: bool) -> Row:
-    """The summary's "selection". `owners` gives the table's column for each of X's."""
-    rng, n, ks = as_generator(options.random_state), len(X), options.candidates or []
-    size = min(sample_count(options, n), max(_ROWS, _ROWS_A_CLUSTER * ks[-1]))
-    rows = X if size == n else take_rows(X, np.sort(rng.choice(n, size, replace=False)))
+def choose_k(model: Any, X: Any, n: int, owners: list[int], options: Options, verbose: bool) -> Row:
+    """The summary's "selection".
+
+    X holds the table's n rows, or random ones. `owners` gives the table's column for each of X's.
+    """
+    rng, ks = as_generator(options.random_state), options.candidates or []
+    size = min(len(X), sample_count(options, n), max(_ROWS, _ROWS_A_CLUSTER * ks[-1]))
+    rows = X if size == len(X) else take_rows(X, np.sort(rng.choice(len(X), size, replace=False)))
     ks = _feasible(ks, rows, options)
     criteria = ["bic", "silhouette"] if hasattr(model, "bic") else ["silhouette", "stability"]
     with warnings.catch_warnings():

@@ -165,7 +165,9 @@ class TableClustering(Clusterer):
             k, selection = None if options.height is not None else options.n_clusters, None
             if options.candidates:
                 model = make_estimator(plan, options, encoding, options.candidates[0])
-                selection = choose_k(model, rows, encoding.owners, options, self._shows_progress())
+                selection = choose_k(
+                    model, rows, n, encoding.owners, options, self._shows_progress()
+                )
                 k = selection["best"]
             model = make_estimator(plan, options, encoding, k)
             model.set_params(verbose=self._shows_progress())
@@ -201,7 +203,7 @@ class TableClustering(Clusterer):
             "n_clusters": self.n_clusters_,
             "sizes": sizes.tolist(),
             **describe_fit(roles, plan, options, fit),
-            "warnings": notes,
+            "warnings": (table.file.notes if table.file else []) + notes,
             "selection": selection,
             "segments": self.profile_.records,
             "label": agreement(roles, self.labels_, len(sizes)),

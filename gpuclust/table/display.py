@@ -95,7 +95,7 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if (count := summary["profiled_rows"]) < summary["rows"]:
         yield (
             "Streamed",
-            f"sizes count all rows; roles, scales and other figures, {count:,} random ones",
+            f"sizes count all rows; every other figure is from {count:,} random ones",
         )
     yield "Device", summary["device"]
 
@@ -143,23 +143,27 @@ def agreement_text(summary: Summary) -> str:
     start = f"Agreement with {shortened(label['column'])}:"
     if not label["rows"]:
         return f"{start} unknown, as every label is blank"
-    partly = label["rows"] < summary["rows"]
-    scope = f", on {label['rows']:,} rows that have a label" if partly else ""
+    which = "rows that have a label" if label["rows"] < summary["profiled_rows"] else "random rows"
+    scope = f", on {label['rows']:,} {which}" if label["rows"] < summary["rows"] else ""
     return f"{start} ARI {label['ari']:.3f}, purity {label['purity']:.3f}{scope}"
 
 
 def selection_cells(selection: Summary) -> list[list[str]]:
     """The table of candidates, under its headings."""
-    forms = {"k": "d", "bic": ",.1f", "smallest": ".1%", "stability": ".2f"}
     marks = {selection["runner_up"]: "runner-up", selection["best"]: "chosen"}
     rows = [
-        [
-            *("-" if x is None else format(x, forms.get(key, ".3f")) for key, x in row.items()),
-            marks.get(row["k"], ""),
-        ]
+        [*(_score_text(key, x) for key, x in row.items()), marks.get(row["k"], "")]
         for row in selection["table"]
     ]
     return [[*selection["table"][0], ""], *rows]
+
+
+def _score_text(key: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    if key == "smallest":
+        return f"{value:.1%}" if value >= 0.0005 else "<0.1%"
+    return format(value, {"k": "d", "bic": ",.1f", "stability": ".2f"}.get(key, ".3f"))
 
 
 def _selection_lines(selection: Summary) -> Iterator[Line]:

@@ -13,7 +13,7 @@ from gpuclust.metrics.agreement import purity
 from gpuclust.table.columns import Columns, shortened
 from gpuclust.table.display import segment_lines, segments_html
 from gpuclust.table.roles import CATEGORICAL, DESCRIBED, LABEL, NUMERIC, Column
-from gpuclust.table.traits import compare_levels, compare_numbers
+from gpuclust.table.traits import compare_levels, compare_numbers, span_text
 
 MOST_PROFILED = 200
 _TRAITS, _TYPICAL = 5, 3
@@ -70,10 +70,15 @@ def make_profile(
             oddness += comparison.oddness
 
     naming = next((n for n, column in roles.items() if column.reason.endswith("or names")), None)
+    used = [column.values for column in roles.values() if column.role in (NUMERIC, CATEGORICAL)]
     records = [_record(cluster, sizes) for cluster in range(min(len(sizes), MOST_PROFILED))]
     for i, cluster in enumerate(present):
         record, members = records[cluster], np.flatnonzero(labels == i)
-        telling = _telling([own[i] for own in traits[NUMERIC] if own[i]], record["share"])
+        telling = [own[i] for own in traits[NUMERIC] if own[i]]
+        if len(used) > 1 or not isinstance(used[0], np.ndarray):
+            telling = _telling(telling, record["share"])
+        elif telling:  # the segments of one column are ranges, even the one at its middle
+            telling[0]["text"] += f", {span_text(used[0][members])}"
         typical = members[np.argsort(oddness[members], kind="stable")[:_TYPICAL]]
         record["description"] = "; ".join(trait["text"] for trait in telling)
         record["traits"] = telling

@@ -24,15 +24,15 @@ class Comparison(NamedTuple):
 
 
 def compare_numbers(name: Hashable, values: np.ndarray, labels: np.ndarray, k: int) -> Comparison:
-    """The effect is the difference of the means, in standard deviations."""
+    """The effect is the difference of the means, in standard deviations; a blank adds nothing."""
     exponent = int(np.frexp(np.nanmax(np.abs(values)))[1])  # sums cannot overflow
     values, blank, z = np.ldexp(values, -exponent), np.isnan(values), standardised(values)
-    counts = np.bincount(labels, ~blank)
-    with np.errstate(invalid="ignore"):
-        effects = np.bincount(labels, z) / counts
+    sizes, counts = np.bincount(labels), np.bincount(labels, ~blank)
+    effects, mostly_blank = np.bincount(labels, z) / sizes, counts < sizes / 2
     centre, spread = np.nanmean(values), np.nanstd(values)
     medians = pd.Series(values).groupby(labels).median().to_numpy()
-    oddness = np.where(blank, 2.0, np.abs(values - medians[labels]) / (spread or 1))
+    oddness = np.where(blank, 0, np.abs(values - medians[labels]) / (spread or 1))
+    oddness += 2.0 * (blank != mostly_blank[labels])
     with np.errstate(invalid="ignore"):
         means = np.bincount(labels, np.nan_to_num(values)) / counts
     lines = {
@@ -46,10 +46,17 @@ def compare_numbers(name: Hashable, values: np.ndarray, labels: np.ndarray, k: i
         statistic = "median" if by_median * np.sign(by_mean) >= abs(by_mean) / 4 else "mean"
         value, overall = lines[statistic][[cluster + 1, 0]]
         text = "{} {} {} against {}".format(statistic, shortened(name), *_figures(value, overall))
+        if mostly_blank[cluster]:
+            text += f", but {percent(1 - counts[cluster] / sizes[cluster])} are blank"
         return _trait(name, statistic, None, value, overall, effects[cluster], text)
 
     traits = [trait(cluster) if counts[cluster] else None for cluster in range(k)]
     return Comparison(traits, {f"{word} {name}": line for word, line in lines.items()}, oddness)
+
+
+def span_text(values: np.ndarray) -> str:
+    low, high = _figures(np.nanmin(values), np.nanmax(values))
+    return f"always {low}" if low == high else f"from {low} to {high}"
 
 
 def compare_levels(

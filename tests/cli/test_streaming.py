@@ -149,3 +149,22 @@ def test_a_cluster_of_workers_gives_what_one_process_gives(
 def test_what_workers_cannot_do_is_refused(gpuclust, dask_cluster, command, message):
     address = dask_cluster.scheduler_address
     assert message in gpuclust(*command.split(), "--scheduler", address, status=2).stderr
+
+
+def test_a_streamed_summary_says_which_rows_its_figures_are_from(gpuclust, streamed):
+    streamed()
+    shown = gpuclust("cluster", "in.parquet", "-k", "2-3", "--starts", 1, "--label", "churn").stdout
+    assert "stability, on 1,000 random rows of 3,000\n" in shown
+    assert shown.endswith(", on 1,000 random rows\n")
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_the_summary_and_the_report_keep_the_readers_warnings(gpuclust, streamed, is_streamed):
+    Path("titled.csv").write_text("Customers\n" + Path("in.csv").read_text())
+    if is_streamed:
+        streamed()
+    result = gpuclust("cluster", "titled.csv", "-k", 1, "--json", "--report", "out.html")
+    (warning,) = json.loads(result.stdout)["warnings"]
+    assert warning.startswith("line 2 is read as the header")
+    assert result.stderr.count(warning) == 1
+    assert "line 2 is read as the header" in Path("out.html").read_text()

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from gpuclust.table.clustering import TableClustering
+from gpuclust.table.display import selection_cells
 from gpuclust.table.traits import compare_levels, compare_numbers, figure, percent
 from tests.table.customers import customers
 
@@ -83,3 +84,26 @@ def test_figures_are_short_and_true():
     assert list(map(figure, numbers)) == ["0", "12", "0.0123", "2008", "1,234,568", "-1.5e-09"]
     shares = [0, 1e-6, 0.004, 0.5, 0.997, 1]
     assert list(map(percent, shares)) == ["0%", "under 0.1%", "0.4%", "50%", "99.7%", "100%"]
+
+
+def test_a_figure_of_a_few_filled_cells_says_so_and_weighs_little():
+    values, labels = np.array([1, 2, 3, 2, 50, np.nan, np.nan, np.nan]), np.repeat([0, 1], 4)
+    comparison = compare_numbers("dose", values, labels, 2)
+    assert comparison.traits[1]["text"] == "median dose 50 against 2, but 75% are blank"
+    assert comparison.traits[1]["effect"] == pytest.approx(0.5, abs=0.01)
+    assert comparison.oddness[5] < comparison.oddness[4]
+
+
+def test_the_segments_of_one_column_are_ranges():
+    frame = pd.DataFrame({"x": [0.5, 1, 1, 1.5, 9, 10, 11, 25, 25]})
+    assert TableClustering(3).fit(frame).profile_.segments.description.tolist() == [
+        "median x 1 against 9, from 0.5 to 1.5",
+        "median x 10 against 9, from 9 to 11",
+        "median x 25 against 9, always 25",
+    ]
+
+
+def test_a_cluster_of_one_row_in_thousands_is_not_shown_as_empty():
+    table = [{"k": 2, "silhouette": None, "smallest": 1 / 3000}]
+    cells = selection_cells({"table": table, "best": 2, "runner_up": None})
+    assert cells[1] == ["2", "-", "<0.1%", "chosen"]

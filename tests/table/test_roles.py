@@ -98,6 +98,9 @@ def test_limits_are_checked(monkeypatch):
         (np.exp(3 * NOISE[::-1]), "heavy skew in: 'x'; scale='rank'"),
         (32 - 1.8 * NOISE, "'x' follows 'noise'"),
         (rng.choice(["Paris", "paris", "Rome"], N), "'Paris' and 'paris' in 'x'"),
+        (np.resize([">50K", ">50K.", "low"], N), "'>50K' and '>50K.' in 'x'"),
+        (np.resize(["Le Mans", "Le  Mans", "Pau"], N), "'Le  Mans' and 'Le Mans' in 'x'"),
+        (np.resize(["Ulm", "\uff35lm", "Pau"], N), "'Ulm' and '\uff35lm' in 'x'"),
         (rng.integers(1, 5, N), "'x'; if they are codes, use categorical"),
     ],
 )
