@@ -79,11 +79,15 @@ class Pictures:
         means = pd.DataFrame(self.points, copy=False).groupby(self.labels[self.drawn]).mean()
         # SciPy's, because a few means would not repay compiling the kernels of a hierarchy.
         dendrogram(average(pdist(means.to_numpy())), means.index, ax=ax)
-        ax.set_xlabel(ax.get_xlabel().replace("row", "cluster"))
+        for cut in [*ax.lines, ax.get_legend()]:  # no cut of this tree made the clusters
+            if cut:
+                cut.remove()
+        ax.set(xlabel=ax.get_xlabel().replace("row", "cluster"), ylabel="distance between means")
         ax.tick_params(axis="x", rotation=90 * (len(means) > 20), labelsize=9)
 
     def heatmap(self, ax: Axes) -> None:
         heatmap(pd.DataFrame(self.values), self.labels, ax=ax)
+        self._note_sample(ax, self.labels)
 
     def silhouette(self, ax: Axes) -> None:
         model, rows = self.model, self._some_rows(_SCORED_ROWS)

@@ -95,3 +95,16 @@ def test_a_sample_is_stated_and_keeps_every_cluster(monkeypatch):
     assert len(ax.get_yticklabels()) == 2
     with pytest.raises(ValueError, match="fitted on 300"):
         Pictures(model, X[:5])
+
+
+def test_a_tree_of_means_shows_no_cut():
+    Pictures(TableClustering(3).fit(FRAME), FRAME).dendrogram(ax := Figure().subplots())
+    assert sorted(mark.get_text() for mark in ax.get_xticklabels()) == ["0", "1", "2"]
+    assert (list(ax.lines), ax.get_legend()) == ([], None)
+
+
+def test_the_heat_map_of_a_streamed_table_states_its_sample():
+    model = TableClustering(3).fit(FRAME)
+    model.summary_["rows"] = 5000
+    Pictures(model, FRAME).heatmap(ax := Figure().subplots())
+    assert ax.get_title("left") == "300 random rows of 5,000"
