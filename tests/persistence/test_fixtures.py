@@ -26,6 +26,7 @@ def stored_fields(path):
 
     def visit(node):
         if node.get("type") in named:
+            found.add((node["type"], None, None))  # it may have no fields
             for field, value in node["fields"].items():
                 held = value["type"] if isinstance(value, dict) else None
                 found.add((node["type"], field, held if held in named else None))
