@@ -16,6 +16,8 @@ from tests.table.customers import customers
 FRAME = pd.concat([customers(seed)[0] for seed in range(10)], ignore_index=True)
 FRAME["customer"] = [f"C{i:05}" for i in range(len(FRAME))]
 FRAME.loc[::7, "customer"] += ',\n"b"'
+# DuckDB 1.3 does not know the str type of pandas 3.
+FRAME = FRAME.astype(dict.fromkeys(["customer", "plan", "region"], object))
 TRUTH = np.concatenate([customers(seed)[1] for seed in range(10)])
 FILES = ["in.csv", "in.csv.gz", "in.parquet", "folder"]
 

@@ -1,7 +1,7 @@
 """Folders of Parquet files, and what DuckDB would add to a table or let it take."""
 
-import duckdb
 import pandas as pd
+import polars as pl
 import pytest
 
 from gpuclust import read_table
@@ -12,7 +12,7 @@ FRAME = pd.DataFrame({"x": [1.5, 2.5], "line": ["a", "b"]})
 
 def write(path, frame=FRAME):
     path.parent.mkdir(parents=True, exist_ok=True)
-    duckdb.from_df(frame).write_parquet(str(path))
+    pl.DataFrame(frame.to_dict("list")).write_parquet(path)
     return path
 
 
