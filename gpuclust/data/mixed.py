@@ -53,7 +53,10 @@ class Layout:
         """Rows in the table's own columns, order and types; numeric columns stay floats."""
         columns: dict[int, Any] = dict(zip(self.numeric, numbers.T, strict=True))
         for position, levels, own in zip(self.categorical, self.levels, codes.T, strict=True):
-            columns[position] = pd.Series(levels).reindex(own - 1).reset_index(drop=True)
+            if (own > MISSING).all():  # which is far quicker, and keeps the type
+                columns[position] = levels.take(own - 1)
+            else:
+                columns[position] = pd.Series(levels).reindex(own - 1).reset_index(drop=True)
         frame = pd.DataFrame({position: columns[position] for position in sorted(columns)})
         return frame.set_axis(pd.Index(self.columns), axis="columns")
 

@@ -28,7 +28,8 @@ def spreads_of(sample: np.ndarray, ranges: np.ndarray) -> Spreads:
             local[c] = overall[c] = ranges[c]
             continue
         window, trimmed = max(1, len(values) // 20), len(values) // 100
-        width = np.median(values[window:] - values[:-window])
+        widths = np.sort(values[window:] - values[:-window])
+        width = (widths[(len(widths) - 1) // 2] + widths[len(widths) // 2]) / 2
         bulk = values[-1 - trimmed] - values[trimmed]
         resolution = 1e-12 * abs(values[len(values) // 2])
         local[c] = max(width * len(values) / window / 3, 1e-8 * bulk, resolution)

@@ -23,6 +23,10 @@ def thread_count() -> int:
 
 def for_ranges(task: Callable[[int, int], None], count: int, step: int, work: float) -> None:
     """Call `task(start, stop)` on each range of `step` items out of `count`."""
+    if count <= step or work < 2 * _WORK_PER_THREAD:
+        for start in range(0, count, step):
+            task(start, min(start + step, count))
+        return
     starts = deque(range(0, count, step))
 
     def drain() -> None:

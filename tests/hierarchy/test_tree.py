@@ -13,6 +13,7 @@ def test_cuts_are_scipys(method):
     for k in (1, 2, 7, 79):
         expected = hierarchy.cut_tree(tree, n_clusters=k)[:, 0]
         np.testing.assert_array_equal(cut_tree(tree, k), expected)
+    for k in (1, 2, 7):  # SciPy 1.13's fcluster finds no cut into n - 1 clusters
         assert adjusted_rand_score(cut_tree(tree, k), hierarchy.fcluster(tree, k, "maxclust")) == 1
     for height in (0.5, tree[40, 2], 1e9):
         expected = hierarchy.cut_tree(tree, height=height)[:, 0]

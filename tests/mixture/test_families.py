@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
@@ -190,6 +191,8 @@ def checks_that_cannot_apply(estimator):
         reasons["check_sample_weight_equivalence_on_dense_data"] = "fractional counts"
     if isinstance(estimator, PoissonMixture):
         reasons["check_positive_only_tag_during_fit"] = "fractional counts"
+    elif isinstance(estimator, WholeNumbers) and sklearn.__version__.startswith("1.6."):
+        reasons["check_positive_only_tag_during_fit"] = "this version centres integers in place"
     if isinstance(estimator, MultinomialMixture):
         reasons["check_sample_weight_equivalence_on_sparse_data"] = "fractional counts"
         for kind in ("array", "matrix"):

@@ -6,6 +6,8 @@ has, plus the prototype's gamma for each code that differs from its mode.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +36,7 @@ class Table:
     def gaps(self) -> bool:
         return self.fill is not None
 
-    @property
+    @cached_property
     def sum_columns(self) -> np.ndarray:
         """Where each category's counts start in a cluster's sums, and then where its weight is.
 
@@ -83,7 +85,7 @@ class Statistics(NamedTuple):
     def unpack(table: Table, sums: np.ndarray, moved: int) -> "Statistics":
         d, weights = len(table.scales), sums[:, -1]
         present = sums[:, d : 2 * d] if table.gaps else np.repeat(weights[:, None], d, axis=1)
-        counts = np.split(sums, table.sum_columns, axis=1)[1:-1]
+        counts = [sums[:, start:stop] for start, stop in pairwise(table.sum_columns.tolist())]
         return Statistics(weights, sums[:, :d], present, counts, int(moved))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class CpuAssignment(Assignment):
         self.labels = np.zeros(len(table), np.int32)
         self._columns = frozen(table.numbers), frozen(table.codes)
         self._bounds: Bounds | None = None
+        self._scratch: dict[int, tuple[np.ndarray, ...]] = {}
         self._sums: RunningSums | None = None
 
     def assign(self, prototypes: Prototypes) -> None:
@@ -64,9 +66,11 @@ class CpuAssignment(Assignment):
         arguments = self._with(prototypes)
 
         def task(start: int, stop: int) -> None:
-            # Padded, or the numbers of one row would share a cache set.
-            panels = (aligned((c.shape[1], direct.WIDTH + 16), c.dtype) for c in self._columns)
-            kernel(*arguments, start, stop, *panels, aligned((2, direct.WIDTH), np.float64), out)
+            if (thread := get_ident()) not in self._scratch:
+                # Padded, or the numbers of one row would share a cache set.
+                panels = (aligned((c.shape[1], direct.WIDTH + 16), c.dtype) for c in self._columns)
+                self._scratch[thread] = *panels, aligned((2, direct.WIDTH), np.float64)
+            kernel(*arguments, start, stop, *self._scratch[thread], out)
 
         _for_rows(self.table, len(prototypes.gammas) + 4, task)
 
@@ -151,6 +155,9 @@ class RunningSums:
 
 def _for_rows(table: Table, passes: int, task: Callable[[int, int], None]) -> None:
     """Spread the rows over the cores, for work of `passes` operations on each cell."""
+    if len(table) <= 1024:
+        task(0, len(table))
+        return
     cells = passes * (len(table.scales) + len(table.levels))
     step = min(_CELLS_PER_TASK // cells, len(table) // (2 * thread_count())) // 1024 * 1024
     for_ranges(task, len(table), max(step, 1024), len(table) * cells)
