@@ -22,7 +22,7 @@ from bench.measure import Row, beside, in_new_process, median_seconds
 from bench.workloads import table
 from gpuclust import GaussianMixture, KMeans
 
-_K, _D, _ITERATIONS = 20, 16, 20
+_K, _D = 20, 16
 _CAP = 800_000_000
 
 
@@ -35,13 +35,14 @@ def rows(quick: bool) -> Iterator[Row]:
             yield from _memory_map(Path(folder, "X.npy"), 4 * _CAP // (8 * _D))
 
 
-def _models(X: np.ndarray, iterations: int) -> dict[str, Any]:
+def _models(X: np.ndarray, lloyd: int, em: int) -> dict[str, Any]:
+    """With so many iterations."""
     start = X[np.random.default_rng(1).choice(len(X), _K, replace=False)]
-    plain: Row = {"max_iter": iterations, "device": "cpu"}
-    mixture: Row = {"covariance_type": "diag", "tol": 0, "accelerate": False, "random_state": 0}
+    plain: Row = {"tol": 0, "accelerate": False, "random_state": 0, "device": "cpu"}
+    mixture = GaussianMixture(_K, covariance_type="diag", means_init=start, max_iter=em, **plain)
     return {
-        "k-means": KMeans(_K, init=start, **plain),
-        "EM, diag": GaussianMixture(_K, means_init=start, **plain, **mixture),
+        f"k-means, {lloyd} iterations": KMeans(_K, init=start, max_iter=lloyd, device="cpu"),
+        f"EM, diag, {em} iterations": mixture,
     }
 
 
@@ -67,11 +68,13 @@ def _two_workers(n: int) -> Iterator[Row]:
                 wait(model.labels_.persist())
             return model
 
-        for name, model in _models(X, _ITERATIONS).items():
+        for name, model in _models(X, 20, 3).items():
             on_workers(clone(model).set_params(max_iter=2), da.from_array(X[:8000], (1000, _D)))
             clone(model).fit(X[:8000])
-            seconds, found = median_seconds(partial(on_workers, clone(model), spread), 3)
-            alone, expected = median_seconds(partial(model.fit, X), 3)
+            found, expected = clone(model), model
+            fits = partial(on_workers, found, spread), partial(expected.fit, X)
+            times = [[median_seconds(fit, 1)[0] for fit in fits] for _ in range(3)]
+            seconds, alone = map(float, np.median(times, axis=0))
             work = f"{name}, {n:,} x {_D}, k = {_K}, two Dask workers"
             row = beside({"work": work, "seconds": seconds}, "one process", alone)
             yield row | {"agrees": _agrees(found, expected), "target": "0.67x"}
@@ -80,6 +83,7 @@ def _two_workers(n: int) -> Iterator[Row]:
 def _parquet(folder: Path, n: int, copies: int) -> Row:
     source, output = folder / "in.parquet", folder / "out.parquet"
     frame, truth = mixed_table(n)
+    frame = frame.iloc[:, :10]  # seven numbers and three categories
     connection = duckdb.connect()
     connection.register("frame", frame)
     connection.sql(" UNION ALL ".join(["FROM frame"] * copies)).write_parquet(str(source))
@@ -97,11 +101,11 @@ def _memory_map(path: Path, n: int) -> Iterator[Row]:
     part = table("blobs", n // 25, _D)
     for i, rows in enumerate(np.split(X, 25)):
         rows[:] = part + i / 100
-    for name, model in _models(X, 3).items():
+    for name, model in _models(X, 3, 3).items():
         clone(model).fit(np.array(X[:8000]))
         seconds, found = in_new_process(_capped, pickle.dumps(model), path)
         alone, expected = median_seconds(partial(model.fit, X), 1)
-        work = f"{name}, 3 iterations, {X.nbytes / 1e6:,.0f} MB mapped, {_CAP / 1e6:.0f} allowed"
+        work = f"{name}, {X.nbytes / 1e6:,.0f} MB mapped, {_CAP / 1e6:.0f} allowed"
         row = beside({"work": work, "seconds": seconds}, "with no cap", alone)
         yield row | {"agrees": _agrees(found, expected)}
 

@@ -48,9 +48,10 @@ def averaged(prototypes: Prototypes, statistics: Statistics) -> Prototypes:
     """The means and modes of the clusters. Where there is nothing to average, the old one stays."""
     present = statistics.present
     steps = np.divide(statistics.shifts, present, out=np.zeros_like(present), where=present > 0)
-    modes, filled = prototypes.modes.copy(), statistics.weights > 0
+    modes = np.empty_like(prototypes.modes)
     for column, counts in enumerate(statistics.counts):
-        modes[filled, column] = counts[filled].argmax(axis=1)
+        modes[:, column] = counts.argmax(axis=1)
+    np.copyto(modes, prototypes.modes, where=statistics.weights[:, None] <= 0)
     means = (prototypes.means + steps).astype(prototypes.means.dtype)
     return Prototypes(means, modes, prototypes.gammas)
 

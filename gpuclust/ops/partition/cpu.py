@@ -129,8 +129,10 @@ class RunningSums:
         self.lightest = self.weights.min(where=self.weights > 0, initial=1)
 
     def update(self, labels: np.ndarray, means: np.ndarray) -> Statistics:
-        table, empty, arrived = self.table, np.flatnonzero(self.empty), []
-        self.anchors[empty], self.sums[:, empty], self.errors[:, empty] = means[empty], 0, 0
+        table, empty, arrived = self.table, self.empty, []
+        if empty.any():
+            empty = np.flatnonzero(empty)
+            self.anchors[empty], self.sums[:, empty], self.errors[:, empty] = means[empty], 0, 0
         numbers, codes, starts = frozen(table.numbers), frozen(table.codes), table.sum_columns
 
         def task(start: int, stop: int) -> None:
@@ -146,7 +148,8 @@ class RunningSums:
         for_ranges(task, len(table), self.step, 8 * len(table))
         sums = (self.sums + self.errors).sum(axis=0)[: len(means)]
         tallies = sums[:, means.shape[1] :]
-        tallies[tallies < self.lightest / 2] = 0  # what rounding leaves of rows that have gone
+        if len(self.weights):  # what rounding leaves of rows that have gone; counts are exact
+            tallies[tallies < self.lightest / 2] = 0
         statistics = Statistics.unpack(table, sums, sum(arrived))
         statistics.shifts[:] += statistics.present * (self.anchors - means)
         self.empty = statistics.weights == 0
@@ -155,9 +158,9 @@ class RunningSums:
 
 def _for_rows(table: Table, passes: int, task: Callable[[int, int], None]) -> None:
     """Spread the rows over the cores, for work of `passes` operations on each cell."""
-    if len(table) <= 1024:
+    cells = passes * (len(table.scales) + len(table.levels))
+    if len(table) * cells < _CELLS_PER_TASK // 8:
         task(0, len(table))
         return
-    cells = passes * (len(table.scales) + len(table.levels))
     step = min(_CELLS_PER_TASK // cells, len(table) // (2 * thread_count())) // 1024 * 1024
     for_ranges(task, len(table), max(step, 1024), len(table) * cells)
