@@ -88,7 +88,7 @@ def _lanczos(
         missed = leading(known, 1, rng.normal(size=n), max(_GLANCE * values[last], _TOLERANCE))
         if _rayleigh(adjacency, missed)[0] >= values[last] * (1 - _TOLERANCE):
             break
-        missed = leading(known, 1, missed[:, 0], _TOLERANCE)
+        missed = leading(known, 1, missed[:, 0], _TOLERANCE / 10)  # alone, it stops sooner
         values[last], vectors[:, last] = _rayleigh(adjacency, missed)[0], missed[:, 0]
     return vectors
 
