@@ -45,13 +45,13 @@ def _print_launches() -> None:
     import gpuclust as gc
     from bench.workloads import table
 
-    X = table("blobs", 1000, 4, "float32")
+    X = table("blobs", 400, 4, "float32")
     on_gpu: dict[str, Any] = {"device": "cuda"}
     seeded: dict[str, Any] = on_gpu | {"random_state": 0}
     fits: dict[str, Callable[[], Any]] = {
         **{
             f"{method} linkage": partial(gc.linkage, X, method, **on_gpu)
-            for method in ("ward", "average", "single", "centroid")
+            for method in ("ward", "average", "single")
         },
         "k-means, k = 4": lambda: gc.KMeans(4, **seeded).fit(X),
         "k-prototypes, k = 4, one start": lambda: gc.KPrototypes(
@@ -61,7 +61,7 @@ def _print_launches() -> None:
         "Gaussian mixture, k = 4": lambda: gc.GaussianMixture(4, **seeded).fit(X),
         "spectral, k = 4": lambda: gc.SpectralClustering(4, **seeded).fit(X),
     }
-    print(f"\n| fit of 1,000 x 4 | iterations | launches | waits |\n{'| --- ' * 4}|")
+    print(f"\n| fit of 400 x 4 | iterations | launches | waits |\n{'| --- ' * 4}|")
     for name, fit in fits.items():
         with import_module("tests.support.emulated_gpu").emulated_gpu() as gpu:
             iterations = getattr(fit(), "n_iter_", "")
