@@ -16,7 +16,7 @@ from gpuclust.ops.partition import new_assignment
 from gpuclust.ops.partition.contract import Prototypes, Table
 from gpuclust.ops.records import Array
 from gpuclust.partition import seeding
-from gpuclust.partition.lloyd import lloyd
+from gpuclust.partition.lloyd import cheapest, lloyd
 
 METHODS = ("kmeans", "k-means++", "random_from_data", "random")
 _STARTING_ROWS, _STARTING_ROWS_A_COMPONENT = 1 << 16, 1000
@@ -60,7 +60,7 @@ def by_kmeans(
     if method != "kmeans":
         return _nearest(table, ops, next(seeds))
     fits = (lloyd(rows.renewed(), start, _ITERATIONS, _TOL, lambda steps: None) for start in seeds)
-    return min(fits, key=lambda fit: fit.cost).labels
+    return cheapest(fits).labels
 
 
 def starting_rows(n: int, k: int, rng: np.random.Generator) -> np.ndarray:

@@ -20,7 +20,7 @@ from gpuclust.ops.records import Array
 from gpuclust.partition import seeding
 from gpuclust.partition.block_seeding import start_of
 from gpuclust.partition.blockwise import BlockRows
-from gpuclust.partition.lloyd import Partition, Rows, lloyd
+from gpuclust.partition.lloyd import Partition, Rows, cheapest, lloyd
 from gpuclust.partition.loading import Demand, Loaded
 from gpuclust.progress import progress_bar
 
@@ -121,7 +121,7 @@ class Partitioner(Clusterer, ABC):
         count, starts = self._plan_starts(rows, gammas, as_generator(self.random_state))
         with progress_bar(self._title(rows), count * max_iter, self.verbose) as advance:
             fits = (lloyd(rows.assignment(), start, max_iter, tol, advance) for start in starts)
-            return self._keep(min(fits, key=lambda fit: fit.cost), rows, len(gammas))
+            return self._keep(cheapest(fits), rows, len(gammas))
 
     def _title(self, rows: Loaded | BlockRows) -> str:
         return f"{type(self).__name__} of {rows.size:,} rows"

@@ -13,7 +13,7 @@ from gpuclust.ops.partition import new_assignment
 from gpuclust.ops.partition.contract import Assignment, Prototypes
 from gpuclust.partition import seeding
 from gpuclust.partition.blockwise import BlockRows
-from gpuclust.partition.lloyd import lloyd
+from gpuclust.partition.lloyd import cheapest, lloyd
 
 _ROUNDS, _OVERSAMPLING = 5, 2  # of k-means||, as its authors advise
 _POLISHING_ITERATIONS, _TRIES = 20, 5
@@ -72,7 +72,7 @@ def _parallel(rows: BlockRows, gammas: np.ndarray, rng: np.random.Generator) -> 
     candidates = _on_host(rows, chosen, weights / weights.max())
     starts = (seeding.greedy_plus_plus(candidates, gammas, rng) for _ in range(_TRIES))
     fits = (lloyd(candidates.renewed(), s, _POLISHING_ITERATIONS, 0, _quiet) for s in starts)
-    best = min(fits, key=lambda fit: fit.cost).prototypes
+    best = cheapest(fits).prototypes
     # Copies stand in for those that found no distinct row, and are re-seeded from the whole table.
     return best.take(np.arange(k) % len(best.gammas))._replace(gammas=gammas)
 

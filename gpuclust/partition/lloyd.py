@@ -1,5 +1,7 @@
 """Lloyd's algorithm, for means, modes and both at once."""
 
+from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,8 @@ from gpuclust.partition.seeding import reseed
 from gpuclust.progress import Advance
 
 Rows = Assignment | BlockAssignment
+
+_TIE = 1 - 1e-7
 
 
 class Partition(NamedTuple):
@@ -42,6 +46,11 @@ def lloyd(
             break
     advance(max_iter - iterations)
     return finish(assignment, prototypes, statistics, iterations)
+
+
+def cheapest(fits: Iterable[Partition]) -> Partition:
+    """The first of those that differ by rounding, which would otherwise number the clusters."""
+    return reduce(lambda best, fit: fit if fit.cost < _TIE * best.cost else best, fits)
 
 
 def averaged(prototypes: Prototypes, statistics: Statistics) -> Prototypes:
