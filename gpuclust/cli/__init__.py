@@ -1,5 +1,7 @@
 """The `gpuclust` command. Heavy modules load inside the commands, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -45,4 +47,7 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a column name's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    # The libraries bring half a million objects, which each full collection would visit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app(prog_name="gpuclust")

@@ -38,8 +38,13 @@ def lloyd(
         advance(1)
         if not statistics.moved:
             break
-        before, prototypes = prototypes, averaged(prototypes, statistics)
-        gain = _gain(before, prototypes, statistics, assignment.table)
+        before, prototypes = prototypes, averaged(prototypes, statistics, assignment.table)
+        if tol:
+            gain = _gain(before, prototypes, statistics, assignment.table)
+        elif isinstance(assignment, Assignment):
+            prototypes, steps = assignment.hasten(prototypes, max_iter - iterations)
+            iterations += steps
+            advance(steps)
         prototypes, statistics = settle(assignment, prototypes)
         # The cost only falls, so an old one can rule out a stop without a pass over the rows.
         if tol and gain < tol * cost and gain < tol * (cost := assignment.total_cost()):
@@ -53,14 +58,12 @@ def cheapest(fits: Iterable[Partition]) -> Partition:
     return reduce(lambda best, fit: fit if fit.cost < _TIE * best.cost else best, fits)
 
 
-def averaged(prototypes: Prototypes, statistics: Statistics) -> Prototypes:
+def averaged(prototypes: Prototypes, statistics: Statistics, table: Table) -> Prototypes:
     """The means and modes of the clusters. Where there is nothing to average, the old one stays."""
-    present = statistics.present
-    steps = np.divide(statistics.shifts, present, out=np.zeros_like(present), where=present > 0)
-    modes = np.empty_like(prototypes.modes)
-    for column, counts in enumerate(statistics.counts):
-        modes[:, column] = counts.argmax(axis=1)
-    np.copyto(modes, prototypes.modes, where=statistics.weights[:, None] <= 0)
+    present, modes = statistics.present, prototypes.modes
+    steps = np.divide(statistics.shifts, present, out=np.zeros(present.shape), where=present > 0)
+    if modes.size:
+        modes = np.where(statistics.weights[:, None] > 0, table.modes(statistics.counts), modes)
     means = (prototypes.means + steps).astype(prototypes.means.dtype)
     return Prototypes(means, modes, prototypes.gammas)
 

@@ -26,7 +26,7 @@ def absorb(batch: Table, state: Running, ops: Ops) -> tuple[Running, float]:
     cost = assignment.total_cost() / statistics.weights.sum()
     seen = state.seen + statistics.weights
     prototypes = averaged(
-        prototypes, statistics._replace(present=statistics.present + state.seen[:, None])
+        prototypes, statistics._replace(present=statistics.present + state.seen[:, None]), batch
     )
     # A centre that has had no row, though it could have had ten, is out of reach or a duplicate.
     if (state.steps + 1) * len(batch) >= 10 * len(seen):

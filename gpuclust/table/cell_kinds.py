@@ -67,8 +67,14 @@ _PATTERNS = [
     (Kind.GROUPED_POINT, numbers.GROUPED_POINT),
     (Kind.GROUPED_COMMA, numbers.GROUPED_COMMA),
 ]
+# Most cells need one short pattern or none. No number starts with a letter, and a blank only with N.
+_OTHER_LETTER = " OR ".join(f"(c >= '{a}' AND c < '{b}')" for a, b in ("an", "o{", "AN", "O["))
+_USUAL_POINT = "regexp_full_match(c, '-?[0-9]+[.](?:[0-9]{1,2}|[0-9]{4,})')"
+_USUAL_WHOLE = "regexp_full_match(c, '-?(?:0|[1-9][0-9]*)')"
 _KIND = (
-    f"CASE WHEN c IS NULL THEN {Kind.BLANK} "
+    f"CASE WHEN c IS NULL THEN {Kind.BLANK} WHEN {_OTHER_LETTER} THEN {Kind.WORD} "
+    f"WHEN CASE WHEN contains(c, '.') THEN {_USUAL_POINT} END THEN {Kind.POINT} "
+    f"WHEN {_USUAL_WHOLE} THEN {Kind.WHOLE} "
     f"WHEN NOT {matches('c', f'{numbers.NUMERIC}|{numbers.BLANK}')} THEN {Kind.WORD} "
     + " ".join(f"WHEN {matches('c', pattern)} THEN {kind}" for kind, pattern in _PATTERNS)
     + f" ELSE {Kind.DECORATED} END::TINYINT"

@@ -11,6 +11,8 @@ import pandas as pd
 from gpuclust.data.arguments import as_generator
 from gpuclust.data.rows import take_rows
 from gpuclust.progress import progress_bar
+from gpuclust.selection.candidates import new_grid
+from gpuclust.selection.criteria import Study
 from gpuclust.selection.search import Selection, select_k
 from gpuclust.table.fitting import sample_count
 from gpuclust.table.options import Options
@@ -106,10 +108,8 @@ def _by_chance(
     with progress_bar("Trying shuffled columns", _SHUFFLES, verbose) as advance:
         for _ in range(_SHUFFLES):
             with suppress(ValueError):  # too few distinct rows are left, or one that has no angle
-                found = select_k(
-                    model, _shuffled(rows, owners, rng), ks, "silhouette", random_state=rng
-                )
-                scores.append(found.table["silhouette"])
+                grid, shuffled = new_grid(model, ks, None, rng), _shuffled(rows, owners, rng)
+                scores.append(Study(grid, shuffled, lambda steps: None).silhouettes(range(len(ks))))
             advance(1)
     return dict(zip(ks, map(_number, np.fmax.reduce(scores)), strict=True)) if scores else {}
 

@@ -11,7 +11,7 @@ import numpy as np
 from gpuclust.table.cell_store import CellStore, check_width
 from gpuclust.table.cell_values import fill_values
 from gpuclust.table.headers import SAMPLE, Row, Top, find_top, note_empty_rows, note_totals
-from gpuclust.table.records import Record, find_layout, plain_lines, read_record, records
+from gpuclust.table.records import PlainLines, Record, find_layout, read_record, records
 from gpuclust.table.source import Hints, Table, quote
 
 # One name above lines such as 44992,81.
@@ -95,12 +95,11 @@ def _copy_rows(
     """Write the rows from the head's `data_line` on, all as wide, and without padded quotes."""
     separator, first, data_line, _ = head
     width = len(first.cells)
-    plain = plain_lines(separator, width)
+    plain = PlainLines(separator, width)
     starts, counts, empty, longest = [], [], [], 0
     while start < len(data):
-        run = plain.match(data, start) if line >= data_line else None
-        if run and run.end() > start:
-            stop, text = run.end(), run[0]
+        if line >= data_line and (text := plain.at(data, start)):
+            stop = start + len(text)
             rows = taken = text.count(b"\n")
         else:
             try:

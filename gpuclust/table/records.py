@@ -17,6 +17,7 @@ from gpuclust.table.headers import SAMPLE
 
 # In order of preference: with decimal commas, a comma splits rows as evenly as the separator.
 _SEPARATORS = b"\t", b";", b"|", b","
+_LONGEST_RUN = 1_000_000
 
 
 class Record(NamedTuple):
@@ -78,12 +79,28 @@ def find_layout(data: bytes) -> tuple[bytes, int]:
     return best
 
 
-def plain_lines(separator: bytes, width: int) -> re.Pattern[bytes]:
-    """Matches a run of one-line records that need no mending: of this width, with a value each."""
-    sep = re.escape(separator)
-    cell = rb'(?:"(?:[^"\n]++|"")*+"|[^%b"\n]*+)' % sep
-    not_empty = rb'(?!(?:[ \t"%b]|\xc2\xa0)*+\n)' % sep
-    return re.compile(rb"(?:%b(?:%b%b){%d}%b\n){0,4096}+" % (not_empty, cell, sep, width - 1, cell))
+class PlainLines:
+    """Finds runs of one-line records that need no mending: of this width, with a value each."""
+
+    def __init__(self, separator: bytes, width: int) -> None:
+        sep = re.escape(separator)
+        cell = rb'(?:"(?:[^"\n]++|"")*+"|[^%b"\n]*+)' % sep
+        empty = rb'(?:[ \t"%b]|\xc2\xa0)*+\n' % sep
+        line = rb"(?!%b)(?:%b%b){%d}%b\n" % (empty, cell, sep, width - 1, cell)
+        self._run, self._empty = re.compile(rb"(?:%b){0,512}+" % line), re.compile(b"\n" + empty)
+        self._skeleton = separator * (width - 1) + b"\n"
+        self._flesh = bytes(set(range(256)) - set(separator + b'"\n'))
+
+    def at(self, data: bytes, start: int) -> bytes:
+        """A run from this byte on, if there is one."""
+        found = self._run.match(data, start)
+        stop = found.end() if found else start
+        # The pattern is slow. Where it finds no fault, try the next lines by their separators.
+        reach = min(start + 16 * (stop - start), start + _LONGEST_RUN)
+        end = max(data.rfind(b"\n", stop, reach) + 1, stop)
+        bones = data[stop:end].translate(None, self._flesh)
+        regular = bones == self._skeleton * (len(bones) // len(self._skeleton))
+        return data[start : end if regular and not self._empty.search(data, stop - 1, end) else stop]
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuclust.kernels.cpu.hints import wide_vectors
+from gpuclust.kernels.cpu.hints import on_stack, wide_vectors
 from gpuclust.kernels.cpu.jit import helper, inlined, kernel
 
 WIDTH = 128  # rows that are transposed at a time, so that the inner loops run over rows
@@ -10,10 +10,11 @@ WIDTH = 128  # rows that are transposed at a time, so that the inner loops run o
 
 @inlined
 def _load(source: np.ndarray, start: int, panel: np.ndarray) -> None:
-    for j in range(min(WIDTH, len(source) - start)):
-        row = source[start + j]
-        for c in range(len(row)):
-            panel[c, j] = row[c]
+    rows = source[start : start + WIDTH]
+    for c in range(len(panel)):
+        column = panel[c]
+        for j in range(len(rows)):
+            column[j] = rows[j, c]
 
 
 @inlined
@@ -34,18 +35,21 @@ def _costs(
 ) -> None:
     """From the rows of a panel to one prototype."""
     wide_vectors()
+    mismatches, totals = on_stack(modes, WIDTH), on_stack(out, WIDTH)  # which nothing can alias
     for j in range(WIDTH):
-        out[j] = 0
+        mismatches[j] = 0
     for c in range(len(modes)):
         codes, mode = code_panel[c], modes[c]
         for j in range(WIDTH):
-            out[j] += codes[j] != mode
+            mismatches[j] += codes[j] != mode
     for j in range(WIDTH):
-        out[j] *= gamma
+        totals[j] = mismatches[j] * gamma
     for c in range(len(means)):
         numbers, mean, scale = number_panel[c], means[c], scales[c]
         for j in range(WIDTH):
-            out[j] += _term(numbers[j], mean, scale)
+            totals[j] += _term(numbers[j], mean, scale)
+    for j in range(WIDTH):
+        out[j] = totals[j]
 
 
 @kernel
@@ -58,20 +62,11 @@ def costs(
     for start in range(first, stop, WIDTH):
         _load(numbers, start, number_panel)
         _load(codes, start, code_panel)
-        for centre in range(len(gammas)):
-            totals = scratch[0]
-            _costs(
-                number_panel,
-                code_panel,
-                scales,
-                means[centre],
-                modes[centre],
-                gammas[centre],
-                totals,
-            )
-            target = out[centre, start : min(start + WIDTH, stop)]
+        for i in range(len(gammas)):
+            _costs(number_panel, code_panel, scales, means[i], modes[i], gammas[i], scratch)
+            target = out[i, start : min(start + WIDTH, stop)]
             for j in range(len(target)):
-                target[j] = totals[j]
+                target[j] = scratch[j]
 
 
 @kernel
@@ -82,25 +77,21 @@ def nearest(
 ) -> None:  # fmt: skip
     """Fill `labels[first:stop]` with the first prototype of least cost."""
     wide_vectors()
-    totals, best = scratch[0], scratch[1]
+    best, winners = on_stack(scratch, WIDTH), on_stack(labels, WIDTH)
     for start in range(first, stop, WIDTH):
         _load(numbers, start, number_panel)
         _load(codes, start, code_panel)
+        for j in range(WIDTH):
+            best[j], winners[j] = np.inf, 0
+        for i in range(len(gammas)):
+            _costs(number_panel, code_panel, scales, means[i], modes[i], gammas[i], scratch)
+            for j in range(WIDTH):
+                better = scratch[j] < best[j]
+                best[j] = scratch[j] if better else best[j]
+                winners[j] = np.int32(i) if better else winners[j]
         target = labels[start : min(start + WIDTH, stop)]
-        for centre in range(len(gammas)):
-            _costs(
-                number_panel,
-                code_panel,
-                scales,
-                means[centre],
-                modes[centre],
-                gammas[centre],
-                totals,
-            )
-            for j in range(len(target)):
-                better = (centre == 0) | (totals[j] < best[j])
-                best[j] = totals[j] if better else best[j]
-                target[j] = centre if better else target[j]
+        for j in range(len(target)):
+            target[j] = winners[j]
 
 
 @kernel

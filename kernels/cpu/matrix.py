@@ -24,6 +24,7 @@ from gpuclust.kernels.cpu.queue import front, record_merge, set_neighbour
 from gpuclust.kernels.formulas import AVERAGE, COMPLETE, GONE
 
 _RUN = 32  # cells that are compared with the minima in one go
+_AHEAD = 16  # rows, by which the cells of a column are fetched
 
 
 class Rows(NamedTuple):
@@ -217,10 +218,34 @@ def _cell_of(rows: Rows, i: int, j: int) -> np.uint64:
 def _nearest_older(cells: np.ndarray, rows: Rows, ages: np.ndarray, i: int) -> tuple[int, float]:
     neighbour, best = i, cells.dtype.type(np.inf)
     for j in range(len(ages)):
+        if j + _AHEAD < i and ages[j + _AHEAD] <= ages[i]:
+            prefetch(cells, rows.origins[j + _AHEAD] + rows.ranks[i])
         if ages[j] <= ages[i] and j != i:
             candidate = cells[_cell_of(rows, i, j)]
             if candidate < best:
                 neighbour, best = j, candidate
+    return neighbour, best
+
+
+@inlined
+def _unite(
+    method: int, cells: np.ndarray, rows: Rows, ages: np.ndarray, a: int, b: int, height: float
+) -> tuple[int, float]:
+    """Make the cells of a those of its union with b, and return the union's nearest."""
+    sizes, last = rows.sizes, len(ages) - 1
+    size_a, size_b = sizes[a], sizes[b]
+    neighbour, best = a, cells.dtype.type(np.inf)
+    for k in range(len(ages)):
+        if k < b:
+            origin = rows.origins[_at(min(k + _AHEAD, last))]
+            prefetch(cells, origin + rows.ranks[a])
+            prefetch(cells, origin + rows.ranks[b])
+        if ages[k] != GONE and k != a:
+            at, to_b = _cell_of(rows, a, k), cells[_cell_of(rows, b, k)]
+            cells[at] = lance_williams(method, cells[at], to_b, height, size_a, size_b, sizes[k])
+            if cells[at] < best:
+                neighbour, best = k, cells[at]
+    sizes[a] = merged_size(method, size_a, size_b)
     return neighbour, best
 
 
@@ -229,7 +254,7 @@ def merge_closest(
     method: int, cells: np.ndarray, rows: Rows, queue: Any, lows: np.ndarray, merges: Any
 ) -> None:
     """Fill `merges` with the closest pair, again and again. `rows` are of `queue.live`."""
-    step, sizes = 0, rows.sizes
+    step = 0
     while step < len(merges.keep):
         i, current = front(queue, lows)
         if not current:
@@ -237,12 +262,6 @@ def merge_closest(
             set_neighbour(queue, lows, i, neighbour, bound)
             continue
         a, b = record_merge(queue, lows, i, merges, step)
-        height, size_a, size_b = merges.heights[step], sizes[a], sizes[b]
-        for k in range(len(sizes)):
-            if queue.ages[k] != GONE and k != a:
-                at, to_b = _cell_of(rows, a, k), cells[_cell_of(rows, b, k)]
-                cells[at] = lance_williams(
-                    method, cells[at], to_b, height, size_a, size_b, sizes[k]
-                )
-        sizes[a] = merged_size(method, size_a, size_b)
+        neighbour, bound = _unite(method, cells, rows, queue.ages, a, b, merges.heights[step])
+        set_neighbour(queue, lows, a, neighbour, bound)
         step += 1

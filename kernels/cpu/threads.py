@@ -5,9 +5,10 @@ or after a fork. Ranges do not depend on the number of threads, so neither do re
 """
 
 import os
+from _thread import start_new_thread
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 
 # Below this many elementary operations, starting threads costs more than it saves.
 _WORK_PER_THREAD = 1_000_000
@@ -41,11 +42,21 @@ def for_ranges(task: Callable[[int, int], None], count: int, step: int, work: fl
             starts.clear()  # after an error or Ctrl-C, the other threads stop too
 
     extra = min(thread_count(), len(starts), int(work // _WORK_PER_THREAD)) - 1
-    if extra < 1:
+    endings: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def help_out() -> None:
+        try:
+            drain()
+        except BaseException as error:
+            endings.put(error)
+        else:
+            endings.put(None)
+
+    for _ in range(extra):
+        start_new_thread(help_out, ())  # `Thread.start` would wait until it runs
+    try:
         drain()
-        return
-    with ThreadPoolExecutor(extra) as pool:
-        futures = [pool.submit(drain) for _ in range(extra)]
-        drain()
-    for future in futures:
-        future.result()
+    finally:
+        errors = [endings.get() for _ in range(extra)]
+    for error in filter(None, errors):
+        raise error

@@ -7,7 +7,6 @@ has, plus the prototype's gamma for each code that differs from its mode.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +43,13 @@ class Table:
         """
         return np.cumsum([len(self.scales) * (1 + self.gaps), *self.levels], dtype=np.int32)
 
+    def modes(self, counts: np.ndarray) -> np.ndarray:
+        """The first of the most frequent codes of each category, from `Statistics.counts`."""
+        starts = self.sum_columns[:-1] - self.sum_columns[0]
+        most = np.maximum.reduceat(counts, starts, axis=1).repeat(self.levels, axis=1)
+        places = np.where(counts == most, np.arange(most.shape[1], dtype=np.int32), most.shape[1])
+        return np.minimum.reduceat(places, starts, axis=1) - starts
+
     def take(self, rows: Array, ops: Ops) -> "Table":
         xp, index = ops.xp, ops.upload(rows)
         sparse = scipy.sparse.issparse(self.numbers)
@@ -78,14 +84,14 @@ class Statistics(NamedTuple):
     weights: np.ndarray  # (k,)
     shifts: np.ndarray  # (k, d): of x - mean, so that an offset costs no digits
     present: np.ndarray  # (k, d): the weight of the rows that have the number
-    counts: list[np.ndarray]  # (k, levels) for each category
+    counts: np.ndarray  # (k, the levels of all categories)
     moved: int  # rows with a weight that changed cluster
 
     @staticmethod
     def unpack(table: Table, sums: np.ndarray, moved: int) -> "Statistics":
         d, weights = len(table.scales), sums[:, -1]
-        present = sums[:, d : 2 * d] if table.gaps else np.repeat(weights[:, None], d, axis=1)
-        counts = [sums[:, start:stop] for start, stop in pairwise(table.sum_columns.tolist())]
+        present = sums[:, d : 2 * d] if table.gaps else sums[:, -1:].repeat(d, axis=1)
+        counts = sums[:, d * (1 + table.gaps) : -1]
         return Statistics(weights, sums[:, :d], present, counts, int(moved))
 
 
@@ -112,6 +118,13 @@ class Assignment(ABC):
     @abstractmethod
     def costs(self, prototypes: Prototypes) -> Array:
         """From each prototype to each row, of shape (k, n). Leaves the labels alone."""
+
+    def hasten(self, prototypes: Prototypes, most: int) -> tuple[Prototypes, int]:
+        """Optionally take some of Lloyd's steps at once, and say how many. Follows `statistics`.
+
+        Only steps in which a row moves and no cluster is left empty may be taken.
+        """
+        return prototypes, 0
 
     def renewed(self) -> "Assignment":
         """Of the same rows, for another fit."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.kernels.cpu import assign as direct
-from gpuclust.kernels.cpu import bounded, group_sum
+from gpuclust.kernels.cpu import bounded, group_sum, steps
 from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.threads import for_ranges, thread_count
 from gpuclust.ops.contract import Ops
@@ -17,6 +17,8 @@ from gpuclust.ops.records import Array
 
 _CELLS_PER_TASK = 1 << 24  # of rows x prototypes x columns
 _MOST_SLICES = 24
+_CELLS_OF_A_SMALL_STEP = 1 << 20  # which take about as long as a step's Python
+_MOST_HASTENED = 100  # steps, so that Ctrl-C is prompt
 
 
 class CpuAssignment(Assignment):
@@ -55,6 +57,20 @@ class CpuAssignment(Assignment):
         self._by_panels(direct.costs, prototypes, out)
         return out
 
+    def hasten(self, prototypes: Prototypes, most: int) -> tuple[Prototypes, int]:
+        table, sums, k = self.table, self._sums, len(prototypes.gammas)
+        cells = k * (table.numbers.size + table.codes.size)
+        suits = table.weights is None and cells <= _CELLS_OF_A_SMALL_STEP
+        if not (suits and sums and len(sums.sums) == 1) or sums.empty.any():
+            return prototypes, 0
+        arguments, means = self._with(prototypes), np.array(prototypes.means, order="C")
+        taken = steps.plain_steps(
+            *arguments, *self._panels(), sums.weights, table.gaps, table.sum_columns, sums.labels,
+            np.empty_like(self.labels), sums.anchors, sums.sums[0], sums.errors[0], means,
+            np.empty(k, np.int8), min(most, _MOST_HASTENED),
+        )  # fmt: skip
+        return Prototypes(means, arguments[-2], prototypes.gammas), taken
+
     def _with(self, prototypes: Prototypes) -> tuple[np.ndarray, ...]:
         means, modes = (
             np.array(prototypes.means, "f8", order="C"),
@@ -66,13 +82,17 @@ class CpuAssignment(Assignment):
         arguments = self._with(prototypes)
 
         def task(start: int, stop: int) -> None:
-            if (thread := get_ident()) not in self._scratch:
-                # Padded, or the numbers of one row would share a cache set.
-                panels = (aligned((c.shape[1], direct.WIDTH + 16), c.dtype) for c in self._columns)
-                self._scratch[thread] = *panels, aligned((2, direct.WIDTH), np.float64)
-            kernel(*arguments, start, stop, *self._scratch[thread], out)
+            kernel(*arguments, start, stop, *self._panels(), out)
 
         _for_rows(self.table, len(prototypes.gammas) + 4, task)
+
+    def _panels(self) -> tuple[np.ndarray, ...]:
+        """This thread's own."""
+        if (thread := get_ident()) not in self._scratch:
+            # Padded, or the numbers of one row would share a cache set.
+            panels = (aligned((c.shape[1], direct.WIDTH + 16), c.dtype) for c in self._columns)
+            self._scratch[thread] = *panels, aligned((direct.WIDTH,), np.float64)
+        return self._scratch[thread]
 
 
 class Bounds:
