@@ -37,9 +37,7 @@ class PointDistances:
         return _nearest_points(self.points, self._take(medoids), self.ops)
 
     def _take(self, rows: np.ndarray) -> Points:
-        xp, index, points = self.ops.xp, self.ops.upload(rows), self.points
-        values, masses = xp.take(points.values, index, axis=0), xp.take(points.masses, index)
-        return replace(points, values=values, masses=masses)
+        return self.points.take(self.ops.xp, self.ops.upload(rows))
 
 
 @dataclass

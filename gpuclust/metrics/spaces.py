@@ -71,9 +71,7 @@ class PointSpace(Space):
     points: Points
 
     def take(self, rows: np.ndarray) -> Points:
-        xp, index, points = self.ops.xp, self.ops.upload(rows), self.points
-        values, masses = xp.take(points.values, index, axis=0), xp.take(points.masses, index)
-        return replace(points, values=values, masses=masses)
+        return self.points.take(self.ops.xp, self.ops.upload(rows))
 
     def between(self, left: Points, right: Points) -> Array:
         block = self.ops.empty((len(left), len(right)), left.values)

@@ -49,9 +49,7 @@ class PointSpace:
         return _first_equal(self.ops.download(self.points.values)[0])
 
     def take(self, rows: np.ndarray) -> "PointSpace":
-        xp, index, points = self.ops.xp, self.ops.upload(rows), self.points
-        values, masses = xp.take(points.values, index, axis=0), xp.take(points.masses, index)
-        return replace(self, points=replace(points, values=values, masses=masses))
+        return replace(self, points=self.points.take(self.ops.xp, self.ops.upload(rows)))
 
     def distances(self, rows: np.ndarray) -> Array:
         block = self.ops.empty((len(rows), len(self)), self.points.values)
