@@ -33,10 +33,8 @@ class Questioner:
 
     def __init__(self, layout: Layout, table: Encoded, weights: np.ndarray, ops: Ops) -> None:
         self.layout, self.codes, self.ops, self.splits = layout, table.codes, ops, splits_on(ops)
-        self.numbers, self.levels = (
-            table.numbers.astype(np.float64),
-            int(self.codes.max(initial=0)) + 1,
-        )
+        self.numbers = table.numbers.astype(np.float64)
+        self.levels = int(self.codes.max(initial=0)) + 1
         n = len(self.codes)
         whole = Level(np.arange(n, dtype=np.int32), np.array([n]))
         # A power of two is exact, and keeps the squares in range.
@@ -91,11 +89,8 @@ class Questioner:
                 sides, test = steps > last[level.owners], _numeric_test(level, values, last)
             else:
                 sides, test = values == values[last][level.owners], values[last, None]
-            best[better], tests[better, 0], tests[better, 1:] = (
-                peaks[better],
-                position,
-                test[better],
-            )
+            best[better] = peaks[better]
+            tests[better, 0], tests[better, 1:] = position, test[better]
             right[order] = np.where(better[level.owners], sides, right[order])
         return right, tests
 

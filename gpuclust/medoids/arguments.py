@@ -21,10 +21,8 @@ def as_plan(model: Any, weights: np.ndarray) -> Plan:
     if not (isinstance(model.method, str) and model.method in ("fasterpam", "clara")):
         raise ValueError(f'method must be "fasterpam" or "clara", not {model.method!r}')
     init = _as_init(model.init, k, weights)
-    n_init, n_samplings = (
-        as_count(model.n_init, "n_init"),
-        as_count(model.n_samplings, "n_samplings"),
-    )
+    n_init = as_count(model.n_init, "n_init")
+    n_samplings = as_count(model.n_samplings, "n_samplings")
     if isinstance(init, np.ndarray) or model.init == "build":
         n_init = 1  # every start would be the same
     size = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k

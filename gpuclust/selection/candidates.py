@@ -1,6 +1,5 @@
 """One estimator, fitted for each number of clusters."""
 
-import copy
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -128,11 +127,6 @@ def core(model: Any) -> Any:
     if hasattr(model, "sampler"):
         return getattr(model, "estimator_", model.estimator)
     return model
-
-
-def on_host(model: Any) -> Any:
-    """A copy with NumPy arrays, as pickling makes one."""
-    return copy.copy(model)
 
 
 def count_rows(X: Any) -> int:

@@ -1,5 +1,6 @@
 """Fit an estimator for several numbers of clusters, and say which does best."""
 
+import copy
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.progress import progress_bar
-from gpuclust.selection.candidates import core, count_rows, new_grid, on_host, some_rows
+from gpuclust.selection.candidates import core, count_rows, new_grid, some_rows
 from gpuclust.selection.criteria import CRITERIA, Plan, Scores, Study, as_criteria, least_rows
 from gpuclust.selection.verdict import judge, rank
 
@@ -123,7 +124,7 @@ def select_k(
             (winner,) = grid.only(best).fit(final, lambda steps: None)
             model = winner.model
         elif moved:
-            model = on_host(model)
+            model = copy.copy(model)  # which has NumPy arrays, as after pickling
 
     for warning in winner.warned:
         warnings.warn(warning.message, stacklevel=2)

@@ -164,10 +164,8 @@ class SpectralClustering(Clusterer):
             isinstance(self.gamma, Real) and 0 < self.gamma < math.inf
         ):
             raise ValueError(f"gamma must be a positive number, not {self.gamma!r}")
-        n_neighbors, n_init = (
-            as_count(self.n_neighbors, "n_neighbors"),
-            as_count(self.n_init, "n_init"),
-        )
+        n_neighbors = as_count(self.n_neighbors, "n_neighbors")
+        n_init = as_count(self.n_init, "n_init")
         return Plan(
             k, limit + 1, self.affinity, n_neighbors, self.gamma, self.assign_labels, n_init
         )
