@@ -15,7 +15,14 @@ from gpuclust.blocks.choice import as_indices, by_rows
 from gpuclust.data.arguments import as_generator
 from gpuclust.data.arrays import Source
 from gpuclust.data.estimator import Clusterer, device_after_fit
-from gpuclust.data.metric import Metric, as_metric, as_metric_params, is_gower, learn_metric
+from gpuclust.data.metric import (
+    Metric,
+    as_metric,
+    as_metric_params,
+    is_gower,
+    learn_metric,
+    refuse_reordered_weights,
+)
 from gpuclust.data.mixed import Layout, is_frame, learn_layout
 from gpuclust.data.objects import is_object_metric, read_objects
 from gpuclust.hierarchy import bisecting, rules
@@ -204,6 +211,7 @@ class DivisiveClustering(Clusterer):
                 'monothetic splits take no metric, and of metric_params only "w" and '
                 '"categorical"; method="diana" takes any'
             )
+        refuse_reordered_weights(params.get("w"), X)
         layout, table = learn_layout(X, params.get("categorical"))
         shape = len(table.codes), len(layout.columns)
         weights = as_metric("euclidean", shape[1], w=params.get("w")).weights

@@ -91,6 +91,13 @@ def test_units_do_not_matter_but_weights_do():
     assert all(rule.startswith("member") and "age" not in rule for rule in rules)
 
 
+def test_weights_that_name_the_columns_must_keep_their_order():
+    frame, w = people(60), pd.Series({"member": 100, "spend": 1, "plan": 0, "age": 0})
+    with pytest.raises(ValueError, match="w names the columns in another order"):
+        monothetic(metric_params={"w": w}).fit(frame)
+    assert monothetic(metric_params={"w": w[frame.columns]}).fit(frame).rules_[0][:6] == "member"
+
+
 def test_new_rows_with_unseen_levels_blanks_and_other_columns():
     frame = pd.DataFrame({"way": [1, 1, "?", "?", "?"], "km": [3.0, 3.0, 20.0, 50.0, 51.0]})
     model = monothetic(3).fit(frame)

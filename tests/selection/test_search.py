@@ -190,6 +190,15 @@ def test_the_winner_s_warnings_are_passed_on():
         select_k(WARD, cdist(X, X), [1, 4, 8], "stability", n_resamples=2)
 
 
+@pytest.mark.parametrize("sample_size", [None, 60])
+def test_weights_that_name_the_columns_in_another_order_are_refused(sample_size):
+    table, w = pd.DataFrame(X, columns=["x", "y"]), pd.Series({"y": 0, "x": 1})
+    monothetic = divisive.DivisiveClustering(method="monothetic", metric_params={"w": w})
+    for estimator in monothetic, KMeans(feature_weights=w), KMedoids(metric_params={"w": w}):
+        with pytest.raises(ValueError, match="names the columns in another order"):
+            select_k(estimator, table, [2, 3], sample_size=sample_size, refit=False)
+
+
 def test_progress_is_shown(capsys):
     select_k(KMeans(n_init=1), X, [2, 3, 4], ["silhouette", "gap"], n_resamples=2, verbose=True)
     shown = capsys.readouterr().err
