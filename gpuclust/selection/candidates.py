@@ -104,6 +104,8 @@ def new_grid(
             "estimator must be a clustering estimator with n_clusters or n_components, such as "
             f"KMeans(), not {estimator!r:.80}; of a pipeline, pass the last step and its input"
         )
+    if "describe" in own:  # only it knows how its columns are encoded
+        raise ValueError("TableClustering chooses k itself: pass k_values as its n_clusters")
     if not isinstance(k_values, Iterable) or isinstance(k_values, str):
         raise ValueError(f"k_values must be whole numbers, such as range(2, 11), not {k_values!r}")
     ks = sorted({as_count(k, "each of k_values") for k in k_values})

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gpuclust import AgglomerativeClustering, KMeans, KMedoids, read_table
+from gpuclust import AgglomerativeClustering, KMeans, KMedoids, TableClustering, read_table
 from gpuclust.hierarchy import agglomerative, divisive
 from gpuclust.selection.search import select_k
 from tests import hard_inputs
@@ -211,6 +211,7 @@ def test_progress_is_shown(capsys):
     [
         ({"estimator": KMeans}, "must be a clustering estimator"),
         ({"estimator": make_pipeline(StandardScaler(), KMeans())}, "of a pipeline"),
+        ({"estimator": TableClustering()}, "chooses k itself"),
         ({"k_values": 5}, r"such as range\(2, 11\)"),
         ({"k_values": []}, "k_values is empty"),
         ({"k_values": [0, 2.5]}, "each of k_values"),
