@@ -20,7 +20,8 @@ from gpuclust.ops.choice import back_end
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.progress import Advance
 
-_COVARIANCE_TYPES = ("spherical", "diag", "tied", "full")
+_USUAL_COVARIANCES = ("spherical", "diag", "tied", "full")
+_COVARIANCE_TYPES = ("tied_spherical", *_USUAL_COVARIANCES)
 _STARTS = 10  # a poor local optimum at one k would pass for evidence against it
 _USUAL_PASSES = 100  # of a fit over the rows, for the guess whether a search repays a GPU
 
@@ -172,7 +173,7 @@ def _covariance_params(names: Any, own: dict[str, Any], prefix: str) -> list[dic
     if "covariance_type" not in own:
         raise ValueError("covariance_types applies to GaussianMixture only")
     if isinstance(names, str):
-        names = _COVARIANCE_TYPES if names == "all" else [names]
+        names = _USUAL_COVARIANCES if names == "all" else [names]
     if not (isinstance(names, Iterable) and len(names := list(names))) or not all(
         name in _COVARIANCE_TYPES for name in names
     ):

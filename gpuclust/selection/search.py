@@ -65,7 +65,7 @@ def select_k(
         or cost. Of a list, all go into the table and the first decides; a later "stability" keeps
         an unstable k from winning over a stable one.
     covariance_types : "all" or a list of names, optional
-        For `GaussianMixture`: try each of these with each k.
+        For `GaussianMixture`: try each of these with each k. "all" is scikit-learn's four.
     sample_size : int, optional
         Search on this many random rows.
     refit : bool

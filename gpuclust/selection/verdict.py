@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.selection.candidates import core
 from gpuclust.selection.criteria import Plan, Scores, Study
 from gpuclust.selection.references import reference_for
 
@@ -58,7 +59,7 @@ def judge(
 ) -> tuple[bool, str]:
     """Whether the winner stands out, and a sentence that says so or why not."""
     rule, values, ks = RULES[plan.names[0]], scores[plan.names[0]].values, study.grid.ks
-    kind = getattr(study.candidates[best].model, "covariance_type", None)
+    kind = getattr(core(study.candidates[best].model), "covariance_type", None)
     winner = f"k = {ks[best]}" + (f" with {kind} covariances" if kind else "")
     facts = f"{rule.title} {_number(values[best])}"
     if second is not None:

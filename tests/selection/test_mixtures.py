@@ -12,6 +12,7 @@ from gpuclust.mixture.latent_class import LatentClassMixture
 from gpuclust.mixture.markov import MarkovMixture
 from gpuclust.mixture.multinomial import MultinomialMixture
 from gpuclust.mixture.rates import ExponentialMixture, PoissonMixture
+from gpuclust.sampling.clustering import SampledClustering
 from gpuclust.selection.search import select_k
 from gpuclust.spectral.estimator import SpectralClustering
 from tests.hard_inputs import THIRDS
@@ -54,6 +55,15 @@ def test_the_scores_of_one_gaussian():
     held_out = norm.logpdf(x, others.mean(axis=1), others.std(axis=1)).mean()
     expected = [deviance + 2 * np.log(20), deviance + 4, held_out]
     assert_allclose(found.table[["bic", "aic", "cv"]].iloc[0], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_the_verdict_names_the_covariances_that_won(sampled):
+    model = GaussianMixture(n_init=2)
+    model = SampledClustering(model, 150) if sampled else model
+    kinds = ["full", "tied_spherical"]
+    found = select_k(model, X, [2, 3, 4], covariance_types=kinds, random_state=0)
+    assert found.message.startswith("k = 3 with tied_spherical covariances stands out")
 
 
 def test_a_collapsed_component_never_wins():
