@@ -19,11 +19,15 @@ from matplotlib.image import imread, imsave
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.cluster import hierarchy
+from typer.main import get_command
 
 import gpuclust
+from gpuclust.cli import app
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+TESTED_BY_NAME = {"tables.md", "files.md", "pictures.md", "model-files.md"}
 NOTEBOOK = json.loads((ROOT / "examples" / "tour.ipynb").read_text("utf-8"))
 CELLS = ["".join(cell["source"]) for cell in NOTEBOOK["cells"] if cell["cell_type"] == "code"]
 _BLOCK = re.compile(r"^(<!-- needs a GPU -->\n)?```python\n(.*?)^```", re.M | re.S)
@@ -44,12 +48,9 @@ def run_code(blocks):
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    """The reader's folder. Each CSV file that a page names is the demo's table."""
+    """The reader's folder, which starts empty."""
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
-    for page in PAGES:
-        for name in re.findall(r'"([\w-]+\.csv)"', "".join(blocks_of(page))):
-            shutil.copyfile(files("gpuclust.cli") / "penguins.csv", name)
     yield tmp_path
     pyplot.close("all")
 
@@ -71,10 +72,13 @@ def run(monkeypatch, capsys):
         pytest.param(blocks, id=page.name, marks=[pytest.mark.gpu] if on_gpu else [])
         for page in PAGES
         for on_gpu in (False, True)
-        if (blocks := blocks_of(page, on_gpu))
+        if (blocks := blocks_of(page, on_gpu)) and (on_gpu or page.name not in TESTED_BY_NAME)
     ],
 )
 def test_a_pages_code_runs(blocks):
+    """Each CSV file that the page names is the demo's table."""
+    for name in re.findall(r'"([\w-]+\.csv)"', "".join(blocks)):
+        shutil.copyfile(files("gpuclust.cli") / "penguins.csv", name)
     assert run_code(blocks).keys() - {"__name__", "__builtins__"}
 
 
@@ -89,12 +93,47 @@ def test_a_pages_links_lead_somewhere(page):
 
 
 def test_the_api_page_is_current():
-    script = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
+    script = runpy.run_path(str(DOCS / "make_api.py"))
     assert script["PAGE"].read_text("utf-8") == script["page"](), "run python docs/make_api.py"
 
 
+def test_the_page_on_tables_and_the_listed_keys_of_its_summary():
+    made = run_code(blocks_of(DOCS / "tables.md"))
+    assert (made["frame"].cluster == made["loyal"]).all()
+    roles = made["model"].columns_.role.tolist()
+    assert roles == ["left out", "numeric", "categorical", "described"]
+
+    listed = set(re.findall(r"`(\w+)`", (DOCS / "command-line.md").read_text("utf-8")))
+    summary = made["model"].summary_
+    segment = summary["segments"][0]
+    assert {*summary, *summary["selection"], *segment, *segment["traits"][0]} <= listed
+
+
+def test_the_page_on_files():
+    assert run_code(blocks_of(DOCS / "files.md"))["frame"].iloc[0].tolist() == ["01234", 44992.81]
+
+
+def test_the_page_on_pictures(folder):
+    run_code(blocks_of(DOCS / "pictures.md"))
+    assert (folder / "clusters.png").read_bytes().startswith(b"\x89PNG")
+    assert "Blobs: 600 rows in 3 clusters" in (folder / "report.html").read_text("utf-8")
+
+
+def test_the_page_on_model_files():
+    assert sorted(run_code(blocks_of(DOCS / "model-files.md"))["centres"].ravel()) == [0.5, 8.5]
+
+
+def test_the_page_on_the_command_line_lists_every_flag_and_no_other():
+    text = (DOCS / "command-line.md").read_text("utf-8")
+    listed = set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", text))
+    root = get_command(app)
+    commands = [root, *root.commands.values()]
+    flags = {param.opts[0] for command in commands for param in command.params}
+    assert listed - {"-m"} == {flag for flag in flags if flag.startswith("-")}
+
+
 def test_the_opening_examples_of_mixtures():
-    first, second, *_ = blocks_of(ROOT / "docs" / "mixtures.md")
+    first, second, *_ = blocks_of(DOCS / "mixtures.md")
     assert run_code([first])["model"].converged_
     assert run_code([second])["model"].families_["visits"] == "poisson"
 
@@ -102,7 +141,7 @@ def test_the_opening_examples_of_mixtures():
 def test_the_manuals_new_family_works_on_every_back_end(backend):
     rng = np.random.default_rng(0)
     X = np.r_[rng.geometric(1 / 2, (150, 2)), rng.geometric(1 / 41, (150, 2))] - 1.0
-    kind = run_code(blocks_of(ROOT / "docs" / "mixtures.md")[-1:])["GeometricMixture"]
+    kind = run_code(blocks_of(DOCS / "mixtures.md")[-1:])["GeometricMixture"]
     model = kind(2, tol=1e-4, random_state=0, device=backend.device).fit(backend.asarray(X))
     weights, means = backend.to_numpy(model.weights_), backend.to_numpy(model.means_)
     assert_allclose(np.sort(means, axis=0), [[1, 1], [40, 40]], rtol=0.25)
