@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
 from gpuclust.data.arguments import as_count
-from gpuclust.data.arrays import as_source
+from gpuclust.data.arrays import as_source, refuse_dask
 from gpuclust.data.objects import is_object_metric
 from gpuclust.data.rows import take_rows
 from gpuclust.ops.choice import back_end
@@ -133,6 +133,7 @@ def core(model: Any) -> Any:
 
 
 def count_rows(X: Any) -> int:
+    refuse_dask(X, "X")
     if isinstance(X, str) or not (len(getattr(X, "shape", ())) or isinstance(X, list | tuple)):
         raise ValueError(f"X must be an array, a data frame or a list, not {type(X).__name__}")
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)

@@ -3,6 +3,7 @@
 import warnings
 from unittest import mock
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,7 +14,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gpuclust import AgglomerativeClustering, KMeans, KMedoids, TableClustering, read_table
+from gpuclust import AgglomerativeClustering, KMeans, KMedoids, KModes, TableClustering, read_table
 from gpuclust.hierarchy import agglomerative, divisive
 from gpuclust.selection.search import select_k
 from tests import hard_inputs
@@ -197,6 +198,12 @@ def test_weights_that_name_the_columns_in_another_order_are_refused(sample_size)
     for estimator in monothetic, KMeans(feature_weights=w), KMedoids(metric_params={"w": w}):
         with pytest.raises(ValueError, match="names the columns in another order"):
             select_k(estimator, table, [2, 3], sample_size=sample_size, refit=False)
+
+
+@pytest.mark.parametrize("estimator", [KMeans(), KModes(n_init=1)])
+def test_a_dask_collection_is_refused(estimator):
+    with pytest.raises(TypeError, match="X is a Dask collection"):
+        select_k(estimator, da.from_array(X.round(), (60, 2)), [2, 3])
 
 
 def test_progress_is_shown(capsys):
