@@ -1,6 +1,5 @@
 """One estimator, fitted for each number of clusters."""
 
-import copy
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,14 +13,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
 from gpuclust.data.arguments import as_count
-from gpuclust.data.arrays import as_source
+from gpuclust.data.arrays import as_source, refuse_dask
 from gpuclust.data.objects import is_object_metric
 from gpuclust.data.rows import take_rows
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.progress import Advance
 
-_COVARIANCE_TYPES = ("spherical", "diag", "tied", "full")
+_USUAL_COVARIANCES = ("spherical", "diag", "tied", "full")
+_COVARIANCE_TYPES = ("tied_spherical", *_USUAL_COVARIANCES)
 _STARTS = 10  # a poor local optimum at one k would pass for evidence against it
 _USUAL_PASSES = 100  # of a fit over the rows, for the guess whether a search repays a GPU
 
@@ -105,6 +105,8 @@ def new_grid(
             "estimator must be a clustering estimator with n_clusters or n_components, such as "
             f"KMeans(), not {estimator!r:.80}; of a pipeline, pass the last step and its input"
         )
+    if "describe" in own:  # only it knows how its columns are encoded
+        raise ValueError("TableClustering chooses k itself: pass k_values as its n_clusters")
     if not isinstance(k_values, Iterable) or isinstance(k_values, str):
         raise ValueError(f"k_values must be whole numbers, such as range(2, 11), not {k_values!r}")
     ks = sorted({as_count(k, "each of k_values") for k in k_values})
@@ -130,12 +132,8 @@ def core(model: Any) -> Any:
     return model
 
 
-def on_host(model: Any) -> Any:
-    """A copy with NumPy arrays, as pickling makes one."""
-    return copy.copy(model)
-
-
 def count_rows(X: Any) -> int:
+    refuse_dask(X, "X")
     if isinstance(X, str) or not (len(getattr(X, "shape", ())) or isinstance(X, list | tuple)):
         raise ValueError(f"X must be an array, a data frame or a list, not {type(X).__name__}")
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
@@ -176,7 +174,7 @@ def _covariance_params(names: Any, own: dict[str, Any], prefix: str) -> list[dic
     if "covariance_type" not in own:
         raise ValueError("covariance_types applies to GaussianMixture only")
     if isinstance(names, str):
-        names = _COVARIANCE_TYPES if names == "all" else [names]
+        names = _USUAL_COVARIANCES if names == "all" else [names]
     if not (isinstance(names, Iterable) and len(names := list(names))) or not all(
         name in _COVARIANCE_TYPES for name in names
     ):
