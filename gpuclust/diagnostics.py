@@ -71,10 +71,13 @@ def _jobs(X: np.ndarray) -> Iterator[tuple[str, Callable[..., np.ndarray]]]:
     yield "closest pair", lambda device: np.array(gpuclust.closest_pair(X, device=device))
     for method in Method:
         yield f"{method.name.lower()} linkage", partial(gpuclust.linkage, X, method.name.lower())
+    no_matrix = partial(gpuclust.linkage, X[:100], "average", max_memory=10_000)
+    yield "linkage without a matrix", no_matrix
     mixed = np.column_stack([X, X[:, 0] > 0]).astype(X.dtype)
     groups = np.arange(len(X)) % 3
     apart = (X + 8 * np.eye(X.shape[1])[groups]).astype(X.dtype)  # so that no silhouette is near 0
     mixture = partial(gpuclust.GaussianMixture, 3, init_params=groups, tol=0, max_iter=3)
+    bisecting = gpuclust.DivisiveClustering(method="bisecting", random_state=0)
     for name, model, rows, result in (
         ("k-means", gpuclust.KMeans(4, init=X[:4]), X, "inertia_"),
         (
@@ -84,6 +87,8 @@ def _jobs(X: np.ndarray) -> Iterator[tuple[str, Callable[..., np.ndarray]]]:
             "inertia_",
         ),
         ("k-medoids", gpuclust.KMedoids(4, init="build"), X, "inertia_"),
+        ("DIANA", gpuclust.DivisiveClustering(), X[:40], "linkage_matrix_"),
+        ("bisecting k-means", bisecting, apart[:40], "linkage_matrix_"),
         ("full Gaussian mixture", mixture(), X, "lower_bounds_"),
         ("diagonal Gaussian mixture", mixture(covariance_type="diag"), X, "lower_bounds_"),
     ):

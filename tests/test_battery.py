@@ -227,6 +227,22 @@ def test_new_frames_may_reorder_their_columns_and_add_text(case):
     assert_array_equal(model.predict(frame.iloc[:, ::-1].assign(note="text")), expected)
 
 
+@each([case for case in TABULAR if hasattr(case.new(), "predict")])
+def test_a_refit_that_fails_leaves_the_model_as_it_was(case):
+    frame = pd.DataFrame(case.X).add_prefix("x")
+    expected = answers(model := case.new().fit(frame), frame)
+    with pytest.raises(ValueError, match=r"rows|n_samples|n_clusters|sample_size"):
+        model.fit(frame.iloc[:2, ::-1])
+    assert_same_bits(answers(model, frame), expected)
+
+
+@each([case for case in ALL if case.name in ("GaussianMixture", "PoissonMixture")])
+def test_starting_means_are_matched_by_name(case):
+    frame = pd.DataFrame(case.X).add_prefix("x")
+    model = case.new().set_params(means_init=frame.groupby(GROUP).mean().iloc[:, ::-1])
+    assert_array_equal(model.fit_predict(frame), GROUP)
+
+
 @each(TABULAR)
 def test_a_model_keeps_no_view_of_its_input(case):
     X = case.X.copy()

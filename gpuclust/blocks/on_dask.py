@@ -81,9 +81,10 @@ class DaskBlocks(Blocks):
 
     def fold(self, function: Visitor, combine: Callable[[Sequence[Any]], Any]) -> Any:
         level, task = self._visits(function), dask.delayed(partial(combine_present, combine))
-        while len(level) > 1:
+        while len(level) > _FAN_IN:
             level = [task(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
-        return level[0].compute()
+        # The last few meet here, which saves a round of the scheduler in each pass.
+        return combine_present(combine, *dask.compute(*level, optimize_graph=False))
 
     def gather(self, functions: Mapping[int, Visitor], finish: Callable[[list[Any]], Any]) -> Any:
         visits = [_visit_task(function)(self._blocks[i]) for i, function in functions.items()]

@@ -1,5 +1,7 @@
 """What all estimators share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import array_api_compat as compat
@@ -16,6 +18,17 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return portable_state(super().__getstate__())
+
+
+@contextmanager
+def unchanged_on_failure(model: BaseEstimator) -> Iterator[None]:
+    """For a fit, so that new columns never meet old parameters."""
+    before = dict(vars(model))
+    try:
+        yield
+    except BaseException:
+        model.__dict__ = before
+        raise
 
 
 def portable_state(state: dict[str, Any]) -> dict[str, Any]:

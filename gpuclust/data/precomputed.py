@@ -1,10 +1,12 @@
 """Checks of distances that users computed themselves."""
 
 import math
+import warnings
 
 import numpy as np
 
 from gpuclust.data.arrays import Source, first_true
+from gpuclust.data.metric import Metric
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array
 
@@ -39,13 +41,18 @@ def check_distances(source: Source, values: Array, ops: Ops) -> float:
     return peak
 
 
-def looks_like_distances(source: Source, ops: Ops) -> bool:
-    """Whether observations would pass as a square distance matrix that is not all zero."""
-    if source.shape[0] != source.shape[1]:
-        return False
+def warn_if_distances(source: Source, metric: Metric, ops: Ops, stacklevel: int = 5) -> None:
+    """If observations would pass as a square distance matrix that is not all zero."""
+    if metric.gower or source.shape[0] != source.shape[1]:
+        return
     values = source.floats_on(ops)
     peak = source.largest_magnitude(values, ops)
-    return peak > 0 and _fault(values, peak, ops) is None
+    if peak > 0 and _fault(values, peak, ops) is None:
+        warnings.warn(
+            f"{source.name} looks like a square distance matrix, but its rows are taken as "
+            'observations; pass metric="precomputed" to use it as distances',
+            stacklevel=stacklevel,
+        )
 
 
 def rounding_noise(values: Array, peak: float, ops: Ops) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_memory
 from gpuclust.data.metric import Metric, prepare
-from gpuclust.hierarchy.diana import warn_if_distances
+from gpuclust.data.precomputed import warn_if_distances
 from gpuclust.hierarchy.division import Decisions, descend
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
@@ -48,7 +48,11 @@ class Bisector:
         ops, xp, values = self.ops, self.ops.xp, self.points.values
         self.anchors = self._take(values, level.rows[level.edges[:-1]])
         self.local = self._take(values, level.rows)
-        self.local -= self._take(self.anchors, level.owners)
+        n, step = len(level.rows), max(ops.block_cells // 64 // len(self.stretch), 1)
+        spans = [slice(start, min(start + step, n)) for start in range(0, n, step)]  # for the cache
+        owners = ops.upload(level.owners)
+        for span in spans:
+            self.local[span, :] -= xp.take(self.anchors, owners[span], axis=0)
         if (self.stretch != 1).any():
             self.local *= xp.astype(ops.upload(self.stretch), values.dtype)
         self.sides = xp.zeros(len(level.rows), dtype=xp.int32, device=ops.device)
@@ -56,9 +60,9 @@ class Bisector:
         everything[:, -1] = -1
         self.totals = self._right_sums(level, np.arange(len(level.sizes)), everything)
         means = xp.astype(ops.upload(_means(self.totals)), values.dtype)
-        gaps = self._take(means, level.owners)
-        gaps -= self.local
-        self.costs = ops.download(xp.vecdot(gaps, gaps))[0].astype(np.float64)
+        gaps = (self.local[span, :] - xp.take(means, owners[span], axis=0) for span in spans)
+        (costs,) = ops.download(xp.concat([xp.vecdot(own, own) for own in gaps]))
+        self.costs = costs.astype(np.float64)
         return self.points.distances(2 * level.reduce(np.add, self.costs))
 
     def split(self, level: Level, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,5 @@
 """DIANA (Kaufman and Rousseeuw, 1990): a splinter group leaves, one row at a time."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,7 +9,7 @@ import numpy as np
 from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_memory
 from gpuclust.data.metric import Metric, prepare
-from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
+from gpuclust.data.precomputed import check_distances, count_objects, warn_if_distances
 from gpuclust.data.scaling import safe_scale
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
@@ -61,12 +60,3 @@ def diana_of(
         matrix, plain = ops.empty((n, n), points.values), replace(points, unit=1.0)
         ops.pairwise(plain, plain, matrix)
         yield Diana(matrix, points.unit, ops)
-
-
-def warn_if_distances(source: Source, metric: Metric, ops: Ops, stacklevel: int = 5) -> None:
-    if not metric.gower and looks_like_distances(source, ops):
-        warnings.warn(
-            "X looks like a square distance matrix, but its rows are clustered as observations; "
-            'pass metric="precomputed" to use it as distances',
-            stacklevel=stacklevel,
-        )

@@ -1,6 +1,5 @@
 """Exact agglomerative hierarchies."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,9 +14,10 @@ from gpuclust.data.metric import (
     learn_metric,
     prepare,
     refuse_metric_params,
+    refuse_reordered_weights,
 )
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
-from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
+from gpuclust.data.precomputed import check_distances, count_objects, warn_if_distances
 from gpuclust.hierarchy.routes import tree_of_distances, tree_of_points
 from gpuclust.metrics.distances import pairwise_distances
 from gpuclust.ops.choice import back_end
@@ -29,7 +29,7 @@ from gpuclust.ops.transfer import to_numpy
 from gpuclust.progress import Advance, progress_bar
 
 _METHODS = {method.name.lower(): method for method in Method}
-_WORKING_COPIES = 5  # of the rows: converted, scaled, as centroids (two) and packed
+_WORKING_COPIES = 6  # of the rows: converted, scaled, as centroids (two) and sketched (two)
 _BYTES_PER_ROW = 200  # neighbours, merges and the tree
 _PADDING_ROWS = 256  # of the last panel
 _ORDERING_BYTES_PER_CELL = 40  # SciPy's leaf ordering holds several square matrices
@@ -134,6 +134,7 @@ def read_leaves(data: Any, name: str, metric: str, params: Any) -> tuple[Source,
             refuse_metric_params(params)
             return source, None
         source.require_rows(2)
+        refuse_reordered_weights(params.get("w"), data)
         chosen, _ = learn_metric(metric, params, **{name: source.array})
         return source, chosen
     chosen, (source,) = learn_metric(metric, params, **{name: data})
@@ -183,12 +184,7 @@ def build_hierarchy(
         free = ops.free_memory()
         require_memory(linear, free, title, "Use float32 data, or SampledClustering.")
         most_cells = int(min(memory_budget(free - linear, max_memory) / itemsize, 2 * n * n))
-        if not metric.gower and looks_like_distances(source, ops):
-            warnings.warn(
-                f"{source.name} looks like a square distance matrix, but its rows are clustered as "
-                'observations; pass metric="precomputed" to use it as distances',
-                stacklevel=3,
-            )
+        warn_if_distances(source, metric, ops, stacklevel=4)
         (points,) = prepare(metric, ops, source)
         with progress_bar(title, n - 1, verbose) as advance:
             if method == Method.SINGLE and metric.gower and metric.gower.has_blanks:

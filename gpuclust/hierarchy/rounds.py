@@ -26,7 +26,7 @@ def agglomerate(
     live = np.arange(n, dtype=np.int32)
     found = clusters.nearest(live)  # by slot
     done: list[Merges] = []
-    credit = _MOST_CREDIT_PER_CLUSTER * n
+    credit = _MOST_CREDIT_PER_CLUSTER * n if clusters.searches_apart else 0  # a sweep is dear
     while method.reducible and len(live) >= _FEWEST_FOR_A_ROUND:
         merges = mutual_pairs(found, live)
         survivors = np.delete(live, np.searchsorted(live, merges.drop))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arguments import as_cluster_count
+from gpuclust.data.merges import as_merges
 
 
 def cut_tree(Z: Any, n_clusters: int | None = None, height: float | None = None) -> np.ndarray:
@@ -31,7 +32,7 @@ def cut_tree(Z: Any, n_clusters: int | None = None, height: float | None = None)
     >>> cut_tree([[0, 1, 1.0, 2], [2, 3, 4.5, 3]], n_clusters=2)
     array([0, 0, 1])
     """
-    children, heights = _checked(Z)
+    children, heights = as_merges(Z)
     n = len(heights) + 1
     check_cut(n, n_clusters, height, "height")
     if n_clusters is not None:
@@ -58,20 +59,3 @@ def check_cut(n: int, n_clusters: Any, height: Any, height_name: str) -> None:
             raise ValueError(f"{height_name} must be a number, 0 or more, not {height!r}")
     else:
         as_cluster_count(n_clusters, n)
-
-
-def _checked(Z: Any) -> tuple[np.ndarray, np.ndarray]:
-    tree = np.asarray(Z, dtype=np.float64)
-    if tree.ndim != 2 or tree.shape[1] != 4 or not len(tree):
-        raise ValueError(f"Z must be a linkage matrix of shape (n - 1, 4), not {tree.shape}")
-    pairs, n = tree[:, :2], len(tree) + 1
-    exists = (pairs >= 0) & (pairs < np.arange(n, 2 * n - 1)[:, None]) & (pairs == np.floor(pairs))
-    faulty = ~exists.all(axis=1) | np.isnan(tree[:, 2])
-    if faulty.any():
-        row = np.argmax(faulty)
-        raise ValueError(f"row {row} of Z does not join two earlier clusters at a height")
-    children = pairs.astype(np.intp)
-    uses = np.bincount(children.ravel())
-    if uses.max() > 1:
-        raise ValueError(f"Z merges cluster {np.argmax(uses)} more than once")
-    return children, tree[:, 2]

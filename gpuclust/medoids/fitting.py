@@ -1,6 +1,5 @@
 """Checked input to medoids, and new rows to medoids: the choice of device, and memory."""
 
-import warnings
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ from gpuclust.data.arrays import Source, as_source, require_width
 from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.memory import require_memory
 from gpuclust.data.metric import Metric, prepare
-from gpuclust.data.precomputed import check_distances, looks_like_distances, rounding_noise
+from gpuclust.data.precomputed import check_distances, rounding_noise, warn_if_distances
 from gpuclust.medoids.arguments import search_cells
 from gpuclust.medoids.dissimilarities import (
     Dissimilarities,
@@ -130,12 +129,7 @@ def _dissimilarities(source: Source, metric: Metric | None, ops: Ops) -> Dissimi
         distances = source.floats_on(ops)
         check_distances(source, distances, ops)
         return GivenDistances(distances, ops)
-    if not metric.gower and looks_like_distances(source, ops):
-        warnings.warn(
-            "X looks like a square distance matrix, but its rows are clustered as observations; "
-            'pass metric="precomputed" to use it as distances',
-            stacklevel=4,
-        )
+    warn_if_distances(source, metric, ops)
     return PointDistances(prepare(metric, ops, source, in_units=False)[0], ops)
 
 

@@ -1,6 +1,5 @@
 """The sources of the distances that scores read, a block at a time."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import scipy.sparse
 from gpuclust.data.arrays import Source, as_source
 from gpuclust.data.metric import as_metric, learn_metric, prepare, refuse_metric_params
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
-from gpuclust.data.precomputed import check_distances, count_objects, looks_like_distances
+from gpuclust.data.precomputed import check_distances, count_objects, warn_if_distances
 from gpuclust.data.scaling import safe_scale
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
@@ -180,12 +179,7 @@ def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) 
         n, d = source.shape
         memory = _WORKING_COPIES * n * d * chosen.itemsize(source)
         with back_end(source.array, device, work=share * n * n * d, memory=memory) as ops:
-            if not chosen.gower and looks_like_distances(source, ops):
-                warnings.warn(
-                    "X looks like a square distance matrix, but its rows are scored as "
-                    'observations; pass metric="precomputed" to use it as distances',
-                    stacklevel=4,
-                )
+            warn_if_distances(source, chosen, ops)
             (points,) = prepare(chosen, ops, source, in_units=False)
             yield PointSpace(ops, n, source.array, points.unit, replace(points, unit=1.0))
 

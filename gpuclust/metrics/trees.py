@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.data.merges import as_merges
 from gpuclust.data.objects import is_object_metric
 from gpuclust.data.scaling import safe_scale
 from gpuclust.metrics.spaces import Space, open_space
@@ -29,7 +30,7 @@ def agglomerative_coefficient(Z: Any) -> float:
     >>> agglomerative_coefficient([[0, 1, 1.0, 2], [2, 3, 4.0, 3]])
     0.5
     """
-    children, heights = _checked(Z)
+    children, heights = as_merges(Z)
     leaves, top = np.sum(children <= len(heights), axis=1), heights.max()
     return float(np.average(1 - heights / top, weights=leaves)) if top else 0.0
 
@@ -85,7 +86,7 @@ def cophenetic_correlation(
     >>> round(cophenetic_correlation([[0, 1, 1.0, 2], [2, 3, 4.5, 3]], [[0], [1], [5]]), 4)
     0.9707
     """
-    children, heights = _checked(Z)
+    children, heights = as_merges(Z)
     order, joins, pairs = _lay_out(children)
     if not is_object_metric(metric) and _is_flat(X):
         metric = "precomputed"
@@ -160,17 +161,3 @@ def _lay_out(children: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         starts[left], starts[right] = starts[node], starts[node] + sizes[left]
     joins = np.argsort(np.take(starts, children[:, 1]))
     return np.argsort(starts[:n]), joins, np.array(sizes, np.float64)[children].prod(axis=1)
-
-
-def _checked(Z: Any) -> tuple[np.ndarray, np.ndarray]:
-    tree = np.asarray(Z, dtype=np.float64)
-    if tree.ndim != 2 or tree.shape[1] != 4 or not len(tree):
-        raise ValueError(f"Z must be a linkage matrix of shape (n - 1, 4), not {tree.shape}")
-    pairs, heights, n = tree[:, :2], tree[:, 2], len(tree) + 1
-    once = np.array_equal(np.sort(pairs, axis=None), np.arange(2 * n - 2))
-    if not (once and (pairs.max(axis=1) < np.arange(n, 2 * n - 1)).all()):
-        raise ValueError("Z must merge each cluster once, after it was formed")
-    faulty = np.flatnonzero(~np.isfinite(heights) | (heights < 0))
-    if len(faulty):
-        raise ValueError(f"row {faulty[0]} of Z has the height {heights[faulty[0]]}")
-    return pairs.astype(np.intp), heights

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.data.arrays import as_source
+from gpuclust.data.arrays import as_at_the_fit, as_source
 from gpuclust.ops.transfer import to_numpy
 
 _LEAST_START = 1e-3  # of an equal share: a weight that starts at 0 would stay there
@@ -24,6 +24,14 @@ def as_parameter(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
     if not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinity")
     return array
+
+
+def as_given_means(model: Any) -> np.ndarray:
+    """`means_init`. A frame is matched by name with the columns of the fit."""
+    means, names = model.means_init, list(getattr(model, "feature_names_in_", ()))
+    if names and hasattr(means, "columns"):
+        means = as_at_the_fit(as_source(means, "means_init"), names, len(names), "the fit").array
+    return as_parameter(means, "means_init", (model.n_components, model.n_features_in_))
 
 
 def as_mixing_weights(value: Any, k: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gpuclust.blocks.choice import as_blocks, on_block
 from gpuclust.blocks.contract import Blocks
 from gpuclust.data.arguments import as_count, as_generator, as_row_weights
-from gpuclust.data.estimator import portable_state
+from gpuclust.data.estimator import portable_state, unchanged_on_failure
 from gpuclust.data.memory import require_memory
 from gpuclust.data.rows import first_row
 from gpuclust.mixture import starts
@@ -87,12 +87,8 @@ class MixtureFitting(BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit by EM. A weight counts as that many copies of its row, and `y` is ignored."""
-        before = dict(vars(self))
-        try:
+        with unchanged_on_failure(self):
             best = self._fit(X, sample_weight)
-        except BaseException:  # new columns must not meet old parameters
-            self.__dict__ = before
-            raise
         for problem in _problems(best):
             warnings.warn(problem, ConvergenceWarning, stacklevel=2)
         return self

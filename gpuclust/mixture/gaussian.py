@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 from gpuclust.data.arrays import as_at_the_fit, as_source, without_other_columns
 from gpuclust.data.scaling import require_squarable
 from gpuclust.mixture import starts
-from gpuclust.mixture.arguments import as_amount, as_parameter
+from gpuclust.mixture.arguments import as_amount, as_given_means, as_parameter
 from gpuclust.mixture.base import Mixture
 from gpuclust.mixture.covariances import SHAPES, Gaussians, Shape
 from gpuclust.mixture.family import Components
@@ -179,20 +179,17 @@ class GaussianMixture(Mixture):
     def _given(self, data: Data, sweep: Sweep) -> Components | None:
         if self.means_init is None:
             return None
-        k, means = self.n_components, self._given_means()
+        k, means = self.n_components, as_given_means(self)
         if self.precisions_init is not None and self.weights_init is not None:
             return Components(np.ones(k), means, np.empty(0), np.empty((k, 0)), np.zeros(k, bool))
         labels = starts.by_centres(self._table(data), data.ops, means)
         return starts.from_labels(sweep, self._family, labels, k)
 
-    def _given_means(self) -> np.ndarray:
-        return as_parameter(self.means_init, "means_init", (self.n_components, self.n_features_in_))
-
     def _adjusted(self, start: Components) -> Components:
         if self.equal_weights and self.weights_init is not None:
             raise ValueError("weights_init cannot be given together with equal_weights")
         if self.means_init is not None:
-            start = start._replace(means=self._given_means())
+            start = start._replace(means=as_given_means(self))
         if self.precisions_init is not None:
             start = start._replace(spreads=_inverted(self.precisions_init, self._shape(), start))
         return super()._adjusted(start)

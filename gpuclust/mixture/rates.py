@@ -7,7 +7,7 @@ from sklearn.utils import Tags
 
 from gpuclust.data.mixed import Encoded, learn_layout
 from gpuclust.mixture import starts
-from gpuclust.mixture.arguments import as_parameter
+from gpuclust.mixture.arguments import as_given_means
 from gpuclust.mixture.columns import TableMixture
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Returner
@@ -66,7 +66,7 @@ class LawMixture(TableMixture):
         if self.means_init is None:
             return None
         k, (low, high) = self.n_components, self.law.limits
-        means = as_parameter(self.means_init, "means_init", (k, self.n_features_in_))
+        means = as_given_means(self)
         if means.min() < low or means.max() > high:
             raise ValueError(f"means_init must be between {low} and {high}")
         together = data.ops.upload(np.zeros(len(data.rows), np.int32))

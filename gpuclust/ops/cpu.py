@@ -78,7 +78,7 @@ class CpuOps(Ops):
         values, masses = centroids.points.values, centroids.points.masses
         formula = int(centroids.points.formula)
         sketched = sketch.build(formula, frozen(values), masses, queue.live)
-        query = np.empty(sketched.coordinates.shape[1] + 2, np.float32)
+        (query,) = sketched.new_queries(1)
         merges = Merges.empty(count, values.dtype)
         centroid_kernels.merge_closest(
             formula, int(centroids.method), values, masses, centroids.sizes, sketched, queue,
@@ -133,8 +133,9 @@ class CpuOps(Ops):
             own_best[:] = -np.inf  # nothing is offered to rows that were not asked about
             with lock:
                 own_best[asked], own_keys[asked] = best, keys
+            band = np.zeros((matrix_kernels.BAND, len(merges.keep)), best.dtype)
             matrix_kernels.sweep(
-                method, matrix.cells, *sides, merges.heights, start, stop, own_best, own_keys
+                method, matrix.cells, *sides, merges.heights, start, stop, band, own_best, own_keys
             )
             own_best, own_keys = own_best[asked], own_keys[asked]
             with lock:  # a minimum is the same in any order
@@ -175,7 +176,7 @@ def _unsearched(rows: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def pack(points: Points, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     columns = panels.padded(columns, panels.WIDTH)
-    packed = np.empty((len(columns), points.values.shape[1], panels.WIDTH), points.values.dtype)
+    packed = aligned((len(columns), points.values.shape[1], panels.WIDTH), points.values.dtype)
     panels.pack(frozen(points.values), columns, packed)
     return columns, packed
 
@@ -212,14 +213,16 @@ def _search_sketch(
     formula, values = int(points.formula), frozen(points.values)
     sketched = sketch.build(formula, values, points.masses, columns)
     positions, panel_groups = np.searchsorted(columns, rows), groups[sketched.columns]
+    # A deep panel does not stay in the cache, so more rows have to share each reading of it.
+    step = _ROWS * (2 if len(sketched.stops) > 1 and len(rows) > 8 * _ROWS else 1)
 
     def task(start: int, stop: int) -> None:
         span = slice(start, stop)
-        queries = np.zeros((_ROWS, sketched.coordinates.shape[1] + 2), np.float32)
-        bounds = aligned((_ROWS * sketch.WIDTH,), np.float32)
+        queries = sketched.new_queries(step)
+        bounds = aligned((step * sketch.WIDTH,), np.float32)
         sketch.nearest(
             formula, values, points.masses, groups, rows[span], positions[span], sketched,
             panel_groups, queries, bounds, best[span], keys[span],
         )  # fmt: skip
 
-    for_ranges(task, len(rows), _ROWS, len(rows) * sketched.coordinates.size / 4)
+    for_ranges(task, len(rows), step, len(rows) * sketched.coordinates.size / 4)

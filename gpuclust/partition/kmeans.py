@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 from gpuclust.blocks.choice import as_blocks, by_cluster, by_rows
 from gpuclust.data.arguments import as_cluster_count, as_count
 from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
+from gpuclust.data.estimator import unchanged_on_failure
 from gpuclust.data.metric import as_column_weights, refuse_reordered_weights
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.records import Array
@@ -158,17 +159,18 @@ class KMeans(MeansPartitioner):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A row of weight 0 is labelled but has no influence."""
-        demand = self._fit_demand()
+        demand, k = self._fit_demand(), self.n_clusters
         blocks = as_blocks(X, sample_weight, demand.device, demand.passes)
-        if blocks is None:
-            with self._load_first(X, sample_weight) as rows:
-                self._keep_centres(self._fit_lloyd(rows, np.ones(self.n_clusters), self.tol), rows)
-            return self
-        as_cluster_count(self.n_clusters, len(blocks))
-        self._learn_columns(blocks.first_row())
-        spread = self._surveyed(blocks, demand)
-        self._keep_centres(self._fit_lloyd(spread, np.ones(self.n_clusters), self.tol), spread)
-        self._label_blocks(blocks)
+        with unchanged_on_failure(self):
+            if blocks is None:
+                with self._load_first(X, sample_weight) as rows:
+                    self._keep_centres(self._fit_lloyd(rows, np.ones(k), self.tol), rows)
+                return self
+            as_cluster_count(k, len(blocks))
+            self._learn_columns(blocks.first_row())
+            spread = self._surveyed(blocks, demand)
+            self._keep_centres(self._fit_lloyd(spread, np.ones(k), self.tol), spread)
+            self._label_blocks(blocks)
         return self
 
 

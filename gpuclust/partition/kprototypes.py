@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 from gpuclust.blocks.choice import as_blocks
 from gpuclust.blocks.contract import Block
 from gpuclust.data.arguments import as_cluster_count, as_count, as_row_weights
+from gpuclust.data.estimator import unchanged_on_failure
 from gpuclust.data.mixed import Encoded, Layout, is_frame, learn_layout
 from gpuclust.data.moments import ColumnMoments, column_moments, pooled
 from gpuclust.data.rows import mixed_witnesses
@@ -181,7 +182,8 @@ class KPrototypes(MixedPartitioner):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of a data frame or array. `y` is ignored."""
-        self._fit(X, sample_weight, self.categorical, self.gamma, self.scale)
+        with unchanged_on_failure(self):
+            self._fit(X, sample_weight, self.categorical, self.gamma, self.scale)
         gammas = self._prototypes.gammas
         self.gamma_ = gammas.copy() if np.asarray(self.gamma).ndim else float(gammas[0])
         return self
@@ -235,7 +237,8 @@ class KModes(MixedPartitioner):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of a data frame or array. `y` is ignored."""
-        self._fit(X, sample_weight, "all", 1, False)
+        with unchanged_on_failure(self):
+            self._fit(X, sample_weight, "all", 1, False)
         return self
 
 

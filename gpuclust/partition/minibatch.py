@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.data.estimator import unchanged_on_failure
 from gpuclust.ops.partition import new_assignment
 from gpuclust.partition import seeding
 from gpuclust.partition.kmeans import MeansPartitioner
@@ -83,7 +84,7 @@ class MiniBatchKMeans(MeansPartitioner):
         """Start afresh, absorb random batches of X, and label all of its rows."""
         rng, patience = as_generator(self.random_state), self.max_no_improvement
         patience = None if patience is None else as_count(patience, "max_no_improvement")
-        with self._load_first(X, sample_weight) as rows:
+        with unchanged_on_failure(self), self._load_first(X, sample_weight) as rows:
             table, ops, usable = rows.table, rows.ops, _usable(rows)
             size = min(as_count(self.batch_size, "batch_size"), len(usable))
             most = -(-as_count(self.max_iter, "max_iter") * len(usable) // size)

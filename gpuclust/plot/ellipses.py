@@ -30,6 +30,8 @@ def components_of(mixture: Any, columns: Any, d: int) -> tuple[np.ndarray, np.nd
         spreads = spreads.reshape(len(means), -1, 1) * np.eye(d)
     elif shape == "tied":
         spreads = np.repeat(spreads[None], len(means), axis=0)
+    elif shape == "tied_spherical":
+        spreads = np.tile(spreads * np.eye(d), (len(means), 1, 1))
     if spreads.shape != (len(means), d, d):
         raise ValueError(f"covariances must have the shape {(len(means), d, d)}")
     fitted = list(getattr(mixture, "feature_names_in_", ()))

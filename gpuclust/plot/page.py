@@ -38,7 +38,7 @@ def report(model: Any, X: Any, path: str | os.PathLike[str], *, title: str = "Se
     Examples
     --------
     >>> import pathlib, tempfile
-    >>> from gpuclust.table.clustering import TableClustering
+    >>> from gpuclust import TableClustering
     >>> X = [[0.5], [1.5], [2.5], [8.5], [9.5]]
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     report(TableClustering(2).fit(X), X, path := pathlib.Path(folder, "report.html"))

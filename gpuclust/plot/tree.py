@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from gpuclust.data.merges import as_merges
 from gpuclust.plot.canvas import NEUTRAL, PALETTE, axes_or_new, on_host, rank_labels
 
 _MIXED = -1
@@ -53,7 +54,7 @@ def dendrogram(
     >>> ax.get_legend().get_texts()[0].get_text()
     'cut at 3: 2 clusters'
     """
-    Z = _check_tree(Z)
+    as_merges(Z := on_host(Z, np.float64))
     n = len(Z) + 1
     names, clusters = rank_labels(labels, n)
     k = len(names)
@@ -89,18 +90,6 @@ def dendrogram(
     ax.set_ylabel("merge height" + (" (inversions levelled)" if levelled else ""))
     ax.spines[["top", "right", "bottom"]].set_visible(False)
     return ax
-
-
-def _check_tree(Z: Any) -> np.ndarray:
-    Z = on_host(Z, np.float64)
-    if Z.ndim != 2 or Z.shape[1] != 4 or not len(Z):
-        raise ValueError(f"Z must be a linkage matrix of shape (n - 1, 4), not {Z.shape}")
-    n = len(Z) + 1
-    once_each = np.array_equal(np.sort(Z[:, :2], axis=None), np.arange(2 * n - 2))
-    formed = (Z[:, :2].max(axis=1) < n + np.arange(n - 1)).all()
-    if not (once_each and formed and np.isfinite(Z).all()):
-        raise ValueError("Z must be finite, and merge each cluster once, after it is formed")
-    return Z
 
 
 def _leaves_in_order(children: list[list[int]], first_shown: int) -> list[int]:

@@ -97,8 +97,6 @@ class SampledClustering(Clusterer):
         blocks = None if whole else as_blocks(X, None, "cpu", 1, encoded=is_frame(X))
         table = self._as_table(X) if blocks is None else X
         indices, weights, balance, rows = self._draw(table, blocks, model, rng)
-        if not whole:
-            validate_data(self, rows, skip_check_array=True)
         if self.random_state is not None and model.get_params().get("random_state", 0) is None:
             model.set_params(random_state=int(rng.integers(2**31 - 1)))
         weighted = {"sample_weight": weights} if has_fit_parameter(model, "sample_weight") else {}
@@ -112,6 +110,8 @@ class SampledClustering(Clusterer):
             centres = model.cluster_centers_ if medoids is None else indices[to_numpy(medoids)]
             start = {"init": centres, "n_init": 1, "max_iter": self.refine}
             model = clone(model).set_params(**start).fit(table)
+        if not whole:
+            validate_data(self, rows, skip_check_array=True)
         self.estimator_ = model
         self._sample = None if hasattr(model, "predict") else as_centres(rows, model)
         self.sample_indices_, self.sample_weight_, self.balance_ = indices, weights, balance

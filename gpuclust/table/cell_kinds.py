@@ -67,7 +67,7 @@ _PATTERNS = [
     (Kind.GROUPED_POINT, numbers.GROUPED_POINT),
     (Kind.GROUPED_COMMA, numbers.GROUPED_COMMA),
 ]
-# Most cells need one short pattern or none. No number starts with a letter, and a blank only with N.
+# Most cells need one short pattern or none. No letter starts a number, and only N a blank.
 _OTHER_LETTER = " OR ".join(f"(c >= '{a}' AND c < '{b}')" for a, b in ("an", "o{", "AN", "O["))
 _USUAL_POINT = "regexp_full_match(c, '-?[0-9]+[.](?:[0-9]{1,2}|[0-9]{4,})')"
 _USUAL_WHOLE = "regexp_full_match(c, '-?(?:0|[1-9][0-9]*)')"

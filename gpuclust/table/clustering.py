@@ -48,8 +48,8 @@ class TableClustering(Clusterer):
         For kmedoids, agglomerative, divisive and spectral: one of `pairwise_distances`' metrics,
         and Minkowski's power. By default "euclidean", or "gower" if there are categories.
     linkage, height : str and float, optional
-        For agglomerative: by default "ward", or "average" if the metric is not Euclidean; and where
-        to cut the tree, instead of `n_clusters`.
+        For agglomerative: by default "ward", or "average" if the metric is not Euclidean; and, for
+        divisive too, where to cut the tree instead of `n_clusters`.
     variant : str, optional
         For kmedoids "fasterpam" or "clara"; for divisive "diana", "bisecting" or "monothetic".
     gamma, covariance_type, n_neighbors, n_init : optional

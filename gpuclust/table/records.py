@@ -100,7 +100,9 @@ class PlainLines:
         end = max(data.rfind(b"\n", stop, reach) + 1, stop)
         bones = data[stop:end].translate(None, self._flesh)
         regular = bones == self._skeleton * (len(bones) // len(self._skeleton))
-        return data[start : end if regular and not self._empty.search(data, stop - 1, end) else stop]
+        return data[
+            start : end if regular and not self._empty.search(data, stop - 1, end) else stop
+        ]
 
 
 @cache

@@ -7,10 +7,10 @@ import zipfile
 from typing import Any
 from xml.etree import ElementTree
 
-import psutil
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from gpuclust.data.memory import require_memory
+from gpuclust.ops.host import free_host_memory
 from gpuclust.table.source import quote
 
 _CELL = rb'<(?:\w+:)?c\s(?=[^>]*?\br="([A-Z]{1,3}[0-9]{1,7})")([^>]*)(?<!/)>'
@@ -77,5 +77,4 @@ class SheetXml:
             grid[row][column] = text
 
     def _require(self, needed: int, way_out: str) -> None:
-        free = psutil.virtual_memory().available
-        require_memory(needed, free, f"Sheet {quote(self.name)}", way_out)
+        require_memory(needed, free_host_memory(), f"Sheet {quote(self.name)}", way_out)

@@ -15,6 +15,7 @@ from gpuclust.kernels.cpu.jit import (
 )
 from gpuclust.kernels.cpu.queue import front, record_merge, set_neighbour
 from gpuclust.kernels.cpu.sketch import (
+    MASS,
     WIDTH,
     Sketch,
     bound_one,
@@ -63,7 +64,7 @@ def _nearest_older(
 ) -> tuple[int, float]:
     wide_vectors()
     load_query(sketch, i, query)
-    row, age, mass = sketch.columns[i // WIDTH, i % WIDTH], ages[i], query[-1]
+    row, age, mass = sketch.columns[i // WIDTH, i % WIDTH], ages[i], query[MASS]
     neighbour, best = i, values.dtype.type(np.inf)
     panels = len(sketch.columns)
     for step in range(panels):
@@ -110,7 +111,7 @@ def merge_closest(
             keep, drop = record_merge(queue, lows, i, merges, step)
             a, b = queue.live[keep], queue.live[drop]
             _merge(method, values, masses, sizes, a, b, merges.heights[step])
-            place(metric, values, masses, sketch, keep)
+            place(metric, values, masses, sketch, keep, keep + 1)
             step += 1
         else:
             neighbour, bound = _nearest_older(

@@ -23,8 +23,8 @@ from gpuclust.kernels.cpu.jit import (
 from gpuclust.kernels.cpu.queue import front, record_merge, set_neighbour
 from gpuclust.kernels.formulas import AVERAGE, COMPLETE, GONE
 
-_RUN = 32  # cells that are compared with the minima in one go
-_AHEAD = 16  # rows, by which the cells of a column are fetched
+_RUN = 128  # cells that are compared with the minima in one go
+BAND = 16  # rows whose cells in a dropped row are fetched together, as each is on another page
 
 
 class Rows(NamedTuple):
@@ -88,15 +88,26 @@ def _between(origin: int, rank: int, other_origin: int, other_rank: int) -> np.u
 
 
 @inlined
+def _fetch_band(
+    cells: np.ndarray, ranks: np.ndarray, dropped: Rows, first: int, band: np.ndarray
+) -> None:
+    """Copy the cells of the rows of these ranks out of earlier dropped rows, from `first` on."""
+    for q in range(_at(first), _at(len(dropped.ranks))):
+        origin, rank = dropped.origins[q], dropped.ranks[q]
+        for i in range(len(ranks) if rank < ranks[-1] else 0):
+            band[i, q] = cells[_at(origin + max(ranks[i], rank + 1))]
+
+
+@inlined
 def _merge_columns(
     method: int, cells: np.ndarray, rows: Rows, s: int, kept: Rows, dropped: Rows,
-    heights: np.ndarray, first: int,
+    heights: np.ndarray, first: int, fetched: np.ndarray,
 ) -> None:  # fmt: skip
     """Update row s, which is in no pair, for the pairs from `first` on."""
     origin, rank, size = rows.origins[s], rows.ranks[s], rows.sizes[s]
     for q in range(_at(first), _at(len(heights))):
-        to_dropped = cells[_between(origin, rank, dropped.origins[q], dropped.ranks[q])]
-        at = _at(origin + kept.ranks[q])
+        own, far = cells[_at(origin + max(dropped.ranks[q], rank + 1))], fetched[q]
+        to_dropped, at = own if rank < dropped.ranks[q] else far, _at(origin + kept.ranks[q])
         cells[at] = lance_williams(
             method, cells[at], to_dropped, heights[q], kept.sizes[q], dropped.sizes[q], size
         )
@@ -133,12 +144,12 @@ def _merge_row(
 @inlined
 def _update(
     method: int, cells: np.ndarray, stored: Rows, rows: Rows, s: int, kept: Rows, dropped: Rows,
-    heights: np.ndarray, pair: int,
+    heights: np.ndarray, pair: int, fetched: np.ndarray,
 ) -> None:  # fmt: skip
     if pair < len(heights) and kept.slots[pair] == rows.slots[s]:
         _merge_row(method, cells, stored, kept, dropped, heights, pair)
     else:
-        _merge_columns(method, cells, rows, s, kept, dropped, heights, pair)
+        _merge_columns(method, cells, rows, s, kept, dropped, heights, pair, fetched)
 
 
 @inlined
@@ -158,48 +169,54 @@ def _offer(
 
 @inlined
 def _close_gaps(cells: np.ndarray, rows: Rows, s: int, best: np.ndarray, keys: np.ndarray) -> None:
-    """Keep the cells of row s that belong to `rows`, and take minima. Fetches the next row."""
+    """Keep the cells of row s that belong to `rows`, and take minima. Fetches the row above."""
     origin, ranks, their_best = rows.origins[s], rows.ranks[s + 1 :], best[s + 1 :]
-    row, following = cells[origin + rows.ranks[s] + 1 :], rows.origins[min(s + 1, len(best) - 1)]
-    whole = len(ranks) - len(ranks) % _RUN
-    for start in range(0, whole, _RUN):
+    row, following = cells[origin + rows.ranks[s] + 1 :], rows.origins[max(s - 1, 0)]
+    for start in range(0, len(ranks), _RUN):
+        run, limits = row[start : min(start + _RUN, len(ranks))], their_best[start:]
+        sources = ranks[start:]
         for line in range(0, _RUN + _RUN // 4, 8):
-            prefetch(cells, following + ranks[start] + line)
-        for j in range(_RUN):
-            row[_at(start + j)] = cells[_at(origin + ranks[_at(start + j)])]
-        own_best, found = best[s], False
-        for j in range(_RUN):
-            value = row[_at(start + j)]
-            found |= (value <= own_best) | (value <= their_best[_at(start + j)])
+            prefetch(cells, following + sources[0] + line)
+        if sources[len(run) - 1] != rows.ranks[s] + start + len(run):  # or nothing is to move
+            for j in range(len(run)):
+                run[j] = cells[_at(origin + sources[j])]
+        own_best, found = best[s], 0
+        for j in range(len(run)):
+            found += (run[j] <= own_best) | (run[j] <= limits[j])
         if found:
-            _offer(row, rows, s, start, start + _RUN, best, keys)
-    for j in range(whole, len(ranks)):
-        row[j] = cells[origin + ranks[j]]
-    _offer(row, rows, s, whole, len(ranks), best, keys)
+            _offer(row, rows, s, start, start + len(run), best, keys)
 
 
 @kernel
 def sweep(
     method: int, cells: np.ndarray, stored: Rows, rows: Rows, kept: Rows, dropped: Rows,
-    heights: np.ndarray, start: int, stop: int, best: np.ndarray, keys: np.ndarray,
+    heights: np.ndarray, start: int, stop: int, band: np.ndarray, best: np.ndarray,
+    keys: np.ndarray,
 ) -> None:  # fmt: skip
     """Take `rows[start:stop]` through a round, and lower `best` and `keys` of all `rows`.
 
     Of a pair the later row is kept. Then whatever a row needs is in itself or in a dropped row,
-    which nothing writes, so rows are independent.
+    which nothing writes, so rows are independent. They go from last to first, since in sorted
+    data each row would otherwise lower the minima of all later ones.
     """
     wide_vectors()
-    pair = 0
-    for s in range(start, stop):
-        while pair < len(heights) and kept.slots[pair] < rows.slots[s]:
-            pair += 1
+    pair = first = len(heights)
+    for s in range(stop - 1, start - 1, -1):
+        top = s - (s - start) % BAND
+        if s == stop - 1 or s == top + BAND - 1:
+            while first and kept.slots[first - 1] >= rows.slots[top]:
+                first -= 1
+            _fetch_band(cells, rows.ranks[top : s + 1], dropped, first, band)
+        while pair and kept.slots[pair - 1] >= rows.slots[s]:
+            pair -= 1
+        fetched = band[s - top]
         # The common methods get loops of their own, with no branch inside.
         if method == COMPLETE:
-            _update(COMPLETE, cells, stored, rows, s, kept, dropped, heights, pair)
+            _update(COMPLETE, cells, stored, rows, s, kept, dropped, heights, pair, fetched)
         elif method == AVERAGE:
-            _update(AVERAGE, cells, stored, rows, s, kept, dropped, heights, pair)
+            _update(AVERAGE, cells, stored, rows, s, kept, dropped, heights, pair, fetched)
         else:
-            _update(method, cells, stored, rows, s, kept, dropped, heights, pair)
+            _update(method, cells, stored, rows, s, kept, dropped, heights, pair, fetched)
         _close_gaps(cells, rows, s, best, keys)
 
 
@@ -218,8 +235,6 @@ def _cell_of(rows: Rows, i: int, j: int) -> np.uint64:
 def _nearest_older(cells: np.ndarray, rows: Rows, ages: np.ndarray, i: int) -> tuple[int, float]:
     neighbour, best = i, cells.dtype.type(np.inf)
     for j in range(len(ages)):
-        if j + _AHEAD < i and ages[j + _AHEAD] <= ages[i]:
-            prefetch(cells, rows.origins[j + _AHEAD] + rows.ranks[i])
         if ages[j] <= ages[i] and j != i:
             candidate = cells[_cell_of(rows, i, j)]
             if candidate < best:
@@ -230,23 +245,25 @@ def _nearest_older(cells: np.ndarray, rows: Rows, ages: np.ndarray, i: int) -> t
 @inlined
 def _unite(
     method: int, cells: np.ndarray, rows: Rows, ages: np.ndarray, a: int, b: int, height: float
-) -> tuple[int, float]:
+) -> tuple[np.int64, float]:
     """Make the cells of a those of its union with b, and return the union's nearest."""
-    sizes, last = rows.sizes, len(ages) - 1
-    size_a, size_b = sizes[a], sizes[b]
-    neighbour, best = a, cells.dtype.type(np.inf)
-    for k in range(len(ages)):
-        if k < b:
-            origin = rows.origins[_at(min(k + _AHEAD, last))]
-            prefetch(cells, origin + rows.ranks[a])
-            prefetch(cells, origin + rows.ranks[b])
-        if ages[k] != GONE and k != a:
-            at, to_b = _cell_of(rows, a, k), cells[_cell_of(rows, b, k)]
-            cells[at] = lance_williams(method, cells[at], to_b, height, size_a, size_b, sizes[k])
-            if cells[at] < best:
-                neighbour, best = k, cells[at]
+    sizes, origins, ranks = rows.sizes, rows.origins, rows.ranks
+    size_a, size_b, rank_a, rank_b = sizes[a], sizes[b], ranks[a], ranks[b]
+    origin_a, origin_b = origins[a], origins[b]
+    neighbour, best = _at(a), cells.dtype.type(np.inf)
+    for k in range(_at(len(ages))):
+        if ages[k] == GONE or k == _at(a):
+            continue
+        if k > _at(b):
+            at, other = _at(origin_a + ranks[k]), _at(origin_b + ranks[k])
+        else:
+            at, other = _between(origin_a, rank_a, origins[k], ranks[k]), _at(origins[k] + rank_b)
+        union = lance_williams(method, cells[at], cells[other], height, size_a, size_b, sizes[k])
+        cells[at] = union
+        if union < best:
+            neighbour, best = k, union
     sizes[a] = merged_size(method, size_a, size_b)
-    return neighbour, best
+    return np.int64(neighbour), best
 
 
 @kernel
@@ -262,6 +279,9 @@ def merge_closest(
             set_neighbour(queue, lows, i, neighbour, bound)
             continue
         a, b = record_merge(queue, lows, i, merges, step)
-        neighbour, bound = _unite(method, cells, rows, queue.ages, a, b, merges.heights[step])
-        set_neighbour(queue, lows, a, neighbour, bound)
+        if method == AVERAGE:
+            nearest = _unite(AVERAGE, cells, rows, queue.ages, a, b, merges.heights[step])
+        else:
+            nearest = _unite(method, cells, rows, queue.ages, a, b, merges.heights[step])
+        set_neighbour(queue, lows, a, nearest[0], nearest[1])
         step += 1

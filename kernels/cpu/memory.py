@@ -1,15 +1,16 @@
 """Arrays in the form that kernels want."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, make: Any = np.zeros) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    memory = make(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
 

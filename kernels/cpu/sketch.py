@@ -4,15 +4,20 @@ A sketch holds the centred rows in float32 panels. `|x|^2 - 2xy + |y|^2` on it t
 multiply-add a column, and with the norms shrunk by its worst rounding error it is a lower bound.
 The few rows that the bound cannot rule out are measured exactly, so the filter never shows in
 a result. Values must be within 2^40, so that their squares fit float32.
+
+With many columns, the products pause at a few stops. The columns still to come add at most the
+product of their norms (Cauchy-Schwarz), and where that rules out most rows, the few others are
+finished one by one.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.kernels import formulas
-from gpuclust.kernels.cpu.hints import wide_vectors
+from gpuclust.kernels.cpu.hints import on_stack, trailing_zeros, wide_vectors
 from gpuclust.kernels.cpu.jit import centroid_gap, helper, inlined, kernel, normalise, precedes
 from gpuclust.kernels.cpu.memory import aligned
 from gpuclust.kernels.cpu.panels import padded
@@ -21,14 +26,27 @@ from gpuclust.kernels.cpu.threads import for_ranges
 
 UNDERFLOW = 1e-30  # more than float32 can lose near zero
 _SLAB = 24  # columns of a panel that fit the first cache
+_STOPS, _DEEP = 3, 96  # the most stops, and the fewest columns that repay any
+_TILE = 4 * WIDTH
+_FEW = 160  # of the products of a tile, which cost about five times as much one by one
+_LINE = 16  # floats
+
+# A query holds -2 times a row, twice its tails, and then these.
+LIMIT, NORM, MASS = -3, -2, -1  # the limit is the dissimilarity that is still of interest
 
 
 class Sketch(NamedTuple):
     columns: np.ndarray  # (panels, WIDTH) row numbers
     centre: np.ndarray  # (d,) float64
-    coordinates: np.ndarray  # (panels, d rounded up to 4, WIDTH)
+    rows: np.ndarray  # (panels WIDTH, depth), which is d rounded up to 4
+    coordinates: np.ndarray  # (panels, depth, WIDTH): the same, transposed
     norms: np.ndarray  # (panels, WIDTH)
     masses: np.ndarray  # (panels, WIDTH)
+    stops: np.ndarray  # at most _STOPS numbers of columns, and then the depth
+    tails: np.ndarray  # (panels, _STOPS, WIDTH): the length of a row from each stop on
+
+    def new_queries(self, count: int) -> np.ndarray:
+        return np.zeros((count, self.rows.shape[1] + _STOPS - LIMIT), np.float32)
 
 
 def build(metric: int, values: np.ndarray, masses: np.ndarray, columns: np.ndarray) -> Sketch:
@@ -36,15 +54,20 @@ def build(metric: int, values: np.ndarray, masses: np.ndarray, columns: np.ndarr
     stride = 2 if metric >= formulas.CENTROIDS else 1
     sample = np.sort(values[columns[:: len(columns) // 64 + 1], ::stride], axis=0)
     centre = sample[len(sample) // 2].astype(np.float64)
-    columns = padded(columns, WIDTH)
+    columns, depth = padded(columns, WIDTH), len(centre) + -len(centre) % 4
+    first = _SLAB * -(-depth // (8 * _SLAB))
+    stops = [first << i for i in range(_STOPS) if 2 * first << i <= depth and depth >= _DEEP]
     sketch = Sketch(
         columns,
         centre,
-        aligned((len(columns), len(centre) + -len(centre) % 4, WIDTH), np.float32),
+        aligned((columns.size, depth), np.float32, np.empty),
+        aligned((len(columns), depth, WIDTH), np.float32, np.empty),
         np.empty(columns.shape, np.float32),
         np.empty(columns.shape, np.float32),
+        np.array([*stops, depth], np.int64),
+        np.zeros((len(columns), _STOPS, WIDTH), np.float32),
     )
-    fill = partial(_place_all, metric, values, masses, sketch)
+    fill = partial(place, metric, values, masses, sketch)
     for_ranges(fill, columns.size, 8 * WIDTH, 4 * sketch.coordinates.size)
     return sketch
 
@@ -55,29 +78,54 @@ def rounding_slack(d: int) -> float:
     return (4 * d + 32) * 2.0**-24
 
 
-@helper
-def place(metric: int, values: np.ndarray, masses: np.ndarray, sketch: Sketch, at: int) -> None:
-    """Write one position of the sketch from its row."""
-    panel, j = at // WIDTH, at % WIDTH
-    row, d = sketch.columns[panel, j], len(sketch.centre)
-    norm = np.float64(masses[row] if metric == formulas.SPREADS else 0)
-    for c in range(d):
-        if metric >= formulas.CENTROIDS:
-            value = (values[row, 2 * c] - sketch.centre[c]) + values[row, 2 * c + 1]
-        else:
-            value = values[row, c] - sketch.centre[c]
-        sketch.coordinates[panel, c, j] = value
-        norm += value * value
-    sketch.norms[panel, j] = norm * (1 - rounding_slack(d)) - UNDERFLOW
-    sketch.masses[panel, j] = masses[row] if metric == formulas.CENTROIDS else 0.5
+def _unordered_dot(x: np.ndarray, y: np.ndarray, total: float) -> float:
+    wide_vectors()
+    for c in range(len(x)):
+        total += type(total)(x[c]) * y[c]
+    return total
+
+
+_add_dot = helper(_unordered_dot, fastmath={"contract", "reassoc"})  # so that it vectorises
+
+
+@inlined
+def _place_row(
+    metric: int, values: np.ndarray, masses: np.ndarray, sketch: Sketch, at: int
+) -> None:
+    panel, j, centre, own = at // WIDTH, at % WIDTH, sketch.centre, sketch.rows[at]
+    row, mass = values[sketch.columns[panel, j]], masses[sketch.columns[panel, j]]
+    if metric >= formulas.CENTROIDS:
+        for c in range(len(centre)):
+            own[c] = (row[2 * c] - centre[c]) + row[2 * c + 1]
+    else:
+        for c in range(len(centre)):
+            own[c] = row[c] - centre[c]
+    for c in range(len(centre), len(own)):
+        own[c] = 0
+    norm = np.float64(0)
+    for stop in range(len(sketch.stops) - 1, -1, -1):
+        part = own[sketch.stops[stop - 1] if stop else 0 : sketch.stops[stop]]
+        norm = _add_dot(part, part, norm)
+        if stop:
+            sketch.tails[panel, stop - 1, j] = math.sqrt(norm) * (1 + 2.0**-20)
+    norm += mass if metric == formulas.SPREADS else 0
+    sketch.norms[panel, j] = norm * (1 - rounding_slack(len(centre))) - UNDERFLOW
+    sketch.masses[panel, j] = mass if metric == formulas.CENTROIDS else 0.5
 
 
 @kernel
-def _place_all(
+def place(
     metric: int, values: np.ndarray, masses: np.ndarray, sketch: Sketch, start: int, stop: int
 ) -> None:
-    for at in range(start, stop):
-        place(metric, values, masses, sketch, at)
+    """Write one position of the sketch from its row, or whole panels."""
+    for first in range(start, stop, _LINE):
+        rows, panel = sketch.rows[first : min(first + _LINE, stop)], first // WIDTH
+        for at in range(first, first + len(rows)):
+            _place_row(metric, values, masses, sketch, at)
+        for c in range(rows.shape[1]):
+            line = sketch.coordinates[panel, c, first % WIDTH :]
+            for j in range(len(rows)):
+                line[j] = rows[j, c]
 
 
 @inlined
@@ -98,12 +146,13 @@ def exact(metric: int, values: np.ndarray, masses: np.ndarray, a: int, b: int) -
 
 @inlined
 def load_query(sketch: Sketch, at: int, query: np.ndarray) -> None:
-    """Set `query` to -2 times a position's coordinates, then its norm and its mass."""
-    panel, j = at // WIDTH, at % WIDTH
-    depth = len(query) - 2
-    for c in range(depth):
-        query[c] = -2 * sketch.coordinates[panel, c, j]
-    query[depth], query[depth + 1] = sketch.norms[panel, j], sketch.masses[panel, j]
+    """Fill one of `Sketch.new_queries` from a position, but for its limit."""
+    panel, j, row = at // WIDTH, at % WIDTH, sketch.rows[at]
+    for c in range(len(row)):
+        query[c] = -2 * row[c]
+    for stop in range(_STOPS):
+        query[len(row) + stop] = 2 * sketch.tails[panel, stop, j]
+    query[NORM], query[MASS] = sketch.norms[panel, j], sketch.masses[panel, j]
 
 
 @inlined
@@ -125,28 +174,68 @@ def _four(row: np.ndarray, c: int) -> tuple[float, ...]:
 @inlined
 def bound_one(sketch: Sketch, panel: int, query: np.ndarray, bounds: np.ndarray) -> None:
     """Lower bounds on the squared distances from one query to a panel."""
-    norms, norm = sketch.norms[panel], query[-2]
+    norms, norm = sketch.norms[panel], query[NORM]
     for j in range(WIDTH):
         bounds[j] = norms[j] + norm
-    for c in range(0, len(query) - 2, 4):
+    for c in range(0, sketch.rows.shape[1], 4):
         x, y = _four(query, c), sketch.coordinates[panel, c : c + 4]
         for j in range(WIDTH):
             bounds[j] = _dot(bounds[j], x, (y[0, j], y[1, j], y[2, j], y[3, j]))
 
 
+@helper
+def _finish_few(
+    sketch: Sketch, panel: int, stop: int, queries: np.ndarray, bounds: np.ndarray
+) -> bool:
+    """Finish the bounds of four queries at a stop, if only a few are within their limits."""
+    wide_vectors()
+    tails, masses, done = sketch.tails[panel, stop], sketch.masses[panel], sketch.stops[stop]
+    depth, near, count = sketch.rows.shape[1], on_stack(sketch.columns, _TILE), 0
+    for i in range(4):
+        tail, limit, mass = queries[i, depth + stop], queries[i, LIMIT], queries[i, MASS]
+        own = bounds[i * WIDTH :]
+        for j in range(WIDTH):
+            near[i * WIDTH + j] = within_reach(own[j] - tail * tails[j], limit, mass, masses[j])
+            count += near[i * WIDTH + j]
+        if count > _FEW:
+            return False
+    for at in range(_TILE):
+        bounds[at] = bounds[at] if near[at] else np.inf
+    for first in range(0, _TILE if count else 0, 64):
+        word, query = np.uint64(0), queries[first // WIDTH, done:depth]
+        for j in range(len(tails) // 4):  # 64; a constant would be unrolled, and not vectorised
+            word |= np.uint64(near[first + j]) << np.uint64(j)
+        while word:
+            near_one = first + np.int64(trailing_zeros(word))
+            word &= word - np.uint64(1)
+            row = sketch.rows[panel * WIDTH + near_one % WIDTH, done:]
+            bounds[near_one] = _add_dot(query, row, bounds[near_one])
+    return True
+
+
 @inlined
 def bound_many(sketch: Sketch, panel: int, queries: np.ndarray, bounds: np.ndarray) -> None:
-    """`bound_one` for a multiple of four queries, which share each slab while it is cached."""
+    """`bound_one` for up to 32 fours of queries, which share each slab while it is cached.
+
+    A bound beyond the query's limit may come out infinite.
+    """
     norms, coordinates = sketch.norms[panel], sketch.coordinates[panel]
     for i in range(len(queries)):
-        norm, own = queries[i, -2], bounds[i * WIDTH :]
+        norm, own = queries[i, NORM], bounds[i * WIDTH :]
         for j in range(WIDTH):
             own[j] = norms[j] + norm
+    finished = stop = 0  # a bit for each four
     for c in range(0, len(coordinates), _SLAB):
+        pauses = c == sketch.stops[stop]
         for i in range(0, len(queries), 4):
-            add_four_products(
-                queries[i : i + 4], c, coordinates[c : c + _SLAB], bounds[i * WIDTH :]
-            )
+            four, own = queries[i : i + 4], bounds[i * WIDTH :]
+            if finished >> i // 4 & 1:
+                continue
+            if pauses and _finish_few(sketch, panel, stop, four, own):
+                finished |= 1 << i // 4
+            else:
+                add_four_products(four, c, coordinates[c : c + _SLAB], own)
+        stop += pauses
 
 
 @kernel
@@ -172,8 +261,9 @@ def nearest(
     wide_vectors()
     for i in range(len(rows)):
         load_query(sketch, positions[i], queries[i])
+        queries[i, LIMIT] = best[i]
     panels, filled = len(sketch.columns), len(rows) + -len(rows) % 4
-    batch = 4 if queries.shape[1] <= _SLAB + 2 else len(queries)
+    batch = 4 if sketch.rows.shape[1] <= _SLAB else len(queries)
     for step in range(panels):
         # In sorted data the neighbours are in the rows' own panel, which tightens `best` at once.
         panel = (positions[0] // WIDTH + step) % panels
@@ -186,7 +276,7 @@ def nearest(
             if i & (batch - 1) == 0:
                 bound_many(sketch, panel, queries[i : min(i + batch, filled)], scratch)
             bounds = scratch[(i & (batch - 1)) * WIDTH :]
-            row, value, key, mass = rows[i], best[i], keys[i], queries[i, -1]
+            row, value, key, mass = rows[i], best[i], keys[i], queries[i, MASS]
             # Among equal rows only the key can improve, and it is at least the gap in row numbers.
             if value == 0 and max(columns[0] - row, row - columns[-1]) > key:
                 continue
@@ -204,4 +294,4 @@ def nearest(
                         distance = exact(metric, values, masses, row, columns[j])
                         if precedes(distance, tie, value, key):
                             value, key = distance, tie
-            best[i], keys[i] = value, key
+            best[i], keys[i], queries[i, LIMIT] = value, key, value

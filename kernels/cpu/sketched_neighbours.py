@@ -5,7 +5,7 @@ import numpy as np
 from gpuclust.kernels.cpu.hints import wide_vectors
 from gpuclust.kernels.cpu.jit import kernel, precedes
 from gpuclust.kernels.cpu.neighbours import insert
-from gpuclust.kernels.cpu.sketch import WIDTH, Sketch, bound_many, exact, load_query
+from gpuclust.kernels.cpu.sketch import LIMIT, WIDTH, Sketch, bound_many, exact, load_query
 from gpuclust.kernels.formulas import SQUARES
 
 
@@ -24,6 +24,7 @@ def search(
         reached = False
         for i in range(len(found)):
             reached |= gaps[panel] <= found[i, -1]
+            queries[i, LIMIT] = found[i, -1]
         if not reached:
             return
         bound_many(sketch, panel, queries, scratch)

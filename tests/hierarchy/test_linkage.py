@@ -1,6 +1,7 @@
 """`linkage` gives the right tree, on every back end."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
@@ -184,3 +185,9 @@ def test_the_oracle_rejects_another_linkage(method):
         assert_each_merge_is_a_minimum(
             hierarchy.linkage(X, METHODS[METHODS.index(method) - 1]), X, method
         )
+
+
+def test_column_weights_in_another_order_are_refused():
+    frame = pd.DataFrame({"a": [0, 1, 5], "b": [3, 1, 0]})
+    with pytest.raises(ValueError, match="another order"):
+        linkage(frame, w=pd.Series({"b": 1.0, "a": 9.0}))

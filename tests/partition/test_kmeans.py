@@ -8,11 +8,12 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gpuclust import KMeans, MiniBatchKMeans
+from gpuclust import KMeans, KPrototypes, MiniBatchKMeans
 from gpuclust.ops.partition.cpu import CpuAssignment
 from tests import hard_inputs
 from tests.hard_inputs import THIRDS, blobs
@@ -67,6 +68,36 @@ def test_bounds_change_no_label_and_the_cost_never_rises(seed):
         assert_array_equal(model.labels_, oracle.nearest(X, model.cluster_centers_))
         costs.append(model.inertia_)
     assert costs == sorted(costs, reverse=True)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_steps_taken_in_one_kernel_change_no_bit(monkeypatch, seed):
+    rng, hasten, taken = np.random.default_rng(seed), CpuAssignment.hasten, []
+    X = (rng.random((600, 5)) * 6).astype(rng.choice(["f4", "f8"]))
+    options = {"n_init": 2, "max_iter": rng.choice([1, 3, 300]) if seed > 1 else 300}
+    model = KMeans(int(rng.integers(2, 40)), init="random", random_state=seed, **options)
+    if seed % 2:
+        X[:, 3:], X[rng.random(600) < 0.1, 0] = X[:, 3:].round(), np.nan
+        model = KPrototypes(model.n_clusters, categorical=[3, 4], random_state=seed, **options)
+
+    def counted(*arguments):
+        taken.append((result := hasten(*arguments))[1])
+        return result
+
+    monkeypatch.setattr(CpuAssignment, "hasten", counted)
+    found = clone(model).fit(X)
+    monkeypatch.delattr(CpuAssignment, "hasten")
+    model.fit(X)
+    assert (sum(taken) > 0) == (model.max_iter > 1)
+    for name in ("labels_", "cluster_centers_", "inertia_", "n_iter_"):
+        assert_array_equal(getattr(found, name), getattr(model, name))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_does_not_choose_among_starts_that_find_the_same_clusters(seed):
+    X = blobs(300, 4, seed, k=3) + 100 * np.eye(4)[np.arange(300) % 3]
+    first, best = (KMeans(3, n_init=count, random_state=0).fit_predict(X) for count in (1, 10))
+    assert_array_equal(best, first)
 
 
 def test_bounds_skip_most_searches(monkeypatch):

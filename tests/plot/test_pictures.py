@@ -6,6 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 
+from gpuclust import GaussianMixture
 from gpuclust.plot import dendrogram, scatter
 
 RNG = np.random.default_rng(0)
@@ -104,3 +105,9 @@ def test_bad_input_is_named(ax):
         dendrogram(BLOBS, ax=ax)
     with pytest.raises(ValueError, match="each cluster once"):
         dendrogram([[0, 1, 1, 2], [0, 3, 2, 3]], ax=ax)
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical", "tied_spherical"])
+def test_every_kind_of_covariance_has_its_ellipses(kind):
+    mixture = GaussianMixture(3, covariance_type=kind, random_state=0).fit(BLOBS)
+    assert len(scatter(BLOBS, mixture=mixture, ax=Figure().subplots()).patches) == 3

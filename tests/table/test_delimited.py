@@ -165,3 +165,19 @@ def test_damaged_text_gives_a_row_for_each_line_number_or_a_value_error():
                 message = "line"
                 assert len(table.values) == table.store.n_rows == len(table.lines)
         assert "line" in message
+
+
+@pytest.mark.parametrize("line", [2, 513, 514, 515, 3000, 8000])
+def test_a_long_plain_file_is_checked_line_by_line(read, line):
+    lines = ["a,b,c", *(f"{i},x{i % 3},{i / 4}" for i in range(8000))]
+
+    def read_with(*odd):
+        return read("\n".join([*lines[: line - 1], *odd, *lines[line - 1 :]]))
+
+    clean = read_with()
+    for empty in ("", ",,", " , ,\xa0"):
+        with warnings.catch_warnings(action="ignore"):
+            pd.testing.assert_frame_equal(read_with(empty), clean)
+    assert read_with('7,"x,\ny",1.5').b[line - 2] == "x,\ny"
+    with pytest.raises(ValueError, match=f"line {line} has 2 cells"):
+        read_with("1,x", "2,x,3.5,4")

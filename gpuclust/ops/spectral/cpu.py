@@ -80,7 +80,7 @@ def _search_sketch(
     def task(start: int, stop: int) -> None:
         gaps, p = np.empty((1, len(corners))), values.dtype.type(points.p)
         kernels.box_gaps(formula, corners, start // sketch.WIDTH, points.weights, p, gaps)
-        queries = np.zeros((_QUERIES, sketched.coordinates.shape[1] + 2), np.float32)
+        queries = sketched.new_queries(_QUERIES)
         sketched_neighbours.search(
             values, points.masses, sketched, start, gaps[0], np.argsort(gaps[0]), queries,
             aligned((_QUERIES * sketch.WIDTH,), np.float32), indices[start:stop], found[start:stop],
