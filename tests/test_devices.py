@@ -131,3 +131,14 @@ def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
 
     monkeypatch.setattr(CacheImpl, "_locator_classes", [])
     assert kernel(lambda x: x + 1)(2) == 3
+
+
+def test_work_is_done_when_no_thread_can_start(monkeypatch):
+    def refuse(*arguments):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threads, "thread_count", lambda: 3)
+    monkeypatch.setattr(threads, "start_new_thread", refuse)
+    done = []
+    threads.for_ranges(lambda start, stop: done.append(start), 100, 1, 1e12)
+    assert done == list(range(100))

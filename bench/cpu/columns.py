@@ -17,3 +17,4 @@ def rows(quick: bool) -> Iterator[Row]:
     for method, metric in ("ward", "euclidean"), ("average", "cosine"):
         job = Job(method, "blobs", max(n // 50, 500), 384, metric=metric, dtype="float32")
         yield beside_peers(job, 1) | {"target": "10x"}
+    yield beside_peers(Job("ward", "uniform", max(n // 50, 500), 384, dtype="float32"), 1)

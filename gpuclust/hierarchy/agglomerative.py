@@ -87,12 +87,13 @@ class AgglomerativeClustering(Clusterer):
             source, metric = read_leaves(X, "X", self.metric, self.metric_params)
             source.require_rows(2)
             check_cut(source.shape[0], *cut)
-            validate_data(self, X if source.columns else source.array, skip_check_array=True)
 
         tree, self.device_ = build_hierarchy(
             source, self.linkage, metric, self.max_memory, self.device, self.verbose
         )
         labels = cut_tree(tree, self.n_clusters, self.distance_threshold)
+        if not is_object_metric(self.metric):
+            validate_data(self, X if source.columns else source.array, skip_check_array=True)
         self.linkage_matrix_ = tree
         self.children_ = tree[:, :2].astype(np.intp)
         self.distances_ = tree[:, 2].copy()

@@ -1,5 +1,6 @@
 """Bring numeric, sparse and mixed input to a device, as a `Table`."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -136,6 +137,9 @@ def _needs_float64(peak: float, scales: np.ndarray, weights: np.ndarray | None) 
     """Whether costs would leave the range of float32. Refuses what would leave that of float64."""
     if peak and not 1e-120 < peak < 1e120:
         raise ValueError(f"the squares of values near {peak:.3g} are out of range; rescale X")
+    weighted = peak * math.sqrt(scales.max(initial=0))
+    if weighted and not 1e-140 < weighted < 1e140:
+        raise ValueError("the weighted squares of the values are out of range; rescale the weights")
     factors = [np.array([peak]), np.sqrt(scales), np.empty(0) if weights is None else weights]
     return any(((f > 2**24) | ((f > 0) & (f < 2**-24))).any() for f in factors)
 

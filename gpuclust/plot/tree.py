@@ -55,6 +55,8 @@ def dendrogram(
     'cut at 3: 2 clusters'
     """
     as_merges(Z := on_host(Z, np.float64))
+    if not np.isfinite(Z[:, 3]).all():
+        raise ValueError("the sizes in the last column of Z must be finite")
     n = len(Z) + 1
     names, clusters = rank_labels(labels, n)
     k = len(names)

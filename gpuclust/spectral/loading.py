@@ -23,7 +23,7 @@ from gpuclust.spectral.cut import Graph, Plan, graph_of
 from gpuclust.spectral.graphs import affinity_source, given_graph
 from gpuclust.spectral.spaces import MatrixSpace, PointSpace, SequenceSpace, Space
 
-_WORKING_COPIES = 4  # of the rows: converted, scaled, distinct and packed
+_WORKING_COPIES = 4  # of the rows: converted, scaled, distinct, and packed or twice sketched
 _BYTES_PER_EDGE = 64  # 12 in each copy of the graph that is alive at once
 _BYTES_PER_NEIGHBOUR = 200  # up to two edges, and a thin graph's factors
 _BYTES_PER_EIGENVALUE = 64  # and row: Lanczos vectors, results and their copies

@@ -8,6 +8,7 @@ import os
 from _thread import start_new_thread
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 
 # Below this many elementary operations, starting threads costs more than it saves.
@@ -52,11 +53,15 @@ def for_ranges(task: Callable[[int, int], None], count: int, step: int, work: fl
         else:
             endings.put(None)
 
-    for _ in range(extra):
-        start_new_thread(help_out, ())  # `Thread.start` would wait until it runs
+    started = 0
     try:
+        with suppress(RuntimeError):  # the system has no more threads, so fewer do the work
+            while started < extra:
+                start_new_thread(help_out, ())  # `Thread.start` would wait until it runs
+                started += 1
         drain()
     finally:
-        errors = [endings.get() for _ in range(extra)]
+        starts.clear()
+        errors = [endings.get() for _ in range(started)]
     for error in filter(None, errors):
         raise error

@@ -8,7 +8,7 @@ import math
 from numpy import int32, ndarray, uint32
 
 from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
-from gpuclust.kernels.cuda.minimum import ALL_LANES, nothing_found, warp_min
+from gpuclust.kernels.cuda.minimum import ALL_LANES, block_min, nothing_found
 
 THREADS = 256
 WARPS = THREADS // 32
@@ -39,18 +39,6 @@ def survey(matrix: ndarray, rows: ndarray, edges: ndarray, owners: ndarray, out:
             out[0, at], out[1, at] = total, farthest
 
 
-@device_function
-def _block_min(value: float, key: int, values: ndarray, keys: ndarray) -> tuple[float, int]:
-    thread = uint32(cuda.threadIdx.x)
-    value, key = warp_min(value, key, 5)
-    if thread & 31 == 0:
-        values[thread >> 5], keys[thread >> 5] = value, key
-    cuda.syncthreads()
-    value, key = warp_min(values[thread & 7], keys[thread & 7], 3)
-    cuda.syncthreads()
-    return value, key
-
-
 @kernel("real[:,:] int32[:] int32[:] int32[:] real[:,:]")
 def splinter(
     matrix: ndarray, rows: ndarray, edges: ndarray, clusters: ndarray, state: ndarray
@@ -76,7 +64,7 @@ def splinter(
             if shortfall < least:
                 least, key = shortfall, int32(j)
             j = uint32(j + THREADS)
-        least, key = _block_min(least, key, values, keys)
+        least, key = block_min(least, key, values, keys, 3)
         if not least < real(0):
             return
         gone, leaver = int32(gone + 1), uint32(key)

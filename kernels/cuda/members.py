@@ -63,6 +63,6 @@ def block_nearest(
         value, tie = block[row, uint32(column)], int32(row_slots[row] ^ slots[uint32(column)])
         if tie != 0 and precedes(value, tie, least, key):
             least, key = value, tie
-    least, key = block_min(least, key, values, ties)
+    least, key = block_min(least, key, values, ties, 4)
     if cuda.threadIdx.x == 0:
         best[row], keys[row] = least, key

@@ -29,14 +29,17 @@ def warp_min(value: float, key: int, levels: int) -> tuple[float, int]:
 
 
 @device_function
-def block_min(value: float, key: int, values: ndarray, keys: ndarray) -> tuple[float, int]:
-    """The least pair of a block of 512, in every thread. The shared arrays hold 16 each."""
+def block_min(
+    value: float, key: int, values: ndarray, keys: ndarray, levels: int
+) -> tuple[float, int]:
+    """The least pair of a block of 2^levels warps, in every thread. Shared arrays hold one each."""
     thread = uint32(cuda.threadIdx.x)
     value, key = warp_min(value, key, 5)
     if thread & 31 == 0:
         values[thread >> 5], keys[thread >> 5] = value, key
     cuda.syncthreads()
-    value, key = warp_min(values[thread & 15], keys[thread & 15], 4)
+    warp = uint32(thread & ((1 << levels) - 1))
+    value, key = warp_min(values[warp], keys[warp], levels)
     cuda.syncthreads()
     return value, key
 

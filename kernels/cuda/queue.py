@@ -23,7 +23,7 @@ def front(
     for at in range(cuda.threadIdx.x, len(bounds), THREADS):
         if bounds[at] < bound:
             bound, i = bounds[at], int32(at)
-    bound, i = block_min(bound, i, values, keys)
+    bound, i = block_min(bound, i, values, keys, 4)
     j = neighbours[i]
     current = j != i and ages[j] <= ages[i]
     cuda.syncthreads()  # every thread has decided before any changes the queue
@@ -41,7 +41,7 @@ def settle(
     keys: ndarray,
 ) -> None:
     """Give cluster i the best of the neighbours j that the threads found."""
-    bound, j = block_min(bound, j, values, keys)
+    bound, j = block_min(bound, j, values, keys, 4)
     if cuda.threadIdx.x == 0:
         neighbours[i], bounds[i] = (i if j == GONE else j), bound
 

@@ -100,6 +100,12 @@ def test_rounding_does_not_choose_among_starts_that_find_the_same_clusters(seed)
     assert_array_equal(best, first)
 
 
+@pytest.mark.parametrize(("unit", "weight"), [(1e110, 1e90), (1e-110, 1e-102)])
+def test_weighted_squares_out_of_range_are_refused(unit, weight):
+    with pytest.raises(ValueError, match="out of range"):
+        KMeans(3, feature_weights=[weight] * 2).fit(blobs(50, 2) * unit)
+
+
 def test_bounds_skip_most_searches(monkeypatch):
     made = []
     monkeypatch.setattr(
