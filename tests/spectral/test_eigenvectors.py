@@ -56,8 +56,21 @@ GRAPHS = {
 @pytest.mark.parametrize("name", GRAPHS)
 def test_both_solvers_on_every_kind_of_graph(name, thin, monkeypatch):
     monkeypatch.setattr(eigen, "is_thin", lambda adjacency: thin)
+    monkeypatch.setattr(eigen, "_CHEAP", 0)
     weights = GRAPHS[name]()
     model = SpectralClustering(5, affinity="precomputed", random_state=0).fit(csr_array(weights))
+    assert_spectrum(model, weights)
+
+
+@pytest.mark.parametrize("cheap", [True, False])
+def test_a_slow_lanczos_gives_way_to_a_factorisation_if_that_is_cheap(cheap, monkeypatch):
+    monkeypatch.setattr(eigen, "is_thin", lambda adjacency: False)
+    if not cheap:
+        monkeypatch.setattr(eigen, "_CHEAP", 0)
+    weights = ring(900)
+    with mock.patch.object(eigen, "inverse_iteration", wraps=eigen.inverse_iteration) as inverse:
+        model = SpectralClustering(5, affinity="precomputed", random_state=0).fit(weights)
+    assert inverse.called == cheap
     assert_spectrum(model, weights)
 
 
@@ -94,6 +107,7 @@ def test_the_route_through_cupy_with_scipy_in_its_place(breaks_down, monkeypatch
 @pytest.mark.parametrize("name", GRAPHS)
 def test_cupy_s_solver(name, monkeypatch):
     monkeypatch.setattr(eigen, "is_thin", lambda adjacency: False)
+    monkeypatch.setattr(eigen, "_CHEAP", 0)
     weights = GRAPHS[name]()
     model = SpectralClustering(5, affinity="precomputed", random_state=0, device="cuda")
     assert_spectrum(model.fit(weights), weights)

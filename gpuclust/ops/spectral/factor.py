@@ -12,6 +12,13 @@ from gpuclust.kernels.cpu.octets import LANES
 _SHIFT = 1e-10  # makes the Laplacian definite, and is below the eigenvalues that matter
 
 
+def factor_work(adjacency: csr_array) -> float:
+    """The multiply-adds that an `Inverse` would take."""
+    matrix = (1 + _SHIFT) * eye_array(adjacency.shape[0], format="csr") - adjacency
+    counts = _elimination_tree(permuted(matrix, _minimum_degree(matrix)))[1]
+    return float((counts.astype(np.float64) ** 2).sum())
+
+
 class Inverse:
     """Of I - adjacency, with the vertices in `order`, which keeps the factor sparse."""
 
