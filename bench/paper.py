@@ -127,7 +127,8 @@ def draw_sizes(problems: list[Problem], seeds: int, path: Path) -> None:
             ax.plot(sizes, [np.mean([r.purity for r in own]) for own in runs], ".-", label=sampling)
         ax.axhline(problem.floor, color="grey", linestyle=":", label="floor")
         ax.set(title=problem.name, xscale="log", xlabel="rows sampled", ylabel="purity")
-        ax.set(ylim=(0.2, 1))
+        ax.set(ylim=(0.2, 1), xticks=sizes[::2], xticklabels=sizes[::2])
+        ax.minorticks_off()
     figure.axes[0].legend(loc="lower left")
     figure.savefig(path, dpi=80)
 

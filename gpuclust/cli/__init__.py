@@ -4,16 +4,26 @@ import atexit
 import gc
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from gpuclust import __version__
 from gpuclust.cli import cluster, demo, info, predict, sample
 
 __all__ = ["main"]
 
+
+class _Commands(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """A list of five commands needs no panels, whose library takes most of the wait."""
+        self.rich_markup_mode = None
+        super().format_help(ctx, formatter)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Exact clustering on the CPU or a GPU. Try: gpuclust demo",
     no_args_is_help=True,
     add_completion=False,

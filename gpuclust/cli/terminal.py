@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import typer
-from rich.console import Console
 
 from gpuclust.progress import is_watched, progress_bar
 
@@ -16,8 +15,10 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
-def console(stderr: bool = False) -> Console:
+def console(stderr: bool = False) -> Any:
     """A console that takes nothing in a string for markup."""
+    from rich.console import Console  # which --help need not wait for
+
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 

@@ -137,7 +137,7 @@ def learn_encoding(values: Values, form: str, scale: str) -> Encoding:
 
 def standardised(values: np.ndarray) -> np.ndarray:
     """With mean 0 and variance 1, and 0 for blanks."""
-    return np.nan_to_num(_learn_scaling(values, "standard").apply(values))
+    return np.where(np.isnan(values), 0, _learn_scaling(values, "standard").apply(values))
 
 
 def _learn_scaling(values: np.ndarray, scale: str) -> Scaling:

@@ -1,6 +1,7 @@
 """What sets each segment apart. It depends on the labels alone, not on the method."""
 
 from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -10,10 +11,11 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 from gpuclust.metrics.agreement import purity
+from gpuclust.ops.host import thread_count
 from gpuclust.table.columns import Columns, shortened
 from gpuclust.table.display import segment_lines, segments_html
 from gpuclust.table.roles import CATEGORICAL, DESCRIBED, LABEL, NUMERIC, Column
-from gpuclust.table.traits import compare_levels, compare_numbers, span_text
+from gpuclust.table.traits import Comparison, compare_levels, compare_numbers, span_text
 
 MOST_PROFILED = 200
 _TRAITS, _TYPICAL = 5, 3
@@ -57,17 +59,20 @@ def make_profile(
     traits: dict[str, list[Any]] = {NUMERIC: [], DESCRIBED: []}
     traits[CATEGORICAL] = traits[NUMERIC]
     figures, oddness = {}, np.zeros(len(labels))
-    for name, (role, _, values) in roles.items():
-        if role not in traits:
-            continue
+    profiled = {name: column for name, column in roles.items() if column.role in traits}
+
+    def compare(name: Hashable) -> Comparison:
+        role, _, values = profiled[name]
         if isinstance(values, np.ndarray):
-            comparison = compare_numbers(name, values, labels, k)
-        else:
-            comparison = compare_levels(name, values, labels, k, role == DESCRIBED)
-        traits[role].append(comparison.traits)
-        figures.update(comparison.figures)
-        if role != DESCRIBED:
-            oddness += comparison.oddness
+            return compare_numbers(name, values, labels, k)
+        return compare_levels(name, values, labels, k, role == DESCRIBED)
+
+    with ThreadPoolExecutor(thread_count()) as pool:
+        for column, comparison in zip(profiled.values(), pool.map(compare, profiled), strict=True):
+            traits[column.role].append(comparison.traits)
+            figures.update(comparison.figures)
+            if column.role != DESCRIBED:
+                oddness += comparison.oddness
 
     naming = next((n for n, column in roles.items() if column.reason.endswith("or names")), None)
     used = [column.values for column in roles.values() if column.role in (NUMERIC, CATEGORICAL)]

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.table.columns import shortened
-from gpuclust.table.features import standardised
 
 BLANK = "(blank)"
 _LISTED_LEVELS = 5
@@ -26,17 +25,19 @@ class Comparison(NamedTuple):
 def compare_numbers(name: Hashable, values: np.ndarray, labels: np.ndarray, k: int) -> Comparison:
     """The effect is the difference of the means, in standard deviations; a blank adds nothing."""
     exponent = int(np.frexp(np.nanmax(np.abs(values)))[1])  # sums cannot overflow
-    values, blank, z = np.ldexp(values, -exponent), np.isnan(values), standardised(values)
+    values, blank = np.ldexp(values, -exponent), np.isnan(values)
+    filled = values[~blank]
+    centre, spread = filled.mean(), filled.std() if np.ptp(filled) else np.inf
     sizes, counts = np.bincount(labels), np.bincount(labels, ~blank)
-    effects, mostly_blank = np.bincount(labels, z) / sizes, counts < sizes / 2
-    centre, spread = np.nanmean(values), np.nanstd(values)
+    effects = np.bincount(labels, np.where(blank, 0, values - centre)) / (sizes * spread)
+    mostly_blank = counts < sizes / 2
     medians = pd.Series(values).groupby(labels).median().to_numpy()
-    oddness = np.where(blank, 0, np.abs(values - medians[labels]) / (spread or 1))
+    oddness = np.where(blank, 0, np.abs(values - medians[labels]) / spread)
     oddness += 2.0 * (blank != mostly_blank[labels])
     with np.errstate(invalid="ignore"):
-        means = np.bincount(labels, np.nan_to_num(values)) / counts
+        means = np.bincount(labels, np.where(blank, 0, values)) / counts
     lines = {
-        "median": np.ldexp(np.append(np.nanmedian(values), medians[:k]), exponent),
+        "median": np.ldexp(np.append(np.median(filled), medians[:k]), exponent),
         "mean": np.ldexp(np.append(centre, means[:k]), exponent),
     }
 

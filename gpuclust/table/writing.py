@@ -142,7 +142,8 @@ def _as_text(table: Table) -> list[str]:
         elif values.dtype.kind not in "iufbM":
             starts = f"regexp_matches({cell}, '^(?:{SPACE}|\\s)*[-=+@]\\s*\\S')"
             formula = f"{starts} AND NOT {matches(cell, NUMERIC)}"
-            cell = f"CASE WHEN {formula} THEN chr(39) || {cell} ELSE {cell} END"
+            word = f"WHEN {cell} >= 'A' AND {cell} < '{{' THEN {cell}"  # which needs no pattern
+            cell = f"CASE {word} WHEN {formula} THEN chr(39) || {cell} ELSE {cell} END"
         columns.append(cell)
     return columns
 
