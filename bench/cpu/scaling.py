@@ -63,21 +63,23 @@ def _two_workers(n: int) -> Iterator[Row]:
         parts = client.scatter(np.array_split(X, 8))
         spread = da.concatenate([da.from_delayed(p, (n // 8, _D), X.dtype) for p in parts])
 
-        def on_workers(model: Any, rows: Any) -> Any:
-            if hasattr(model.fit(rows), "labels_"):
+        def label(model: Any) -> None:
+            if hasattr(model, "labels_"):
                 wait(model.labels_.persist())
-            return model
 
         for name, model in _models(X, 20, 3).items():
-            on_workers(clone(model).set_params(max_iter=2), da.from_array(X[:8000], (1000, _D)))
+            label(clone(model).set_params(max_iter=2).fit(da.from_array(X[:8000], (1000, _D))))
             clone(model).fit(X[:8000])
             found, expected = clone(model), model
-            fits = partial(on_workers, found, spread), partial(expected.fit, X)
-            times = [[median_seconds(fit, 1)[0] for fit in fits] for _ in range(3)]
-            seconds, alone = map(float, np.median(times, axis=0))
+            steps = partial(found.fit, spread), partial(label, found), partial(expected.fit, X)
+            times = [[median_seconds(step, 1)[0] for step in steps] for _ in range(3)]
+            fit, labels, alone = map(float, np.median(times, axis=0))
             work = f"{name}, {n:,} x {_D}, k = {_K}, two Dask workers"
-            row = beside({"work": work, "seconds": seconds}, "one process", alone)
+            row = beside({"work": work, "seconds": fit + labels}, "one process", alone)
             yield row | {"agrees": _agrees(found, expected), "target": "0.67x"}
+            if hasattr(found, "labels_"):
+                lazy = {"work": "the same, with the labels left lazy", "seconds": fit}
+                yield beside(lazy, "one process", alone)
 
 
 def _parquet(folder: Path, n: int, copies: int) -> Row:

@@ -16,7 +16,7 @@ def demo(
     report: flags.Report = None,
     save: flags.Save = None,
 ) -> None:
-    """Find segments among 344 penguins, and compare them with the species."""
+    """Find segments among 344 penguins, beside their species."""
     arguments = {"label": "species", "describe": ["island"], "ignore": ["year"], "device": device}
     with plain_messages(), as_file(files("gpuclust.cli") / "penguins.csv") as penguins:
         # Two penguins were not measured. The summary counts their blanks.

@@ -31,6 +31,10 @@ def test_help_imports_nothing_heavy(command):
     assert not imported & {"duckdb", "matplotlib", "numba", "numpy", "pandas", "sklearn"}
 
 
+def test_no_arguments_list_the_commands():
+    assert "predict" in python("-m", "gpuclust").stdout
+
+
 def test_arff_is_read_without_duckdb(tmp_path):
     path = tmp_path / "a.arff"
     path.write_text("@relation r\n@attribute x real\n@data\n1\n")
