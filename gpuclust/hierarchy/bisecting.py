@@ -47,12 +47,7 @@ class Bisector:
     def measure(self, level: Level) -> np.ndarray:
         ops, xp, values = self.ops, self.ops.xp, self.points.values
         self.anchors = self._take(values, level.rows[level.edges[:-1]])
-        self.local = self._take(values, level.rows)
-        n, step = len(level.rows), max(ops.block_cells // 64 // len(self.stretch), 1)
-        spans = [slice(start, min(start + step, n)) for start in range(0, n, step)]  # for the cache
-        owners = ops.upload(level.owners)
-        for span in spans:
-            self.local[span, :] -= xp.take(self.anchors, owners[span], axis=0)
+        self.local = self.splits.less_centres(values, level, self.anchors)
         if (self.stretch != 1).any():
             self.local *= xp.astype(ops.upload(self.stretch), values.dtype)
         self.sides = xp.zeros(len(level.rows), dtype=xp.int32, device=ops.device)
@@ -60,9 +55,7 @@ class Bisector:
         everything[:, -1] = -1
         self.totals = self._right_sums(level, np.arange(len(level.sizes)), everything)
         means = xp.astype(ops.upload(_means(self.totals)), values.dtype)
-        gaps = (self.local[span, :] - xp.take(means, owners[span], axis=0) for span in spans)
-        (costs,) = ops.download(xp.concat([xp.vecdot(own, own) for own in gaps]))
-        self.costs = costs.astype(np.float64)
+        self.costs = self.splits.squared_gaps(self.local, level, means).astype(np.float64)
         return self.points.distances(2 * level.reduce(np.add, self.costs))
 
     def split(self, level: Level, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

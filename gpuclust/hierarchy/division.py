@@ -64,12 +64,12 @@ class _Gaps:
         self.ranges = np.zeros((n, 2), np.int64)  # of the cluster that a split divided
         self.tests: dict[int, np.ndarray] = {}
 
-    def leave_whole(self, level: Level, places: np.ndarray, heights: np.ndarray) -> None:
+    def leave_whole(self, starts: np.ndarray, sizes: np.ndarray, heights: np.ndarray) -> None:
         """Join the rows of each cluster at its own height, in a balanced tree."""
-        offsets = np.arange(len(places)) - level.edges[level.owners]
-        inner = offsets > 0
-        self.heights[places[inner]] = heights[level.owners[inner]]
-        self.ranks[places[inner]] = (offsets & -offsets)[inner]
+        counts = sizes - 1
+        offsets = np.arange(1, counts.sum() + 1) - np.repeat(np.cumsum(counts) - counts, counts)
+        inner = np.repeat(starts, counts) + offsets
+        self.heights[inner], self.ranks[inner] = np.repeat(heights, counts), offsets & -offsets
 
     def division(self, goal: Goal) -> Division:
         n, order = len(self.order), self.order
@@ -106,15 +106,17 @@ def divide(splitter: Splitter, n: int, goal: Goal, advance: Advance) -> Division
         right, tests = np.zeros(len(level.rows), bool), np.empty((len(starts), 0))
         if wanted.any():
             right, tests = splitter.split(level, np.flatnonzero(wanted))
-        lefts = level.sizes - np.bincount(level.owners[right], minlength=len(starts))
+        lefts = level.sizes - level.reduce(np.add, right)
         done = wanted & (lefts > 0) & (lefts < level.sizes)
         heights[wanted & ~done] = 0  # a spread too small for the arithmetic to find a side
 
-        places = (starts - level.edges[:-1])[level.owners] + np.arange(len(level.rows))
-        rows = level.rows[np.argsort(2 * level.owners + right, kind="stable")]
-        gaps.order[places] = rows
-        gaps.leave_whole(level, places, heights)
+        # NumPy sorts short integers by their digits, in linear time.
+        halves = (2 * level.owners + right).astype(np.min_scalar_type(2 * len(starts)))
+        rows = level.rows[np.argsort(halves, kind="stable")]
+        gaps.order[np.repeat(starts - level.edges[:-1], level.sizes) + np.arange(len(rows))] = rows
+        gaps.leave_whole(starts[~done], level.sizes[~done], heights[~done])
         middles = starts + lefts
+        gaps.heights[middles[done]] = heights[done]
         gaps.ranks[middles[done]] = n + level.sizes[done]
         gaps.ranges[middles[done]] = np.column_stack([starts, starts + level.sizes])[done]
         kept = done & (heights >= floor)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import adjusted_rand_score
 
+from gpuclust.metrics.agreement import adjusted_rand
 from gpuclust.metrics.silhouette import silhouette_widths
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.progress import Advance
@@ -185,7 +185,7 @@ def _stability(study: Study, plan: Plan) -> Scores:
         halves = grid.fit(some_rows(study.X, rows, grid.estimator), study.advance)
         for index, (whole, half) in enumerate(zip(study.candidates, halves, strict=True)):
             if whole.codes.max() > 0:  # one cluster agrees with itself whatever the rows
-                column[index] = adjusted_rand_score(whole.labels[rows], half.labels)
+                column[index] = adjusted_rand(whole.labels[rows], half.labels)
     return Scores(agreements.mean(axis=1), agreements.std(axis=1, ddof=1) / np.sqrt(count))
 
 

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import adjusted_rand_score
 
-from gpuclust.metrics.agreement import purity
+from gpuclust.metrics.agreement import adjusted_rand, purity
 from gpuclust.ops.host import thread_count
 from gpuclust.table.columns import Columns, shortened
 from gpuclust.table.display import segment_lines, segments_html
@@ -125,7 +124,7 @@ def agreement(roles: dict[Hashable, Column], labels: np.ndarray, k: int) -> dict
     return {
         "column": str(name),
         "rows": len(labels),
-        "ari": float(adjusted_rand_score(classes, labels)) if len(labels) else None,
+        "ari": adjusted_rand(classes, labels) if len(labels) else None,
         "purity": purity(classes, labels) if len(labels) else None,
         "commonest": commonest,
     }

@@ -75,6 +75,27 @@ _dot = helper(_products, fastmath={"contract", "reassoc"}, forceinline=True)
 
 
 @kernel
+def less_centres(
+    values: np.ndarray, rows: np.ndarray, owners: np.ndarray, centres: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(out)):
+        x, centre, point = values[rows[i]], centres[owners[i]], out[i]
+        for c in range(len(point)):
+            point[c] = x[c] - centre[c]
+
+
+@kernel
+def squared_gaps(
+    points: np.ndarray, owners: np.ndarray, centres: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(out)):
+        x, centre, total = points[i], centres[owners[i]], 0.0
+        for c in range(len(x)):
+            total += np.float64(x[c] - centre[c]) ** 2
+        out[i] = total
+
+
+@kernel
 def right_sums(
     points: np.ndarray, runs: np.ndarray, planes: np.ndarray, sides: np.ndarray, sums: np.ndarray
 ) -> None:

@@ -75,6 +75,14 @@ class Splits(ABC):
         """
 
     @abstractmethod
+    def less_centres(self, values: Array, level: Level, centres: Array) -> Array:
+        """By position, its row of `values` minus its cluster's row of `centres`."""
+
+    @abstractmethod
+    def squared_gaps(self, points: Array, level: Level, centres: Array) -> np.ndarray:
+        """From the point at each position to its cluster's row of `centres`."""
+
+    @abstractmethod
     def right_sums(
         self, points: Array, runs: np.ndarray, planes: np.ndarray, sides: Array
     ) -> np.ndarray:

@@ -37,6 +37,27 @@ class CpuSplits(Splits):
         for_ranges(task, len(clusters), -(-len(clusters) // _TASKS), _pairs(level.sizes[clusters]))
         return totals == -np.inf
 
+    def less_centres(self, values: Array, level: Level, centres: Array) -> Array:
+        points = np.empty((len(level.rows), values.shape[1]), values.dtype)
+        rows, owners = level.rows, level.owners
+
+        def task(start: int, stop: int) -> None:
+            span = slice(start, stop)
+            kernels.less_centres(frozen(values), rows[span], owners[span], centres, points[span])
+
+        for_ranges(task, len(points), -(-len(points) // _TASKS), 4 * points.size)
+        return points
+
+    def squared_gaps(self, points: Array, level: Level, centres: Array) -> np.ndarray:
+        gaps, owners = np.empty(len(points)), level.owners
+
+        def task(start: int, stop: int) -> None:
+            span = slice(start, stop)
+            kernels.squared_gaps(points[span], owners[span], centres, gaps[span])
+
+        for_ranges(task, len(points), -(-len(points) // _TASKS), 2 * points.size)
+        return gaps
+
     def right_sums(
         self, points: Array, runs: np.ndarray, planes: np.ndarray, sides: Array
     ) -> np.ndarray:

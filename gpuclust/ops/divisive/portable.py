@@ -40,6 +40,19 @@ class PortableSplits(Splits):
                 urges = (own - to_gone) * gone - to_gone * (len(rows) - gone - 1)
         return totals == -np.inf
 
+    def less_centres(self, values: Array, level: Level, centres: Array) -> Array:
+        xp, upload = self.ops.xp, self.ops.upload
+        points = xp.take(values, upload(level.rows), axis=0)
+        points -= xp.take(centres, upload(level.owners), axis=0)
+        return points
+
+    def squared_gaps(self, points: Array, level: Level, centres: Array) -> np.ndarray:
+        xp = self.ops.xp
+        gaps = xp.take(centres, self.ops.upload(level.owners), axis=0)
+        gaps -= points
+        gaps *= gaps
+        return self.ops.download(xp.sum(gaps, axis=1))[0]
+
     def right_sums(
         self, points: Array, runs: np.ndarray, planes: np.ndarray, sides: Array
     ) -> np.ndarray:
