@@ -16,6 +16,7 @@ _INSTALL = (
     'for example pip install ".[cuda13]" or ".[cuda12]" in its checkout'
 )
 _LARGEST_PINNED = 1 << 28  # bytes; a block of a streamed table is no larger
+_LARGEST_QUEUED = 1 << 24  # bytes of a download that goes through pinned memory
 _OUT_OF_MEMORY = ("cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY")  # runtime's, driver's
 
 
@@ -106,12 +107,48 @@ class Gpu:
         return copied
 
     def download(self, *arrays: Any) -> list[np.ndarray]:
-        """Wait for the stream, once, and copy the arrays, if there are any, to the host."""
-        import cupy
+        """Wait for the stream, once, and copy the arrays, if there are any, to the host.
 
-        if not arrays:
-            cupy.cuda.get_current_stream().synchronize()
-        return [cupy.asnumpy(array) for array in arrays]
+        Only a copy into pinned memory can be queued. Large arrays follow the wait instead.
+        """
+        import cupy
+        import cupyx
+
+        pinned = {}
+        for position, array in enumerate(arrays):
+            if 0 < array.nbytes <= _LARGEST_QUEUED:
+                pinned[position] = cupyx.empty_pinned(array.shape, array.dtype)
+                array.get(out=pinned[position], blocking=False)
+        cupy.cuda.get_current_stream().synchronize()
+        return [
+            pinned[position].copy() if position in pinned else array.get()
+            for position, array in enumerate(arrays)
+        ]
+
+    def to_half(self, array: Any) -> Any:
+        """A float16 copy of a float32 array, rounded to nearest."""
+        return array.astype(np.float16, order="C")
+
+    def half_product(self, a: Any, b: Any, out: Any) -> None:
+        """`out = a @ b.T` on tensor cores, from contiguous float16 rows into contiguous float32.
+
+        `cupy.matmul` would round the result to float16 too.
+        """
+        import cupy
+        from cupy.cuda import cublas, runtime
+
+        handle = self.device.cublas_handle
+        cublas.setStream(handle, cupy.cuda.get_current_stream().ptr)
+        one = np.ones(1, np.float32)
+        zero = np.zeros(1, np.float32)
+        (m, d), n = a.shape, len(b)
+        # cuBLAS reads by columns, so it is asked for the transpose: b @ a.T.
+        cublas.gemmEx(
+            handle, cublas.CUBLAS_OP_T, cublas.CUBLAS_OP_N, n, m, d,
+            one.ctypes.data, b.data.ptr, runtime.CUDA_R_16F, d, a.data.ptr, runtime.CUDA_R_16F, d,
+            zero.ctypes.data, out.data.ptr, runtime.CUDA_R_32F, n,
+            cublas.CUBLAS_COMPUTE_32F, cublas.CUBLAS_GEMM_DEFAULT,
+        )  # fmt: skip
 
     def launch(
         self,

@@ -1,5 +1,6 @@
 """Folders for compiled code, outside the checkout and keyed on the sources that went into it."""
 
+import ast
 import hashlib
 import os
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ KERNELS = CHECKOUT / "kernels"
 def fingerprint(files: Iterable[Path], *facts: object) -> str:
     """A short hash of the files' names and contents, and of any further facts."""
     digest = hashlib.sha256(repr(facts).encode())
-    for file in sorted(files):
+    for file in sorted(files, key=lambda file: file.parts[-2:]):
         digest.update(file.name.encode())
         digest.update(file.read_bytes())
     return digest.hexdigest()[:16]
@@ -27,10 +28,35 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
+def with_imports(module: Path) -> set[Path]:
+    """A file of kernels, and every file of kernels/ that it imports, directly or not."""
+    found = {module}
+    for node in ast.walk(ast.parse(module.read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("gpuclust.kernels"):
+            stem = KERNELS.joinpath(*node.module.split(".")[2:])
+            for candidate in (stem, *(stem / alias.name for alias in node.names)):
+                if candidate.with_suffix(".py").exists():
+                    found |= with_imports(candidate.with_suffix(".py"))
+    return found
+
+
 @cache
 def numba_cache() -> Path:
-    """Numba misses edits to helpers in other files, so each state of kernels/ has its own cache."""
-    return cache_folder("numba-" + fingerprint(KERNELS.rglob("*.py")))
+    """Numba misses edits to helpers in other files, so we keep its cache true ourselves.
+
+    Each state of the CPU kernels has its own folder. In it, the code of a module of CUDA kernels
+    is deleted when a file that it imports changes.
+    """
+    cpu_sources = [KERNELS / "formulas.py", *KERNELS.glob("cpu/*.py")]
+    folder = cache_folder("numba-" + fingerprint(cpu_sources, CHECKOUT))
+    for module in KERNELS.glob("cuda/*.py"):
+        stamp = folder / f"{module.stem}.{fingerprint(with_imports(module))}.stamp"
+        if not stamp.exists():
+            stale = [*folder.glob(f"{module.stem}.*"), *folder.rglob(f"cuda_*/{module.stem}.*")]
+            for file in stale:
+                file.unlink(missing_ok=True)
+            stamp.touch()
+    return folder
 
 
 def isolate_numba_cache() -> None:

@@ -64,6 +64,20 @@ class EmulatedGpu:
         self.downloaded_bytes += sum(copy.nbytes for copy in copies)
         return copies
 
+    def to_half(self, array: Any) -> Any:
+        """array-api-strict has no float16, so the rounded values are held in float32."""
+        with np.errstate(over="ignore"):
+            rounded = _device_memory(array, "to_half").astype(np.float16)
+        return copy_to_device(rounded.astype(np.float32))
+
+    def half_product(self, a: Any, b: Any, out: Any) -> None:
+        a, b, out = (_device_memory(array, "half_product") for array in (a, b, out))
+        for array in (a, b, out):
+            if array.dtype != np.float32 or not array.flags.c_contiguous:
+                raise TypeError("half_product takes contiguous halves, and gives float32")
+        np.matmul(a.astype(np.float16).astype(np.float32), b.T.astype(np.float16), out=out)
+        self.launches["half_product", None] += 1
+
     def launch(
         self,
         kernel: "Kernel",

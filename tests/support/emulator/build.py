@@ -10,7 +10,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from tests.support.cache import CHECKOUT, KERNELS, cache_folder, fingerprint
+from tests.support.cache import CHECKOUT, cache_folder, fingerprint, with_imports
 from tests.support.signatures import Signature
 
 HERE = Path(__file__).parent
@@ -40,8 +40,7 @@ def runtime_library() -> Path:
 
 
 def kernel_library(signature: Signature) -> Path:
-    sources = [file for file in KERNELS.rglob("*.py") if file.parent.name != "cpu"]
-    sources.append(Path(sys.modules[signature.module].__file__))
+    sources = with_imports(Path(sys.modules[signature.module].__file__).resolve())
     library = _folder() / f"{signature}-{fingerprint(sources, signature)}.so"
     if not library.exists():
         _request_compilation(signature, library)
