@@ -33,7 +33,7 @@ def test_auto_keeps_gpu_input_there_and_small_host_input_here(emulated):
 
 
 def test_auto_moves_a_large_job_if_it_fits(emulated, monkeypatch):
-    monkeypatch.setattr("gpuclust.ops.choice._WORTH_A_GPU", 1000)
+    monkeypatch.setattr("gpuclust.ops.choice._START_SECONDS", 0)
     X = blobs(20)
     assert device_of(X, linkage="average") == "cuda:0"
     assert device_of(X, linkage="centroid") == "cpu"
@@ -45,7 +45,7 @@ def test_auto_moves_a_large_job_if_it_fits(emulated, monkeypatch):
 
 def test_without_cupy_cuda_says_what_to_install_and_auto_carries_on(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    monkeypatch.setattr("gpuclust.ops.choice._WORTH_A_GPU", 0)
+    monkeypatch.setattr("gpuclust.ops.choice._START_SECONDS", 0)
     with pytest.raises(gpu.GpuUnavailableError, match=r"CuPy is not installed.*\[cuda13\]"):
         device_of(blobs(20), device="cuda")
     assert device_of(blobs(20)) == "cpu"

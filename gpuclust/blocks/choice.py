@@ -15,6 +15,7 @@ from gpuclust.data.arrays import is_dask
 from gpuclust.data.estimator import device_after_fit, portable_state
 from gpuclust.data.mixed import is_frame
 from gpuclust.ops.choice import back_end
+from gpuclust.ops.job import Job
 
 _SMALL = 1 << 16  # cells, below which the question costs more than it could save
 _BYTES_PER_ROW = 64  # labels, bounds, weights and the costs of a few candidates
@@ -23,11 +24,17 @@ _BLOCK_BYTES = {"cpu": 1 << 25, "cuda": 1 << 28}
 
 
 def as_blocks(
-    X: Any, sample_weight: Any, device: str, passes: int, encoded: bool = False
+    X: Any,
+    sample_weight: Any,
+    device: str,
+    passes: int,
+    encoded: bool = False,
+    job: str = "k-means",
 ) -> Blocks | None:
     """None, unless X is a Dask collection, or a host table that is too large to take whole.
 
     `passes` is the work for each cell, and `encoded` says that the host makes its own form of X.
+    `job` names the trial on a new GPU.
     """
     if isinstance(X, Blocks):
         return X
@@ -43,7 +50,10 @@ def as_blocks(
     on_host, on_gpu = copies + n * _BYTES_PER_ROW, size + copies + n * _BYTES_PER_ROW
     with back_end(np.empty(0), "cpu") as host:
         free = host.free_memory()
-    with back_end(np.empty(0), device, work=n * d * passes, memory=on_gpu) as ops:
+    # Only a table that the host cannot take whole goes to a GPU in blocks under "auto".
+    name = job if on_host >= 0.8 * free else None
+    whole = Job(name, n, d, size // (n * d), n * d * passes, on_gpu)
+    with back_end(np.empty(0), device, whole) as ops:
         room = free if ops.name == "cpu" else ops.free_memory()
         if on_host < 0.8 * free and (ops.name == "cpu" or on_gpu < 0.8 * room):
             return None

@@ -9,7 +9,9 @@ import numpy as np
 import scipy.sparse
 
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.job import Job
 from gpuclust.ops.records import Array
+from gpuclust.ops.transfer import as_array, is_array, is_cudf
 
 # The first words are scikit-learn's, which its checks look for.
 _RESHAPE = ". Reshape your data: reshape(-1, 1) makes one column, and reshape(1, -1) one row"
@@ -33,6 +35,10 @@ class Source:
         xp = compat.array_namespace(self.array)
         is_float = xp.isdtype(self.array.dtype, "real floating")
         return 4 if is_float and xp.finfo(self.array.dtype).bits <= 32 else 8
+
+    def job(self, name: str | None, work: float = 0, memory: float = 0) -> Job:
+        """For the choice of a device."""
+        return Job(name, self.shape[0], math.prod(self.shape[1:]), self.itemsize, work, memory)
 
     def column(self, position: int) -> str:
         return repr(self.columns[position]) if self.columns else str(position)
@@ -103,7 +109,7 @@ def refuse_dask(data: Any, name: str) -> None:
 
 
 def as_source(data: Any, name: str) -> Source:
-    """Accept an array of any array-API library, nested lists, or a pandas or polars frame."""
+    """Accept an array of any array-API or CUDA library, nested lists, or a data frame."""
     refuse_dask(data, name)
     if type(data).__module__.startswith("cupyx.scipy.sparse"):
         raise TypeError(f"{name} is a sparse matrix on a GPU; use {name}.get() or {name}.toarray()")
@@ -112,11 +118,21 @@ def as_source(data: Any, name: str) -> Source:
     columns = list(data.columns) if hasattr(data, "columns") else None
     if isinstance(data, np.ma.MaskedArray):
         data = np.where(np.ma.getmaskarray(data), np.nan, data.data)
-    if isinstance(data, np.ndarray | np.generic) or not compat.is_array_api_obj(data):
+    if is_cudf(data):
+        data = _from_cudf(data)
+    if isinstance(data, np.ndarray | np.generic) or not is_array(data):
         data = _numbers(data, name, columns)
+    data = as_array(data)
     if compat.array_namespace(data).isdtype(data.dtype, "complex floating"):
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
     return Source(data, name, columns)
+
+
+def _from_cudf(data: Any) -> Any:
+    """Numbers stay on their GPU. Blanks and text go to the host, which names the cell."""
+    dtypes = data.dtypes if hasattr(data, "columns") else [data.dtype]
+    numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+    return data.to_cupy() if numeric and not data.isna().to_cupy().any() else data.to_pandas()
 
 
 def _numbers(data: Any, name: str, columns: list[Any] | None) -> np.ndarray:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from gpuclust.data.arrays import is_dask
 from gpuclust.ops import gpu
-from gpuclust.ops.transfer import to_numpy
+from gpuclust.ops.transfer import is_array, is_cudf, to_numpy
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
@@ -31,13 +31,16 @@ def unchanged_on_failure(model: BaseEstimator) -> Iterator[None]:
         raise
 
 
+def for_output(model: BaseEstimator, result: Any) -> Any:
+    """The result of `transform`, on the host if `set_output` is going to make a frame of it."""
+    own = getattr(model, "_sklearn_output_config", {})
+    container = own.get("transform", get_config()["transform_output"])
+    return result if container == "default" else to_numpy(result)
+
+
 def portable_state(state: dict[str, Any]) -> dict[str, Any]:
     """With arrays as NumPy, and without lazy labels, which belong to a cluster's data."""
-    return {
-        name: to_numpy(value) if _on_a_device(value) else value
-        for name, value in state.items()
-        if not is_dask(value)
-    }
+    return {name: _on_host(value) for name, value in state.items() if not is_dask(value)}
 
 
 def device_after_fit(device: str) -> str:
@@ -50,5 +53,8 @@ def device_after_fit(device: str) -> str:
     return device
 
 
-def _on_a_device(value: Any) -> bool:
-    return compat.is_array_api_obj(value) and not isinstance(value, np.ndarray | np.generic)
+def _on_host(value: Any) -> Any:
+    if is_cudf(value):
+        return value.to_pandas()
+    on_a_device = is_array(value) and not isinstance(value, np.ndarray | np.generic)
+    return to_numpy(value) if on_a_device else value

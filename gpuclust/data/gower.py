@@ -7,7 +7,6 @@ of two, so their differences are those of the data, however far it is from the o
 from dataclasses import dataclass
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 import pandas as pd
 
@@ -23,7 +22,7 @@ from gpuclust.data.mixed import (
 )
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array, Formula, Points
-from gpuclust.ops.transfer import to_kind_of
+from gpuclust.ops.transfer import as_array, is_array, is_cudf, to_kind_of
 
 _ABSENT = np.inf  # differs from 1, while the difference of two is NaN and drops out
 _UNRANKED = -np.inf  # as far from every rank as can be
@@ -79,8 +78,8 @@ class Gower:
         for c in self.kinds.layout.numeric:
             with np.errstate(over="ignore"):
                 values[:, c] = np.ldexp(values[:, c], self.exponents[c]).clip(-_FARTHEST, _FARTHEST)
-        if compat.is_array_api_obj(table):
-            values = to_kind_of(table, values)
+        if is_array(table) or is_cudf(table):
+            values = as_array(to_kind_of(table, values))
         return Source(values, name, list(table.columns) if is_frame(table) else None)
 
     def points(self, values: Array, weights: np.ndarray, ops: Ops) -> Points:

@@ -17,6 +17,7 @@ import numpy as np
 from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name, require_width
 from gpuclust.data.scaling import power_scale, refuse_swamping, safe_scale
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.job import Job
 from gpuclust.ops.records import Array, Formula, Points
 from gpuclust.ops.transfer import to_numpy
 
@@ -64,6 +65,12 @@ class Metric:
         """Of the floats to compute in. High powers and roots leave the range of float32."""
         wide = self.name == "minkowski" and not 1 < self.p <= 4
         return 8 if wide else max(source.itemsize for source in sources)
+
+    def job(self, name: str, source: Source, work: float = 0, memory: float = 0) -> Job:
+        """For the choice of a device."""
+        rows, columns = source.shape
+        weighted = self.weights is not None
+        return Job(name, rows, columns, self.itemsize(source), work, memory, self.name, weighted)
 
 
 def learn_metric(

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
 
-import array_api_compat as compat
 import numpy as np
 import pandas as pd
 import scipy.sparse
 from pandas.api.types import infer_dtype
 
 from gpuclust.data.arrays import Source, refuse_dask, require_width
-from gpuclust.ops.transfer import to_numpy
+from gpuclust.ops.transfer import is_array, is_cudf, to_numpy
 
 MISSING = 0  # the code of a blank, which is a level of its own; level i has the code i + 1
 UNSEEN = -1  # the code of a value that was not there at the fit, which matches no level
@@ -91,13 +90,15 @@ def as_frame(X: Any) -> pd.DataFrame:
     refuse_dask(X, "X")
     if scipy.sparse.issparse(X):
         raise TypeError("X is sparse, but dense data is required; use X.toarray()")
+    if is_cudf(X):
+        X = X.to_pandas()
     if is_frame(X) and not isinstance(X, pd.DataFrame):  # polars' own conversion needs pyarrow
         X = pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
     elif not is_frame(X):
         if isinstance(X, list | tuple):
             X = np.array(X, dtype=object)  # or NumPy would turn numbers beside text into text
         elif not isinstance(X, np.ndarray):
-            X = to_numpy(X) if compat.is_array_api_obj(X) else np.asarray(X)
+            X = to_numpy(X) if is_array(X) else np.asarray(X)
     Source(X, "X", None).require_rows(1)
     if not (is_frame(X) or X.dtype.isnative):  # which pandas cannot hash
         X = X.astype(X.dtype.newbyteorder("="))

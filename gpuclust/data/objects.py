@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_memory
 from gpuclust.ops.host import free_host_memory, thread_count
 from gpuclust.ops.records import Neighbours
-from gpuclust.ops.transfer import to_numpy
+from gpuclust.ops.transfer import is_array, to_numpy
 
 _STRIPE = 512  # objects that are compared with all later ones at a time
 _BLOCK_CELLS = 1 << 22
@@ -141,7 +140,7 @@ def read_objects(data: Any, name: str, metric: Any, params: Any = None) -> Objec
         raise ValueError(f"metric_params must be a dict, not {params!r}")
     params = {key: value for key, value in (params or {}).items() if value is not None}
     columns = list(data.columns) if hasattr(data, "columns") else None
-    if compat.is_array_api_obj(data):
+    if is_array(data):
         data = to_numpy(data)
     if isinstance(data, str | bytes | Mapping | Set) or not np.iterable(data):
         raise ValueError(

@@ -110,7 +110,8 @@ def bisector_of(
     """On the chosen device."""
     n, d = source.shape
     needed = n * (_WORKING_COPIES * d * source.itemsize + _BYTES_PER_ROW)
-    with back_end(source.array, device, work=n * d * _PASSES, memory=needed) as ops:
+    job = metric.job("bisecting k-means", source, n * d * _PASSES, needed)
+    with back_end(source.array, device, job) as ops:
         title, way_out = f"Bisecting {n:,} rows", "Use float32 data, or SampledClustering."
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)
         warn_if_distances(source, metric, ops)

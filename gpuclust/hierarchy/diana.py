@@ -44,7 +44,7 @@ def diana_of(
     title, way_out = f"DIANA of {n:,} rows", 'Use float32 data, or method="bisecting".'
     if metric is None:
         count_objects(source)
-        with back_end(source.array, device) as ops:
+        with back_end(source.array, device, source.job("DIANA")) as ops:
             needed = source.copied_cells(ops) * source.itemsize
             require_memory(needed, ops.free_memory(), title, way_out, max_memory)
             matrix = source.floats_on(ops)
@@ -53,7 +53,7 @@ def diana_of(
         return
 
     needed = n * (n + _WORKING_COPIES * d) * metric.itemsize(source)
-    with back_end(source.array, device, work=n * n * d, memory=needed) as ops:
+    with back_end(source.array, device, metric.job("DIANA", source, n * n * d, needed)) as ops:
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)
         warn_if_distances(source, metric, ops)
         (points,) = prepare(metric, ops, source)

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self
 
 import array_api_compat as compat
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -32,7 +31,7 @@ from gpuclust.hierarchy.linkage import read_leaves
 from gpuclust.hierarchy.monothetic import questioner_of
 from gpuclust.hierarchy.tree import check_cut, cut_tree
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import to_kind_of
+from gpuclust.ops.transfer import is_array, kind_of, to_kind_of
 from gpuclust.progress import progress_bar
 
 
@@ -164,7 +163,7 @@ class DivisiveClustering(Clusterer):
             if getattr(X, "ndim", None) == 1:  # scikit-learn's wording
                 raise ValueError("X must be 2D. Reshape your data: reshape(1, -1) makes one row")
             labels = rules.predict_by_rules(self._decisions, reader, reader.encode(X, owner))
-            return to_kind_of(X, labels) if compat.is_array_api_obj(X) else labels
+            return to_kind_of(X, labels)
         source, device = reader.read(X, "X", owner), device_after_fit(self.device)
         labels = bisecting.predict_by_planes(self._decisions, source, reader, device)
         return to_kind_of(source.array, labels)
@@ -215,7 +214,8 @@ class DivisiveClustering(Clusterer):
         layout, table = learn_layout(X, params.get("categorical"))
         shape = len(table.codes), len(layout.columns)
         weights = as_metric("euclidean", shape[1], w=params.get("w")).weights
-        kind = X if compat.is_array_api_obj(X) else np.broadcast_to(0.0, shape)
+        like = kind_of(X)
+        kind = like if is_array(X) else compat.array_namespace(like).broadcast_to(like.sum(), shape)
         splitter = questioner_of(layout, table, weights, kind, self.max_memory, self.device)
         return _Input(Source(kind, "X", layout.columns if is_frame(X) else None), layout, splitter)
 

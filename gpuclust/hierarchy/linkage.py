@@ -162,7 +162,7 @@ def build_hierarchy(
     title = f"{method_name.capitalize()} linkage of {n:,} rows"
 
     if metric is None:
-        with back_end(source.array, device) as ops:
+        with back_end(source.array, device, source.job("linkage of given distances")) as ops:
             cells = ops.matrix_cells(n) + source.copied_cells(ops)
             way_out = "Pass the observations themselves, which need no matrix."
             require_memory(cells * source.itemsize, ops.free_memory(), title, way_out, max_memory)
@@ -176,11 +176,11 @@ def build_hierarchy(
     itemsize = metric.itemsize(source)
     widest = itemsize if metric.weights is None else 8  # centroids absorb weights in float64
     linear = (_WORKING_COPIES * d * widest + _BYTES_PER_ROW) * (n + _PADDING_ROWS)
-    # One pair at a time keeps a single block of a GPU busy, which is no faster than the CPU.
-    work = n * n * d if method.reducible else 0
-    if method in (Method.SINGLE, Method.WARD) and metric.name == "euclidean" and pays(n, d):
-        work = 0  # the CPU has a k-d tree
-    with back_end(source.array, device, work=work, memory=linear) as ops:
+    job = metric.job(f"{method.name.lower()} linkage", source, n * n * d, linear)
+    # One pair at a time keeps a single block of a GPU busy, and only the CPU has a k-d tree.
+    has_tree = method in (Method.SINGLE, Method.WARD) and metric.name == "euclidean" and pays(n, d)
+    job = job._replace(suits_cpu=has_tree or not method.reducible)
+    with back_end(source.array, device, job) as ops:
         free = ops.free_memory()
         require_memory(linear, free, title, "Use float32 data, or SampledClustering.")
         most_cells = int(min(memory_budget(free - linear, max_memory) / itemsize, 2 * n * n))

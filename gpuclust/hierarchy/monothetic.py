@@ -16,6 +16,7 @@ from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.divisive.choice import splits_on
 from gpuclust.ops.divisive.contract import Level, Profiles
+from gpuclust.ops.job import Job
 from gpuclust.ops.records import Array
 
 _TIE = 1 + 1e-9  # a later split must gain this much more, so that rounding does not choose
@@ -129,7 +130,7 @@ def questioner_of(
 ) -> Iterator[Questioner]:
     """On the chosen device. Sorting keeps the host busy, so "auto" leaves host data there."""
     n, d = len(table.codes), len(layout.columns)
-    with back_end(kind, device) as ops:
+    with back_end(kind, device, Job("monothetic splits", n, d, 8)) as ops:
         title, way_out = f"Monothetic splitting of {n:,} rows", "Use SampledClustering."
         needed = n * (d * _BYTES_PER_CELL + _BYTES_PER_ROW)
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)

@@ -80,9 +80,10 @@ class Centres:
 
     def _back_end(self, source: Source, device: str) -> AbstractContextManager[Ops]:
         n, d = source.shape
-        work = n * d * len(self.indices) if self.metric else 0
+        work = n * d * len(self.indices)
         memory = 8 * _WORKING_COPIES * n * d
-        return back_end(source.array, device_after_fit(device), work=work, memory=memory)
+        job = self.metric.job("k-medoids", source, work, memory) if self.metric else None
+        return back_end(source.array, device_after_fit(device), job)
 
 
 def fit_medoids(
@@ -105,8 +106,10 @@ def fit_medoids(
         cells += _WORKING_COPIES * n * d
         work = plan.n_samplings * (size * size * (d + _PASSES * plan.n_init) + n * d * plan.k)
     title = f"K-medoids of {n:,} rows"
+    memory = cells * itemsize
+    job = metric.job("k-medoids", source, work, memory) if metric else source.job("k-medoids")
 
-    with back_end(source.array, device, work=work, memory=cells * itemsize) as ops:
+    with back_end(source.array, device, job) as ops:
         cells += 0 if metric else source.copied_cells(ops)
         way_out = 'Use method="clara", which holds the matrix of a sample only, or float32 data.'
         if plan.sample_size:

@@ -3,7 +3,6 @@
 import warnings
 from typing import Any, Self
 
-import array_api_compat as compat
 import numpy as np
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gpuclust.blocks.choice import as_indices, by_cluster, by_rows
 from gpuclust.data.arguments import as_generator, as_row_weights
 from gpuclust.data.arrays import Source, as_source
-from gpuclust.data.estimator import Clusterer
+from gpuclust.data.estimator import Clusterer, for_output
 from gpuclust.data.metric import Metric, is_gower, learn_metric, refuse_metric_params
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
 from gpuclust.data.precomputed import count_objects
@@ -25,7 +24,7 @@ from gpuclust.medoids.fitting import fit_medoids
 from gpuclust.medoids.objects import fit_objects
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import to_kind_of
+from gpuclust.ops.transfer import as_array, is_array, to_kind_of
 
 
 class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
@@ -175,7 +174,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def transform(self, X: Any) -> Array:
         """The distances from each row to each medoid."""
         source = self._read(X)
-        return self._centres.distances(source, self.device)
+        return for_output(self, self._centres.distances(source, self.device))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of the distances to the nearest medoid."""
@@ -226,7 +225,8 @@ def _own_rows(X: Any, rows: np.ndarray) -> Any:
         chosen = [X[row] for row in rows]
         array = np.array(chosen)
         return array if array.dtype.kind in "biuf" else np.array(chosen, dtype=object)
-    if isinstance(X, np.ndarray) or not compat.is_array_api_obj(X):
+    if isinstance(X, np.ndarray) or not is_array(X):
         return np.asanyarray(X)[rows]
-    with back_end(X, "auto") as ops:
-        return to_kind_of(X, ops.xp.take(ops.upload(X), ops.upload(rows), axis=0))
+    array = as_array(X)
+    with back_end(array, "auto") as ops:
+        return to_kind_of(X, ops.xp.take(ops.upload(array), ops.upload(rows), axis=0))

@@ -73,8 +73,9 @@ def pairwise_distances(
     (n, d), m, original = sources[0].shape, sources[-1].shape[0], sources[0].array
     itemsize, result_size = chosen.itemsize(*sources), max(source.itemsize for source in sources)
 
-    work, memory = n * m * (d - _COLUMNS_PER_COPY), 3 * (n + m) * d * itemsize
-    with back_end(original, device, work=work, memory=memory) as ops:
+    work = n * m * (d - _COLUMNS_PER_COPY)
+    job = chosen.job("distances", sources[0], work, 3 * (n + m) * d * itemsize)
+    with back_end(original, device, job) as ops:
         xp, on_host = ops.xp, isinstance(original, np.ndarray)
         require_memory(
             n * m * result_size,
@@ -146,7 +147,8 @@ def closest_pair(
     source.require_rows(2)
     n, d = source.shape
     memory = 3 * n * d * chosen.itemsize(source)
-    with back_end(source.array, device, work=n * n * d / 3, memory=memory) as ops:
+    job = chosen.job("closest pair", source, n * n * d / 3, memory)
+    with back_end(source.array, device, job) as ops:
         (points,) = prepare(chosen, ops, source)
         rows = np.arange(n, dtype=np.int32)
         found = ops.nearest(points, rows, rows, rows)

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 
-from gpuclust.ops.transfer import to_numpy
+from gpuclust.ops.transfer import is_array, is_cudf, to_numpy
 
 
 def as_codes(labels: Any, name: str) -> np.ndarray:
     """Numbered from 0 in the order of first appearance. Missing values form one class."""
     import pandas as pd
 
-    if compat.is_array_api_obj(labels):
+    if is_cudf(labels):
+        labels = labels.to_pandas()
+    elif is_array(labels):
         labels = to_numpy(labels)
     # As objects, so that 1 and "1" stay apart.
     array = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)

@@ -115,7 +115,7 @@ def _scatter(
     source, codes = as_source(X, "X"), as_codes(labels, "labels")
     source.require_rows(1)
     require_labels(codes, source.shape[0], score)
-    with back_end(source.array, device) as ops:
+    with back_end(source.array, device, source.job("scatter")) as ops:
         values = source.floats_on(ops)
         scale = safe_scale(source.largest_magnitude(values, ops))
         return scatter_of(values, codes, scale, ops), codes, scale

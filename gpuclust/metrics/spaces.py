@@ -168,7 +168,7 @@ def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) 
         refuse_metric_params(params)
         source = as_source(X, "X")
         n = count_objects(source)
-        with back_end(source.array, device) as ops:
+        with back_end(source.array, device, source.job("silhouette")) as ops:
             yield _given(source, n, ops)
     elif scipy.sparse.issparse(X):
         rows, name = _sparse_rows(X, metric, params)
@@ -178,7 +178,8 @@ def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) 
         chosen, (source,) = learn_metric(metric, params, X=X)
         n, d = source.shape
         memory = _WORKING_COPIES * n * d * chosen.itemsize(source)
-        with back_end(source.array, device, work=share * n * n * d, memory=memory) as ops:
+        job = chosen.job("silhouette", source, share * n * n * d, memory)
+        with back_end(source.array, device, job) as ops:
             warn_if_distances(source, chosen, ops)
             (points,) = prepare(chosen, ops, source, in_units=False)
             yield PointSpace(ops, n, source.array, points.unit, replace(points, unit=1.0))

@@ -100,7 +100,8 @@ class MixtureFitting(BaseEstimator, ABC):
         demand = Demand(self.device, k * count * _USUAL_PASSES)
         rng = as_generator(self.random_state)
         encoded = self.__sklearn_tags__().input_tags.allow_nan
-        blocks = as_blocks(X, sample_weight, demand.device, demand.passes, encoded)
+        job = "mixture of counts" if encoded else "full Gaussian mixture"
+        blocks = as_blocks(X, sample_weight, demand.device, demand.passes, encoded, job)
         if blocks is not None:
             return self._fit_blocks(blocks, demand._replace(device=blocks.device), schedule, rng)
         with self._load(X, demand, not self._is_warm()) as everything:

@@ -147,7 +147,10 @@ class GaussianMixture(Mixture):
         n, d = source.shape[0], self.n_features_in_
         source = as_at_the_fit(source, self._columns, d, type(self).__name__)
         if self._shape().axes == 2 if first else self._family.correlated:
-            demand = demand._replace(passes=demand.passes * (1 + d // 2))
+            passes = demand.passes * (1 + d // 2)
+            demand = demand._replace(passes=passes, job="full Gaussian mixture")
+        else:
+            demand = demand._replace(job="diagonal Gaussian mixture")
         with load_numbers(source, np.ones(d), None, demand) as (table, ops, kind):
             numbers = table.numbers
             if numbers.dtype == ops.xp.float32:

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import array_api_compat as compat
 import numpy as np
 import scipy.sparse
 
@@ -13,9 +12,10 @@ from gpuclust.data.arguments import as_row_weights
 from gpuclust.data.memory import require_memory
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.job import Job
 from gpuclust.ops.mixture.contract import Rows
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import to_kind_of
+from gpuclust.ops.transfer import kind_of, to_kind_of
 from gpuclust.partition.loading import Demand
 
 
@@ -70,9 +70,10 @@ def load_from_host(
     codes: np.ndarray | None = None,
 ) -> Iterator[Data]:
     """The rows that were made from X. They are float64 on every device, as counts have to be."""
-    kind = X if compat.is_array_api_obj(X) else np.empty(0)
+    kind = kind_of(X)
     work, size = (numbers.size + counts.nnz) * demand.passes, 8 * numbers.size + 24 * counts.nnz
-    with back_end(kind, demand.device, work=work, memory=2 * size) as ops:
+    job = Job("mixture of counts", len(numbers), numbers.shape[1], 8, work, 2 * size)
+    with back_end(kind, demand.device, job) as ops:
         if ops.name != "cpu":
             what = f"A mixture of {len(numbers):,} rows"
             require_memory(size, ops.free_memory(), what, 'Use device="cpu".')

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from itertools import chain
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 import pandas as pd
 import scipy.sparse
@@ -19,7 +18,7 @@ from gpuclust.mixture.independent import draw_outcomes
 from gpuclust.mixture.loading import Data, load_from_host
 from gpuclust.mixture.outcomes import OutcomeMixture
 from gpuclust.ops.host import free_host_memory
-from gpuclust.ops.transfer import to_numpy
+from gpuclust.ops.transfer import is_array, to_numpy
 from gpuclust.partition.loading import Demand
 
 _MOST_STATES = 46_340  # whose transitions can be numbered in 32 bits
@@ -117,7 +116,7 @@ def as_sequences(X: Any) -> Any:
     """X on the host, if it lists sequences."""
     if is_frame(X):
         X = X.to_numpy()
-    elif compat.is_array_api_obj(X):
+    elif is_array(X):
         X = to_numpy(X)
     if isinstance(X, str | Mapping | Set) or not hasattr(X, "__len__") or scipy.sparse.issparse(X):
         raise TypeError(f"X must be a list of sequences, not {type(X).__name__}")

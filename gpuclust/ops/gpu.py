@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,8 @@ _INSTALL = (
 )
 _LARGEST_PINNED = 1 << 28  # bytes; a block of a streamed table is no larger
 _LARGEST_QUEUED = 1 << 24  # bytes of a download that goes through pinned memory
+_DLPACK_CUDA = (2, 13)  # device memory and managed memory
+_KILOHERTZ, _MULTIPROCESSORS, _FLOAT64_SLOWDOWN = 13, 16, 87  # numbers of device attributes
 _OUT_OF_MEMORY = ("cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY")  # runtime's, driver's
 
 
@@ -81,6 +84,8 @@ class Gpu:
             return self._from_peer(array, Gpu(source))
         if isinstance(array, np.ndarray) and array.nbytes > _LARGEST_PINNED:
             return self._in_pieces(array)
+        if source is not None and type(array) is not cupy.ndarray:
+            array = cupy.from_dlpack(array)  # which waits for the stream of its library
         return cupy.asarray(array, order="C")
 
     def _from_peer(self, array: Any, peer: "Gpu") -> Any:
@@ -174,14 +179,37 @@ class Gpu:
         limit = pool.get_limit()
         return int(min(free, limit - pool.used_bytes()) if limit else free)
 
-    def describe(self) -> str:
+    def peak_rate(self, itemsize: int) -> float:
+        """Multiply-adds a second, by the card's own account, in floats of that size."""
         import cupy
 
-        facts = cupy.cuda.runtime.getDeviceProperties(self.index)
-        return (
-            f"{facts['name'].decode()}, compute capability {facts['major']}.{facts['minor']}, "
-            f"{facts['totalGlobalMem'] / 1e9:.0f} GB"
-        )
+        attribute = partial(cupy.cuda.runtime.deviceGetAttribute, device=self.index)
+        capability = int(self.device.compute_capability)
+        lanes = 64 if capability <= 80 else 128
+        rate = attribute(_MULTIPROCESSORS) * lanes * attribute(_KILOHERTZ) * 1e3
+        return float(rate if itemsize == 4 else rate / attribute(_FLOAT64_SLOWDOWN))
+
+    def identity(self) -> tuple[Any, ...]:
+        """The kind of card, and the versions of what drives it."""
+        import cupy
+
+        runtime = cupy.cuda.runtime
+        versions = runtime.driverGetVersion(), runtime.runtimeGetVersion(), cupy.__version__
+        return _description(self.index), *versions
+
+    def describe(self) -> str:
+        return _description(self.index)
+
+
+@cache  # because the runtime takes milliseconds to list a card's properties
+def _description(index: int) -> str:
+    import cupy
+
+    facts = cupy.cuda.runtime.getDeviceProperties(index)
+    return (
+        f"{facts['name'].decode()}, compute capability {facts['major']}.{facts['minor']}, "
+        f"{facts['totalGlobalMem'] / 1e9:.0f} GB"
+    )
 
 
 def _is_out_of_memory(error: Exception) -> bool:
@@ -215,8 +243,11 @@ def count_gpus() -> int:
             "install or update the driver until nvidia-smi lists the GPU. A process that was "
             'forked after its parent used the GPU finds none either; start it by "spawn"'
         ) from error
+    if not (find_spec("numba_cuda") or find_spec("numba_cuda_mlir")):
+        raise GpuUnavailableError(
+            f"neither numba-cuda nor numba-cuda-mlir is installed; {_INSTALL}"
+        )
     try:
-        import_module("numba_cuda")
         from gpuclust.kernels.cuda.launch import cuda
     except ImportError as error:
         raise GpuUnavailableError(f"numba-cuda does not load ({error}); {_INSTALL}") from error
@@ -258,14 +289,38 @@ def _require_usable(index: int) -> None:
 
 
 def gpu_index_of(array: Any) -> int | None:
-    """The number of the GPU that holds a CuPy or other CUDA array; None for any other array."""
-    if not hasattr(array, "__cuda_array_interface__"):
+    """The number of the GPU that holds an array of the array API; None if no GPU does."""
+    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
         return None
-    if hasattr(array, "__dlpack_device__"):
-        return int(array.__dlpack_device__()[1])
+    kind, index = array.__dlpack_device__()
+    return int(index) if kind in _DLPACK_CUDA else None
+
+
+def cupy_view(array: Any) -> Any:
+    """Of any object with the CUDA array interface."""
     count_gpus()  # says what to install
     import cupy
 
-    # Numba's own arrays have no DLPack.
     address = array.__cuda_array_interface__["data"][0]
-    return int(cupy.cuda.runtime.pointerGetAttributes(address).device) if address else 0
+    runtime = cupy.cuda.runtime
+    index = runtime.pointerGetAttributes(address).device if address else runtime.getDevice()
+    with Gpu(index).activate():
+        view = cupy.asarray(array)
+    return view.view(_numba_view()) if hasattr(array, "copy_to_host") else view
+
+
+def in_library_of(view: Any, result: Any) -> Any:
+    """A CuPy array as one of Numba's, if that is what `view` is a `cupy_view` of."""
+    if type(view).__name__ != "NumbaView":
+        return result
+    from gpuclust.kernels.cuda.launch import cuda
+
+    with cuda.gpus[result.device.id]:
+        return cuda.as_cuda_array(result, sync=False)
+
+
+@cache
+def _numba_view() -> type:
+    import cupy
+
+    return type("NumbaView", (cupy.ndarray,), {})

@@ -1,5 +1,7 @@
 """Moving whole arrays between libraries."""
 
+from typing import Any
+
 import array_api_compat as compat
 import numpy as np
 
@@ -7,6 +9,35 @@ from gpuclust.ops import gpu
 from gpuclust.ops.records import Array
 
 _DLPACK_CPU = 1
+
+
+def is_cudf(data: Any) -> bool:
+    """A frame, a series or an index of cuDF."""
+    return type(data).__module__.startswith("cudf.")
+
+
+def is_array(data: Any) -> bool:
+    """Of any array-API library, or of any other CUDA library, such as Numba."""
+    if compat.is_array_api_obj(data):
+        return True
+    return not is_cudf(data) and hasattr(data, "__cuda_array_interface__")
+
+
+def as_array(array: Any) -> Array:
+    """An `is_array` under the array API, without a copy. `to_kind_of` still knows its library."""
+    if compat.is_torch_array(array):
+        return array.detach()
+    return array if compat.is_array_api_obj(array) else gpu.cupy_view(array)
+
+
+def kind_of(data: Any) -> Array:
+    """An array of the library and the device in which results for any input are returned.
+
+    As frames on the host give NumPy arrays, those of cuDF give CuPy's.
+    """
+    if is_cudf(data):
+        return gpu.open_gpu().xp.empty(0)
+    return as_array(data) if is_array(data) else np.empty(0)
 
 
 def in_host_memory(array: Array) -> bool:
@@ -18,6 +49,7 @@ def to_numpy(array: Array) -> np.ndarray:
     """The array on the host, without a copy if it is there already."""
     if isinstance(array, np.ndarray | np.generic):
         return np.asarray(array)
+    array = as_array(array)
     if holder := _cupy_device(array):
         with holder.activate():
             return holder.download(holder.upload(array))[0]
@@ -26,16 +58,24 @@ def to_numpy(array: Array) -> np.ndarray:
     return np.asarray(compat.to_device(array, "cpu") if compat.is_torch_array(array) else array)
 
 
-def to_kind_of(original: Array, result: Array) -> Array:
+def to_kind_of(original: Any, result: Array) -> Array:
     """A result in the library, and on the device, of the input that it came from."""
-    if isinstance(original, np.ndarray):
+    kind = kind_of(original)
+    if isinstance(kind, np.ndarray):
         return to_numpy(result)
-    if holder := _cupy_device(original):
+    if holder := _cupy_device(kind):
         with holder.activate():
-            return holder.upload(result)
-    if in_host_memory(original) and gpu.gpu_index_of(result) is not None:
+            return gpu.in_library_of(kind, holder.upload(result))
+    xp = compat.array_namespace(kind)
+    if compat.is_cupy_array(result):
+        if (index := gpu.gpu_index_of(kind)) is not None:
+            holder = gpu.Gpu(index)
+            with holder.activate():  # torch.asarray would try the buffer protocol
+                return xp.from_dlpack(holder.upload(result))
         result = to_numpy(result)
-    return compat.array_namespace(original).asarray(result, device=compat.device(original))
+    elif in_host_memory(kind) and gpu.gpu_index_of(result) is not None:
+        result = to_numpy(result)
+    return xp.asarray(result, device=compat.device(kind))
 
 
 def _cupy_device(array: Array) -> gpu.Gpu | None:

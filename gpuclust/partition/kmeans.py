@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from gpuclust.blocks.choice import as_blocks, by_cluster, by_rows
 from gpuclust.data.arguments import as_cluster_count, as_count
 from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
-from gpuclust.data.estimator import unchanged_on_failure
+from gpuclust.data.estimator import for_output, unchanged_on_failure
 from gpuclust.data.metric import as_column_weights, refuse_reordered_weights
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.records import Array
@@ -36,7 +36,7 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre, of shape (n, k)."""
         with self._load(X, None) as rows:
-            return rows.returned(rows.ops.xp.sqrt(self._costs(rows)).T)
+            return for_output(self, rows.returned(rows.ops.xp.sqrt(self._costs(rows)).T))
 
     def _load_first(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
         source = self._learn_columns(X)

@@ -4,7 +4,6 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, ClassVar, Self
 
-import array_api_compat as compat
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
@@ -18,6 +17,7 @@ from gpuclust.data.moments import ColumnMoments, column_moments, pooled
 from gpuclust.data.rows import mixed_witnesses
 from gpuclust.data.scaling import require_squarable
 from gpuclust.ops.partition.contract import Prototypes
+from gpuclust.ops.transfer import kind_of
 from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner
 from gpuclust.partition.blockwise import BlockRows
@@ -40,7 +40,7 @@ class MixedPartitioner(Partitioner):
 
     def _fit(self, X: Any, sample_weight: Any, categorical: Any, gamma: Any, scale: bool) -> None:
         demand = Demand(self.device, as_count(self.n_clusters, "n_clusters") * _USUAL_ITERATIONS)
-        blocks = as_blocks(X, sample_weight, demand.device, demand.passes, encoded=True)
+        blocks = as_blocks(X, sample_weight, demand.device, demand.passes, True, "k-prototypes")
         if blocks is None:
             encoded = self._learn_columns(X, categorical)
             as_cluster_count(self.n_clusters, len(encoded.codes))
@@ -91,7 +91,7 @@ class MixedPartitioner(Partitioner):
     def _loaded(
         self, X: Any, encoded: Encoded, weights: np.ndarray | None, demand: Demand
     ) -> AbstractContextManager[Loaded]:
-        kind = X if compat.is_array_api_obj(X) else np.empty(0)
+        kind = kind_of(X)
         levels = np.array([len(levels) + 1 for levels in self._layout.levels], np.int32)
         return load_mixed(encoded, kind, self._scales, levels, self._fill, weights, demand)
 

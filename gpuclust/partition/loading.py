@@ -14,6 +14,7 @@ from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import Encoded
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.job import Job
 from gpuclust.ops.partition import new_assignment
 from gpuclust.ops.partition.contract import Assignment, Prototypes, Table
 from gpuclust.ops.records import Array
@@ -56,6 +57,7 @@ class Demand(NamedTuple):
     device: str
     passes: int  # over the table, counting each prototype as one
     wide: bool = False  # in float64, whatever the input is
+    job: str = "k-means"  # the name of its trial on a new GPU
 
 
 def numeric_source(X: Any) -> Source:
@@ -81,7 +83,8 @@ def load_numbers(
         raise ValueError('sparse input runs on the CPU only; use device="auto" or "cpu"')
     cells = 0 if sparse else n * d
     memory = 4 * cells * (1 if sparse or source.itemsize == 4 else 2) + n * _BYTES_PER_ROW
-    with back_end(kind, demand.device, work=cells * demand.passes, memory=memory) as ops:
+    job = None if sparse else source.job(demand.job, cells * demand.passes, memory)
+    with back_end(kind, demand.device, job) as ops:
         if sparse:
             numbers, peak = source.array, _sparse_peak(source.array)
         else:
@@ -114,9 +117,10 @@ def load_mixed(
     if _needs_float64(peak, scales, weights) or demand.wide:
         numbers = numbers.astype(np.float64, copy=False)
     size, work = numbers.nbytes + codes.nbytes, (numbers.size + codes.size) * demand.passes
-    with back_end(
-        kind, demand.device, work=work, memory=2 * size + len(codes) * _BYTES_PER_ROW
-    ) as ops:
+    memory = 2 * size + len(codes) * _BYTES_PER_ROW
+    columns = numbers.shape[1] + codes.shape[1]
+    job = Job("k-prototypes", len(codes), columns, numbers.itemsize, work, memory)
+    with back_end(kind, demand.device, job) as ops:
         _require_room(0 if ops.name == "cpu" else size, len(codes), ops)
         gaps, numbers = np.isnan(numbers).any(), ops.upload(numbers)
         weights = _on_device(weights, numbers, ops)

@@ -4,14 +4,13 @@ import dataclasses
 import math
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 import pandas as pd
 import scipy.sparse
 
 from gpuclust.data.arrays import is_dask
 from gpuclust.data.mixed import as_frame, is_frame
-from gpuclust.ops.transfer import to_numpy
+from gpuclust.ops.transfer import is_array, to_numpy
 from gpuclust.persistence.registry import ESTIMATORS, name_of
 from gpuclust.persistence.scalars import ARRAY_KINDS, NULLABLE, SCALARS
 
@@ -78,8 +77,8 @@ class Encoder:
             rows = scipy.sparse.csr_array(value)
             parts = encoded(data=rows.data, indices=rows.indices, pointers=rows.indptr)
             return "sparse", {"shape": list(map(int, rows.shape)), **parts}
-        if compat.is_array_api_obj(value) or hasattr(value, "to_numpy"):
-            array = to_numpy(value) if compat.is_array_api_obj(value) else value.to_numpy()
+        if is_array(value) or hasattr(value, "to_numpy"):
+            array = to_numpy(value) if is_array(value) else value.to_numpy()
             node = self._array(array, where)
             return node.pop("type"), node
         raise _refusal(value, where)

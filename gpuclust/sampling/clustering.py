@@ -3,7 +3,6 @@
 from numbers import Integral, Real
 from typing import Any, Self
 
-import array_api_compat as compat
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
@@ -18,7 +17,7 @@ from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.data.rows import take_rows
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import to_kind_of, to_numpy
+from gpuclust.ops.transfer import as_array, is_array, to_kind_of, to_numpy
 from gpuclust.sampling.blockwise import Drawn, draw_from_blocks
 from gpuclust.sampling.mapping import as_centres, label_in_blocks
 from gpuclust.sampling.objects import as_objects, draw_objects, takes_objects
@@ -191,7 +190,8 @@ class SampledClustering(Clusterer):
         if takes_objects(self.estimator, X):
             return as_objects(self.estimator, X)
         if _takes_mixed_tables(self.estimator):
-            if is_frame(X) or compat.is_array_api_obj(X):
+            X = as_array(X) if is_array(X) else X
+            if is_frame(X) or is_array(X):
                 Source(X, "X", None).require_rows(1)
                 return X
             return as_frame(X).to_numpy()
@@ -238,5 +238,4 @@ def _categorical_columns(estimator: Any) -> Any:
 
 
 def _of_kind(table: Any, labels: np.ndarray) -> Array:
-    labels = labels.astype(np.int64, copy=False)
-    return labels if is_frame(table) or isinstance(table, list) else to_kind_of(table, labels)
+    return to_kind_of(table, labels.astype(np.int64, copy=False))

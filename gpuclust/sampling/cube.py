@@ -3,7 +3,6 @@
 from itertools import combinations
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 
 from gpuclust.data.arguments import as_generator
@@ -60,7 +59,7 @@ def cube_sample(
     check_landing(landing)
     rng, population = as_generator(random_state), as_population(X, categorical)
     rows = draw_balanced(population, as_probabilities(probabilities, len(population)), landing, rng)
-    return to_kind_of(X, rows) if compat.is_array_api_obj(X) else rows
+    return to_kind_of(X, rows)
 
 
 def check_landing(landing: Any) -> None:

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 import pandas as pd
 
 from gpuclust.data.mixed import as_frame, learn_layout, positions_of
 from gpuclust.ops.sampling import duel
-from gpuclust.ops.transfer import to_numpy
+from gpuclust.ops.transfer import is_array, to_numpy
 
 
 def draw_random(rows: int, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -39,7 +38,7 @@ def as_strata(strata: Any, X: Any, rows: int) -> np.ndarray:
         positions = positions_of(frame, [strata], "strata")
         labels = frame.iloc[:, positions]
     else:
-        if compat.is_array_api_obj(strata):
+        if is_array(strata):
             strata = to_numpy(strata)
         if np.shape(strata) != (rows,):
             raise ValueError(

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.mixed import Encoded, Layout, is_frame, learn_layout
 from gpuclust.data.moments import ColumnMoments
-from gpuclust.ops.transfer import to_numpy
+from gpuclust.ops.transfer import is_array, to_numpy
 
 _BLOCK_CELLS = 2**17
 _LEAST_RANGE = 1e-290  # below it, the reciprocal of a spread could overflow
@@ -56,7 +55,7 @@ class Population:
 
 
 def as_population(X: Any, categorical: Any = None) -> Population:
-    if not is_frame(X) and compat.is_array_api_obj(X):
+    if not is_frame(X) and is_array(X):
         X = to_numpy(X)
     if categorical is None and _is_plain(X):
         Source(X, "X", None).require_rows(1)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 import pandas as pd
 
@@ -12,7 +11,7 @@ from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.mixed import is_frame
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import to_kind_of
+from gpuclust.ops.transfer import is_array, is_cudf, to_kind_of
 from gpuclust.sampling.balance import balance_report
 from gpuclust.sampling.blockwise import draw_from_blocks
 from gpuclust.sampling.cube import check_landing, draw_balanced
@@ -118,7 +117,7 @@ def sample_rows(
             indices = draw_random(rows, n, rng)
         weights = 1 / chances[indices]
     balance = balance_report(population, indices, weights, rows, population.level_totals())
-    if compat.is_array_api_obj(X):
+    if is_array(X) or is_cudf(X):
         indices, weights = to_kind_of(X, indices), to_kind_of(X, weights)
         chances = None if chances is None else to_kind_of(X, chances)
     return Sample(indices, weights, chances, balance)

@@ -15,6 +15,7 @@ from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.metrics.silhouette import silhouette_widths
 from gpuclust.metrics.spaces import KEPT_CELLS, GivenSpace, PointSpace, Space, open_space
 from gpuclust.ops.choice import back_end
+from gpuclust.ops.job import Job
 from gpuclust.ops.records import Array, Points
 from gpuclust.selection.candidates import core
 
@@ -114,8 +115,9 @@ def _open_mixed(
         numbers = numbers - numbers.min(axis=0)  # exact zeros for a constant column
         numbers = numbers - numbers.mean(axis=0)
         numbers = np.sqrt(weights) * (numbers / numbers.std(axis=0) if standardise else numbers)
-    work = n * n * (d + len(mismatches))
-    with back_end(np.empty(0), device, work=work, memory=32 * work / n) as ops:
+    columns = d + len(mismatches)
+    job = Job("silhouette", n, columns, 8, n * n * columns, 32 * n * columns, "hamming")
+    with back_end(np.empty(0), device, job) as ops:
 
         def part(name: str, values: np.ndarray, w: np.ndarray | None) -> PointSpace:
             metric = as_metric(name, values.shape[1], w=w)

@@ -17,7 +17,9 @@ from gpuclust.hierarchy.linkage import read_leaves
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.job import Job
 from gpuclust.ops.records import Array
+from gpuclust.ops.spatial import pays
 from gpuclust.progress import Advance
 from gpuclust.spectral.cut import Graph, Plan, graph_of
 from gpuclust.spectral.graphs import affinity_source, given_graph
@@ -76,9 +78,11 @@ def open_graph(
     on_device = _WORKING_COPIES * cells * 8
     require_memory(on_host + on_device, free_host_memory(), title, way_out, max_memory)
 
-    # A CPU skips most pairs of rows if they have few columns.
-    work = n * cells if metric and metric.width > 4 else 0
-    with back_end(given.kind, device, work=work, memory=on_device) as ops:
+    job = Job("spectral clustering", n, 1, 8)
+    if metric and isinstance(data, Source):
+        job = metric.job("spectral clustering", data, n * cells, on_device)
+        job = job._replace(suits_cpu=metric.width <= 4 and pays(n, metric.width))  # by its k-d tree
+    with back_end(given.kind, device, job) as ops:
         require_memory(on_device, ops.free_memory(), title, "Use SampledClustering.")
         if plan.affinity == "precomputed" and isinstance(data, Source):
             graph = Graph(given_graph(data), np.arange(n))

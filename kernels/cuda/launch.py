@@ -1,4 +1,4 @@
-"""Declare and launch CUDA kernels. The one module that imports `numba.cuda`.
+"""Declare and launch CUDA kernels. The one module that imports Numba's CUDA target.
 
 A kernel declares its parameter types, and a launch with any others is refused. So the
 signatures that the tests compile are all the signatures that can run.
@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,16 @@ __all__ = ["Kernel", "Parameter", "cuda", "device_function", "kernel", "launch"]
 
 Function = Callable[..., Any]
 
-# numba-cuda replaces this module as it loads, so a type checker would see the wrong one.
-cuda: Any = import_module("numba.cuda")
+# numba-cuda, which takes the place of `numba.cuda`, or else its successor.
+_MLIR = find_spec("numba_cuda") is None
+cuda: Any = import_module("numba_cuda_mlir.cuda" if _MLIR else "numba.cuda")
 
 _configuring = threading.Lock()
 
 
 def _load_array_support() -> None:
     """numba-cuda overloads `np.row_stack` when it first compiles, and NumPy 2.5 has none."""
-    if hasattr(np, "row_stack"):
+    if _MLIR or hasattr(np, "row_stack"):
         return
     vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
     try:
@@ -131,9 +133,19 @@ def launch(
     """Queue a kernel on the stream with the given handle, without waiting for it."""
     if any(isinstance(value, np.ndarray) for value in arguments):
         raise TypeError(f"a host array was passed to {kernel.source.__name__}")
-    bound = kernel.bind(arguments)
+    bound = [_Unordered(value) if value.ndim else value for value in kernel.bind(arguments)]
     with cuda.gpus[device]:
         _configure(dispatcher(kernel, variant), grid, block, _queue(device, stream))(*bound)
+
+
+class _Unordered:
+    """An array that names no stream, since Numba would wait for that one before each launch.
+
+    The kernel is queued on the stream that wrote the array, so it needs no other ordering.
+    """
+
+    def __init__(self, array: Any) -> None:
+        self.__cuda_array_interface__ = array.__cuda_array_interface__ | {"stream": None}
 
 
 @lru_cache(maxsize=64)

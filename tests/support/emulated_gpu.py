@@ -103,6 +103,9 @@ class EmulatedGpu:
     def free_memory(self) -> int:
         return self.free_bytes
 
+    def peak_rate(self, itemsize: int) -> float:
+        return 1e13
+
     def describe(self) -> str:
         return "the emulator, not a GPU"
 
@@ -127,6 +130,7 @@ def emulated_gpu() -> Iterator[EmulatedGpu]:
         mock.patch.object(gpu_module, "count_gpus", return_value=1),
         mock.patch.object(gpu_module, "open_gpu", open_gpu),
         mock.patch.object(gpu_module, "gpu_index_of", _gpu_index_of),
+        mock.patch("gpuclust.ops.trust.trusts", return_value=True),  # tried on the driver
     ):
         yield gpu
 
