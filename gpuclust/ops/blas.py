@@ -8,8 +8,14 @@ from functools import cache
 import scipy.linalg  # noqa: F401  # SciPy has a BLAS of its own, which must be loaded to be found
 from threadpoolctl import ThreadpoolController
 
-_thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small M step
-_lock, _limit, _holders = threading.Lock(), ExitStack(), 0
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
+
+
+@cache  # finding them takes longer than a small M step
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -18,7 +24,8 @@ def one_blas_thread() -> Iterator[None]:
     global _holders
     with _lock:
         if not _holders:
-            _limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            _limit.callback(_pools().limit(limits=1).restore_original_limits)
+            _let_other_threads_set_limits()
         _holders += 1
     try:
         yield
@@ -27,3 +34,10 @@ def one_blas_thread() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limit.close()
+                _let_other_threads_set_limits()
+
+
+def _let_other_threads_set_limits() -> None:
+    """Once a thread has set a limit, threadpoolctl 3.8 ignores all others until it leaves one."""
+    with _pools().limit():
+        pass

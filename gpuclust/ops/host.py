@@ -1,5 +1,6 @@
 """The host's memory and cores."""
 
+import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,8 @@ from gpuclust.kernels.cpu.threads import thread_count
 __all__ = ["free_host_memory", "thread_count"]
 
 _CGROUP = Path("/sys/fs/cgroup")
+_MEMBERSHIPS = Path("/proc/self/cgroup")
+_NO_LIMIT = 2**62  # version 1 says so with a number near 2^63
 
 
 def free_host_memory() -> float:
@@ -20,10 +23,33 @@ def free_host_memory() -> float:
         import resource
 
         used = cache(lambda: psutil.Process().memory_info())  # which is slow, and seldom needed
-        with suppress(OSError, ValueError):  # no control group, or "max"
-            # The pages of a memory map can be dropped, so they do not count.
-            rooms.append(int((_CGROUP / "memory.max").read_text()) - used().rss + used().shared)
+        for path in _limit_files(_CGROUP, _MEMBERSHIPS):
+            with suppress(OSError, ValueError):  # "max" is no limit
+                if (limit := int(path.read_text())) < _NO_LIMIT:
+                    # The pages of a memory map can be dropped, so they do not count.
+                    rooms.append(limit - used().rss + used().shared)
         for kind, taken in ((resource.RLIMIT_DATA, "data"), (resource.RLIMIT_AS, "vms")):
             if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
                 rooms.append(limit - getattr(used(), taken))
     return float(max(0, min(rooms)))
+
+
+@cache
+def _limit_files(mount: Path, memberships: Path) -> list[Path]:
+    """Those of this process's control group and of each above it, in versions 1 and 2.
+
+    A container may have its own group mounted as the root, and those above it hidden.
+    """
+    groups = {}
+    with suppress(OSError):
+        for line in memberships.read_text(errors="surrogateescape").splitlines():
+            _, controllers, group = line.split(":", 2)
+            groups[controllers] = group.lstrip("/")
+
+    def lineage(controller: str) -> list[Path]:
+        own = Path(groups.get(controller, ""))
+        return [mount / controller / group for group in (own, *own.parents)]
+
+    files = [folder / "memory.limit_in_bytes" for folder in lineage("memory")]
+    files += [folder / name for folder in lineage("") for name in ("memory.max", "memory.high")]
+    return [path for path in files if os.path.exists(path)]

@@ -1,12 +1,12 @@
 """How CPU kernels are compiled, and the shared formulas wrapped for them."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from numba import njit
 
 from gpuclust.kernels import formulas
+from gpuclust.kernels.cache import enable_caching
 
 # Of the fastmath flags only `contract` (fused multiply-add), so infinities keep their meaning.
 # Kernels allocate nothing, and without `_nrt` threads would contend for reference counts.
@@ -16,8 +16,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_n
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
     compiled = njit(**_OPTIONS)(function)  # type: ignore[call-overload]
-    with suppress(RuntimeError):  # a read-only install, and no home folder either
-        compiled.enable_caching()
+    enable_caching(compiled)
     return compiled
 
 
