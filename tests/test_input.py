@@ -6,8 +6,18 @@ import pytest
 import scipy.sparse
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import pairwise_distances as inexact_distances
+from sklearn.neighbors import kneighbors_graph
 
-from gpuclust import linkage, pairwise_distances
+from gpuclust import (
+    AgglomerativeClustering,
+    DivisiveClustering,
+    KMedoids,
+    SpectralClustering,
+    linkage,
+    pairwise_distances,
+    select_k,
+)
+from gpuclust.metrics import cophenetic_correlation, silhouette_score
 from tests.hard_inputs import blobs
 
 X = np.random.default_rng(0).integers(0, 200, (30, 4)).astype(float)
@@ -134,6 +144,45 @@ def test_rounding_in_a_distance_matrix_is_tolerated():
         tree = linkage(matrix, "average", "precomputed")
         np.testing.assert_allclose(tree, linkage(rows, "average", metric), atol=1e-12)
         assert tree.min() >= 0
+
+
+GIVEN_DISTANCES = {
+    "linkage": lambda D, metric: linkage(D, "average", metric),
+    "agglomerative": lambda D, metric: (
+        AgglomerativeClustering(3, linkage="average", metric=metric).fit(D).labels_
+    ),
+    "divisive": lambda D, metric: DivisiveClustering(3, metric=metric).fit(D).labels_,
+    "medoids": lambda D, metric: KMedoids(3, metric=metric, init="build").fit(D).predict(D),
+    "spectral": lambda D, metric: (
+        SpectralClustering(3, metric=metric, random_state=0).fit(D).labels_
+    ),
+    "silhouette": lambda D, metric: silhouette_score(D, np.arange(30) % 3, metric=metric),
+    "cophenetic": lambda D, metric: cophenetic_correlation(linkage(X), D, metric=metric),
+    "select_k": lambda D, metric: select_k(KMedoids(metric=metric, init="build"), D, [2, 3]).best_k,
+}
+
+
+@pytest.mark.parametrize("call", GIVEN_DISTANCES.values(), ids=GIVEN_DISTANCES)
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_roots_of_rounding_errors_count_as_zero(call, dtype):
+    rounded = np.sqrt((1 - np.corrcoef(X.astype(dtype), dtype=dtype)) / 2)
+    assert rounded.diagonal().max() > 5e-9
+    clean = squareform(squareform(rounded, checks=False))
+    np.testing.assert_allclose(call(rounded, "precomputed"), call(clean, "precomputed"), atol=1e-4)
+
+
+@pytest.mark.parametrize("call", GIVEN_DISTANCES.values(), ids=GIVEN_DISTANCES)
+def test_a_function_may_round_below_zero(call):
+    rows = np.vstack([X[:29], X[0]]).astype(np.float32)
+    found = call(rows, lambda a, b: np.abs(a - b).sum() or np.float32(-1.2e-7))
+    np.testing.assert_allclose(found, call(rows.astype(float), "manhattan"))
+
+
+@pytest.mark.parametrize("call", GIVEN_DISTANCES.values(), ids=GIVEN_DISTANCES)
+def test_nobody_is_told_to_fill_a_graph_with_zeros(call):
+    with pytest.raises(TypeError, match="an absent pair is not at distance 0") as refusal:
+        call(kneighbors_graph(X, 5, mode="distance"), "precomputed")
+    assert "toarray" not in str(refusal.value)
 
 
 def test_distances_passed_as_observations_bring_a_warning(backend):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 
-def as_merges(Z: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The two children and the height of each merge."""
+def as_merges(Z: Any, infinite: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The two children and the height of each merge, which is finite by default."""
     tree = np.asarray(Z, dtype=np.float64)
     if tree.ndim != 2 or tree.shape[1] != 4 or not len(tree):
         raise ValueError(f"Z must be a linkage matrix of shape (n - 1, 4), not {tree.shape}")
@@ -15,7 +15,7 @@ def as_merges(Z: Any) -> tuple[np.ndarray, np.ndarray]:
     if not exists.all():
         row = np.argmin(exists.all(axis=1))
         raise ValueError(f"row {row} of Z must name each cluster after it was formed")
-    if not (sound := np.isfinite(heights) & (heights >= 0)).all():
+    if not (sound := (infinite | np.isfinite(heights)) & (heights >= 0)).all():
         raise ValueError(f"row {np.argmin(sound)} of Z has the height {heights[np.argmin(sound)]}")
     children = pairs.astype(np.intp)
     if (uses := np.bincount(children.ravel())).max() > 1:

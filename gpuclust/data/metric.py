@@ -263,6 +263,9 @@ def _unit_rows(name: str, table: Array, weights: Array, source: Source, ops: Ops
     row = first_true(peaks[:, 0] == 0, ops)
     if row >= 0:
         fault = "all zero" if name == "cosine" else "constant"
-        raise ValueError(f"row {row} of {source.name} is {fault}, so it has no {name} distance")
+        raise ValueError(
+            f"row {row} of {source.name} is {fault}, so it has no {name} distance; leave out such "
+            "rows, or use the euclidean metric"
+        )
     table = table / peaks
     return ops.upload(table / xp.sqrt(xp.sum(table * table, axis=1, keepdims=True)))

@@ -18,7 +18,7 @@ from gpuclust.ops.transfer import is_array, to_numpy
 
 _STRIPE = 512  # objects that are compared with all later ones at a time
 _BLOCK_CELLS = 1 << 22
-_ROUNDING = 1e-12  # how far below zero a function such as 1 - cos may come out
+ROUNDING = 16 * 2.0**-23  # how far from zero 1 - cos and the like may come out in float32
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class Objects:
         if len(self) < least:
             raise ValueError(f"{self.name} has {len(self)} object(s), but needs at least {least}")
 
-    def to(self, others: "Objects") -> np.ndarray:
-        """The distance from each of these objects to each of the others."""
+    def to(self, others: "Objects", infinite: bool = False) -> np.ndarray:
+        """The distance from each of these objects to each of the others, finite by default."""
         what = f"A matrix of {len(self):,} x {len(others):,} distances"
         if len(self) * len(others) > _BLOCK_CELLS:
             require_memory(8 * len(self) * len(others), free_host_memory(), what, "Pass fewer.")
@@ -68,7 +68,7 @@ class Objects:
             return _edit_distances(self.items, others.items)
         block = np.empty((len(self), len(others)))
         for row, item in zip(block, self.items, strict=True):
-            row[:] = [0 if item is other else self._call(item, other) for other in others.items]
+            row[:] = [self._call(item, other, infinite) for other in others.items]
         return block
 
     def nearest(self, others: "Objects") -> Neighbours:
@@ -80,20 +80,20 @@ class Objects:
             values.append(block.min(axis=1))
         return Neighbours(np.concatenate(indices), np.concatenate(values))
 
-    def later(self) -> Iterable[np.ndarray]:
+    def later(self, infinite: bool = False) -> Iterable[np.ndarray]:
         """For each object but the last, its distances to the objects after it."""
         n, step = len(self), 1 if callable(self.metric) else _STRIPE
         for start in range(0, n - 1, step):
             rows = range(start, min(start + step, n - 1))
-            block = self.take(rows).to(self.take(range(start + 1, n)))
+            block = self.take(rows).to(self.take(range(start + 1, n)), infinite)
             yield from (block[i, i:] for i in range(len(rows)))
 
     def condensed(self, max_memory: float | None = None) -> Source:
-        """All distances, in SciPy's condensed form."""
+        """All distances, in SciPy's condensed form. They may be infinite, as `linkage` allows."""
         cells, at = len(self) * (len(self) - 1) // 2, 0
         self._require_room(cells, max_memory)
         values = np.empty(cells)
-        for row in self.later():
+        for row in self.later(infinite=True):
             values[at : at + len(row)] = row
             at += len(row)
         return Source(values, self.name, None)
@@ -113,11 +113,13 @@ class Objects:
         what = f"The distance matrix of {len(self):,} objects"
         require_memory(8 * cells, free_host_memory(), what, way_out, max_memory)
 
-    def _call(self, a: Any, b: Any) -> float:
+    def _call(self, a: Any, b: Any, infinite: bool) -> float:
         assert callable(self.metric)
+        if a is b:
+            return 0.0
         value = self.metric(a, b, **self.params)
         try:
-            if -_ROUNDING <= value < math.inf:
+            if value >= -ROUNDING and (infinite or value < math.inf):
                 return max(float(value), 0.0)
         except (TypeError, ValueError):
             pass

@@ -2,15 +2,28 @@
 
 import math
 import warnings
+from typing import Any
 
 import numpy as np
 
-from gpuclust.data.arrays import Source, first_true
+from gpuclust.data.arrays import Source, as_source, first_true
 from gpuclust.data.metric import Metric
+from gpuclust.data.objects import ROUNDING
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array
 
 _STRIPE = 256  # rows of a square matrix compared with their mirror image at a time
+
+
+def as_distances(data: Any, name: str) -> Source:
+    if hasattr(type(data), "nnz"):  # SciPy's or CuPy's
+        raise TypeError(
+            f"{name} is a sparse graph, but this needs the distance of every pair, and an absent "
+            "pair is not at distance 0. Pass the rows themselves, with their metric. Or give "
+            "linkage a full matrix with np.inf for the absent pairs; or turn the distances into "
+            'similarities, for SpectralClustering(affinity="precomputed")'
+        )
+    return as_source(data, name)
 
 
 def count_objects(source: Source) -> int:
@@ -24,7 +37,7 @@ def count_objects(source: Source) -> int:
                 "n(n - 1) / 2 for any n above 1; use reshape(-1, 1) for one column of observations"
             )
         return n
-    source.require_rows(2)
+    source.require_rows(1)
     if source.shape[0] != source.shape[1]:
         raise ValueError(
             f'with metric="precomputed", {source.name} must be square, not of shape {source.shape}'
@@ -32,10 +45,18 @@ def count_objects(source: Source) -> int:
     return source.shape[0]
 
 
-def check_distances(source: Source, values: Array, ops: Ops) -> float:
-    """Refuse what is no distance matrix, naming the cell. Return the largest distance."""
-    peak = source.largest_magnitude(values, ops)
-    fault = _fault(values, peak, ops)
+def check_distances(source: Source, values: Array, ops: Ops, infinite: bool = False) -> float:
+    """Refuse what is no distance matrix, naming the cell. Return the largest distance.
+
+    That can be infinity only if `infinite` allows it.
+    """
+    xp = ops.xp
+    peak = finite_peak = max(float(ops.download(xp.max(values))[0]), 0.0)
+    if not math.isfinite(peak):
+        rest = xp.where(values == math.inf, xp.zeros_like(values), values) if infinite else values
+        finite_peak = source.largest_magnitude(rest, ops)
+    with np.errstate(invalid="ignore"):  # two infinities have no difference
+        fault = _fault(values, finite_peak, ops)
     if fault:
         raise ValueError(f"{source.name} must hold distances, but {fault}")
     return peak
@@ -56,8 +77,12 @@ def warn_if_distances(source: Source, metric: Metric, ops: Ops, stacklevel: int 
 
 
 def rounding_noise(values: Array, peak: float, ops: Ops) -> float:
-    """What `1 - corrcoef` and matrix products leave behind. A huge sentinel does not raise it."""
-    return min(16 * float(ops.xp.finfo(values.dtype).eps) * max(peak, 1), 0.01 * min(peak, 1))
+    """What `1 - corrcoef` and matrix products leave behind. A huge sentinel does not raise it.
+
+    Distances are often roots of such results, or were computed in float32 whatever their type.
+    """
+    root = 4 * math.sqrt(ops.xp.finfo(values.dtype).eps)
+    return min(max(root, ROUNDING) * max(peak, 1), 0.01 * min(peak, 1))
 
 
 def _fault(values: Array, peak: float, ops: Ops) -> str | None:
@@ -83,7 +108,7 @@ def _fault(values: Array, peak: float, ops: Ops) -> str | None:
     def uneven(start: int) -> Array:
         stop = min(start + _STRIPE, n)
         upper, lower = values[start:stop, start:], values[start:, start:stop].T
-        return xp.abs(upper - lower) > math.sqrt(eps) * upper + noise
+        return xp.abs(upper - lower) > math.sqrt(eps) * xp.minimum(upper, lower) + noise
 
     starts = range(0, n, _STRIPE)
     stripe = first_true(xp.stack([xp.any(uneven(start)) for start in starts]), ops)

@@ -85,15 +85,18 @@ class AgglomerativeClustering(Clusterer):
             source, metric = condense_objects(objects, self.linkage, self.max_memory), None
         else:
             source, metric = read_leaves(X, "X", self.metric, self.metric_params)
-            source.require_rows(2)
+            source.require_rows(1)
             check_cut(source.shape[0], *cut)
 
-        tree, self.device_ = build_hierarchy(
+        tree, device = build_hierarchy(
             source, self.linkage, metric, self.max_memory, self.device, self.verbose
         )
-        labels = cut_tree(tree, self.n_clusters, self.distance_threshold)
+        labels = np.zeros(1, np.intp)  # of a single row
+        if len(tree):
+            labels = cut_tree(tree, self.n_clusters, self.distance_threshold)
         if not is_object_metric(self.metric):
             validate_data(self, X if source.columns else source.array, skip_check_array=True)
+        self.device_ = device
         self.linkage_matrix_ = tree
         self.children_ = tree[:, :2].astype(np.intp)
         self.distances_ = tree[:, 2].copy()
@@ -106,7 +109,8 @@ class AgglomerativeClustering(Clusterer):
     def _cut(self, k: int) -> None:
         """Become the model for k clusters, without building the tree again. For `select_k`."""
         self.n_clusters, self.distance_threshold, self.n_clusters_ = k, None, k
-        self.labels_ = to_kind_of(self.labels_, cut_tree(self.linkage_matrix_, k))
+        if len(self.linkage_matrix_):
+            self.labels_ = to_kind_of(self.labels_, cut_tree(self.linkage_matrix_, k))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gpuclust.hierarchy.tree import cut_tree
+from gpuclust.hierarchy.tree import labels_after
 from gpuclust.ops.divisive.contract import Level
 from gpuclust.ops.forest import linkage_matrix
 from gpuclust.progress import Advance
@@ -77,7 +77,8 @@ class _Gaps:
         tree = linkage_matrix(order[gaps - 1], order[gaps], self.heights[gaps])
         above = (self.heights > 0) & (self.heights >= (goal.height or 0))
         count = min(int(above.sum()), (goal.n_clusters or n) - 1)
-        labels, top = cut_tree(tree, count + 1), gaps[::-1][:count].tolist()
+        labels = labels_after(tree[:, :2].astype(np.intp), n - 1 - count)
+        top = gaps[::-1][:count].tolist()
         splits = {(start, stop): i for i, (start, stop) in enumerate(self.ranges[top].tolist())}
         children = [
             (splits.get((start, gap), -1), splits.get((gap, stop), -1))

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self
 
 import array_api_compat as compat
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -29,7 +30,7 @@ from gpuclust.hierarchy.diana import diana_of
 from gpuclust.hierarchy.division import Decisions, Goal, divide
 from gpuclust.hierarchy.linkage import read_leaves
 from gpuclust.hierarchy.monothetic import questioner_of
-from gpuclust.hierarchy.tree import check_cut, cut_tree
+from gpuclust.hierarchy.tree import check_cut, labels_after, tie_at, warn_if_tied
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import is_array, kind_of, to_kind_of
 from gpuclust.progress import progress_bar
@@ -129,7 +130,7 @@ class DivisiveClustering(Clusterer):
         if not (isinstance(self.method, str) and self.method in methods):
             raise ValueError(f"method must be one of {', '.join(methods)}; got {self.method!r}")
         source, reader, opening = methods[self.method](X)
-        source.require_rows(2)
+        source.require_rows(1)
         n = source.shape[0]
         check_cut(n, self.n_clusters, self.distance_threshold, "distance_threshold")
         goal = Goal(self.n_clusters, self.distance_threshold, bool(self.compute_full_tree))
@@ -149,6 +150,7 @@ class DivisiveClustering(Clusterer):
                 ConvergenceWarning,
                 stacklevel=2,
             )
+        self._warn_if_tied()
         return self
 
     @available_if(lambda model: model.method != "diana")
@@ -170,9 +172,19 @@ class DivisiveClustering(Clusterer):
 
     def _cut(self, k: int) -> None:
         """Become the model for fewer clusters, without splitting again. For `select_k`."""
-        labels = cut_tree(self.linkage_matrix_, min(k, self.n_clusters_))
+        children = self.linkage_matrix_[:, :2].astype(np.intp)
+        labels = labels_after(children, len(children) + 1 - min(k, self.n_clusters_))
         self.n_clusters, self.distance_threshold = k, None
         self._keep(self._decisions.down_to(labels), to_kind_of(self.labels_, labels))
+        self._warn_if_tied()
+
+    def _warn_if_tied(self) -> None:
+        """Splits that each divide a part of the one before have no other order, and are no tie."""
+        tree = self.linkage_matrix_
+        later = np.array(tie_at(tree[:, 2], self.n_clusters_), np.intp)[1:]
+        nested = (tree[later, :2] == len(tree) + later[:, None]).any(axis=1)
+        if not nested.all():
+            warn_if_tied(tree[:, 2], self.n_clusters_)
 
     def _keep(self, decisions: Decisions, labels: Array) -> None:
         self._decisions, self.labels_ = decisions, labels
@@ -184,7 +196,6 @@ class DivisiveClustering(Clusterer):
     def _diana(self, X: Any) -> _Input:
         if is_object_metric(self.metric):
             objects = read_objects(X, "X", self.metric, self.metric_params)
-            objects.require_rows(2)
             check_cut(len(objects), self.n_clusters, self.distance_threshold, "distance_threshold")
             source, metric = objects.square(self.max_memory), None
         else:

@@ -1,5 +1,6 @@
 """Exact agglomerative hierarchies."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +18,13 @@ from gpuclust.data.metric import (
     refuse_reordered_weights,
 )
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
-from gpuclust.data.precomputed import check_distances, count_objects, warn_if_distances
+from gpuclust.data.precomputed import (
+    as_distances,
+    check_distances,
+    count_objects,
+    warn_if_distances,
+)
+from gpuclust.hierarchy.never import tree_with_infinities
 from gpuclust.hierarchy.routes import tree_of_distances, tree_of_points
 from gpuclust.metrics.distances import pairwise_distances
 from gpuclust.ops.choice import back_end
@@ -62,7 +69,7 @@ def linkage(
     y : array or data frame
         Observations of shape (n, d); a condensed vector of n (n - 1) / 2 distances; or, with
         `metric="precomputed"`, a square distance matrix. With "levenshtein" or a callable metric,
-        n objects.
+        n objects. An infinite distance puts off the merge of its pair to an infinite height.
     method : {"single", "complete", "average", "weighted", "centroid", "median", "ward"}
         The last three need Euclidean distances.
     metric : str or callable
@@ -95,9 +102,12 @@ def linkage(
     params = {"p": p, "w": w, **kinds}
     if is_object_metric(metric):
         objects = read_objects(y, "y", metric, params)
+        objects.require_rows(2)
         source, chosen = condense_objects(objects, method, max_memory), None
     else:
         source, chosen = read_leaves(y, "y", metric, params)
+    if len(source.shape) == 2:
+        source.require_rows(2)
     if not optimal_ordering:
         return build_hierarchy(source, method, chosen, max_memory, device, verbose).tree
 
@@ -122,18 +132,26 @@ def linkage(
         )
     if distances.ndim == 2:
         distances = squareform(distances, checks=False)
-    return np.asarray(optimal_leaf_ordering(tree, distances))
+    heights = tree[:, 2].copy()
+    if np.isinf(distances).any():  # which SciPy refuses
+        far = n * distances.max(where=np.isfinite(distances), initial=1)
+        distances = np.minimum(distances, far)
+        tree[:, 2] = np.minimum(heights, far)
+    ordered = np.asarray(optimal_leaf_ordering(tree, np.maximum(distances, 0)))
+    ordered[:, 2] = heights
+    return ordered
 
 
 def read_leaves(data: Any, name: str, metric: str, params: Any) -> tuple[Source, Metric | None]:
     """Observations and their metric, or distances and None."""
     params = as_metric_params(params)
-    if not is_gower(metric) or getattr(data, "ndim", None) == 1:
-        source = as_source(data, name)
+    flat = getattr(data, "ndim", None) == 1
+    if not is_gower(metric) or flat:
+        source = (as_distances if flat or metric == "precomputed" else as_source)(data, name)
         if len(source.shape) == 1 or metric == "precomputed":
             refuse_metric_params(params)
             return source, None
-        source.require_rows(2)
+        source.require_rows(1)
         refuse_reordered_weights(params.get("w"), data)
         chosen, _ = learn_metric(metric, params, **{name: source.array})
         return source, chosen
@@ -143,9 +161,8 @@ def read_leaves(data: Any, name: str, metric: str, params: Any) -> tuple[Source,
 
 def condense_objects(objects: Objects, method_name: str, max_memory: float | None) -> Source:
     """The arguments are checked first, since a metric may take long over all pairs."""
-    objects.require_rows(2)
     _as_method(method_name, "a function" if callable(objects.metric) else "levenshtein")
-    return objects.condensed(max_memory)
+    return objects.condensed(max_memory) if len(objects) > 1 else objects.square()
 
 
 def build_hierarchy(
@@ -163,13 +180,7 @@ def build_hierarchy(
 
     if metric is None:
         with back_end(source.array, device, source.job("linkage of given distances")) as ops:
-            cells = ops.matrix_cells(n) + source.copied_cells(ops)
-            way_out = "Pass the observations themselves, which need no matrix."
-            require_memory(cells * source.itemsize, ops.free_memory(), title, way_out, max_memory)
-            distances = source.floats_on(ops)
-            peak = check_distances(source, distances, ops)
-            with progress_bar(title, n - 1, verbose) as advance:
-                tree = tree_of_distances(distances, n, peak, method, ops, advance)
+            tree = _tree_of_given(source, method, max_memory, ops, title, verbose)
         return Hierarchy(tree, ops.name)
 
     d = source.shape[1]
@@ -186,10 +197,31 @@ def build_hierarchy(
         most_cells = int(min(memory_budget(free - linear, max_memory) / itemsize, 2 * n * n))
         warn_if_distances(source, metric, ops, stacklevel=4)
         (points,) = prepare(metric, ops, source)
+        if n == 1:
+            return Hierarchy(np.empty((0, 4)), ops.name)
         with progress_bar(title, n - 1, verbose) as advance:
             if method == Method.SINGLE and metric.gower and metric.gower.has_blanks:
                 return Hierarchy(_single_linkage_with_blanks(points, ops, advance), ops.name)
             return Hierarchy(tree_of_points(points, method, most_cells, ops, advance), ops.name)
+
+
+def _tree_of_given(
+    source: Source, method: Method, max_memory: float | None, ops: Ops, title: str, verbose: bool
+) -> np.ndarray:
+    n = count_objects(source)
+    way_out = "Pass the observations themselves, which need no matrix."
+    cells = ops.matrix_cells(n) + source.copied_cells(ops)
+    require_memory(cells * source.itemsize, ops.free_memory(), title, way_out, max_memory)
+    distances = source.floats_on(ops)
+    peak = check_distances(source, distances, ops, infinite=True)
+    if n == 1:
+        return np.empty((0, 4))
+    with progress_bar(title, n - 1, verbose) as advance:
+        if peak < math.inf:
+            return tree_of_distances(distances, n, peak, method, ops, advance)
+        needed = 8 * ops.matrix_cells(n) + 9 * math.prod(source.shape)  # a float64 copy, and a mask
+        require_memory(needed, ops.free_memory(), title, way_out, max_memory)
+        return tree_with_infinities(distances, n, method, ops, advance)
 
 
 def _as_method(name: str, metric_name: str) -> Method:
@@ -216,7 +248,4 @@ def _single_linkage_with_blanks(points: Points, ops: Ops, advance: Advance) -> n
 
 
 def _count_leaves(source: Source, metric: Metric | None) -> int:
-    if metric is None:
-        return count_objects(source)
-    source.require_rows(2)
-    return source.shape[0]
+    return count_objects(source) if metric is None else source.shape[0]

@@ -7,6 +7,13 @@ import numpy as np
 
 from gpuclust.data.arguments import as_cluster_count
 from gpuclust.data.merges import as_merges
+from gpuclust.data.warning import warn_caller
+
+_TIE = 1e-12  # heights that differ by less than this share are equal but for rounding
+
+
+class TieWarning(UserWarning):
+    """A cut makes some merges of one height, and not others."""
 
 
 def cut_tree(Z: Any, n_clusters: int | None = None, height: float | None = None) -> np.ndarray:
@@ -18,7 +25,7 @@ def cut_tree(Z: Any, n_clusters: int | None = None, height: float | None = None)
         A linkage matrix.
     n_clusters : int
         Make the first n - n_clusters merges, which gives exactly that many clusters even where
-        heights tie or fall.
+        heights tie or fall. A cut between equal heights brings a warning.
     height : float
         Instead, stop before the first merge at or above this height.
 
@@ -32,20 +39,46 @@ def cut_tree(Z: Any, n_clusters: int | None = None, height: float | None = None)
     >>> cut_tree([[0, 1, 1.0, 2], [2, 3, 4.5, 3]], n_clusters=2)
     array([0, 0, 1])
     """
-    children, heights = as_merges(Z)
+    children, heights = as_merges(Z, infinite=True)
     n = len(heights) + 1
     check_cut(n, n_clusters, height, "height")
-    if n_clusters is not None:
-        count = n - int(n_clusters)
-    else:
-        count = int(np.argmax(np.append(heights >= height, True)))
+    if n_clusters is None:
+        return labels_after(children, int(np.argmax(np.append(heights >= height, True))))
+    warn_if_tied(heights, int(n_clusters))
+    return labels_after(children, n - int(n_clusters))
 
+
+def labels_after(children: np.ndarray, count: int) -> np.ndarray:
+    """The clusters that the first `count` merges leave."""
+    n = len(children) + 1
     roots = np.arange(n + count)
     roots[children[:count]] = np.arange(n, n + count)[:, None]
     for _ in range(count.bit_length()):  # each pass doubles the reach, so depth costs little
         roots = roots[roots]
     _, firsts, labels = np.unique(roots[:n], return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[labels]
+
+
+def tie_at(heights: np.ndarray, k: int) -> range:
+    """The run of equally high merges that a cut into k clusters divides, or an empty one."""
+    count = len(heights) + 1 - k
+    if not 0 < count < len(heights):
+        return range(0)
+    others = np.flatnonzero(~np.isclose(heights, heights[count], rtol=_TIE, atol=0))
+    start = others[others < count].max(initial=-1) + 1
+    stop = others[others > count].min(initial=len(heights))
+    return range(start, stop) if start < count else range(0)
+
+
+def warn_if_tied(heights: np.ndarray, k: int) -> None:
+    if tie := tie_at(heights, k):
+        n = len(heights) + 1
+        warn_caller(
+            f"the cut into {k:,} clusters falls inside a tie of {len(tie):,} merges at the height "
+            f"{heights[tie.start]:.6g}, so the order of the rows can change them; the nearest cuts "
+            f"outside it give {n - tie.stop:,} and {n - tie.start:,} clusters",
+            TieWarning,
+        )
 
 
 def check_cut(n: int, n_clusters: Any, height: Any, height_name: str) -> None:

@@ -6,11 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.data.arrays import Source, as_source, require_width
+from gpuclust.data.arrays import Source, require_width
 from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.memory import require_memory
 from gpuclust.data.metric import Metric, prepare
-from gpuclust.data.precomputed import check_distances, rounding_noise, warn_if_distances
+from gpuclust.data.precomputed import (
+    as_distances,
+    check_distances,
+    rounding_noise,
+    warn_if_distances,
+)
 from gpuclust.medoids.arguments import search_cells
 from gpuclust.medoids.dissimilarities import (
     Dissimilarities,
@@ -47,7 +52,7 @@ class Centres:
     def read(self, X: Any, owner: str) -> Source:
         if self.metric:
             return self.metric.read(X, "X", owner)
-        source = as_source(X, "X")
+        source = as_distances(X, "X")
         source.require_rows(1)
         require_width(source.shape[1], self.width, "X", owner)
         return source

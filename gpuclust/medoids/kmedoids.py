@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuclust.blocks.choice import as_indices, by_cluster, by_rows
 from gpuclust.data.arguments import as_generator, as_row_weights
-from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.arrays import Source
 from gpuclust.data.estimator import Clusterer, for_output
 from gpuclust.data.metric import Metric, is_gower, learn_metric, refuse_metric_params
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
-from gpuclust.data.precomputed import count_objects
+from gpuclust.data.precomputed import as_distances, count_objects
 from gpuclust.medoids.arguments import as_plan
 from gpuclust.medoids.fitting import fit_medoids
 from gpuclust.medoids.objects import fit_objects
@@ -191,8 +191,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
             metric, (source,) = learn_metric(self.metric, self.metric_params, counted, X=X)
             return source, metric
         refuse_metric_params(self.metric_params)
-        source = as_source(X, "X")
-        source.require_rows(2)
+        source = as_distances(X, "X")
+        source.require_rows(1)
         count_objects(source)
         return source, None
 

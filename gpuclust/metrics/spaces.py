@@ -9,11 +9,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from gpuclust.data.arrays import Source, as_source
-from gpuclust.data.metric import as_metric, learn_metric, prepare, refuse_metric_params
+from gpuclust.data.arrays import Source
+from gpuclust.data.metric import learn_metric, prepare, refuse_metric_params
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
-from gpuclust.data.precomputed import check_distances, count_objects, warn_if_distances
+from gpuclust.data.precomputed import (
+    as_distances,
+    check_distances,
+    count_objects,
+    warn_if_distances,
+)
 from gpuclust.data.scaling import safe_scale
+from gpuclust.metrics.sparse import SparseRows, read_sparse_rows
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array, Formula, Points
@@ -140,17 +146,13 @@ class ObjectSpace(Space):
 
 @dataclass
 class SparseSpace(Space):
-    """By scikit-learn's sparse products, which lose digits only for rows far from the origin."""
+    rows: SparseRows
 
-    rows: Any
-    metric: str
+    def take(self, rows: np.ndarray) -> SparseRows:
+        return self.rows.take(rows)
 
-    def between(self, left: np.ndarray, right: np.ndarray) -> Array:
-        from sklearn.metrics import pairwise_distances
-
-        block = pairwise_distances(self.rows[left], self.rows[right], metric=self.metric)
-        block[left[:, None] == right] = 0
-        return self.ops.upload(block)
+    def between(self, left: SparseRows, right: SparseRows) -> Array:
+        return self.ops.upload(left.to(right))
 
 
 @contextmanager
@@ -166,14 +168,14 @@ def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) 
                 yield ObjectSpace(ops, n, _HOST, 1, objects)
     elif metric == "precomputed":
         refuse_metric_params(params)
-        source = as_source(X, "X")
+        source = as_distances(X, "X")
         n = count_objects(source)
         with back_end(source.array, device, source.job("silhouette")) as ops:
             yield _given(source, n, ops)
     elif scipy.sparse.issparse(X):
-        rows, name = _sparse_rows(X, metric, params)
+        rows, unit = read_sparse_rows(X, metric, params)
         with back_end(_HOST, device) as ops:
-            yield SparseSpace(ops, rows.shape[0], _HOST, 1, rows, name)
+            yield SparseSpace(ops, X.shape[0], _HOST, unit, rows)
     else:
         chosen, (source,) = learn_metric(metric, params, X=X)
         n, d = source.shape
@@ -189,20 +191,3 @@ def _given(source: Source, n: int, ops: Ops) -> GivenSpace:
     values = source.floats_on(ops)
     scale = safe_scale(check_distances(source, values, ops))
     return GivenSpace(ops, n, source.array, 1 / scale, ops.xp.reshape(values, (-1,)))
-
-
-def _sparse_rows(X: Any, metric: Any, params: Any) -> tuple[Any, str]:
-    Source(X, "X", None).require_rows(1)
-    rows, name = scipy.sparse.csr_array(X, dtype=np.float64), as_metric(metric, X.shape[1]).name
-    weighted = any(value is not None for value in (params or {}).values())
-    if weighted or name not in ("euclidean", "cosine", "manhattan"):
-        raise ValueError(
-            "a sparse X takes the euclidean, cosine or manhattan metric, with no weights; "
-            "otherwise use X.toarray()"
-        )
-    lengths = abs(rows).sum(axis=1)
-    if not np.isfinite(lengths).all():
-        raise ValueError(f"X contains NaN or infinity in row {np.argmin(np.isfinite(lengths))}")
-    if name == "cosine" and not lengths.all():
-        raise ValueError(f"row {np.argmin(lengths)} of X is all zero, so it has no cosine distance")
-    return rows, name

@@ -1,7 +1,7 @@
 """One estimator, fitted for each number of clusters."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
@@ -16,6 +16,7 @@ from gpuclust.data.arguments import as_count
 from gpuclust.data.arrays import as_source, refuse_dask
 from gpuclust.data.objects import is_object_metric
 from gpuclust.data.rows import take_rows
+from gpuclust.hierarchy.tree import TieWarning
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.progress import Advance
@@ -62,15 +63,17 @@ class Grid:
         """A hierarchy is built once, and cut for each k."""
         fitted = []
         if self.is_tree:
-            tree, warned = _fit(clone(self.estimator).set_params(**self.params[-1]), X)
+            tree = clone(self.estimator).set_params(**self.params[-1])
+            warned = _warnings_of(tree.fit, X)
         for k, params in zip(self.ks, self.params, strict=True):
             model = clone(self.estimator).set_params(**params)
             if self.is_tree:
                 vars(model).update(vars(tree))
-                model._cut(k)
-                own = warned if model.n_clusters_ < k else _not_about_k(warned)
+                tied = _warnings_of(model._cut, k)
+                moot = (TieWarning,) if model.n_clusters_ < k else (TieWarning, ConvergenceWarning)
+                own = [warning for warning in warned if warning.category not in moot] + tied
             else:
-                model, own = _fit(model, X)
+                own = _warnings_of(model.fit, X)
             labels = model.labels_ if hasattr(model, "labels_") else model.predict(X)
             fitted.append(Candidate(k, params, model, to_numpy(labels), own))
             advance(1)
@@ -159,15 +162,12 @@ def _take(X: Any, rows: np.ndarray) -> Any:
     return X[rows] if hasattr(X, "to_frame") else take_rows(X, rows)
 
 
-def _fit(model: Any, X: Any) -> tuple[Any, list[warnings.WarningMessage]]:
+def _warnings_of(function: Callable[[Any], Any], argument: Any) -> list[warnings.WarningMessage]:
     """Warnings are held back: those about a losing candidate belong in the table."""
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", UserWarning)
-        return model.fit(X), warned
-
-
-def _not_about_k(warned: list[warnings.WarningMessage]) -> list[warnings.WarningMessage]:
-    return [warning for warning in warned if warning.category is not ConvergenceWarning]
+        function(argument)
+    return warned
 
 
 def _covariance_params(names: Any, own: dict[str, Any], prefix: str) -> list[dict[str, Any]]:

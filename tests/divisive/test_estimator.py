@@ -49,6 +49,7 @@ def test_results_are_of_the_inputs_kind_and_pickle_as_numpy(backend, method):
 
 @each_method
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.filterwarnings("ignore:the cut into")  # the rows are on a lattice
 def test_every_way_to_cut_agrees(method, seed):
     X = np.round(blobs(90, 2, seed))  # equal rows, and tied heights
     whole = divisive(30, method).fit(X)
@@ -125,7 +126,7 @@ def test_frames_are_matched_by_name(method):
     ("X", "arguments", "error", "message"),
     [
         (blobs(3), {"n_clusters": 4}, ValueError, "only 3 rows"),
-        (blobs(1), {"n_clusters": 1}, ValueError, "minimum of 2"),
+        (blobs(1), {}, ValueError, "only 1 rows"),
         (blobs(9), {"distance_threshold": 1}, ValueError, "exactly one of"),
         (blobs(9), {"method": "mona"}, ValueError, "method must be one of diana"),
         (blobs(9), {"max_memory": 10}, MemoryError, "max_memory is 10 bytes"),

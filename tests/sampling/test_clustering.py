@@ -90,6 +90,7 @@ def test_data_far_from_the_origin(X):
     assert_array_equal(model.predict(X), model.labels_)
 
 
+@pytest.mark.filterwarnings("ignore:the cut into")  # equal rows are split on purpose
 def test_sampled_rows_keep_their_labels_and_a_small_table_is_used_whole():
     X = np.repeat([[0.0], [1.0]], 3, axis=0)
     model = SampledClustering(AgglomerativeClustering(4), 100).fit(X)

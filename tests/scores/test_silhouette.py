@@ -87,6 +87,32 @@ def test_sparse_rows(metric):
     assert_allclose(found, silhouettes(cdist(rows, rows, metric), LABELS), atol=1e-7)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock"])
+@pytest.mark.parametrize("timed", [180, 60])
+@pytest.mark.parametrize("unit", [1, 2.0**-600, 2.0**600])
+def test_sparse_rows_with_unix_times_and_wide_indices(metric, timed, unit):
+    times = np.where(np.arange(180) < timed, 1.7e9 + X[:, 0], 0)
+    rows = unit * np.column_stack([times, np.where(X > 0, X, 0), np.eye(9)[np.arange(180) % 9]])
+    sparse = scipy.sparse.csr_array(rows)
+    sparse.indices, sparse.indptr = sparse.indices.astype("i8"), sparse.indptr.astype("i8")
+    units = rows / unit
+    if metric == "cosine":
+        units /= np.linalg.norm(units, axis=1, keepdims=True)
+    expected = silhouettes(cdist(units, units, metric.replace("cosine", "sqeuclidean")), LABELS)
+    assert_allclose(silhouette_samples(sparse, LABELS, metric=metric), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.csr_array])
+def test_the_way_out_for_empty_documents_works(kind):
+    documents = kind(np.array([[1, 0], [2, 0], [0, 0], [0, 3], [0, 1]]))
+    labels = np.array([0, 0, 0, 1, 1])
+    with pytest.raises(ValueError, match=r"rows np.unique\(X.nonzero\(\)\[0\]\) and their"):
+        silhouette_score(documents, labels, metric="cosine")
+    kept = np.unique(documents.nonzero()[0])
+    assert silhouette_score(documents[kept], labels[kept], metric="cosine") == 1
+    assert -1 < silhouette_score(documents, labels) < 1
+
+
 def test_values_of_r(data_dir):
     """cluster 2.1.4: pam(ruspini, 4), and silhouette(rep(1:3, 6), daisy(flower, asymm = 3))."""
     ruspini = pd.read_csv(data_dir / "classic" / "ruspini.csv")
@@ -185,7 +211,7 @@ def test_distances_as_observations_warn():
         ([[1], [np.nan], [2]], [0, 0, 1], {}, "NaN at row 1"),
         ([[1, 1], [0, 0], [2, 1]], [0, 0, 1], {"metric": "cosine"}, "row 1 of X is all zero"),
         (scipy.sparse.eye(3, k=1), [0, 0, 1], {"metric": "cosine"}, "row 2 of X is all zero"),
-        (scipy.sparse.eye(3) * np.nan, [0, 0, 1], {}, "NaN or infinity in row 0"),
+        (scipy.sparse.eye(3) * np.nan, [0, 0, 1], {}, "NaN at row 0, column 0"),
         (scipy.sparse.eye(3), [0, 0, 1], {"metric": "hamming"}, "toarray"),
     ],
 )
