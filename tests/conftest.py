@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cache import CHECKOUT, isolate_numba_cache
-from tests.support.requirements import missing_toolchain, skip_unless_ci
+from tests.support.requirements import has_gpu, missing_driver, missing_toolchain, skip_unless_ci
 
 # This comes before Numba is imported, which is why gpuclust is imported only inside functions.
 isolate_numba_cache()
@@ -29,21 +29,36 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "gpu: needs an NVIDIA GPU")
+    config.addinivalue_line("markers", "gpu: runs on an NVIDIA GPU, or else on the stand-in driver")
+    config.addinivalue_line("markers", "driver: runs on the stand-in driver")
     config.addinivalue_line("markers", "toolchain: needs gcc and the test-cuda extra, but no GPU")
+    if not has_gpu() and not missing_driver():
+        from tests.support.driver import stand_in
+
+        stand_in()  # before CuPy or Numba looks for a driver
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "emulated" in getattr(item, "fixturenames", ()):
+        fixtures = getattr(item, "fixturenames", ())
+        if "emulated" in fixtures:
             item.add_marker(pytest.mark.toolchain)
+        if "cuda" in fixtures:
+            item.add_marker(pytest.mark.gpu)
+        if "driver" in fixtures or (item.get_closest_marker("gpu") and not has_gpu()):
+            item.add_marker(pytest.mark.driver)
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("toolchain") and (reason := missing_toolchain()):
         skip_unless_ci(reason)
-    if item.get_closest_marker("gpu") and (reason := missing_gpu()):
+    if item.get_closest_marker("driver"):
+        if has_gpu():
+            pytest.skip("the stand-in driver cannot share a process with NVIDIA's")
+        if reason := missing_driver():
+            skip_unless_ci(reason)
+    elif item.get_closest_marker("gpu") and (reason := missing_gpu()):
         pytest.skip(reason)
 
 
@@ -80,6 +95,24 @@ def emulated():
 
     with backends.emulated() as route:
         yield route
+
+
+@pytest.fixture
+def cuda(request):
+    """The route through the real CuPy alone, on a GPU or else on the stand-in driver."""
+    from tests.support import backends
+
+    with backends.cuda(request.config.getoption("--side-stream")) as route:
+        yield route
+
+
+@pytest.fixture
+def driver():
+    """The stand-in driver, with its traces and its settable cards."""
+    from tests.support import backends
+
+    with backends.plugged_in() as stand_in:
+        yield stand_in
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,6 @@ signatures that the tests compile are all the signatures that can run.
 import re
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
@@ -15,6 +14,8 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+
+from gpuclust.kernels.cache import enable_caching
 
 __all__ = ["Kernel", "Parameter", "cuda", "device_function", "kernel", "launch"]
 
@@ -115,8 +116,7 @@ def device_function(function: Function) -> Function:
 def dispatcher(kernel: Kernel, variant: int | None) -> Any:
     """Numba's lazy dispatcher for one variant."""
     compiled = cuda.jit(kernel.function(variant))
-    with suppress(RuntimeError):  # a read-only install, and no home folder either
-        compiled.enable_caching()
+    enable_caching(compiled)
     return compiled
 
 

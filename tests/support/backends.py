@@ -10,7 +10,8 @@ from unittest import mock
 import numpy as np
 
 from gpuclust.ops import gpu as gpu_module
-from tests.support.requirements import skip_unless_ci
+from tests.support.driver import Driver, stand_in
+from tests.support.requirements import has_gpu, skip_unless_ci
 
 
 @dataclass(frozen=True)
@@ -53,19 +54,24 @@ def emulated() -> Iterator[Backend]:
 
 @contextmanager
 def cuda(side_stream: bool) -> Iterator[Backend]:
-    """CuPy arrays on a real GPU, on the default stream or on one that does not wait for it."""
-    gpu = gpu_module.open_gpu()
-    if is_emulated(gpu):  # a rehearsal, under tests.support.emulate
-        yield _strict_backend("cuda", "cuda", gpu)
-        return
+    """CuPy arrays, on the default stream or on one that does not wait for it."""
     import cupy
 
-    with cupy.cuda.Stream(non_blocking=True) if side_stream else nullcontext():
-        yield Backend("cuda", "cuda", cupy.asarray, cupy.asnumpy, gpu)
+    with (
+        nullcontext() if has_gpu() else plugged_in(),
+        cupy.cuda.Stream(non_blocking=True) if side_stream else nullcontext(),
+    ):
+        yield Backend("cuda", "cuda", cupy.asarray, cupy.asnumpy, gpu_module.open_gpu())
 
 
-def is_emulated(gpu: Any) -> bool:
-    return gpu.xp.__name__ == "array_api_strict"
+@contextmanager
+def plugged_in() -> Iterator[Driver]:
+    """The stand-in's cards, which `"auto"` trusts, so that no trial shows in a trace."""
+    with (
+        stand_in().plugged_in() as driver,
+        mock.patch("gpuclust.ops.trust.trusts", return_value=True),
+    ):
+        yield driver
 
 
 def _is_strict(array: Any) -> bool:

@@ -45,8 +45,10 @@ def find_problems(signature: Signature, compiled: dict[str, MachineCode]) -> lis
     """What would make the kernel slow, or stop it from launching."""
     problems = []
     threads = max_block_size(signature.name)
+    # Sums across blocks are float64, and a kernel that makes them says so in its signature.
+    adds_wide = any(each.dtype == "float64" and each.ndim for each in signature.kernel.parameters)
     for target, code in compiled.items():
-        if signature.real == "float32" and (leaks := code.float64_opcodes()):
+        if signature.real == "float32" and not adds_wide and (leaks := code.float64_opcodes()):
             problems.append(f"{target}: float64 instructions {dict(Counter(leaks))}")
         if code.stack_bytes:
             problems.append(f"{target}: {code.stack_bytes} bytes of stack or spills")

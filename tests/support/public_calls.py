@@ -6,8 +6,6 @@ compute-sanitizer to watch. Each folder of tests keeps its own in `gpu_calls.py`
 
 from importlib import import_module
 
-from gpuclust.ops import gpu
-from tests.support.backends import is_emulated
 from tests.support.cache import CHECKOUT
 
 
@@ -17,10 +15,9 @@ def make_public_calls() -> None:
 
 
 if __name__ == "__main__":
-    if not is_emulated(gpu.open_gpu()):
-        import cupy
+    import cupy
 
-        # Memory from CuPy's pool is padded and reused, which hides faults from the sanitizer.
-        cupy.cuda.set_allocator(None)
+    # Memory from CuPy's pool is padded and reused, which hides faults from the sanitizer.
+    cupy.cuda.set_allocator(None)
     make_public_calls()
     print("all calls returned")

@@ -1,11 +1,13 @@
 """What some tests need beyond the package, and what happens where it is missing."""
 
 import os
+import platform
 import shutil
 import sys
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NoReturn
 
 import pytest
@@ -19,6 +21,28 @@ def skip_unless_ci(reason: str) -> NoReturn:
     if os.environ.get("CI", "").lower() == "true":
         pytest.fail(f"{reason} (required under CI=true)", pytrace=False)
     pytest.skip(reason)
+
+
+def has_gpu() -> bool:
+    """Whether NVIDIA's own driver serves this machine, on Linux, under WSL or on Windows."""
+    if sys.platform == "win32":
+        return shutil.which("nvidia-smi") is not None
+    return os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg")
+
+
+@cache
+def missing_driver() -> str | None:
+    """Why the stand-in driver cannot run on this machine, or None if it can."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        return "the stand-in driver needs x86-64 Linux"
+    if not {"fma", "f16c"} <= set(Path("/proc/cpuinfo").read_text().split()):
+        return "the stand-in driver needs a processor with FMA and F16C"
+    for program in ("gcc", "nm"):
+        if shutil.which(program) is None:
+            return f"the stand-in driver needs {program} on the PATH"
+    if not (find_spec("cupy") and (find_spec("numba_cuda") or find_spec("numba_cuda_mlir"))):
+        return 'CuPy or numba-cuda is not installed: pip install ".[test,test-cuda]"'
+    return None
 
 
 @cache
