@@ -9,18 +9,15 @@ import math
 from numpy import int32, ndarray, uint32, uint64
 
 from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
+from gpuclust.kernels.cuda.minimum import ALL_LANES
+from gpuclust.kernels.cuda.row_tile import WARPS, at_most, lane_index, warp_index
 
-THREADS = 128
-BAND = 32  # columns on a side of a warp's tile
+BAND = 32  # columns on a side of a warp's tile: one for each lane
 _TALL, _WIDE = 8, 4  # a lane's share of that tile
-_VECTORS, _TOTALS = (THREADS // 32, 2, BAND), (_TALL, _WIDE)
+_BATCH = 8  # rows whose loads are under way together
+_RUN = 2048  # rows that are added in registers, few enough for float32
+_VECTORS, _LISTS, _TOTALS = (WARPS, _BATCH, 2, BAND), (WARPS, 32), (_TALL, _WIDE)
 _SUMS = "real[:,:] real[:,:,:] real[:,:] int32 real[:,:,:,:]"
-
-
-@device_function
-def at_most(index: int, limit: int) -> uint32:
-    """In 32 bits, since Numba would compare signed with unsigned 64-bit integers as float64."""
-    return uint32(min(int32(index), int32(limit)))
 
 
 @device_function
@@ -32,21 +29,68 @@ def _tile_of(index: uint32) -> tuple[uint32, uint32]:
     return uint32(band * BAND), uint32(rest * BAND)
 
 
+@device_function
+def _list_rows(row: uint32, share: float, rows: ndarray, shares: ndarray) -> uint32:
+    """List the lanes' rows and shares, first those whose share is not 0, and count these."""
+    warp, lane = warp_index(), lane_index()
+    counts = share > shares.dtype.type(0)
+    count = int32(counts)
+    for level in range(5):
+        below = cuda.shfl_up_sync(ALL_LANES, count, 1 << level)
+        count = int32(count + below) if lane >= 1 << level else count
+    cuda.syncwarp()
+    place = uint32(count - 1 if counts else 31 - (lane - count))
+    rows[warp, place] = row
+    shares[warp, place] = share
+    cuda.syncwarp()
+    return uint32(cuda.shfl_sync(ALL_LANES, count, 31))
+
+
+@device_function
+def _add_outer_products(vectors: ndarray, count: uint32, totals: ndarray) -> None:
+    warp, lane = warp_index(), lane_index()
+    y, x = uint32((lane >> 3) * _TALL), uint32((lane & 7) * _WIDE)
+    cuda.syncwarp()
+    r = uint32(0)
+    while r < count:
+        for i in range(_TALL):
+            for j in range(_WIDE):
+                totals[i, j] += (
+                    vectors[warp, r, 0, uint32(y + i)] * vectors[warp, r, 1, uint32(x + j)]
+                )
+        r = uint32(r + 1)
+    cuda.syncwarp()
+
+
+@device_function
+def _add_tile(totals: ndarray, y: uint32, x: uint32, products: ndarray) -> None:
+    d = uint32(products.shape[1])
+    for i in range(_TALL):
+        if uint32(y + i) < d:
+            line = products[uint32(y + i)]
+            for j in range(_WIDE):
+                if uint32(x + j) < d:
+                    line[uint32(x + j)] += totals[i, j]
+
+
 @kernel(_SUMS)
 def sum_products(
     numbers: ndarray, anchors: ndarray, shares: ndarray, step: int, parts: ndarray
 ) -> None:
-    """Fill `parts` (slices, components, d + 1, d) with the lower tiles of z z', and then z.
+    """Add to `parts` (slices, components, d + 1, d) the lower tiles of z z', and then z.
 
     A warp owns a 32 x 32 tile for one component and slice, 8 x 4 in each lane's registers. It
-    skips the rows for which the component has no responsibility.
+    looks at 32 rows at a time, and skips those for which the component has no responsibility.
     """
     vectors = cuda.shared.array(_VECTORS, numbers.dtype, alignment=16)
+    listed = cuda.shared.array(_LISTS, uint32, alignment=16)
+    listed_shares = cuda.shared.array(_LISTS, numbers.dtype, alignment=16)
     totals = cuda.local.array(_TOTALS, numbers.dtype)
-    (n, d), zero = numbers.shape, numbers.dtype.type(0)
-    lane, warp = uint32(cuda.threadIdx.x & 31), uint32(cuda.threadIdx.x >> 5)
-    bands, components = uint32((d + BAND - 1) >> 5), uint32(len(shares))
-    tiles, job = uint32(bands * (bands + 1) >> 1), uint32(cuda.blockIdx.x * (THREADS // 32) + warp)
+    z = cuda.local.array(_BATCH, numbers.dtype)
+    n, d = numbers.shape
+    warp, lane, zero = warp_index(), lane_index(), numbers.dtype.type(0)
+    bands, components = uint32((d + BAND - 1) >> 5), uint32(parts.shape[1])
+    tiles, job = uint32(bands * (bands + 1) >> 1), uint32(cuda.blockIdx.x * WARPS + warp)
     top, left = _tile_of(uint32(job % tiles))
     c, part = uint32(uint32(job // tiles) % components), uint32(uint32(job // tiles) // components)
     if part >= len(parts):
@@ -54,30 +98,37 @@ def sum_products(
     a, b = at_most(top + lane, d - 1), at_most(left + lane, d - 1)
     anchor_a, lost_a = anchors[0, c, a], anchors[1, c, a]
     anchor_b, lost_b = anchors[0, c, b], anchors[1, c, b]
-    y, x, shifts = uint32((lane >> 3) * _TALL), uint32((lane & 7) * _WIDE), zero
-    for i in range(_TALL):
-        for j in range(_WIDE):
-            totals[i, j] = zero
-    for row in range(uint32(part * step), at_most((part + 1) * step, n)):
-        share = shares[c, row]
-        if share > zero:
-            weighted = share * ((numbers[row, a] - anchor_a) - lost_a)
-            shifts += weighted
-            vectors[warp, 0, lane] = weighted
-            vectors[warp, 1, lane] = (numbers[row, b] - anchor_b) - lost_b
-            cuda.syncwarp()
-            for i in range(_TALL):
-                for j in range(_WIDE):
-                    totals[i, j] += (
-                        vectors[warp, 0, uint32(y + i)] * vectors[warp, 1, uint32(x + j)]
-                    )
-            cuda.syncwarp()
-    for i in range(_TALL):
-        for j in range(_WIDE):
-            if (top + y + i < d) & (left + x + j < d):
-                parts[part, c, uint32(top + y + i), uint32(left + x + j)] = totals[i, j]
-    if (top == left) & (uint32(top + lane) < d):
-        parts[part, c, uint32(d), a] = shifts
+    y, x = uint32(top + (lane >> 3) * _TALL), uint32(left + (lane & 7) * _WIDE)
+    end = min((part + 1) * step, n)
+
+    for run in range(part * step, end, _RUN):
+        shifts = zero
+        for i in range(_TALL):
+            for j in range(_WIDE):
+                totals[i, j] = zero
+        first, stop = uint32(run), uint32(min(run + _RUN, end))
+        while first < stop:
+            row = at_most(first + lane, stop - 1)
+            share = shares[c, row] if uint32(first + lane) < stop else zero
+            count, done = _list_rows(row, share, listed, listed_shares), uint32(0)
+            while done < count:
+                for r in range(_BATCH):
+                    z[r] = (numbers[listed[warp, uint32(done + r)], a] - anchor_a) - lost_a
+                for r in range(_BATCH):
+                    weighted = listed_shares[warp, uint32(done + r)] * z[r]
+                    vectors[warp, r, 0, lane] = weighted
+                    shifts += weighted
+                if top != left:
+                    for r in range(_BATCH):
+                        z[r] = (numbers[listed[warp, uint32(done + r)], b] - anchor_b) - lost_b
+                for r in range(_BATCH):
+                    vectors[warp, r, 1, lane] = z[r]
+                _add_outer_products(vectors, at_most(count - done, _BATCH), totals)
+                done = uint32(done + _BATCH)
+            first = uint32(first + 32)
+        _add_tile(totals, y, x, parts[part, c])
+        if (top == left) & (uint32(top + lane) < d):
+            parts[part, c, uint32(d), a] += shifts
 
 
 @kernel(_SUMS)
@@ -88,19 +139,21 @@ def sum_columns(
 
     A thread owns one column for one component and slice.
     """
-    job, d, components = uint32(cuda.grid(1)), uint32(numbers.shape[1]), uint32(len(shares))
+    job, d, components = uint32(cuda.grid(1)), uint32(numbers.shape[1]), uint32(parts.shape[1])
     column, rest = uint32(job % d), uint32(job // d)
     c, part = uint32(rest % components), uint32(rest // components)
     if part >= len(parts):
         return
     anchor, lost = anchors[0, c, column], anchors[1, c, column]
     present = shifts = squares = numbers.dtype.type(0)
-    for row in range(uint32(part * step), at_most((part + 1) * step, len(numbers))):
+    row, end = uint32(part * step), uint32(min((part + 1) * step, len(numbers)))
+    while row < end:
         share, shift = shares[c, row], (numbers[row, column] - anchor) - lost
         if not math.isnan(shift):
             present += share
             shifts += share * shift
             squares += share * shift * shift
+        row = uint32(row + 1)
     parts[part, c, 0, column], parts[part, c, 1, column] = present, shifts
     parts[part, c, 2, column] = squares
 

@@ -13,7 +13,7 @@ from gpuclust.ops.mixture.contract import Rows, Scores
 # Rows, numbers, outcomes, components and whether to whiten. Each is just past the edge of a tile.
 SHAPES = [
     (1, 1, 0, 1, True), (300, 5, 0, 3, True), (70, 37, 0, 2, True), (131, 35, 0, 18, False),
-    (290, 2, 4, 3, False), (40, 0, 9, 17, False),
+    (290, 2, 4, 3, False), (4200, 1, 0, 1, True), (40, 0, 9, 17, False),
 ]  # fmt: skip
 
 
@@ -56,7 +56,7 @@ def check(sums, X, counts, scores, shares):
 def test_a_pass_equals_whole_matrices(backend, shape):
     (X, counts, weights, batch), k = problem(*shape), shape[3]
     with back_end(backend.asarray(X), backend.device) as ops:
-        ops.block_cells = 4 * 270 * (2 * k + shape[1]) if shape[0] == 290 else ops.block_cells
+        ops.block_cells = 270 * 2 * k if shape[0] == 290 else ops.block_cells
         sweep = new_sweep(Rows(ops.upload(X), scipy.sparse.csr_array(counts), weights), ops)
         for soft, hard, scores in zip(
             sweep.sums(batch), sweep.sums(batch, True), batch, strict=True

@@ -1,4 +1,4 @@
-"""The fold over blocks of rows that the portable and the CUDA version share."""
+"""What the portable and the CUDA version share: parameters go up, and blocks of rows take turns."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -21,6 +21,16 @@ class Models(NamedTuple):
     whitening: Array  # (m k, d, d)
 
 
+class Totals(NamedTuple):
+    """Over the rows, times their weights on the device, float64 on the host."""
+
+    likelihoods: np.ndarray  # (m,)
+    masses: np.ndarray  # (m k,)
+    # (m k, 3, d) of 1, z and z^2; under whitening (m k, d + 1, d) of z z' and z.
+    powers: np.ndarray  # Of z z' only the lower triangle counts.
+    tallies: np.ndarray  # (outcomes, m k)
+
+
 class BlockSweep(Sweep):
     def __init__(self, rows: Rows, ops: Ops) -> None:
         super().__init__(rows, ops)
@@ -34,19 +44,12 @@ class BlockSweep(Sweep):
     def _block_rows(self, models: Models) -> int: ...
 
     @abstractmethod
+    def _totals(self, models: Models, hard: bool, labels: Array | None) -> Totals:
+        """Of all blocks, in one wait."""
+
+    @abstractmethod
     def _expect(self, span: slice, models: Models, hard: bool) -> tuple[Array, Array, Array]:
         """Weighted responsibilities (m k, rows), and log-densities and labels (m, rows)."""
-
-    @abstractmethod
-    def _powers(self, span: slice, models: Models, shares: Array) -> Array:
-        """Float64 sums (m k, 3, d) of 1, z and z^2; under whitening (m k, d + 1, d) of z z' and z.
-
-        Of z z' only the lower triangle counts.
-        """
-
-    @abstractmethod
-    def _tallies(self, span: slice, shares: Array) -> Array:
-        """Float64 sums (outcomes, m k) of the counts."""
 
     def upload(self, array: Any) -> Array:
         return self.ops.upload(np.ascontiguousarray(array, self.real))
@@ -54,38 +57,19 @@ class BlockSweep(Sweep):
     def sums(
         self, batch: Sequence[Scores], hard: bool = False, labels: Array | None = None
     ) -> list[Sums]:
-        ops, xp, models = self.ops, self.ops.xp, self._uploaded(batch)
-        (k, d), m, totals = batch[0].anchors.shape, len(batch), dict[str, Array]()
-        for span in self._spans(models):
-            weights, parts = self._weights[span], {}
-            if labels is None:
-                shares, densities, _ = self._expect(span, models, hard)
-                parts["likelihood"] = xp.sum(xp.astype(densities, xp.float64) * weights, axis=1)
-            else:
-                own = ops.upload(np.tile(np.arange(k, dtype=np.int32), m))[:, None]
-                shares = xp.astype(own == labels[span], weights.dtype) * weights
-            parts["masses"] = xp.sum(shares, axis=1, dtype=xp.float64)
-            if models.anchors is not None:
-                parts["powers"] = self._powers(span, models, shares)
-            if models.table is not None:
-                parts["tallies"] = self._tallies(span, shares)
-            totals = {name: totals[name] + x if totals else x for name, x in parts.items()}
-
-        found = {"powers": np.empty((m * k, 3, 0)), "tallies": np.empty((0, m * k))}
-        for name, total in zip(totals, ops.download(*totals.values()), strict=True):
-            found[name] = total * self._unit
+        k, d = batch[0].anchors.shape
+        totals = self._totals(self._uploaded(batch), hard, labels)
+        found = Totals(*(total * self._unit for total in totals))
         results = []
         for i, scores in enumerate(batch):
             mine, likelihood = slice(i * k, (i + 1) * k), 0.0
             if labels is None:
-                likelihood = (
-                    found["likelihood"][i] + scores.constants.max() * self.rows.total_weight
-                )
-            masses, powers = found["masses"][mine], found["powers"][mine]
+                likelihood = found.likelihoods[i] + scores.constants.max() * self.rows.total_weight
+            masses, powers = found.masses[mine], found.powers[mine]
             results.append(
                 Sums.of_products(likelihood, masses, powers[:, d], powers[:, :d])
                 if scores.whitening is not None
-                else Sums.of_powers(likelihood, masses, powers, found["tallies"].T[mine])
+                else Sums.of_powers(likelihood, masses, powers, found.tallies.T[mine])
             )
         return results
 

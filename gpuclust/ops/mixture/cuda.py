@@ -1,18 +1,18 @@
-"""Passes of EM on Numba CUDA kernels: for numbers, two launches a block and one wait a pass."""
+"""Passes of EM on Numba CUDA kernels: for numbers, four launches a block and one wait a pass."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuclust.kernels.cuda import expectation, moments
+from gpuclust.kernels.cuda.row_tile import ROWS, THREADS
 from gpuclust.ops.cuda import CudaOps
-from gpuclust.ops.mixture.blocks import BlockSweep, Models
+from gpuclust.ops.extent import shares_of
+from gpuclust.ops.mixture import plan
+from gpuclust.ops.mixture.blocks import BlockSweep, Models, Totals
 from gpuclust.ops.mixture.contract import Rows
 from gpuclust.ops.records import Array
-
-_SLICES = 256  # of a block: enough to fill a GPU, and each short enough to sum in float32
-_LEAST_SLICE = 64  # rows
-_SEGMENT = 256  # entries of one outcome that a thread adds up
+from gpuclust.ops.reduce import Total
 
 
 class Sparse(NamedTuple):
@@ -23,96 +23,134 @@ class Sparse(NamedTuple):
     indices: Array
 
 
+class Counts(NamedTuple):
+    """Of a block. Two products tally its outcomes in a fixed order, with no long loop."""
+
+    by_row: Sparse
+    by_segment: Sparse  # a segment is some entries of one outcome
+    segments: Sparse  # row g * outcomes + o picks the g-th share of the segments of outcome o
+
+
 class CudaSweep(BlockSweep):
     ops: CudaOps
 
     def __init__(self, rows: Rows, ops: Any) -> None:
         super().__init__(rows, ops)
-        self._cells = ops.block_cells // 4  # of a block's responsibilities and numbers
-        self._step = 0
-        self._counts: dict[int, list[Sparse]] = {}  # by the block's first row
+        self._step = len(rows)
+        self._counts: dict[int, Counts] = {}  # by the block's first row
 
     def _block_rows(self, models: Models) -> int:
-        """Fixed by the first batch, which is the largest, so that the counts are uploaded once."""
-        (m, k), d = models.constants.shape, self.rows.numbers.shape[1]
-        if self._step * m * k > self._cells or not self._step:
-            self._step, self._counts = self._cells // (m * k + d), {}
+        """Set by the largest batch so far, so that the counts are seldom uploaded again."""
+        m, k = models.constants.shape
+        step = plan.block_rows(*self.rows.numbers.shape, m * k, self.ops.block_cells)
+        if step < self._step:
+            self._step = step
+            self._counts.clear()
         return self._step
 
+    def _totals(self, models: Models, hard: bool, labels: Array | None) -> Totals:
+        m, k = models.constants.shape
+        by_row, powers, tallies = Total(self.ops), Total(self.ops), Total(self.ops)
+        for span in self._spans(models):
+            shares = self._shares(span, models, self._weights[span], hard, labels)[0]
+            by_row.add(shares)
+            if models.anchors is not None:
+                powers.add(self._powers(span, models, shares))
+            if models.table is not None:
+                tallies.add(self._tallies(span, shares[: m * k, :]))
+            del shares  # before the next block's are allocated
+        sums, found_powers, found_tallies = by_row.download(powers, tallies)
+        return Totals(
+            likelihoods=sums[m * k :],
+            masses=sums[: m * k],
+            powers=np.empty((m * k, 3, 0)) if models.anchors is None else found_powers[0],
+            tallies=np.empty((0, m * k)) if models.table is None else found_tallies[0],
+        )
+
     def _expect(self, span: slice, models: Models, hard: bool) -> tuple[Array, Array, Array]:
-        ops, xp, weights = self.ops, self.ops.xp, self._weights[span]
-        (m, k), count, d = models.constants.shape, weights.shape[0], self.rows.numbers.shape[1]
-        if models.table is None:
-            shares = ops.empty((m * k, count), weights)
+        m, k = models.constants.shape
+        ones = self.ops.full(span.stop - span.start, 1, self._weights)
+        shares, labels = self._shares(span, models, ones, hard, None)
+        shares[: m * k, :] *= self._weights[span]
+        return shares[: m * k, :], shares[m * k :, :], labels
+
+    def _shares(
+        self, span: slice, models: Models, weights: Array, hard: bool, given: Array | None
+    ) -> tuple[Array, Array]:
+        """The two results of `expectation.expect`."""
+        ops, xp = self.ops, self.ops.xp
+        m, k = models.constants.shape
+        count, d = weights.shape[0], self.rows.numbers.shape[1]
+        shares = ops.empty((m * k + m, count), weights)
+        if models.table is not None:
+            shares[: m * k, :] = self._product(self._sparse(span).by_row, models.table).T
+        if given is None:
+            sharing = expectation.HARD if hard else expectation.SOFT
+            labels = xp.empty((m, count), dtype=xp.int32, device=ops.device)
         else:
-            shares = ops.upload(self._product(self._sparse(span)[0], models.table).T)
-        densities = ops.empty((m, count), weights)
-        labels = xp.empty((m, count), dtype=xp.int32, device=ops.device)
-        # A kernel takes no empty array, so others stand in where there are no numbers.
-        panel = ops.upload(self.rows.numbers[span, :].T) if d else densities
-        anchors = models.anchors if d else xp.reshape(weights[:1], (1, 1, 1))
-        common = models.constants, weights, hard, shares, densities, labels
-        if models.whitening is not None:
-            ops.gpu.launch(
-                expectation.expect_whitened, (-(-count // (2 * expectation.THREADS)), m),
-                expectation.THREADS, panel, anchors, models.whitening, *common,
-            )  # fmt: skip
-        else:
-            ops.gpu.launch(
-                expectation.expect_columns, (-(-count // expectation.THREADS), m),
-                expectation.THREADS, panel, d, anchors, models.terms if d else anchors,
-                models.table is not None, *common,
-            )  # fmt: skip
-        return shares, densities, labels
+            sharing = expectation.GIVEN
+            labels = xp.reshape(given[span], (1, count))
+        correlated = models.whitening is not None
+        numbers = self.rows.numbers[span, :]
+        components = models.anchors, models.whitening if correlated else models.terms
+        if not d:  # a kernel takes no empty array, so others stand in
+            numbers = models.constants
+            components = (xp.reshape(weights[:1], (1, 1, 1)),) * 2
+        ops.gpu.launch(
+            expectation.expect, (-(-count // ROWS), m), THREADS, numbers, d, *components,
+            models.constants, models.table is not None, weights, sharing, shares, labels,
+            variant=expectation.WHITENED if correlated else expectation.COLUMNS,
+        )  # fmt: skip
+        return shares, labels
 
     def _powers(self, span: slice, models: Models, shares: Array) -> Array:
-        xp, numbers, full = self.ops.xp, self.rows.numbers[span, :], models.whitening is not None
-        (components, count), d = shares.shape, numbers.shape[1]
-        height = d + 1 if full else 3
-        slices = max(
-            1, min(_SLICES, count // _LEAST_SLICE, self._cells // (components * height * d))
-        )
-        shape, bands = (slices, components, height, d), -(-d // moments.BAND)
-        parts = xp.zeros(shape, dtype=numbers.dtype, device=self.ops.device)
-        threads = slices * components * (32 * bands * (bands + 1) // 2 if full else d)
-        self.ops.gpu.launch(
-            moments.sum_products if full else moments.sum_columns,
-            (-(-threads // moments.THREADS),), moments.THREADS, numbers, models.anchors, shares,
-            -(-count // slices), parts,
+        """Of each slice of the block, of shape (1, slices, ...)."""
+        ops, numbers = self.ops, self.rows.numbers[span, :]
+        count, d = numbers.shape
+        components, correlated = models.anchors.shape[1], models.whitening is not None
+        slices = plan.slice_count(count, d, components, correlated)
+        shape = slices, components, d + 1 if correlated else 3, d
+        parts = ops.xp.zeros(shape, dtype=numbers.dtype, device=ops.device)
+        threads = slices * plan.threads_of_a_slice(d, components, correlated)
+        ops.gpu.launch(
+            moments.sum_products if correlated else moments.sum_columns, (-(-threads // THREADS),),
+            THREADS, numbers, models.anchors, shares, -(-count // slices), parts,
         )  # fmt: skip
-        return xp.sum(parts, axis=0, dtype=xp.float64)
+        return parts[None, ...]
 
     def _tallies(self, span: slice, shares: Array) -> Array:
-        _, segments, outcomes = self._sparse(span)
-        tallies = self._product(outcomes, self._product(segments, self.ops.upload(shares.T)))
-        return self.ops.xp.astype(tallies, self.ops.xp.float64, copy=False)
+        """Of each share of the outcomes' segments, of shape (1, shares, outcomes, m k)."""
+        counts = self._sparse(span)
+        by_segment = self._product(counts.by_segment, self.ops.upload(shares.T))
+        shape = 1, -1, self.rows.counts.shape[1], shares.shape[0]
+        return self.ops.xp.reshape(self._product(counts.segments, by_segment), shape)
 
     def _product(self, sparse: Sparse, dense: Array) -> Array:
         shape = sparse.pointers.shape[0] - 1, dense.shape[1]
-        out, blocks = self.ops.empty(shape, dense), -(-shape[0] * shape[1] // moments.THREADS)
-        self.ops.gpu.launch(moments.sparse_product, (blocks,), moments.THREADS, *sparse, dense, out)
+        out, blocks = self.ops.empty(shape, dense), -(-shape[0] * shape[1] // THREADS)
+        self.ops.gpu.launch(moments.sparse_product, (blocks,), THREADS, *sparse, dense, out)
         return out
 
-    def _sparse(self, span: slice) -> list[Sparse]:
-        """A block's counts by row, and by segment of an outcome; then each outcome's segments.
-
-        Two products then tally the outcomes in a fixed order, with no atomics and no long loop.
-        """
+    def _sparse(self, span: slice) -> Counts:
         if span.start not in self._counts:
             rows = self.rows.counts[span]
-            columns = rows.tocsc()
-            cuts = np.union1d(columns.indptr, np.arange(0, rows.nnz, _SEGMENT))
-            matrices = (
-                (rows.data, rows.indptr, rows.indices),
-                (columns.data, np.append(cuts, rows.nnz), columns.indices),
-                (np.ones(len(cuts)), np.searchsorted(cuts, columns.indptr), np.arange(len(cuts))),
+            columns, outcomes = rows.tocsc(), rows.shape[1]
+            cuts = np.union1d(columns.indptr, np.arange(0, rows.nnz, plan.segment_length(rows.nnz)))
+            owners = np.minimum(np.searchsorted(columns.indptr, cuts, "right") - 1, outcomes - 1)
+            shares = shares_of(len(cuts) // outcomes, outcomes)
+            targets = np.arange(len(cuts)) % shares * outcomes + owners
+            ends = np.cumsum(np.bincount(targets, minlength=shares * outcomes))
+            self._counts[span.start] = Counts(
+                self._csr(rows.data, rows.indptr, rows.indices),
+                self._csr(columns.data, np.append(cuts, rows.nnz), columns.indices),
+                self._csr(np.ones(len(cuts)), np.append(0, ends), targets.argsort(kind="stable")),
             )
-            self._counts[span.start] = [
-                Sparse(  # one more entry, so that no array is empty
-                    self.upload(np.append(values, 0)),
-                    self.ops.upload(pointers.astype(np.int64)),
-                    self.ops.upload(np.append(indices, 0).astype(np.int32)),
-                )
-                for values, pointers, indices in matrices
-            ]
         return self._counts[span.start]
+
+    def _csr(self, values: np.ndarray, pointers: np.ndarray, indices: np.ndarray) -> Sparse:
+        """With one more entry, so that no array is empty."""
+        return Sparse(
+            self.upload(np.append(values, 0)),
+            self.ops.upload(pointers.astype(np.int64)),
+            self.ops.upload(np.append(indices, 0).astype(np.int32)),
+        )

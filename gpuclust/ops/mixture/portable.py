@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuclust.ops.mixture.blocks import BlockSweep, Models
+from gpuclust.ops.mixture.blocks import BlockSweep, Models, Totals
 from gpuclust.ops.records import Array
 
 
@@ -10,6 +10,25 @@ class PortableSweep(BlockSweep):
     def _block_rows(self, models: Models) -> int:
         m, k = models.constants.shape
         return int(self.ops.block_cells // (m * k * (self.rows.numbers.shape[1] + 1)))
+
+    def _totals(self, models: Models, hard: bool, labels: Array | None) -> Totals:
+        ops, xp, (m, k) = self.ops, self.ops.xp, models.constants.shape
+        shapes = (m,), (m * k,), (m * k, 3, 0), (self.rows.counts.shape[1], m * k)
+        likelihoods, masses, powers, tallies = (ops.upload(np.zeros(shape)) for shape in shapes)
+        for span in self._spans(models):
+            weights = self._weights[span]
+            if labels is None:
+                shares, densities, _ = self._expect(span, models, hard)
+                likelihoods += xp.sum(xp.astype(densities, xp.float64) * weights, axis=1)
+            else:
+                own = ops.upload(np.tile(np.arange(k, dtype=np.int32), m))[:, None]
+                shares = xp.astype(own == labels[span], weights.dtype) * weights
+            masses += xp.sum(shares, axis=1, dtype=xp.float64)
+            if models.anchors is not None:
+                powers = self._powers(span, models, shares) + (powers if span.start else 0)
+            if models.table is not None:
+                tallies += self._tallies(span, shares)
+        return Totals(*ops.download(likelihoods, masses, powers, tallies))
 
     def _expect(self, span: slice, models: Models, hard: bool) -> tuple[Array, Array, Array]:
         ops, xp, (m, k) = self.ops, self.ops.xp, models.constants.shape

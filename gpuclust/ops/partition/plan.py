@@ -1,0 +1,87 @@
+"""How a step of Lloyd's algorithm is cut up on a GPU, and the memory that it takes."""
+
+import math
+from typing import NamedTuple
+
+from gpuclust.ops.extent import BUSY_THREADS, Extent, run_length, shares_of
+
+HALF_COLUMNS = 64
+# With fewer centres, sketching the rows moves more memory than the tensor cores save in time.
+HALF_CENTRES = 128
+PRODUCT_BYTES = 1 << 29  # of the rows that meet the centres on tensor cores at a time
+_LEAST_DENSE = 1 << 18  # counts by cluster and level that are never worth keeping sparse
+_LONGEST_RUN = 256  # rows, few enough for a sum in float32
+_ALLOCATIONS = 32 * 512  # small arrays, which CuPy's pool rounds up
+
+
+def trial_count(k: int) -> int:
+    """The rows that greedy k-means++ tries for each prototype."""
+    return 2 + int(math.log(k))
+
+
+def counts_are_sparse(n: int, categories: int, levels: int, k: int) -> bool:
+    """Whether a count for each cluster and level would outweigh the table."""
+    return k * levels > max(_LEAST_DENSE, n * categories // 4)
+
+
+def takes_half_products(d: int, k: int) -> bool:
+    return d >= HALF_COLUMNS and k >= HALF_CENTRES
+
+
+def product_rows(d: int, k: int) -> int:
+    return max(8, PRODUCT_BYTES // _product_bytes(d, k) // 8 * 8)
+
+
+def ranked_rows(n: int, k: int) -> int:
+    """That one warp ranks. Each keeps k counts, which so take about 4 bytes a row."""
+    return max(256, min(k, n // 128))
+
+
+def run_rows(n: int, across: int, width: int) -> int:
+    """That one thread sums, in a table `across` columns wide whose sums have `width` cells."""
+    return max(run_length(n * across, _LONGEST_RUN), 2 * width // across)
+
+
+def _product_bytes(d: int, k: int) -> int:
+    """For one row: its sketch in both precisions, its facts and its products, all padded."""
+    return 6 * (d + 7) + 16 + 4 * (k + 7)
+
+
+class LloydSpace(NamedTuple):
+    """A `Workspace` for any start of k prototypes, and for Lloyd's loop."""
+
+    k: int
+    copied_rows: int = 0  # at most so many rows are taken out of the table, as a batch
+
+    def __call__(self, table: Extent) -> int:
+        n, d, size = table[:3]
+        row_bytes = (d + table.categories) * size
+        held = n * (size + 8)  # the weights, and the labels of two earlier starts
+        held += min(n, self.copied_rows) * (row_bytes + 16)
+        held += 3 * (self.k + 8) * (row_bytes + 4 * size)  # the prototypes, in three forms
+        held += 8 * min(n, BUSY_THREADS) + _ALLOCATIONS
+        state = n * (size + 8)  # margins or costs, and the labels now and at the last sums
+        reseeding = 5 * n * size
+        step = max(self._search(table), self._sums(table), reseeding)
+        return held + max(self._start(table), state + step)
+
+    def _start(self, table: Extent) -> int:
+        trials = trial_count(self.k)
+        candidates = 3 * trials * (table.numbers + table.categories) * table.itemsize
+        return table.rows * ((trials + 2) * table.itemsize + 16) + 16 * self.k * trials + candidates
+
+    def _search(self, table: Extent) -> int:
+        n, d, k = table.rows, table.numbers, self.k
+        sketched = min(n + 7, product_rows(d, k)) + k if takes_half_products(d, k) else 0
+        return 4 * n + sketched * _product_bytes(d, k)
+
+    def _sums(self, table: Extent) -> int:
+        n, d, k = table.rows, table.numbers, self.k
+        categories, levels = table.categories, table.levels
+        if counts_are_sparse(n, categories, levels, k):
+            categories = levels = 0
+        sorting = 8 * n + 12 * k * -(-n // ranked_rows(n, k))
+        width = d * (1 + table.gaps) + levels + 1
+        pieces = n // run_rows(n, d + categories + 1, width) + k
+        totals = k * shares_of(pieces // k, k * width)
+        return sorting + width * (pieces * table.itemsize + 8 * totals)
