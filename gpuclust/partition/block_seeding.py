@@ -1,6 +1,5 @@
 """Starting prototypes for a table in blocks."""
 
-import math
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -10,7 +9,8 @@ import numpy as np
 from gpuclust.blocks.contract import Block
 from gpuclust.ops.cpu import CpuOps
 from gpuclust.ops.partition import new_assignment
-from gpuclust.ops.partition.contract import Assignment, Prototypes
+from gpuclust.ops.partition.contract import Assignment, Prototypes, joined
+from gpuclust.ops.partition.plan import trial_count
 from gpuclust.partition import seeding
 from gpuclust.partition.blockwise import BlockRows
 from gpuclust.partition.lloyd import cheapest, lloyd
@@ -41,7 +41,7 @@ def start_of(
 
 def _greedy(rows: BlockRows, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
     """`seeding.greedy_plus_plus` with the same draws, in a pass for each prototype."""
-    trials = 2 + int(math.log(len(gammas)))
+    trials = trial_count(len(gammas))
     chosen = _draw(rows, None, _totals(rows, None), rng.random(1), gammas[0])
     totals = _totals(rows, chosen)
     for gamma in gammas[1:]:
@@ -49,7 +49,7 @@ def _greedy(rows: BlockRows, gammas: np.ndarray, rng: np.random.Generator) -> Pr
         found = rows.blocks.map(partial(_totals_with_each, chosen, candidates))
         by_block = np.array([np.zeros(trials) if own is None else own for own in found])
         best = int(np.argmin(by_block.sum(axis=0)))
-        chosen, totals = seeding.joined([chosen, candidates.take([best])]), by_block[:, best]
+        chosen, totals = joined([chosen, candidates.take([best])]), by_block[:, best]
     return chosen
 
 
@@ -64,8 +64,8 @@ def _parallel(rows: BlockRows, gammas: np.ndarray, rng: np.random.Generator) -> 
         if not (total := _totals(rows, chosen).sum()):
             break
         sample = partial(_oversample, chosen, _OVERSAMPLING * k / total, int(rng.integers(2**63)))
-        found = rows.blocks.fold(sample, seeding.joined)
-        chosen = chosen if found is None else rows.fitting(seeding.joined([chosen, found]))
+        found = rows.blocks.fold(sample, joined)
+        chosen = chosen if found is None else rows.fitting(joined([chosen, found]))
     assignment = rows.assignment()
     assignment.assign(chosen)
     weights = assignment.statistics().weights
@@ -109,7 +109,7 @@ def _draw(
     groups = {int(i): np.flatnonzero(owners == i) for i in np.unique(owners)}
     functions = {i: partial(_draw_within, chosen, shares[own], gamma) for i, own in groups.items()}
     order = np.argsort(np.fromiter(chain(*groups.values()), np.int64))
-    return rows.fitting(rows.blocks.gather(functions, seeding.joined).take(order))
+    return rows.fitting(rows.blocks.gather(functions, joined).take(order))
 
 
 def _least(chosen: Prototypes, block: Block) -> np.ndarray:
@@ -143,7 +143,7 @@ def _totals_with_each(chosen: Prototypes, candidates: Prototypes, block: Block) 
     costs = xp.minimum(
         assignment.costs(rows.fitting(candidates)), ops.upload(_least(chosen, block))
     )
-    return np.asarray(ops.download(xp.sum(assignment.weighted(costs), axis=1, dtype=xp.float64))[0])
+    return assignment.totals(costs)
 
 
 def _draw_within(
@@ -151,7 +151,7 @@ def _draw_within(
 ) -> Prototypes:
     running = np.cumsum(_sizes(chosen, block), dtype=np.float64)
     drawn = np.searchsorted(running, np.clip(shares, 1e-300, 1) * running[-1])
-    return seeding.as_prototypes(block.load().assignment(), drawn, np.full(len(drawn), gamma))
+    return block.load().assignment().prototypes_at(drawn, np.full(len(drawn), gamma))
 
 
 def _oversample(chosen: Prototypes, factor: float, seed: int, block: Block) -> Prototypes | None:
@@ -161,4 +161,4 @@ def _oversample(chosen: Prototypes, factor: float, seed: int, block: Block) -> P
     if not len(drawn):
         return None
     gammas = np.full(len(drawn), chosen.gammas[0])
-    return seeding.as_prototypes(block.load().assignment(), drawn, gammas)
+    return block.load().assignment().prototypes_at(drawn, gammas)

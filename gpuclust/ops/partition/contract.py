@@ -5,14 +5,16 @@ has, plus the prototype's gamma for each code that differs from its mode.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.partition.plan import counts_are_sparse
 from gpuclust.ops.records import Array
 
 
@@ -35,6 +37,11 @@ class Table:
     def gaps(self) -> bool:
         return self.fill is not None
 
+    @property
+    def has_distances(self) -> bool:
+        """Whether costs are squared distances, which gaps and categories rule out."""
+        return not (self.gaps or len(self.levels))
+
     @cached_property
     def sum_columns(self) -> np.ndarray:
         """Where each category's counts start in a cluster's sums, and then where its weight is.
@@ -43,9 +50,11 @@ class Table:
         """
         return np.cumsum([len(self.scales) * (1 + self.gaps), *self.levels], dtype=np.int32)
 
-    def modes(self, counts: np.ndarray) -> np.ndarray:
+    def modes(self, counts: Any) -> np.ndarray:
         """The first of the most frequent codes of each category, from `Statistics.counts`."""
         starts = self.sum_columns[:-1] - self.sum_columns[0]
+        if scipy.sparse.issparse(counts):
+            return _sparse_modes(counts, starts)
         most = np.maximum.reduceat(counts, starts, axis=1).repeat(self.levels, axis=1)
         places = np.where(counts == most, np.arange(most.shape[1], dtype=np.int32), most.shape[1])
         return np.minimum.reduceat(places, starts, axis=1) - starts
@@ -59,6 +68,20 @@ class Table:
             codes=xp.take(self.codes, index, axis=0),
             weights=None if self.weights is None else xp.take(self.weights, index),
         )
+
+
+def _sparse_modes(counts: Any, starts: np.ndarray) -> np.ndarray:
+    """0 for a cluster with no counts."""
+    counts.sum_duplicates()  # which also sorts them
+    cells = counts.tocoo()
+    categories = np.searchsorted(starts, cells.col, side="right") - 1
+    groups = cells.row.astype(np.int64) * len(starts) + categories
+    firsts = np.flatnonzero(np.diff(groups, prepend=-1))
+    most = np.maximum.reduceat(cells.data, firsts).repeat(np.diff(firsts, append=len(groups)))
+    levels = np.where(cells.data == most, cells.col - starts[categories], counts.shape[1])
+    modes = np.zeros((counts.shape[0], len(starts)), np.int32)
+    modes.flat[groups[firsts]] = np.minimum.reduceat(levels, firsts)
+    return modes
 
 
 class Prototypes(NamedTuple):
@@ -78,13 +101,23 @@ class Prototypes(NamedTuple):
         return Prototypes(means, modes, self.gammas)
 
 
+def joined(parts: Sequence[Prototypes]) -> Prototypes:
+    return Prototypes(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+
+def margin_losses(steps: np.ndarray) -> np.ndarray:
+    """How much nearer than its own another centre can have come to a row, after these steps."""
+    *_, second, longest = np.sort(np.append(steps, 0))
+    return np.asarray(steps + np.where(steps == longest, second, longest))
+
+
 class Statistics(NamedTuple):
     """Weighted sums by cluster, float64 on the host. Those of two blocks of rows add up."""
 
     weights: np.ndarray  # (k,)
     shifts: np.ndarray  # (k, d): of x - mean, so that an offset costs no digits
     present: np.ndarray  # (k, d): the weight of the rows that have the number
-    counts: np.ndarray  # (k, the levels of all categories)
+    counts: Any  # (k, the levels of all categories); a CSR array if that would outweigh the table
     moved: int  # rows with a weight that changed cluster
 
     @staticmethod
@@ -99,6 +132,7 @@ class Assignment(ABC):
     """The labels of a table's rows, over the iterations of one fit with a fixed k."""
 
     labels: Array  # (n,) int32 on the device, after `assign`
+    _prototypes: Prototypes  # of the last `assign`
 
     def __init__(self, table: Table, ops: Ops) -> None:
         self.table, self.ops = table, ops
@@ -108,8 +142,8 @@ class Assignment(ABC):
         """Label each row with the first prototype of least cost."""
 
     @abstractmethod
-    def statistics(self) -> Statistics:
-        """Of the last `assign`, in one wait. `moved` counts from the previous call."""
+    def _sums(self, table: Table) -> Statistics:
+        """`statistics` in one wait, of the table or of its numbers alone."""
 
     @abstractmethod
     def row_costs(self) -> Array:
@@ -118,6 +152,52 @@ class Assignment(ABC):
     @abstractmethod
     def costs(self, prototypes: Prototypes) -> Array:
         """From each prototype to each row, of shape (k, n). Leaves the labels alone."""
+
+    def statistics(self) -> Statistics:
+        """Of the last `assign`. `moved` counts from the previous call."""
+        table, k = self.table, len(self._prototypes.gammas)
+        if not counts_are_sparse(len(table), len(table.levels), int(table.levels.sum()), k):
+            return self._sums(table)
+        numbers = replace(table, codes=table.codes[:, :0], levels=table.levels[:0])
+        return self._sums(numbers)._replace(counts=self._sparse_counts(k))
+
+    def _sparse_counts(self, k: int) -> Any:
+        table = self.table
+        labels, codes, weights = self.ops.download(self.labels, table.codes, self.weights())
+        across, starts = codes.shape[1], table.sum_columns - table.sum_columns[0]
+        cells = labels.repeat(across), (codes + starts[:-1]).ravel()
+        entries = weights.astype(np.float64).repeat(across)
+        return scipy.sparse.csr_array((entries, cells), shape=(k, starts[-1]))
+
+    def spread_out(self, first: Array, gammas: np.ndarray, uniforms: np.ndarray) -> Prototypes:
+        """Greedy k-means++ from the row `first`, with a row of `uniforms` for each further one."""
+        xp = self.ops.xp
+        chosen = [self.prototypes_at(first, gammas[:1])]
+        least = self.costs(chosen[0])[0, :]
+        for gamma, own in zip(gammas[1:], uniforms, strict=True):
+            drawn = self.draw(self.weighted(least), own)
+            candidates = self.prototypes_at(drawn, np.full(len(own), gamma))
+            costs = xp.minimum(self.costs(candidates), least)
+            best = int(np.argmin(self.totals(costs)))
+            chosen.append(candidates.take([best]))
+            least = xp.asarray(costs[best, :], copy=True)
+        return joined(chosen)
+
+    def draw(self, sizes: Array, uniforms: np.ndarray) -> Array:
+        """Rows in proportion to `sizes`, or the first if all are 0."""
+        xp = self.ops.xp
+        running = xp.cumulative_sum(sizes, dtype=xp.float64)
+        return xp.searchsorted(running, self.ops.upload(1 - uniforms) * running[-1])
+
+    def prototypes_at(self, rows: Array, gammas: np.ndarray) -> Prototypes:
+        """Rows as prototypes. A missing number becomes its column's mean."""
+        ops, fill = self.ops, self.table.fill
+        taken = self.table.take(ops.xp.reshape(ops.upload(rows), (-1,)), ops)
+        numbers = taken.numbers.toarray() if scipy.sparse.issparse(taken.numbers) else taken.numbers
+        means, modes = ops.download(numbers, taken.codes)
+        if fill is not None:
+            means = np.where(np.isnan(means), fill, means).astype(means.dtype)
+        return Prototypes(means, modes, gammas)
 
     def hasten(self, prototypes: Prototypes, most: int) -> tuple[Prototypes, int]:
         """Optionally take some of Lloyd's steps at once, and say how many. Follows `statistics`.
@@ -134,11 +214,17 @@ class Assignment(ABC):
         """Values by row, on the last axis, times the rows' weights."""
         return values if self.table.weights is None else values * self.table.weights
 
-    def total_cost(self) -> float:
+    def weights(self) -> Array:
+        """Of each row, and 1 if they have none."""
+        return self.weighted(self.ops.full(len(self.table), 1, self.table.numbers))
+
+    def totals(self, values: Array) -> np.ndarray:
+        """The weighted sums of values by row, on the last axis, in float64 on the host."""
         xp = self.ops.xp
-        return float(
-            self.ops.download(xp.sum(self.weighted(self.row_costs()), dtype=xp.float64))[0]
-        )
+        return self.ops.download(xp.sum(self.weighted(values), axis=-1, dtype=xp.float64))[0]
+
+    def total_cost(self) -> float:
+        return float(self.totals(self.row_costs()))
 
     def count_moved(self, before: Array | None) -> Array:
         """On the device, how many rows with a weight have other labels than `before`."""

@@ -12,7 +12,7 @@ from gpuclust.kernels.cpu import bounded, group_sum, steps
 from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.threads import for_ranges, thread_count
 from gpuclust.ops.contract import Ops
-from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
+from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table, margin_losses
 from gpuclust.ops.records import Array
 
 _CELLS_PER_TASK = 1 << 24  # of rows x prototypes x columns
@@ -28,19 +28,20 @@ class CpuAssignment(Assignment):
         self._columns = frozen(table.numbers), frozen(table.codes)
         self._bounds: Bounds | None = None
         self._scratch: dict[int, tuple[np.ndarray, ...]] = {}
-        self._sums: RunningSums | None = None
+        self._running: RunningSums | None = None
 
     def assign(self, prototypes: Prototypes) -> None:
         table, self._prototypes = self.table, prototypes
-        if table.gaps or len(table.levels):  # such costs break the triangle inequality
+        if not table.has_distances:
             self._by_panels(direct.nearest, prototypes, self.labels)
             return
         self._bounds = self._bounds or Bounds(table, prototypes.means)
         self._bounds.relabel(prototypes.means, self.labels)
 
-    def statistics(self) -> Statistics:
-        self._sums = self._sums or RunningSums(self.table, len(self._prototypes.gammas))
-        return self._sums.update(self.labels, self._prototypes.means)
+    def _sums(self, table: Table) -> Statistics:
+        k = len(self._prototypes.gammas)
+        self._running = self._running or RunningSums(table, k, _slice_rows(self.table, k))
+        return self._running.update(self.labels, self._prototypes.means)
 
     def row_costs(self) -> Array:
         out, arguments = (
@@ -58,10 +59,10 @@ class CpuAssignment(Assignment):
         return out
 
     def hasten(self, prototypes: Prototypes, most: int) -> tuple[Prototypes, int]:
-        table, sums, k = self.table, self._sums, len(prototypes.gammas)
+        table, sums, k = self.table, self._running, len(prototypes.gammas)
         cells = k * (table.numbers.size + table.codes.size)
         suits = table.weights is None and cells <= _CELLS_OF_A_SMALL_STEP
-        if not (suits and sums and len(sums.sums) == 1) or sums.empty.any():
+        if not (suits and sums and sums.table is table and len(sums.sums) == 1) or sums.empty.any():
             return prototypes, 0
         arguments, means = self._with(prototypes), np.array(prototypes.means, order="C")
         taken = steps.plain_steps(
@@ -111,8 +112,7 @@ class Bounds:
     def relabel(self, means: np.ndarray, labels: np.ndarray) -> None:
         exact, (k, d), numbers = means.astype(np.float64), means.shape, frozen(self.table.numbers)
         steps = np.sqrt(((exact - self.means) ** 2 * self.factors).sum(axis=1))
-        *_, second, longest = np.sort(np.append(steps, 0))
-        self.wear += steps + np.where(steps == longest, second, longest)
+        self.wear += margin_losses(steps)
         self.wear *= 1 + 2.0**-40  # more than its rounding
         self.means, stretch = means, np.sqrt(self.factors)
         targets = bounded.Targets(
@@ -137,10 +137,9 @@ class RunningSums:
     Each slice of rows has its own, and the slices do not depend on the number of threads.
     """
 
-    def __init__(self, table: Table, k: int) -> None:
+    def __init__(self, table: Table, k: int, step: int) -> None:
         n, width = len(table), int(table.sum_columns[-1]) + 1
-        across = len(table.scales) + len(table.levels)
-        self.step = max(-(-n // _MOST_SLICES), 8192, 64 * k * width // across)
+        self.step = step
         self.table, self.labels = table, np.full(n, -1, np.int32)
         # The gap keeps two threads off one cache line.
         self.sums, self.errors = np.zeros((2, -(-n // self.step), k + 16 // width + 1, width))
@@ -174,6 +173,11 @@ class RunningSums:
         statistics.shifts[:] += statistics.present * (self.anchors - means)
         self.empty = statistics.weights == 0
         return statistics
+
+
+def _slice_rows(table: Table, k: int) -> int:
+    width, across = int(table.sum_columns[-1]) + 1, len(table.scales) + len(table.levels)
+    return max(-(-len(table) // _MOST_SLICES), 8192, 64 * k * width // across)
 
 
 def _for_rows(table: Table, passes: int, task: Callable[[int, int], None]) -> None:

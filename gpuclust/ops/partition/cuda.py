@@ -1,15 +1,21 @@
-"""Assignment on Numba CUDA kernels: two launches and one wait an iteration."""
+"""Assignment on Numba CUDA kernels, with one wait an iteration, or two on tensor cores."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from gpuclust.kernels.cuda import assign as kernels
+from gpuclust.kernels.cuda import assign as direct
+from gpuclust.kernels.cuda import group_sum, seeding
 from gpuclust.ops.cuda import CudaOps
+from gpuclust.ops.extent import shares_of
+from gpuclust.ops.partition import plan
 from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
+from gpuclust.ops.partition.cuda_bounds import Bounds
 from gpuclust.ops.records import Array
+from gpuclust.ops.reduce import Total
 
-_ROWS_PER_SLICE = 256  # short enough to sum in float32, and to keep the GPU full
+_MOST_SEEDING_BLOCKS = 2048  # fill the largest GPUs, and leave one block few sums to draw from
 
 
 class CudaAssignment(Assignment):
@@ -18,60 +24,139 @@ class CudaAssignment(Assignment):
     def __init__(self, table: Table, ops: Any) -> None:
         super().__init__(table, ops)
         self._real = np.dtype("f4" if table.numbers.dtype == ops.xp.float32 else "f8")
-        self._grid = (-(-len(table) // kernels.THREADS),)
-        self._columns = (
-            table.numbers if len(table.scales) else self._upload(np.empty((0, 0)), self._real),
-            table.codes if len(table.levels) else self._upload(np.empty((0, 0)), np.int32),
-            len(table.scales),
-            len(table.levels),
-        )
+        self._tiles = -(-len(table) // direct.THREADS)
+        self._numbers = table.numbers if len(table.scales) else self._nothing(self._real)
+        self._codes = table.codes if len(table.levels) else self._nothing(np.int32)
         self._scales = self._upload(table.scales, self._real)
-        self._starts = self._upload(table.sum_columns, np.int32)
-        self._weights = self.weighted(ops.full(len(table), 1, table.numbers))
+        self._columns = (
+            self._numbers, self._codes, len(table.scales), len(table.levels), self._scales,
+        )  # fmt: skip
+        self._weights = ops.full(1, 1, table.numbers) if table.weights is None else table.weights
+        self._bounds: Bounds | None = None
         self._summed: Array | None = None  # the labels at the last `statistics`
 
     def assign(self, prototypes: Prototypes) -> None:
         ops, table = self.ops, self.table
-        plain = not (table.gaps or len(table.levels)) and (table.scales == 1).all()
-        self._prototypes = self._upload_prototypes(prototypes)
-        self.labels = ops.xp.empty(len(table), dtype=ops.xp.int32, device=ops.device)
+        if not hasattr(self, "labels"):
+            self.labels = self._zeros(len(table))
+        self._prototypes = prototypes
+        self._means = self._upload(prototypes.means, self._real)
+        if table.has_distances:
+            self._bounds = self._bounds or Bounds(table, self._scales, prototypes.means, ops)
+            self._bounds.relabel(prototypes.means, self._means, self.labels)
+            return
         self._least = ops.empty(len(table), table.numbers)
         ops.gpu.launch(
-            kernels.nearest_centre, self._grid, kernels.THREADS, *self._columns, self._scales,
-            *self._prototypes, self.labels, self._least,
-            variant=kernels.PLAIN if plain else kernels.GENERAL,
+            direct.nearest_centre, (self._tiles,), direct.THREADS, *self._columns, self._means,
+            *self._modes_and_gammas(prototypes), self.labels, self._least,
         )  # fmt: skip
 
     def row_costs(self) -> Array:
-        return self._least
+        return self._bounds.own_costs(self._means, self.labels) if self._bounds else self._least
 
     def costs(self, prototypes: Prototypes) -> Array:
         out = self.ops.empty((len(prototypes.gammas), len(self.table)), self.table.numbers)
         self.ops.gpu.launch(
-            kernels.centre_costs, self._grid, kernels.THREADS, *self._columns, self._scales,
-            *self._upload_prototypes(prototypes), out,
+            direct.centre_costs, (self._tiles,), direct.THREADS, *self._columns,
+            self._upload(prototypes.means, self._real), *self._modes_and_gammas(prototypes), out,
         )  # fmt: skip
         return out
 
-    def statistics(self) -> Statistics:
+    def totals(self, values: Array) -> np.ndarray:
+        total = Total(self.ops)
+        total.add(self.ops.xp.reshape(self.weighted(values), (-1, len(self.table))))
+        return total.download()[0].reshape(values.shape[:-1])
+
+    def spread_out(self, first: Array, gammas: np.ndarray, uniforms: np.ndarray) -> Prototypes:
+        """With no wait until the last has been chosen."""
         ops, xp, table = self.ops, self.ops.xp, self.table
-        means, k, width = self._prototypes[0], self._prototypes[-1], int(table.sum_columns[-1]) + 1
-        across = len(table.scales) + len(table.levels) + 1
-        # The slices' sums take at most half the room of the table.
-        slices = max(1, min(len(table) // _ROWS_PER_SLICE, len(table) * across // (2 * k * width)))
-        parts = xp.zeros((slices, k, width), dtype=means.dtype, device=ops.device)
-        ops.gpu.launch(
-            kernels.group_sum, (-(-slices * across // kernels.THREADS),), kernels.THREADS,
-            *self._columns, self._weights, table.gaps, self._starts, self.labels, means, parts,
+        k, trials = len(gammas), uniforms.shape[1]
+        blocks = min(self._tiles, _MOST_SEEDING_BLOCKS)
+        costs = xp.full(
+            (trials, len(table)), math.inf, dtype=self._weights.dtype, device=ops.device
+        )
+        sums = [
+            xp.empty((trials, count), dtype=xp.float64, device=ops.device)
+            for count in (self._tiles, blocks)
+        ]
+        drawn, kept = self._zeros((k + 1, trials)), self._zeros(k + 1)  # kept[i + 1] of drawn[i]
+        drawn[0, :1] = xp.astype(first, xp.int32)
+        uniforms = ops.upload(np.vstack([uniforms, np.zeros(trials)]))  # the last draws are unused
+        on_device = self._upload(gammas, self._real)
+        fill = None if table.fill is None else self._upload(table.fill, self._real)
+        for i in range(k):
+            tried = trials if i else 1
+            ops.gpu.launch(
+                seeding.try_candidates, (blocks,), direct.THREADS, *self._columns,
+                *self._candidates(drawn[i, :tried], fill), on_device[i : i + 1], self._weights,
+                kept[i : i + 1], costs[:tried, :], *sums,
+            )  # fmt: skip
+            ops.gpu.launch(
+                seeding.draw_candidates, (1,), direct.THREADS, costs, self._weights, *sums, tried,
+                uniforms[i, :], kept[i + 1 : i + 2], drawn[i + 1, :],
+            )  # fmt: skip
+        drawn, kept = ops.download(drawn, kept)
+        return self.prototypes_at(drawn[np.arange(k), kept[1:]], gammas)
+
+    def _candidates(self, rows: Array, fill: Array | None) -> tuple[Array, Array]:
+        """`prototypes_at`, on the device. What the table lacks stays a stand-in."""
+        xp, table = self.ops.xp, self.table
+        means = xp.take(self._numbers, rows, axis=0) if len(table.scales) else self._numbers
+        modes = xp.take(self._codes, rows, axis=0) if len(table.levels) else self._codes
+        return means if fill is None else xp.where(xp.isnan(means), fill, means), modes
+
+    def _sums(self, table: Table) -> Statistics:
+        ops, xp = self.ops, self.ops.xp
+        n, k = len(table), len(self._prototypes.gammas)
+        width, across = int(table.sum_columns[-1]) + 1, len(table.scales) + len(table.levels) + 1
+        order, offsets, moved = self._sorted_rows(k)
+        run = plan.run_rows(n, across, width)
+        pieces = n // run + k
+        parts = xp.zeros((pieces, width), dtype=self._weights.dtype, device=ops.device)
+        self._launch(
+            group_sum.sum_pieces, pieces * across, self._numbers, self._codes,
+            ops.upload(table.sum_columns), self._weights, self._means, order, offsets, k, run,
+            table.gaps, parts,
         )  # fmt: skip
-        moved, self._summed = self.count_moved(self._summed), self.labels
-        sums, count = ops.download(xp.sum(parts, axis=0, dtype=xp.float64), moved)
-        return Statistics.unpack(table, sums, int(count))
+        shape = k, shares_of(pieces // k, k * width), width
+        totals = xp.empty(shape, dtype=xp.float64, device=ops.device)
+        self._launch(group_sum.add_pieces, math.prod(shape), parts, offsets, run, totals)
+        totals, moved = ops.download(totals, moved)
+        return Statistics.unpack(table, totals.sum(axis=1), moved[0])
+
+    def _sorted_rows(self, k: int) -> tuple[Array, Array, Array]:
+        """The rows in order of their labels, `offsets` (see `group_sum`), and how many moved."""
+        ops, xp, n = self.ops, self.ops.xp, len(self.table)
+        if self._summed is None:
+            self._summed = xp.full(n, -1, dtype=xp.int32, device=ops.device)
+        step = plan.ranked_rows(n, k)
+        slices = -(-n // step)
+        counts, moved = self._zeros(k * slices + 1), self._zeros(1)
+        ranks, order = xp.empty_like(self.labels), xp.empty_like(self.labels)
+        ops.gpu.launch(
+            group_sum.rank_rows, (slices,), group_sum.WARP, self._weights, self.labels, step,
+            self._summed, moved, ranks, counts,
+        )  # fmt: skip
+        offsets = xp.cumulative_sum(counts, dtype=xp.int32)
+        self._launch(
+            group_sum.sort_rows, n, self._weights, self.labels, step, ranks, offsets, order
+        )
+        return order, offsets, moved
+
+    def _launch(self, kernel: Any, threads: int, *arguments: Any) -> None:
+        grid = (-(-threads // group_sum.THREADS),)
+        self.ops.gpu.launch(kernel, grid, group_sum.THREADS, *arguments)
+
+    def _zeros(self, shape: int | tuple[int, int]) -> Array:
+        return self.ops.xp.zeros(shape, dtype=self.ops.xp.int32, device=self.ops.device)
+
+    def _nothing(self, dtype: Any) -> Array:
+        return self._upload(np.empty((0, 0)), dtype)
 
     def _upload(self, array: np.ndarray, dtype: Any) -> Array:
         """A kernel takes no empty array, so one element stands in for it."""
-        return self.ops.upload((array if array.size else np.zeros((1,) * array.ndim)).astype(dtype))
+        array = array if array.size else np.zeros((1,) * array.ndim)
+        return self.ops.upload(array.astype(dtype, copy=False))
 
-    def _upload_prototypes(self, prototypes: Prototypes) -> tuple[Any, ...]:
-        types = self._real, np.int32, self._real
-        return *map(self._upload, prototypes, types), len(prototypes.gammas)
+    def _modes_and_gammas(self, prototypes: Prototypes) -> tuple[Array, Array]:
+        return self._upload(prototypes.modes, np.int32), self._upload(prototypes.gammas, self._real)

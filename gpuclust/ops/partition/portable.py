@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics
+from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
 from gpuclust.ops.records import Array
 
 
@@ -24,10 +24,10 @@ class PortableAssignment(Assignment):
     def costs(self, prototypes: Prototypes) -> Array:
         return self.ops.xp.concat(list(self._blocks(prototypes)), axis=1)
 
-    def statistics(self) -> Statistics:
-        ops, xp, table = self.ops, self.ops.xp, self.table
+    def _sums(self, table: Table) -> Statistics:
+        ops, xp = self.ops, self.ops.xp
         means, k = ops.upload(self._prototypes.means), len(self._prototypes.gammas)
-        weights, width = self.weighted(ops.full(len(table), 1, means)), table.sum_columns[-1] + 1
+        weights, width = self.weights(), table.sum_columns[-1] + 1
         sums = xp.zeros((k, int(width)), dtype=xp.float64, device=ops.device)
         for span in self._spans(k + width):
             labels = self.labels[span]

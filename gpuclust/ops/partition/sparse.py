@@ -7,7 +7,7 @@ import scipy.sparse
 from scipy.spatial.distance import cdist
 
 from gpuclust.kernels.cpu.threads import for_ranges
-from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics
+from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
 from gpuclust.ops.records import Array
 
 # Below this share of |x|^2 + |c|^2, a cost has lost too many digits to be taken from the product.
@@ -18,8 +18,8 @@ class SparseAssignment(Assignment):
     _summed: Array | None = None  # the labels at the last `statistics`
 
     def assign(self, prototypes: Prototypes) -> None:
-        n, self._means = len(self.table), prototypes.means
-        self.labels, self._least = np.empty(n, np.int32), np.empty(n, self._means.dtype)
+        n, self._prototypes = len(self.table), prototypes
+        self.labels, self._least = np.empty(n, np.int32), np.empty(n, prototypes.means.dtype)
 
         def keep(span: slice, block: np.ndarray) -> None:
             self.labels[span], self._least[span] = block.argmin(axis=1), block.min(axis=1)
@@ -34,16 +34,17 @@ class SparseAssignment(Assignment):
         self._for_blocks(prototypes, out.__setitem__)
         return out.T
 
-    def statistics(self) -> Statistics:
-        n, k = len(self.table), len(self._means)
+    def _sums(self, table: Table) -> Statistics:
+        means = self._prototypes.means
+        n, k = len(table), len(means)
         weights = self.weighted(np.ones(n))
         members = scipy.sparse.csr_array((weights, (self.labels, np.arange(n))), shape=(k, n))
         totals = np.bincount(self.labels, weights, k)[:, None]
-        shifts = (members @ self.table.numbers).toarray() - totals * self._means
+        shifts = (members @ table.numbers).toarray() - totals * means
         # What is left of the sum of equal rows is rounding.
-        shifts[np.abs(shifts) < 1e-13 * totals * np.abs(self._means)] = 0
+        shifts[np.abs(shifts) < 1e-13 * totals * np.abs(means)] = 0
         moved, self._summed = self.count_moved(self._summed), self.labels
-        return Statistics.unpack(self.table, np.hstack([shifts, totals]), moved)
+        return Statistics.unpack(table, np.hstack([shifts, totals]), moved)
 
     def _for_blocks(
         self, prototypes: Prototypes, take: Callable[[slice, np.ndarray], None]
