@@ -15,12 +15,16 @@ from gpuclust.data.arrays import is_dask
 from gpuclust.data.estimator import device_after_fit, portable_state
 from gpuclust.data.mixed import is_frame
 from gpuclust.ops.choice import back_end
+from gpuclust.ops.extent import Extent, Workspace
 from gpuclust.ops.job import Job
+from gpuclust.ops.mixture.plan import EmSpace
+from gpuclust.ops.partition.plan import LloydSpace
 
 _SMALL = 1 << 16  # cells, below which the question costs more than it could save
-_BYTES_PER_ROW = 64  # labels, bounds, weights and the costs of a few candidates
+_BYTES_PER_ROW = 64  # labels, bounds, weights and the costs of a few candidates, on the CPU
 _ENCODED_BYTES_PER_CELL = 24  # numbers or codes, their sparse indicators, and a start's copy
 _BLOCK_BYTES = {"cpu": 1 << 25, "cuda": 1 << 28}
+_ONE_CLUSTER = LloydSpace(1)
 
 
 def as_blocks(
@@ -30,11 +34,12 @@ def as_blocks(
     passes: int,
     encoded: bool = False,
     job: str = "k-means",
+    workspace: Workspace = _ONE_CLUSTER,
 ) -> Blocks | None:
     """None, unless X is a Dask collection, or a host table that is too large to take whole.
 
     `passes` is the work for each cell, and `encoded` says that the host makes its own form of X.
-    `job` names the trial on a new GPU.
+    `job` names the trial on a new GPU, and `workspace` is what the work needs on any GPU.
     """
     if isinstance(X, Blocks):
         return X
@@ -47,7 +52,11 @@ def as_blocks(
     (n, d), plain = X.shape, isinstance(X, np.ndarray) and X.dtype in (np.float32, np.float64)
     size, in_place = n * d * (X.itemsize if plain else 8), plain and X.flags.c_contiguous
     copies = _ENCODED_BYTES_PER_CELL * n * d if encoded else 0 if in_place else 2 * size
-    on_host, on_gpu = copies + n * _BYTES_PER_ROW, size + copies + n * _BYTES_PER_ROW
+    weights = as_row_weights(sample_weight, n)
+    # Integers are converted on the GPU, and a mixture copies the rows that have weight.
+    tables = 1 + (not plain) + (weights is not None and not weights.all())
+    gpu_bytes = partial(_gpu_bytes, d, size // (n * d), tables, encoded, workspace)
+    on_host, on_gpu = copies + n * _BYTES_PER_ROW, gpu_bytes(n)
     with back_end(np.empty(0), "cpu") as host:
         free = host.free_memory()
     # Only a table that the host cannot take whole goes to a GPU in blocks under "auto".
@@ -59,9 +68,19 @@ def as_blocks(
             return None
     block_bytes = min(_BLOCK_BYTES[ops.name.partition(":")[0]], min(free, room) / 16)
     step = max(int(block_bytes // (size / n + _BYTES_PER_ROW)), 1)
-    return HostBlocks.of_table(
-        X, step, ops.name, as_row_weights(sample_weight, n), plain and not encoded
-    )
+    while ops.name != "cpu" and gpu_bytes(step) > room / 2 > gpu_bytes(1):
+        step //= 2
+    return HostBlocks.of_table(X, step, ops.name, weights, plain and not encoded)
+
+
+def _gpu_bytes(
+    d: int, itemsize: int, tables: int, encoded: bool, workspace: Workspace, n: int
+) -> int:
+    """Before the columns are known, each that is to be encoded counts as a number and as counts."""
+    extent = Extent(n, d, itemsize)
+    if encoded:
+        extent = Extent(n, d, 8, levels=2 * d, entries=n * d, gaps=True)
+    return tables * n * d * extent.itemsize + workspace(extent)
 
 
 def blocks_after_fit(model: Any, X: Any, sample_weight: Any = None) -> Blocks | None:
@@ -69,10 +88,9 @@ def blocks_after_fit(model: Any, X: Any, sample_weight: Any = None) -> Blocks | 
     check_is_fitted(model)
     device = getattr(model, "device", "auto")
     device = device if is_dask(X) else device_after_fit(device)
-    passes = _cluster_count(model)
-    return as_blocks(
-        X, sample_weight, device, passes, model.__sklearn_tags__().input_tags.allow_nan
-    )
+    k, encoded = _cluster_count(model), model.__sklearn_tags__().input_tags.allow_nan
+    workspace = EmSpace(k) if _is_mixture(model) else LloydSpace(k)
+    return as_blocks(X, sample_weight, device, k, encoded, workspace=workspace)
 
 
 def on_block(model: Any, method: str, blocks: Blocks, **options: Any) -> Callable[..., Any]:
@@ -118,8 +136,12 @@ def by_cluster(model: Any, X: Any) -> Output:
     return Output(np.float32 if narrow else np.float64, (_cluster_count(model),))
 
 
+def _is_mixture(model: Any) -> bool:
+    return hasattr(model, "weights_")
+
+
 def _cluster_count(model: Any) -> int:
-    if hasattr(model, "weights_"):  # a mixture
+    if _is_mixture(model):
         return int(model.weights_.shape[0])
     return int(getattr(model, "n_clusters_", 1))
 

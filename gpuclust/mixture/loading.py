@@ -12,11 +12,14 @@ from gpuclust.data.arguments import as_row_weights
 from gpuclust.data.memory import require_memory
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.extent import Extent
 from gpuclust.ops.job import Job
 from gpuclust.ops.mixture.contract import Rows
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import kind_of, to_kind_of
 from gpuclust.partition.loading import Demand
+
+_WAY_OUT = 'Use device="cpu".'
 
 
 class Data(NamedTuple):
@@ -37,7 +40,14 @@ class Data(NamedTuple):
         """With these weights. Rows of weight 0 are deleted, so that not even a floor sees them."""
         weights = as_row_weights(sample_weight, len(self.rows))
         data = self._replace(rows=replace(self.rows, weights=weights))
-        return data if weights is None else data.take(np.flatnonzero(weights))
+        if weights is None or weights.all():
+            return data
+        kept, numbers = np.flatnonzero(weights), self.rows.numbers
+        if self.ops.name != "cpu":
+            size = len(kept) * (numbers.shape[1] * self.ops.xp.finfo(numbers.dtype).bits // 8 + 8)
+            what = "A copy of the rows whose weight is not 0"
+            require_memory(size, self.ops.free_memory(), what, _WAY_OUT)
+        return data.take(kept)
 
     def take(self, kept: np.ndarray) -> "Data":
         """Distinct rows, ascending."""
@@ -71,11 +81,12 @@ def load_from_host(
 ) -> Iterator[Data]:
     """The rows that were made from X. They are float64 on every device, as counts have to be."""
     kind = kind_of(X)
-    work, size = (numbers.size + counts.nnz) * demand.passes, 8 * numbers.size + 24 * counts.nnz
-    job = Job("mixture of counts", len(numbers), numbers.shape[1], 8, work, 2 * size)
+    n, d = numbers.shape
+    extent = Extent(n, d, 8, levels=counts.shape[1], entries=counts.nnz, gaps=True)
+    memory = 8 * numbers.size + demand.workspace(extent)
+    job = Job("mixture of counts", n, d, 8, (numbers.size + counts.nnz) * demand.passes, memory)
     with back_end(kind, demand.device, job) as ops:
         if ops.name != "cpu":
-            what = f"A mixture of {len(numbers):,} rows"
-            require_memory(size, ops.free_memory(), what, 'Use device="cpu".')
+            require_memory(memory, ops.free_memory(), f"A mixture of {n:,} rows", _WAY_OUT)
         rows = Rows(ops.upload(numbers.astype(np.float64, copy=False)), counts, None)
         yield Data(rows, ops, kind, shared, codes)

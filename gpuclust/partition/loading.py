@@ -14,13 +14,15 @@ from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import Encoded
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.extent import Extent, Workspace
 from gpuclust.ops.job import Job
 from gpuclust.ops.partition import new_assignment
 from gpuclust.ops.partition.contract import Assignment, Prototypes, Table
+from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of
 
-_BYTES_PER_ROW = 64  # labels, bounds, weights and the costs of a few candidates
+_BYTES_PER_ROW = 64  # labels, bounds, weights and the costs of a few candidates, on the CPU
 _NO_LEVELS = np.empty(0, np.int32)
 
 
@@ -58,6 +60,7 @@ class Demand(NamedTuple):
     passes: int  # over the table, counting each prototype as one
     wide: bool = False  # in float64, whatever the input is
     job: str = "k-means"  # the name of its trial on a new GPU
+    workspace: Workspace = LloydSpace(1)
 
 
 def numeric_source(X: Any) -> Source:
@@ -82,21 +85,18 @@ def load_numbers(
     if sparse and str(demand.device).startswith("cuda"):
         raise ValueError('sparse input runs on the CPU only; use device="auto" or "cpu"')
     cells = 0 if sparse else n * d
-    memory = 4 * cells * (1 if sparse or source.itemsize == 4 else 2) + n * _BYTES_PER_ROW
+    extent = Extent(n, d, 8 if sparse else source.itemsize)
+    memory = 0 if sparse else cells * source.itemsize + demand.workspace(extent)
     job = None if sparse else source.job(demand.job, cells * demand.passes, memory)
     with back_end(kind, demand.device, job) as ops:
         if sparse:
             numbers, peak = source.array, _sparse_peak(source.array)
         else:
-            _require_room(source.copied_cells(ops) * source.itemsize, n, ops)
+            _require_room(_copied_bytes(source, ops), extent, demand, ops)
             numbers = source.floats_on(ops)
             peak = source.largest_magnitude(numbers, ops)
         if _needs_float64(peak, scales, weights) or demand.wide:
-            numbers = (
-                numbers.astype("f8")
-                if sparse
-                else ops.xp.astype(numbers, ops.xp.float64, copy=False)
-            )
+            numbers = numbers.astype("f8") if sparse else widened(numbers, demand, ops)
         codes = ops.xp.zeros((n, 0), dtype=ops.xp.int32, device=ops.device)
         table = Table(numbers, codes, _on_device(weights, numbers, ops), scales, _NO_LEVELS, peak)
         yield Loaded(table, ops, kind)
@@ -117,12 +117,14 @@ def load_mixed(
     if _needs_float64(peak, scales, weights) or demand.wide:
         numbers = numbers.astype(np.float64, copy=False)
     size, work = numbers.nbytes + codes.nbytes, (numbers.size + codes.size) * demand.passes
-    memory = 2 * size + len(codes) * _BYTES_PER_ROW
+    gaps = bool(np.isnan(numbers).any())
+    extent = Extent(*numbers.shape, numbers.itemsize, len(levels), int(levels.sum()), gaps=gaps)
+    memory = size + demand.workspace(extent)
     columns = numbers.shape[1] + codes.shape[1]
     job = Job("k-prototypes", len(codes), columns, numbers.itemsize, work, memory)
     with back_end(kind, demand.device, job) as ops:
-        _require_room(0 if ops.name == "cpu" else size, len(codes), ops)
-        gaps, numbers = np.isnan(numbers).any(), ops.upload(numbers)
+        _require_room(0 if ops.name == "cpu" else size, extent, demand, ops)
+        numbers = ops.upload(numbers)
         weights = _on_device(weights, numbers, ops)
         table = Table(
             numbers, ops.upload(codes), weights, scales, levels, peak, fill if gaps else None
@@ -130,11 +132,24 @@ def load_mixed(
         yield Loaded(table, ops, kind)
 
 
-def _require_room(copied: int, n: int, ops: Ops) -> None:
+def widened(numbers: Array, demand: Demand, ops: Ops) -> Array:
+    """In float64, if there is room."""
+    if numbers.dtype != ops.xp.float64:
+        _require_room(8 * math.prod(numbers.shape), Extent(*numbers.shape, 8), demand, ops)
+    return ops.xp.astype(numbers, ops.xp.float64, copy=False)
+
+
+def _copied_bytes(source: Source, ops: Ops) -> int:
+    """Other numbers than floats go up to a GPU as they are, and are converted there."""
+    converted = isinstance(source.array, np.ndarray) and source.array.dtype not in ("f4", "f8")
+    uploaded = source.array.nbytes if converted and ops.name != "cpu" else 0
+    return source.copied_cells(ops) * source.itemsize + uploaded
+
+
+def _require_room(copied: int, table: Extent, demand: Demand, ops: Ops) -> None:
+    working = table.rows * _BYTES_PER_ROW if ops.name == "cpu" else demand.workspace(table)
     way_out = "Use float32 data, SampledClustering or MiniBatchKMeans.partial_fit."
-    require_memory(
-        copied + n * _BYTES_PER_ROW, ops.free_memory(), f"Clustering {n:,} rows", way_out
-    )
+    require_memory(copied + working, ops.free_memory(), f"Clustering {table.rows:,} rows", way_out)
 
 
 def _needs_float64(peak: float, scales: np.ndarray, weights: np.ndarray | None) -> bool:

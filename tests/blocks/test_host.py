@@ -160,8 +160,10 @@ def _after(word, words):
     ids=["means", "prototypes", "gaussian"],
 )
 def test_a_table_larger_than_the_gpu_passes_through_it(emulated, monkeypatch, model, table):
+    monkeypatch.setattr("gpuclust.mixture.starts._STARTING_ROWS", 300)  # which have to fit whole
+    monkeypatch.setattr("gpuclust.mixture.starts._STARTING_ROWS_A_COMPONENT", 1)
     expected = clone(model).set_params(device="cpu").fit_predict(table)
-    emulated.gpu.free_bytes, sizes, upload = 140_000, [], emulated.gpu.upload
+    emulated.gpu.free_bytes, sizes, upload = 100_000, [], emulated.gpu.upload
     monkeypatch.setattr(emulated.gpu, "upload", lambda x: sizes.append(x.shape) or upload(x))
     model = clone(model).set_params(device="cuda").fit(table)
     sizes.clear()
