@@ -20,6 +20,7 @@ from gpuclust.mixture.fitting import MixtureFitting
 from gpuclust.mixture.loading import Data
 from gpuclust.ops.mixture import new_sweep
 from gpuclust.ops.mixture.contract import Memberships
+from gpuclust.ops.mixture.plan import EmSpace
 from gpuclust.ops.records import Array
 from gpuclust.partition.loading import Demand
 
@@ -83,7 +84,9 @@ class Mixture(DensityMixin, MixtureFitting):
 
     def _load_new(self, X: Any) -> AbstractContextManager[Data]:
         check_is_fitted(self)
-        demand = Demand(device_after_fit(self.device), len(self._components.weights))
+        k = len(self._components.weights)
+        space = EmSpace(k, correlated=self._family.correlated)
+        demand = Demand(device_after_fit(self.device), k, workspace=space)
         return self._load(X, demand, False)
 
     def _memberships(self, data: Data, probabilities: bool = False) -> Memberships:

@@ -27,6 +27,7 @@ from gpuclust.mixture.loading import Data
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.mixture import new_sweep
 from gpuclust.ops.mixture.contract import Sweep
+from gpuclust.ops.mixture.plan import EmSpace
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.partition.loading import Demand
@@ -71,6 +72,10 @@ class MixtureFitting(BaseEstimator, ABC):
     def _publish(self, components: Components, returned: Returner) -> None:
         """Set the family's own attributes."""
 
+    def _is_correlated(self) -> bool:
+        """Whether a fit would give the components covariances."""
+        return False
+
     def _witnesses(self, X: Any) -> np.ndarray:
         """Rows from which `_load` learns all that it would from the whole of X."""
         return first_row(X)
@@ -97,11 +102,12 @@ class MixtureFitting(BaseEstimator, ABC):
         k, count = as_count(self.n_components, "n_components"), as_count(self.n_init, "n_init")
         limits = as_count(self.max_iter, "max_iter", 0), as_amount(self.tol, "tol")
         schedule = Schedule(*limits, self.accelerate and not self.hard)
-        demand = Demand(self.device, k * count * _USUAL_PASSES)
+        space = EmSpace(k, min(count, BATCH), self._is_correlated(), starts.most_starting_rows(k))
+        demand = Demand(self.device, k * count * _USUAL_PASSES, workspace=space)
         rng = as_generator(self.random_state)
         encoded = self.__sklearn_tags__().input_tags.allow_nan
         job = "mixture of counts" if encoded else "full Gaussian mixture"
-        blocks = as_blocks(X, sample_weight, demand.device, demand.passes, encoded, job)
+        blocks = as_blocks(X, sample_weight, demand.device, demand.passes, encoded, job, space)
         if blocks is not None:
             return self._fit_blocks(blocks, demand._replace(device=blocks.device), schedule, rng)
         with self._load(X, demand, not self._is_warm()) as everything:

@@ -18,15 +18,16 @@ from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Labeller, Returner
 from gpuclust.mixture.loading import Data, no_counts, require_table
 from gpuclust.mixture.moments import variances_of
-from gpuclust.mixture.spread import FLOOR, Spreads, sample_step, spreads_of
+from gpuclust.mixture.spread import FLOOR, Spreads, column_ranges, sample_step, spreads_of
 from gpuclust.ops.blas import one_blas_thread
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.extent import Extent
 from gpuclust.ops.mixture import new_sweep
 from gpuclust.ops.mixture.cholesky import are_definite
 from gpuclust.ops.mixture.contract import Rows, Sweep
 from gpuclust.ops.partition.contract import Table
 from gpuclust.ops.records import Array
-from gpuclust.partition.loading import Demand, load_numbers
+from gpuclust.partition.loading import Demand, load_numbers, widened
 
 
 class GaussianMixture(Mixture):
@@ -136,6 +137,9 @@ class GaussianMixture(Mixture):
             )
         return SHAPES[self.covariance_type]
 
+    def _is_correlated(self) -> bool:
+        return self._shape().axes == 2
+
     @contextmanager
     def _load(self, X: Any, demand: Demand, first: bool) -> Iterator[Data]:
         require_table(X)
@@ -146,7 +150,7 @@ class GaussianMixture(Mixture):
             validate_data(self, X if source.columns else source.array, skip_check_array=True)
         n, d = source.shape[0], self.n_features_in_
         source = as_at_the_fit(source, self._columns, d, type(self).__name__)
-        if self._shape().axes == 2 if first else self._family.correlated:
+        if self._is_correlated() if first else self._family.correlated:
             passes = demand.passes * (1 + d // 2)
             demand = demand._replace(passes=passes, job="full Gaussian mixture")
         else:
@@ -156,8 +160,9 @@ class GaussianMixture(Mixture):
             if numbers.dtype == ops.xp.float32:
                 floors = FLOOR * _spreads(numbers, ops).local ** 2 if first else self._family.floors
                 if floors.min() < 1e-28 or floors.max() > 1e18:  # squares would leave its range
-                    numbers = ops.xp.astype(numbers, ops.xp.float64)
-            yield Data(Rows(numbers, no_counts(n), None), ops, kind)
+                    numbers = widened(numbers, demand, ops)
+            working = demand.workspace(Extent(n, d, ops.xp.finfo(numbers.dtype).bits // 8))
+            yield Data(Rows(numbers, no_counts(n), None), ops, kind, working=working)
 
     def _family_for(self, data: Data) -> Gaussians:
         automatic = isinstance(self.reg_covar, str) and self.reg_covar == "auto"
@@ -224,8 +229,7 @@ def _spreads(numbers: Array, ops: Ops) -> Spreads:
     (sample,) = ops.download(numbers[:: sample_step(numbers.shape[0]), :])
     ranges = np.ptp(sample.astype(np.float64), axis=0)
     if not ranges.all():  # the rows in between may differ
-        low, high = ops.download(ops.xp.min(numbers, axis=0), ops.xp.max(numbers, axis=0))
-        ranges = high.astype(np.float64) - low
+        ranges = column_ranges(numbers, ops)
     return spreads_of(sample, ranges)
 
 

@@ -28,6 +28,7 @@ class Data(NamedTuple):
     kind: Array  # results are returned in this array's library and on its device
     shared: np.ndarray | None = None  # (n,) the log-density that is the same in all components
     codes: np.ndarray | None = None  # (n, categories) on the host, for the start
+    working: int = 0  # bytes that the work is going to need on a GPU, beside the rows
 
     def returned(self, result: Array) -> Array:
         return to_kind_of(self.kind, result)
@@ -45,8 +46,8 @@ class Data(NamedTuple):
         kept, numbers = np.flatnonzero(weights), self.rows.numbers
         if self.ops.name != "cpu":
             size = len(kept) * (numbers.shape[1] * self.ops.xp.finfo(numbers.dtype).bits // 8 + 8)
-            what = "A copy of the rows whose weight is not 0"
-            require_memory(size, self.ops.free_memory(), what, _WAY_OUT)
+            what = "A mixture of a copy of the rows whose weight is not 0"
+            require_memory(size + self.working, self.ops.free_memory(), what, _WAY_OUT)
         return data.take(kept)
 
     def take(self, kept: np.ndarray) -> "Data":
@@ -58,7 +59,8 @@ class Data(NamedTuple):
         weights, shared, codes = (
             None if x is None else x[kept] for x in (rows.weights, self.shared, self.codes)
         )
-        return Data(Rows(numbers, rows.counts[kept], weights), self.ops, self.kind, shared, codes)
+        taken = Rows(numbers, rows.counts[kept], weights)
+        return self._replace(rows=taken, shared=shared, codes=codes)
 
 
 def require_table(X: Any) -> None:
@@ -83,10 +85,11 @@ def load_from_host(
     kind = kind_of(X)
     n, d = numbers.shape
     extent = Extent(n, d, 8, levels=counts.shape[1], entries=counts.nnz, gaps=True)
-    memory = 8 * numbers.size + demand.workspace(extent)
+    working = demand.workspace(extent)
+    memory = 8 * numbers.size + working
     job = Job("mixture of counts", n, d, 8, (numbers.size + counts.nnz) * demand.passes, memory)
     with back_end(kind, demand.device, job) as ops:
         if ops.name != "cpu":
             require_memory(memory, ops.free_memory(), f"A mixture of {n:,} rows", _WAY_OUT)
         rows = Rows(ops.upload(numbers.astype(np.float64, copy=False)), counts, None)
-        yield Data(rows, ops, kind, shared, codes)
+        yield Data(rows, ops, kind, shared, codes, working)

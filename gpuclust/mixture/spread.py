@@ -4,8 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.records import Array
+
 SAMPLE = 4096  # evenly spaced rows that are looked at
 FLOOR = 1e-6  # the least variance, as a share of the squared spread
+_SIDE_BY_SIDE = 1 << 16  # results of one reduction, for which CuPy launches at least 128 blocks
 
 
 class Spreads(NamedTuple):
@@ -37,6 +41,17 @@ def spreads_of(sample: np.ndarray, ranges: np.ndarray) -> Spreads:
     # A constant column has no unit of its own, and its floor is the same in all components.
     least = local[local > 0].min() if local.any() else 1.0
     return Spreads(*(np.where(spread > 0, spread, least) for spread in (local, overall)))
+
+
+def column_ranges(numbers: Array, ops: Ops) -> np.ndarray:
+    """In float64. Many rows are reduced side by side, as CuPy shares out results and not terms."""
+    xp, (n, d) = ops.xp, numbers.shape
+    abreast = min(n, -(-_SIDE_BY_SIDE // d))
+    whole = n - n % abreast
+    folded = xp.reshape(numbers[:whole, :], (-1, abreast, d))
+    last = numbers[n - abreast :, :]
+    extremes = ops.download(xp.min(folded, axis=0), xp.max(folded, axis=0), last)
+    return np.asarray(np.ptp(np.concatenate(extremes, dtype=np.float64), axis=0))
 
 
 def sample_step(n: int) -> int:

@@ -63,9 +63,13 @@ def by_kmeans(
     return cheapest(fits).labels
 
 
+def most_starting_rows(k: int) -> int:
+    return max(_STARTING_ROWS, k * _STARTING_ROWS_A_COMPONENT)
+
+
 def starting_rows(n: int, k: int, rng: np.random.Generator) -> np.ndarray:
     """The rows that starts are made from. They are the same wherever the table is kept."""
-    most = max(_STARTING_ROWS, k * _STARTING_ROWS_A_COMPONENT)
+    most = most_starting_rows(k)
     return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))
 
 

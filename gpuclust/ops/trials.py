@@ -16,6 +16,7 @@ from gpuclust.ops.records import Method
 
 NARROW, WIDE = 5, 64  # columns. From 64 on, Euclidean searches run other kernels.
 _ROWS = 300  # enough for rounds of merges, and then for the queue
+_CENTRES = 40  # enough for k-means to take its products on tensor cores
 _TOLERANCES = {8: 1e-9, 4: 1e-4}
 
 
@@ -109,7 +110,8 @@ def _given_linkage(X: np.ndarray, options: Options, device: str) -> Any:
 
 def _k_means(X: np.ndarray, options: Options, device: str) -> Any:
     model = gpuclust.KMeans(4, n_init=1, random_state=0, device=device).fit(X)
-    return [model.inertia_, *model.transform(X).sum(axis=0)]
+    many = gpuclust.KMeans(_CENTRES, init=X[:_CENTRES], max_iter=1, device=device).fit(X)
+    return [model.inertia_, many.inertia_, *model.transform(X).sum(axis=0)]
 
 
 def _k_prototypes(X: np.ndarray, options: Options, device: str) -> Any:

@@ -16,6 +16,7 @@ from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.estimator import Clusterer, device_after_fit
 from gpuclust.data.memory import require_memory
 from gpuclust.ops.partition.contract import Prototypes
+from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.ops.records import Array
 from gpuclust.partition import seeding
 from gpuclust.partition.block_seeding import start_of
@@ -64,14 +65,15 @@ class Partitioner(Clusterer, ABC):
 
     def _demand(self) -> Demand:
         means = self._fitted_prototypes().means
-        return Demand(device_after_fit(self.device), len(means), means.dtype == np.float64)
+        k, wide = len(means), means.dtype == np.float64
+        return Demand(device_after_fit(self.device), k, wide, workspace=LloydSpace(k))
 
     def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
         return self._load_for(X, sample_weight, self._demand())
 
     def _surveyed(self, blocks: Blocks, demand: Demand) -> BlockRows:
         def loader(wide: bool) -> Loader:
-            own = Demand(blocks.device, demand.passes, wide or demand.wide)
+            own = demand._replace(device=blocks.device, wide=wide or demand.wide)
             return on_block(self, "_load_for", blocks, demand=own)
 
         return BlockRows.survey(blocks, loader)

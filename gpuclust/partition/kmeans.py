@@ -15,6 +15,7 @@ from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other
 from gpuclust.data.estimator import for_output, unchanged_on_failure
 from gpuclust.data.metric import as_column_weights, refuse_reordered_weights
 from gpuclust.ops.partition.contract import Prototypes
+from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.partition import seeding
@@ -53,7 +54,8 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
         return source
 
     def _fit_demand(self) -> Demand:
-        return Demand(self.device, as_count(self.n_clusters, "n_clusters") * _USUAL_ITERATIONS)
+        k = as_count(self.n_clusters, "n_clusters")
+        return Demand(self.device, k * _USUAL_ITERATIONS, workspace=LloydSpace(k))
 
     def _load_for(
         self, X: Any, sample_weight: Any, demand: Demand
@@ -160,7 +162,9 @@ class KMeans(MeansPartitioner):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A row of weight 0 is labelled but has no influence."""
         demand, k = self._fit_demand(), self.n_clusters
-        blocks = as_blocks(X, sample_weight, demand.device, demand.passes)
+        blocks = as_blocks(
+            X, sample_weight, demand.device, demand.passes, workspace=demand.workspace
+        )
         with unchanged_on_failure(self):
             if blocks is None:
                 with self._load_first(X, sample_weight) as rows:

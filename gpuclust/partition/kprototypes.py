@@ -17,6 +17,7 @@ from gpuclust.data.moments import ColumnMoments, column_moments, pooled
 from gpuclust.data.rows import mixed_witnesses
 from gpuclust.data.scaling import require_squarable
 from gpuclust.ops.partition.contract import Prototypes
+from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.ops.transfer import kind_of
 from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner
@@ -39,8 +40,11 @@ class MixedPartitioner(Partitioner):
     n_clusters: int
 
     def _fit(self, X: Any, sample_weight: Any, categorical: Any, gamma: Any, scale: bool) -> None:
-        demand = Demand(self.device, as_count(self.n_clusters, "n_clusters") * _USUAL_ITERATIONS)
-        blocks = as_blocks(X, sample_weight, demand.device, demand.passes, True, "k-prototypes")
+        k = as_count(self.n_clusters, "n_clusters")
+        demand = Demand(self.device, k * _USUAL_ITERATIONS, workspace=LloydSpace(k))
+        blocks = as_blocks(
+            X, sample_weight, demand.device, demand.passes, True, "k-prototypes", demand.workspace
+        )
         if blocks is None:
             encoded = self._learn_columns(X, categorical)
             as_cluster_count(self.n_clusters, len(encoded.codes))

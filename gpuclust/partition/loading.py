@@ -118,7 +118,8 @@ def load_mixed(
         numbers = numbers.astype(np.float64, copy=False)
     size, work = numbers.nbytes + codes.nbytes, (numbers.size + codes.size) * demand.passes
     gaps = bool(np.isnan(numbers).any())
-    extent = Extent(*numbers.shape, numbers.itemsize, len(levels), int(levels.sum()), gaps=gaps)
+    n, d = numbers.shape
+    extent = Extent(n, d, numbers.itemsize, len(levels), int(levels.sum()), gaps=gaps)
     memory = size + demand.workspace(extent)
     columns = numbers.shape[1] + codes.shape[1]
     job = Job("k-prototypes", len(codes), columns, numbers.itemsize, work, memory)
@@ -135,7 +136,8 @@ def load_mixed(
 def widened(numbers: Array, demand: Demand, ops: Ops) -> Array:
     """In float64, if there is room."""
     if numbers.dtype != ops.xp.float64:
-        _require_room(8 * math.prod(numbers.shape), Extent(*numbers.shape, 8), demand, ops)
+        n, d = numbers.shape
+        _require_room(8 * n * d, Extent(n, d, 8), demand, ops)
     return ops.xp.astype(numbers, ops.xp.float64, copy=False)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.estimator import unchanged_on_failure
 from gpuclust.ops.partition import new_assignment
+from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.partition import seeding
 from gpuclust.partition.kmeans import MeansPartitioner
 from gpuclust.partition.lloyd import finish, settle
-from gpuclust.partition.loading import Loaded
+from gpuclust.partition.loading import Demand, Loaded
 from gpuclust.partition.online import Running, absorb, run_batches
 from gpuclust.progress import progress_bar
 
@@ -116,10 +117,20 @@ class MiniBatchKMeans(MeansPartitioner):
         self.n_clusters_, self.device_ = len(state.seen), rows.ops.name
         return self
 
+    def _fit_demand(self) -> Demand:
+        demand = super()._fit_demand()
+        copied = max(self._sample_size(), as_count(self.batch_size, "batch_size"))
+        return demand._replace(workspace=LloydSpace(self.n_clusters, copied))
+
+    def _sample_size(self) -> int:
+        """Of the starts."""
+        if self.init_size is None:
+            return 3 * max(as_count(self.batch_size, "batch_size"), self.n_clusters)
+        return as_count(self.init_size, "init_size", self.n_clusters)
+
     def _start(self, rows: Loaded, usable: np.ndarray, rng: np.random.Generator) -> Running:
         k = self.n_clusters
-        size = max(3 * as_count(self.batch_size, "batch_size"), 3 * k)
-        size = size if self.init_size is None else as_count(self.init_size, "init_size", k)
+        size = self._sample_size()
         drawn = np.sort(rng.choice(usable, min(size, len(usable)), replace=False))
         sample = rows._replace(table=rows.table.take(drawn, rows.ops))
 

@@ -74,7 +74,7 @@ def _add_columns(
 @device_function
 def _normalise(
     row: uint32, k: int, weight: float, hard: bool, shares: ndarray
-) -> tuple[int, float]:
+) -> tuple[int32, float]:
     """Turn one row's scores into responsibilities. Returns its label and its log-density."""
     real = shares.dtype.type
     # Scores stop at `lowest`, so that their differences stay finite.

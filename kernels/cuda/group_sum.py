@@ -38,7 +38,8 @@ def rank_rows(
     """
     seen = cuda.shared.array(WARP, int32, alignment=16)
     lane, part = int32(cuda.threadIdx.x), uint32(cuda.blockIdx.x)
-    end, changes = min((part + 1) * step, len(labels)), int32(0)
+    end = min((int(part) + 1) * step, len(labels))
+    changes = int32(0)
     for first in range(part * step, end, WARP):
         row, is_row = uint32(first + lane), first + lane < end
         label = labels[row] if is_row else int32(-1)
@@ -67,10 +68,10 @@ def sort_rows(
     weights: ndarray, labels: ndarray, step: int, ranks: ndarray, offsets: ndarray, order: ndarray
 ) -> None:
     """A thread puts one row in its place. The weights only give the launcher a type."""
-    row, step = uint32(cuda.grid(1)), uint32(step)
+    row = uint32(cuda.grid(1))
     if row < len(labels):
-        slices = uint32(uint32(len(labels) + step - 1) // step)
-        start = offsets[uint64(labels[row]) * uint64(slices) + uint64(row // step)]
+        slices = uint32(uint32(len(labels) + step - 1) // uint32(step))
+        start = offsets[uint64(labels[row]) * uint64(slices) + uint64(row // uint32(step))]
         order[uint32(start + ranks[row])] = row
 
 

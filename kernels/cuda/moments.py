@@ -146,7 +146,7 @@ def sum_columns(
         return
     anchor, lost = anchors[0, c, column], anchors[1, c, column]
     present = shifts = squares = numbers.dtype.type(0)
-    row, end = uint32(part * step), uint32(min((part + 1) * step, len(numbers)))
+    row, end = uint32(part * step), uint32(min((int(part) + 1) * step, len(numbers)))
     while row < end:
         share, shift = shares[c, row], (numbers[row, column] - anchor) - lost
         if not math.isnan(shift):

@@ -215,7 +215,7 @@ def test_frames_are_matched_by_name():
         model.predict(frame[["x"]])
 
 
-def test_a_pass_on_a_gpu_is_two_launches_and_one_wait_for_all_starts(emulated):
+def test_a_pass_on_a_gpu_is_four_launches_and_one_wait_for_all_starts(emulated):
     X, gpu, counts = emulated.asarray(B.astype("f4")), emulated.gpu, []
     for passes in (2, 5):
         before = np.array([gpu.launches.total(), gpu.waits])
@@ -223,7 +223,7 @@ def test_a_pass_on_a_gpu_is_two_launches_and_one_wait_for_all_starts(emulated):
         with stopping_early():
             model = GaussianMixture(3, **options, random_state=0).fit(X)
         counts.append([gpu.launches.total(), gpu.waits] - before)
-    assert (counts[1] - counts[0]).tolist() == [6, 3]
+    assert (counts[1] - counts[0]).tolist() == [12, 3]
     assert model.device_ == "cuda:0"
     restored = pickle.loads(pickle.dumps(model)).set_params(device="cpu")
     assert isinstance(restored.means_, np.ndarray)

@@ -42,7 +42,8 @@ class CudaSweep(BlockSweep):
     def _block_rows(self, models: Models) -> int:
         """Set by the largest batch so far, so that the counts are seldom uploaded again."""
         m, k = models.constants.shape
-        step = plan.block_rows(*self.rows.numbers.shape, m * k, self.ops.block_cells)
+        n, d = self.rows.numbers.shape
+        step = plan.block_rows(n, d, m * k, self.ops.block_cells)
         if step < self._step:
             self._step = step
             self._counts.clear()

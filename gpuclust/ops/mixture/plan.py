@@ -3,7 +3,7 @@
 The cuts depend on shapes alone, because they decide the rounding of the sums.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from gpuclust.ops.extent import BUSY_THREADS, Extent, run_length, shares_of
 from gpuclust.ops.partition.plan import LloydSpace
@@ -43,7 +43,8 @@ def _moments(d: int, components: int, correlated: bool) -> int:
     return components * d * (d + 1 if correlated else 3)
 
 
-class EmSpace(NamedTuple):
+@dataclass(frozen=True)
+class EmSpace:
     """A `Workspace` for mixtures that share their passes, and for the k-means that starts them."""
 
     k: int

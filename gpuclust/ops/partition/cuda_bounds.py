@@ -69,8 +69,9 @@ class SingleFilter:
         centres = (bounds.means - self.origin) * self.stretch
         sketched = np.zeros((k + -k % bounded.GROUP, d), np.float32)
         norms = np.full(len(sketched), np.inf, np.float32)
+        slack = float(product_slack.py_func(d))  # type: ignore[attr-defined]
         sketched[:k] = -2 * centres
-        norms[:k] = np.einsum("kd,kd->k", centres, centres) * (1 - float(product_slack.py_func(d)))
+        norms[:k] = np.einsum("kd,kd->k", centres, centres) * (1 - slack)
         ops.gpu.launch(
             bounded.search_centres, (-(-len(bounds.table) // row_tile.ROWS),), row_tile.THREADS,
             bounds.table.numbers, self.frame, self.unit, ops.upload(sketched), ops.upload(norms),

@@ -1,13 +1,13 @@
 """How a step of Lloyd's algorithm is cut up on a GPU, and the memory that it takes."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from gpuclust.ops.extent import BUSY_THREADS, Extent, run_length, shares_of
 
 HALF_COLUMNS = 64
-# With fewer centres, sketching the rows moves more memory than the tensor cores save in time.
-HALF_CENTRES = 128
+# The float32 filter meets 32 centres in one reading of the rows. A sketch alone moves more memory.
+HALF_CENTRES = 33
 PRODUCT_BYTES = 1 << 29  # of the rows that meet the centres on tensor cores at a time
 _LEAST_DENSE = 1 << 18  # counts by cluster and level that are never worth keeping sparse
 _LONGEST_RUN = 256  # rows, few enough for a sum in float32
@@ -47,7 +47,8 @@ def _product_bytes(d: int, k: int) -> int:
     return 6 * (d + 7) + 16 + 4 * (k + 7)
 
 
-class LloydSpace(NamedTuple):
+@dataclass(frozen=True)
+class LloydSpace:
     """A `Workspace` for any start of k prototypes, and for Lloyd's loop."""
 
     k: int
