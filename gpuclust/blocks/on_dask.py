@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
+from uuid import uuid4
 
 import dask
 import dask.array as da
@@ -33,6 +34,28 @@ def _block_bytes(block: Block) -> int:
     return int(sizeof(block.rows))
 
 
+class _KeptArray(da.Array):
+    """A result that is held where it was computed, and falls back on its input once it is lost.
+
+    So a model's labels outlive the client that fitted it.
+    """
+
+    kept: da.Array | None = None  # with the same keys
+
+    @property
+    def dask(self) -> Any:
+        if self.kept is None:
+            return self._from_input
+        chunks = self.kept.dask.values()
+        lost = any(getattr(chunk, "status", None) == "cancelled" for chunk in chunks)
+        return self._from_input if lost else self.kept.dask
+
+    @dask.setter
+    def dask(self, graph: Any) -> None:
+        self._from_input = graph
+        self.kept = None  # as after an assignment to some entries
+
+
 class DaskBlocks(Blocks):
     spread = True
 
@@ -42,6 +65,7 @@ class DaskBlocks(Blocks):
         """From delayed tables, their lengths or NaN, and an array of the kind to return."""
         self._parts, self._lengths, self._like = parts, lengths, like
         self.device, self._weights, self.weighted = device, weights, weights is not None
+        self._computed: Sequence[Any] = ()  # the parts, once a pass has needed them
 
     @classmethod
     def of_collection(cls, X: Any, device: str, weights: Any) -> "DaskBlocks":
@@ -55,7 +79,7 @@ class DaskBlocks(Blocks):
     @cached_property
     def _filled(self) -> tuple[list[Any], np.ndarray]:
         """The parts that have rows, computed once when the first pass needs them, and how many."""
-        parts = dask.persist(*self._parts)
+        parts = self._computed = dask.persist(*self._parts)
         shapes = dask.compute(*(dask.delayed(np.shape)(part) for part in parts))
         lengths = np.array([shape[0] for shape in shapes])
         Source(np.broadcast_to(0, (lengths.sum(), shapes[0][1])), "X", None).require_rows(1)
@@ -91,18 +115,25 @@ class DaskBlocks(Blocks):
         return dask.delayed(partial(_finish, finish))(*visits).compute()
 
     def joined(self, function: Callable[[Any], Any], output: Output) -> Any:
-        """It has a chunk for each of the input's, and depends on the input alone."""
+        """It has a chunk for each of the input's. After a fit, it comes from the computed parts."""
         like = self._like if hasattr(self._like, "__cuda_array_interface__") else np.empty(0)
         meta = np.empty_like(like, output.dtype, shape=(0,) * (1 + len(output.columns)))
         task = dask.delayed(partial(_for_rows, function, output))
-        return da.concatenate(
-            [
-                da.from_delayed(task(part, number), (length, *output.columns), meta=meta)
-                for number, (part, length) in enumerate(
-                    zip(self._parts, self._lengths, strict=True)
-                )
+        name = f"by-rows-{uuid4().hex}"
+
+        def of_parts(parts: Sequence[Any]) -> da.Array:
+            chunks = [
+                da.from_delayed(task(part, i), (n, *output.columns), meta=meta, name=f"{name}-{i}")
+                for i, (part, n) in enumerate(zip(parts, self._lengths, strict=True))
             ]
-        )
+            return da.concatenate(chunks)
+
+        lazy = of_parts(self._parts)
+        if not self._computed:
+            return lazy
+        result = _KeptArray(lazy.dask, lazy.name, lazy.chunks, meta=meta)
+        result.kept = of_parts(self._computed).persist()
+        return result
 
     @staticmethod
     def concatenate(parts: Sequence[Any]) -> Any:

@@ -150,6 +150,38 @@ def test_the_client_never_holds_the_data(client, model):
     assert int(labels.max().compute()) == K - 1
 
 
+def counted_chunks(log):
+    """X in three chunks, each of which adds a byte to the log whenever it is computed."""
+
+    def noted(rows):
+        with open(log, "ab") as file:
+            file.write(b".")
+        return rows
+
+    return da.from_array(X, (1000, 6)).map_blocks(noted, meta=X[:0])
+
+
+@pytest.mark.parametrize("scheduler", ["distributed", "threads"])
+@pytest.mark.parametrize(
+    "model",
+    [gc.KMeans(K, init=X[:K]), gc.SampledClustering(gc.KMeans(K), 200, random_state=0)],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_fit_and_its_labels_compute_the_input_once(tmp_path, model, scheduler):
+    with dask.config.set(scheduler=scheduler):
+        model = clone(model).fit(counted_chunks(tmp_path / "log"))
+        assert_array_equal(model.labels_.compute(), model.predict(X))
+        assert (model.labels_ >= 0).sum().compute() == len(X)
+    assert (tmp_path / "log").read_bytes() == b"..."
+
+
+def test_labels_outlive_the_client_of_the_fit(dask_cluster):
+    with Client(dask_cluster):
+        model = gc.KMeans(K, init=X[:K]).fit(da.from_array(X, (800, 6)))
+    assert_array_equal(model.labels_.compute(), model.predict(X))
+    assert model.labels_.max().compute(scheduler="threads") == K - 1
+
+
 def test_a_sample_of_a_frame_is_balanced_and_maps_back():
     table = dd.from_pandas(FRAME, npartitions=4)
     inner = gc.KMedoids(K, metric="gower")
