@@ -7,7 +7,7 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from gpuclust import __version__
 from gpuclust.cli import cluster, demo, info, predict, sample
@@ -22,6 +22,15 @@ class _Commands(TyperGroup):
         super().format_help(ctx, formatter)
 
 
+class _Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        """With click 8.3 and later, typer 0.16 passes None for what is required but missing."""
+        for param in self.params:
+            if param.required and ctx.params[param.name] is None:
+                ctx.fail(f"Missing {param.param_type_name} {param.get_error_hint(ctx)}.")
+        return super().invoke(ctx)
+
+
 app = typer.Typer(
     cls=_Commands,
     help="Exact clustering on the CPU or a GPU. Try: gpuclust demo",
@@ -29,9 +38,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(cluster.cluster)
-app.command()(predict.predict)
-app.command()(sample.sample)
+app.command(cls=_Command)(cluster.cluster)
+app.command(cls=_Command)(predict.predict)
+app.command(cls=_Command)(sample.sample)
 app.command()(demo.demo)
 app.command()(info.info)
 
