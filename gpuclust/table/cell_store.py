@@ -7,7 +7,7 @@ DuckDB sees only paths of our own making, since it would expand a user's as a gl
 import tempfile
 import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.memory import require_memory
-from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.host import free_host_memory, thread_count
 from gpuclust.table.numbers import MISSING_TEXT
 
 MOST_COLUMNS = 16_384
@@ -71,10 +71,7 @@ class CellStore:
     @cached_property
     def connection(self) -> Any:
         """Opened on first use, which the values of an ARFF file do not need."""
-        import duckdb
-
-        connection = duckdb.connect(config=_SETTINGS)
-        connection.execute("SET enable_progress_bar = false")
+        connection = connect()
         if self._waiting:
             frame = {f"c{i}": pd.Series(c, dtype=c.dtype) for i, c in enumerate(self._waiting)}
             casts = (f"{c}::VARCHAR AS {c}" if frame[c].dtype == object else c for c in frame)
@@ -117,6 +114,18 @@ class CellStore:
     def _has_few_levels(self, cells: str) -> bool:
         query = f"SELECT approx_count_distinct(c) FROM {cells}"
         return self.n_rows > 10_000 and 50 * int(self.fetch(query)[0][0]) < self.n_rows
+
+
+def connect() -> Any:
+    """A database in memory, within the threads and the memory that this process may use."""
+    import duckdb
+
+    limits = {"threads": thread_count(), "memory_limit": f"{0.8 * free_host_memory():.0f}B"}
+    connection = duckdb.connect(config=_SETTINGS | limits)
+    connection.execute("SET TimeZone = 'UTC'")
+    with suppress(duckdb.InvalidInputException):  # in Jupyter without ipywidgets, where it is off
+        connection.execute("SET enable_progress_bar = false")
+    return connection
 
 
 def clean(cell: str) -> str:
