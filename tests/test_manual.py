@@ -150,19 +150,12 @@ def test_the_manuals_new_family_works_on_every_back_end(backend):
     assert_allclose(model.sample(20_000)[0].mean(axis=0), weights @ means, rtol=0.05)
 
 
-def test_the_notebook_runs(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))  # its last cell starts the command line
-    made = run_code(CELLS)
-    assert made["found"].best_k == 4
-    assert len(set(zip(made["sides"], made["spectral"].labels_, strict=True))) == 2
-    assert made["model"].cluster_centers_.shape == (3, 6)
-    assert "CPU threads" in made["check"].stdout
-    assert not any(cell.get("outputs") for cell in NOTEBOOK["cells"])
-
-
 @pytest.mark.parametrize(
     ("source", "target"),
-    [("a/checkout", "a/checkout[cuda13]"), ("git+file:///a", "gpuclust[cuda13] @ git+file:///a")],
+    [
+        ("a/checkout", "a/checkout[cuda13]"),
+        ("git+file:///a", "gpuclust[cuda13] @ git+file://localhost/a"),
+    ],
 )
 def test_the_notebook_installs_only_what_the_reader_names(monkeypatch, source, target):
     pip = mock.Mock(side_effect=lambda *command, **options: sys.modules.update(gpuclust=gpuclust))

@@ -46,6 +46,8 @@ class Input(NamedTuple):
                 if self.scheduler is not None or (may_stream and not to_sheet and is_large(path)):
                     stream = open_stream(path, self.encoding, hints, self.scheduler)
                     table = stack.enter_context(stream)
+                    if all_rows_to:
+                        table.check_output(all_rows_to)
                 else:
                     table = load_table(self.path, self.encoding, hints)
             yield table

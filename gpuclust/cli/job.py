@@ -73,21 +73,21 @@ def _cluster(
     if outputs.rows:
         writing.check_room(outputs.rows, table, added)
     model = TableClustering(**arguments).fit(source)
+    if outputs.model:  # first, so that no later failure costs the fit
+        from gpuclust.persistence.files import save
+
+        save(model, outputs.model)
     if outputs.rows and isinstance(source, Stream):
         source.write(outputs.rows, partial(renumbered, model._numbers, added), source.memberships)
     with working("Writing", shown=bool(outputs.paths)):
         if outputs.rows and table is source:
             columns: Any = (model.labels_, model.probabilities_)
             writing.write_rows(outputs.rows, table, dict(zip(added, columns, strict=False)))
-        _keep_and_draw(model, table, name, outputs)
+        _draw(model, table, name, outputs)
     return model
 
 
-def _keep_and_draw(model: Any, table: "Table", name: str, outputs: Outputs) -> None:
-    if outputs.model:
-        from gpuclust.persistence.files import save
-
-        save(model, outputs.model)
+def _draw(model: Any, table: "Table", name: str, outputs: Outputs) -> None:
     if outputs.plot:
         from gpuclust.persistence.atomic import replacing
         from gpuclust.plot.overview import overview

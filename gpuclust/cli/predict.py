@@ -50,9 +50,9 @@ def predict(
                 summary = summarise(table.write(output, apply))
             else:
                 with working("Predicting"):
-                    columns, counts = apply(table)
+                    columns, report = apply(table)
                     writing.write_rows(output, table, columns)
-                summary = summarise([counts])
+                summary = summarise([report])
 
         if as_json:
             typer.echo(json.dumps(summary, indent=2))

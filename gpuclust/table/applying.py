@@ -10,8 +10,9 @@ from gpuclust.data.mixed import Layout
 from gpuclust.data.objects import is_object_metric
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.sampling.clustering import SampledClustering
+from gpuclust.table.amounts import Spelling
 from gpuclust.table.clustering import TableClustering
-from gpuclust.table.columns import Columns, level_name
+from gpuclust.table.columns import Columns, first_notes, level_name, warn_of
 from gpuclust.table.prediction import Counts, Landmarks, added_counts, membership, warn_of_unseen
 from gpuclust.table.source import Table
 from gpuclust.table.writing import added_names
@@ -19,9 +20,14 @@ from gpuclust.table.writing import added_names
 Unseen = dict[Hashable, int]
 
 
+class Report(NamedTuple):
+    counts: Counts
+    notes: dict[Hashable, str]  # on how columns were read
+
+
 class Prediction(NamedTuple):
     columns: dict[str, np.ndarray]  # "cluster", and "distance" or "probability"
-    counts: Counts
+    report: Report
 
 
 def apply_model(model: Any, file: Table) -> Prediction:
@@ -36,12 +42,14 @@ def apply_model(model: Any, file: Table) -> Prediction:
             columns = membership(inner, landmarks, X)
         k = getattr(inner, "n_clusters_", None) or getattr(inner, "n_components", 0)
     named = dict(zip(added_names(file, list(columns)), columns.values(), strict=True))
-    return Prediction(named, (np.bincount(columns["cluster"], minlength=k), unseen))
+    counts = np.bincount(columns["cluster"], minlength=k), unseen
+    return Prediction(named, Report(counts, table.notes))
 
 
-def summarise(counts: list[Counts]) -> dict[str, Any]:
+def summarise(reports: list[Report]) -> dict[str, Any]:
     """Of the pieces of one table."""
-    sizes, unseen = added_counts(counts)
+    sizes, unseen = added_counts([report.counts for report in reports])
+    warn_of(first_notes(report.notes for report in reports))
     warn_of_unseen(unseen)
     by_name = {str(name): count for name, count in unseen.items()}
     return {"rows": int(sizes.sum()), "sizes": sizes.tolist(), "unseen": by_name}
@@ -81,7 +89,7 @@ def _input_for(
             columns[name] = values.reindex(cells.codes).to_numpy()
             unseen[own[name]] = int((cells.notna() & ~cells.isin(list(known))).sum())
         else:
-            columns[name] = table.read_numbers(own[name])
+            columns[name] = table.read_numbers(own[name], Spelling())
     frame = pd.DataFrame(columns)
     positional = names == list(range(len(names))) and not (layout and layout.named)
     return frame.to_numpy() if positional else frame, {n: c for n, c in unseen.items() if c}

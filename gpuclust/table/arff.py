@@ -1,7 +1,7 @@
 """Weka's attribute-relation file format, dense and sparse."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.table.arff_tokens import Mark, Token, tokenize, values_of
-from gpuclust.table.cell_store import CellStore, check_memory, check_width
+from gpuclust.table.cell_store import CellStore, check_memory
 from gpuclust.table.cell_values import read_columns
 from gpuclust.table.java_dates import ISO_8601, date_parser
-from gpuclust.table.numbers import is_plain_number, to_float
+from gpuclust.table.numbers import plain_number
 from gpuclust.table.source import Table, quote
 
 Row = list[str | None]
@@ -22,24 +22,24 @@ Row = list[str | None]
 class Attribute:
     """A declared column."""
 
-    parse: Callable[[str], Any] | None  # None if it has no type
+    parse: Any  # from a cell to its value; None if the column has no type
     dtype: Any = object
     omitted: str | None = None  # its value in a sparse row that does not list it
 
 
-def parse_arff(text: str, decimal: str | None = None) -> Table:
-    """Read ARFF text whose lines end in line feeds."""
+def parse_arff(text: list[str], decimal: str | None = None) -> Table:
     attributes: dict[str, Attribute] = {}
     rows: list[Row] = []
     lines: list[int] = []
     in_data = weighted = False
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(text, start=1):
         try:
             if not (tokens := tokenize(line)):
                 continue
             if not in_data:
                 if in_data := _declare(tokens, attributes, line):
-                    _check_size(text.count("\n") - number, len(attributes))
+                    way_out = "Sparse rows are read in full, so keep fewer attributes."
+                    check_memory(len(text) - number, len(attributes), way_out)
                 continue
             tokens, weight = _take_weight(tokens)
             weighted = weighted or weight != 1
@@ -55,12 +55,13 @@ def parse_arff(text: str, decimal: str | None = None) -> Table:
     store.load_arrays(
         [np.array(["?" if c is None else c for c in cells], object) for cells in columns.values()]
     )
-    table = Table(store, list(columns), list(range(len(columns))), np.array(lines))
-    untyped = {name: i for i, name in enumerate(columns) if attributes[name].parse is None}
+    positions = {name: i for i, name in enumerate(columns)}
+    table = Table(store, list(columns), np.array(lines), positions=positions)
+    untyped = {name: i for name, i in positions.items() if attributes[name].parse is None}
     values = read_columns(table, untyped, decimal)
     for name, attribute in attributes.items():
         if attribute.parse is not None:
-            values[name] = _convert(name, attribute.parse, attribute.dtype, columns[name], lines)
+            values[name] = _convert(name, attribute, columns[name], lines)
     table.values = pd.DataFrame({name: values[name] for name in columns})
     table.label = next((name for name in attributes if name.lower() == "class"), None)
     if weighted:
@@ -86,11 +87,6 @@ def _declare(tokens: list[Token], attributes: dict[str, Attribute], line: str) -
     raise ValueError(
         f"expected @relation, @attribute NAME TYPE or @data, not {quote(line.strip())}"
     )
-
-
-def _check_size(most_rows: int, width: int) -> None:
-    check_width(width)
-    check_memory(most_rows, width, "Sparse rows are read in full, so keep fewer attributes.")
 
 
 def _read_type(name: str, tokens: list[Token]) -> Attribute:
@@ -135,15 +131,15 @@ def _nominal(levels: list[str]) -> Attribute:
 def _number(cell: str) -> float:
     if cell.lower() == "nan":
         return math.nan
-    if not is_plain_number(cell.strip()) or math.isinf(to_float(cell)):
+    if (value := plain_number(cell.strip())) is None or math.isinf(value):
         raise ValueError(f"{quote(cell)} is not a finite number; write ? for a missing value")
-    return to_float(cell)
+    return value
 
 
-def _take_weight(tokens: list[Token]) -> tuple[list[Token], float]:
+def _take_weight(tokens: list[Token]) -> tuple[list[Token], float | None]:
     match tokens:
-        case [*row, Mark.OPEN, str(weight), Mark.CLOSE] if row and is_plain_number(weight):
-            return row[:-1] if row[-1] is Mark.COMMA else row, to_float(weight)
+        case [*row, Mark.OPEN, str(weight), Mark.CLOSE] if row and plain_number(weight) is not None:
+            return row[:-1] if row[-1] is Mark.COMMA else row, plain_number(weight)
     return tokens, 1.0
 
 
@@ -173,19 +169,14 @@ def _read_sparse_row(pairs: Row, attributes: dict[str, Attribute]) -> Row:
     return row
 
 
-def _convert(
-    name: str,
-    parse: Callable[[str], Any],
-    dtype: Any,
-    column: Sequence[str | None],
-    lines: list[int],
-) -> Any:
+def _convert(name: str, attribute: Attribute, column: Sequence[Any], lines: list[int]) -> Any:
+    dtype = attribute.dtype
     nominal = isinstance(dtype, pd.CategoricalDtype)
     parsed: dict[str | None, Any] = {None: -1 if nominal else None}
     for line, cell in zip(lines, column, strict=True):
         if cell is not None and cell not in parsed:
             try:
-                parsed[cell] = parse(cell)
+                parsed[cell] = attribute.parse(cell)
             except ValueError as error:
                 raise ValueError(f"line {line}: attribute {quote(name)}: {error}") from None
     values = [parsed[cell] for cell in column]

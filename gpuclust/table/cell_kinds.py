@@ -28,6 +28,7 @@ class Kind(IntEnum):
     COMMA = 10
     COMMA_OR_THOUSANDS = 11
     GROUPED_COMMA = 12
+    TYPED = 13  # a sheet's own fraction, which says nothing of the decimal mark
 
 
 @dataclass(frozen=True)
@@ -104,19 +105,8 @@ def scan(store: CellStore, columns: Sequence[int]) -> Iterator[Scanned]:
     step = max(1, _CELLS_A_QUERY // store.n_rows)
     for start in range(0, len(columns), step):
         batch = [f"c{i}" for i in columns[start : start + step]]
-        whole = _scan(store, batch[0] if len(batch) == 1 else f"unnest([{', '.join(batch)}])")
+        cells = batch[0] if len(batch) == 1 else f"unnest([{', '.join(batch)}])"
+        query = f"SELECT c, {_KIND} AS kind FROM (SELECT {cells} AS c FROM cells)"
+        kinds, values = store.fetch(f"SELECT kind, {_VALUE} AS number FROM ({query})")
         for i in range(len(batch)):
-            yield Scanned(whole.kinds[i :: len(batch)].copy(), whole.values[i :: len(batch)].copy())
-
-
-def scan_undecorated(store: CellStore, column: int) -> Scanned:
-    """With currency and percent signs dropped, and the accountant's (5) and 5- as -5."""
-    cell = f"regexp_replace(c{column}::VARCHAR, '[{numbers.UNITS}]|{numbers.SPACE}', '', 'g')"
-    signed = rf"regexp_replace({cell}, '^(?:[(](.+)[)]|(.+)-)$', '-\1\2')"
-    is_number = matches(f"c{column}::VARCHAR", numbers.NUMERIC)
-    return _scan(store, f"CASE WHEN {is_number} THEN {signed} ELSE c{column}::VARCHAR END")
-
-
-def _scan(store: CellStore, cells: str) -> Scanned:
-    kinds = f"SELECT c, {_KIND} AS kind FROM (SELECT {cells} AS c FROM cells)"
-    return Scanned(*store.fetch(f"SELECT kind, {_VALUE} AS number FROM ({kinds})"))
+            yield Scanned(kinds[i :: len(batch)].copy(), values[i :: len(batch)].copy())

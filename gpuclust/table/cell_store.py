@@ -4,7 +4,8 @@ The table is `cells` and its columns are c0, c1, ..., so no query holds a user's
 DuckDB sees only paths of our own making, since it would expand a user's as a glob or a URL.
 """
 
-import tempfile
+import errno
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import numpy as np
 import pandas as pd
 
@@ -32,7 +34,7 @@ class CellStore:
     """Columns of text as it was written, or of the types that the format gave them."""
 
     def __init__(self) -> None:
-        self._waiting: Sequence[Any] = ()
+        self.connection = connect()
         self.n_rows = 0
 
     def load_csv(self, path: Path, width: int, separator: str, longest_line: int) -> None:
@@ -51,34 +53,13 @@ class CellStore:
             )
             self.keep(rows)
 
-    def load_parquet(self, data: bytes) -> list[str]:
-        """Returns the columns' names."""
-        with tempfile.TemporaryDirectory() as folder, plain_errors("the Parquet file is damaged"):
-            copy = Path(folder, "rows.parquet")
-            copy.write_bytes(data)
-            rows = self.connection.read_parquet(str(copy), hive_partitioning=False)
-            check_width(len(rows.columns))
-            ((n,),) = rows.aggregate("count(*)").fetchall()
-            check_memory(n, len(rows.columns), "Use --sample.")
-            self.keep(rows.project(", ".join(f"#{i + 1} AS c{i}" for i in range(rows.shape[1]))))
-            return rows.columns
-
     def load_arrays(self, columns: Sequence[Any]) -> None:
         """NumPy or masked pandas arrays. Those of objects hold text, and None for a blank."""
         check_width(len(columns))
-        self._waiting, self.n_rows = columns, len(columns[0])
-
-    @cached_property
-    def connection(self) -> Any:
-        """Opened on first use, which the values of an ARFF file do not need."""
-        connection = connect()
-        if self._waiting:
-            frame = {f"c{i}": pd.Series(c, dtype=c.dtype) for i, c in enumerate(self._waiting)}
-            casts = (f"{c}::VARCHAR AS {c}" if frame[c].dtype == object else c for c in frame)
-            with plain_errors("the columns cannot be read"):
-                connection.from_df(pd.DataFrame(frame)).project(", ".join(casts)).create("cells")
-            self._waiting = ()
-        return connection
+        frame = {f"c{i}": pd.Series(c, dtype=c.dtype) for i, c in enumerate(columns)}
+        casts = (f"{c}::VARCHAR AS {c}" if frame[c].dtype == object else c for c in frame)
+        with plain_errors("the columns cannot be read"):
+            self.keep(self.connection.from_df(pd.DataFrame(frame)).project(", ".join(casts)))
 
     @cached_property
     def types(self) -> list[str]:
@@ -92,10 +73,6 @@ class CellStore:
         """The result's columns, masked where they have blanks."""
         with plain_errors("the cells cannot be read"):
             return list(map(np.asanyarray, self.connection.execute(query).fetchnumpy().values()))
-
-    def cell(self, row: int, column: int) -> str:
-        query = f"SELECT coalesce(c{column}::VARCHAR, '') FROM cells WHERE rowid = {row:d}"
-        return clean(self.fetch(query)[0][0])
 
     def text(self, column: int) -> pd.Series:
         """A column's cleaned text, with one string for all equal cells."""
@@ -118,8 +95,6 @@ class CellStore:
 
 def connect() -> Any:
     """A database in memory, within the threads and the memory that this process may use."""
-    import duckdb
-
     limits = {"threads": thread_count(), "memory_limit": f"{0.8 * free_host_memory():.0f}B"}
     connection = duckdb.connect(config=_SETTINGS | limits)
     connection.execute("SET TimeZone = 'UTC'")
@@ -140,6 +115,7 @@ def check_width(width: int) -> None:
 
 def check_memory(n_rows: int, width: int, way_out: str) -> None:
     """For the formats in which a small file can hold a large table."""
+    check_width(width)
     what = f"A table of {n_rows:,} rows and {width:,} columns"
     require_memory(n_rows * width * MEMORY_A_CELL, free_host_memory(), what, way_out)
 
@@ -147,8 +123,6 @@ def check_memory(n_rows: int, width: int, way_out: str) -> None:
 @contextmanager
 def plain_errors(what: str) -> Iterator[None]:
     """Turn DuckDB's exceptions into the ones that callers expect."""
-    import duckdb
-
     try:
         yield
     except duckdb.OutOfMemoryException:
@@ -156,4 +130,6 @@ def plain_errors(what: str) -> Iterator[None]:
     except (duckdb.Error, RuntimeError) as error:
         if str(error) == "Query interrupted":
             raise KeyboardInterrupt from None
+        if failed := re.search(r'Could not (?:write|fsync).*": ([^"]+)', str(error)):
+            raise OSError(errno.EIO, failed[1]) from None
         raise ValueError(f"{what} ({str(error).splitlines()[0]})") from None

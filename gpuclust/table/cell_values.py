@@ -8,24 +8,22 @@ import pandas as pd
 from gpuclust.table.cell_kinds import Kind, Scanned, digits_of, scan
 from gpuclust.table.cell_store import CellStore
 from gpuclust.table.notation import Notation, UnclearCellError, find_notation
-from gpuclust.table.source import Table, check_unique
+from gpuclust.table.source import Table, quote, unique_names
 
-_FRACTIONS = (Kind.POINT, Kind.POINT_OR_THOUSANDS, Kind.COMMA, Kind.COMMA_OR_THOUSANDS)
+_FRACTIONS = (Kind.POINT, Kind.POINT_OR_THOUSANDS, Kind.COMMA, Kind.COMMA_OR_THOUSANDS, Kind.TYPED)
 _NEVER_WHOLE = (Kind.BLANK, Kind.EXPONENT, Kind.POINT, Kind.COMMA)
 _EXACT = 2.0**53
 
 
-def fill_values(table: Table, decimal: str | None, header_place: str = "the header") -> Table:
+def fill_values(table: Table, decimal: str | None) -> Table:
     """Type every column, and drop those with neither a name nor a value."""
-    store, named = table.store, zip(table.header, table.positions, strict=True)
-    kept = [(name, i) for name, i in named if name or store.text(i).notna().any()]
-    if not kept:
+    for i, name in enumerate(unique_names(table.header)):
+        if table.header[i] or table.store.text(i).notna().any():
+            table.positions[name] = i
+    if not table.positions:
         raise ValueError("the file holds no values")
-    table.header, table.positions = [name for name, _ in kept], [i for _, i in kept]
-    names = [name or f"column{i + 1}" for name, i in kept]
-    check_unique(names, header_place)
-    typed = read_columns(table, dict(zip(names, table.positions, strict=True)), decimal)
-    table.values = pd.DataFrame(typed, copy=False)
+    table.header = [table.header[i] for i in table.positions.values()]
+    table.values = pd.DataFrame(read_columns(table, table.positions, decimal), copy=False)
     return table
 
 
@@ -36,19 +34,24 @@ def read_columns(
     store = table.store
     written = [i for i in positions.values() if store.types[i] == "VARCHAR"]
     scanned = dict(zip(written, scan(store, written), strict=True))
+    for i, own in table.fractions.items():
+        np.putmask(scanned[i].kinds, ~np.isnan(own), Kind.TYPED.value)
+        np.putmask(scanned[i].values, ~np.isnan(own), own)
     table.notation = notation or find_notation(scanned.values(), decimal)
     columns = {}
     for name, i in positions.items():
         try:
-            columns[name] = _parse(table, i, scanned.pop(i)) if i in scanned else _typed(store, i)
+            columns[name] = (
+                _parse(table, name, scanned.pop(i)) if i in scanned else _typed(store, i)
+            )
         except UnclearCellError as cell:
-            table.doubts[name] = f"{table.point_at(cell.row, i)}, {cell.why}"
-            columns[name] = store.text(i)
+            columns[name] = text = store.text(i)
+            table.doubts[name] = f"{table.place(cell.row)} has {quote(text[cell.row])}, {cell.why}"
     return columns
 
 
-def _parse(table: Table, position: int, column: Scanned) -> Any:
-    n, store = len(column.kinds), table.store
+def _parse(table: Table, name: str, column: Scanned) -> Any:
+    n, store, position = len(column.kinds), table.store, table.positions[name]
     if column.count(Kind.BLANK) == n:
         text = store.text(position)
         return text if text.notna().any() else column.values
@@ -61,9 +64,15 @@ def _parse(table: Table, position: int, column: Scanned) -> Any:
         return store.text(position)
     if column.count(Kind.WORD, Kind.DECORATED):
         row = column.first(Kind.WORD if column.count(Kind.WORD) else Kind.DECORATED)
-        raise UnclearCellError(row, "which is not a plain number" + _if_no_data(table, column, row))
+        advice = if_no_data(table, row) if column.count(Kind.WORD) == 1 else ""
+        raise UnclearCellError(row, "which is not a plain number" + advice)
 
     values = table.notation.values(column)
+    if table.notation.mixed and column.count(Kind.COMMA):
+        table.notes.append(
+            f"commas are read as decimal marks in column {quote(name)}, though others have points; "
+            f"if 1,3 is a list, use --categorical {quote(name)}"
+        )
     if column.count(Kind.WHOLE) == n and np.abs(values).max() >= _EXACT:
         (exact,) = store.fetch(f"SELECT try_cast({digits_of(f'c{position}')} AS BIGINT) FROM cells")
         return values if np.ma.is_masked(exact) else np.asarray(exact)
@@ -88,10 +97,9 @@ def _check_codes(column: Scanned) -> None:
         raise UnclearCellError(column.first(Kind.CODE), "with a leading zero as in a code")
 
 
-def _if_no_data(table: Table, column: Scanned, row: int) -> str:
+def if_no_data(table: Table, row: int) -> str:
     """Advice for a lone word at either end, where units and totals stand."""
-    lone = column.count(Kind.WORD) == 1 and table.has_layout
-    if not lone or row not in (0, len(column.kinds) - 1):
+    if not table.has_layout or row not in (0, len(table.lines) - 1):
         return ""
     line = table.lines[row]
     if row:

@@ -14,7 +14,7 @@ from gpuclust.data.estimator import Clusterer
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.table.cautions import cautions
 from gpuclust.table.choosing import choose_k
-from gpuclust.table.columns import Columns
+from gpuclust.table.columns import Columns, warn_of
 from gpuclust.table.display import summary_html, summary_lines
 from gpuclust.table.features import learn_encoding
 from gpuclust.table.fitting import check_cluster_count, check_rows, fit_rows, warn_of_ties
@@ -25,7 +25,7 @@ from gpuclust.table.profile import agreement, make_profile
 from gpuclust.table.roles import CATEGORICAL, NUMERIC, assign_roles, check_choice, check_size
 from gpuclust.table.stream import Stream
 from gpuclust.table.stream_fitting import fit_stream
-from gpuclust.table.summary import describe_fit
+from gpuclust.table.summary import describe_fit, spelling_of
 
 Names = Hashable | Sequence[Hashable]
 
@@ -157,9 +157,11 @@ class TableClustering(Clusterer):
         encoding = learn_encoding(values, plan.form, plan.scale)
         rows = encoding.encode(values)
         check_rows(rows, table, plan.metric)
-        notes = cautions(table, roles, options, plan.scale)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
+        frames = [] if stream is None else stream.frames(used, table)
+        notes = warn_of(table.notes)
+        for caution in cautions(table, roles, options, plan.scale):
+            warnings.warn(caution, stacklevel=2)
+            notes.append(caution)
 
         with compile_notice(self._shows_progress()):
             k, selection = None if options.height is not None else options.n_clusters, None
@@ -174,7 +176,7 @@ class TableClustering(Clusterer):
             if stream is None:
                 fit = fit_rows(model, rows, options)
             else:
-                fit = fit_stream(model, rows, stream, used, encoding, options)
+                fit = fit_stream(model, rows, stream, frames, encoding, options)
 
         sizes = np.pad(fit.sizes, (0, max(0, (k or 0) - len(fit.sizes))))
         self._numbers = np.argsort(np.argsort(-sizes, kind="stable"))
@@ -220,6 +222,7 @@ class TableClustering(Clusterer):
         check_is_fitted(self)
         table = Columns(X)
         found, unseen = self._assign(table)
+        warn_of(table.notes)
         warn_of_unseen(unseen)
         return pd.DataFrame(found, index=table.frame.index)
 
@@ -237,7 +240,9 @@ class TableClustering(Clusterer):
         """The clustered columns of any table, each of the kind that it had at the fit."""
         encoding = self._encoding
         own = table.match(self._names, [*encoding.numeric, *encoding.categorical], self)
-        values: dict[Hashable, Any] = {n: table.read_numbers(own[n]) for n in encoding.numeric}
+        values: dict[Hashable, Any] = {}
+        for name in encoding.numeric:
+            values[name] = table.read_numbers(own[name], spelling_of(self.summary_, name))
         for name, known in zip(encoding.categorical, encoding.levels, strict=True):
             values[name] = table.levels_like(own[name], known)
         return values

@@ -2,8 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Iterable
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,24 @@ from pandas.api.types import infer_dtype
 
 from gpuclust.data.metric import require_width
 from gpuclust.data.mixed import as_frame, is_frame
+from gpuclust.table.amounts import Spelling, read_amounts
+from gpuclust.table.cell_values import if_no_data
+from gpuclust.table.notation import OTHER_MARK, Notation
 from gpuclust.table.source import Table
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
-_BLANK_NUMBERS = ("?", "na", "n/a", "#n/a", "nan", "null", "none")
+_NOTED_COLUMNS = 10
+
+
+class Numbers(NamedTuple):
+    """A column as numbers, and what it took to read it so."""
+
+    values: np.ndarray  # NaN for blanks and words
+    spelling: Spelling
+    words: pd.Series  # by row, the cells that are no numbers
+    dropped: list[str]  # units and symbols
+    guess: str  # about a mark that may be of thousands or of decimals
 
 
 class Columns:
@@ -26,6 +40,7 @@ class Columns:
         self.named = self.file is not None or is_frame(X)
         self.frame = X.values if isinstance(X, Table) else as_frame(X)
         self.names: list[Hashable] = list(self.frame.columns)
+        self.notes: dict[Hashable, str] = {}  # what was guessed about a column, for the user
         self._types: dict[Hashable, str] = {}
         if self.frame.columns.has_duplicates:
             name = self.frame.columns[self.frame.columns.duplicated()][0]
@@ -69,64 +84,144 @@ class Columns:
             raise ValueError(f"Complex data not supported: column {quoted(name)}")
         if kind in _NUMBERS or kind in _TIMES:
             return "numbers" if kind in _NUMBERS else "times"
-        if kind == "mixed" and not all(isinstance(cell, Hashable) for cell in self.frame[name]):
+        untyped = kind in ("mixed", "mixed-integer", "unknown-array")
+        if untyped and not all(isinstance(cell, Hashable) for cell in self.frame[name]):
             return "objects"
         return "levels" if kind in ("categorical", "boolean") else "text"
 
-    def numbers(self, name: Hashable) -> tuple[np.ndarray, np.ndarray]:
-        """Floats with NaN for blanks, and the rows whose text is no number, which are NaN too."""
-        kind, unread = self.kind(name), np.empty(0, int)
+    def numbers(self, name: Hashable, spelling: Spelling) -> Numbers:
+        """Text is read by the file's habits or, where it shows none, by the `spelling`."""
+        kind = self.kind(name)
         if kind in ("times", "objects"):
             what = "dates or times" if kind == "times" else "lists or other objects"
             raise ValueError(f"column {quoted(name)} holds {what}, not numbers")
-        if kind == "numbers" or self._types[name] == "boolean":
+        notation = self.file.notation if self.file else Notation(assumed=True)
+        misread = notation.assumed and spelling.decimal == "," and self._is_written(name)
+        if self._types[name] == "boolean" or (kind == "numbers" and not misread):
             values = self.frame[name].to_numpy(np.float64, na_value=np.nan)
-        elif self.file:  # which knows its notation, and warns by itself
-            values = self.file.as_numbers(str(name)).to_numpy()
+            if self._is_written(name):
+                spelling = Spelling(decimal=notation.mark)
+            found = Numbers(values, spelling, pd.Series([], dtype=object), [], "")
         else:
-            levels = self.levels(name)
-            read = pd.to_numeric(levels.categories, errors="coerce").to_numpy(np.float64)
-            values = np.append(read, np.nan)[levels.codes]
-            wordy = np.isnan(read) & ~levels.categories.str.casefold().isin(_BLANK_NUMBERS)
-            unread = np.flatnonzero(np.append(wordy, False)[levels.codes])
-        if np.isinf(values).any():
-            place = self.place(int(np.argmax(np.isinf(values))))
+            found = self._parsed(name, spelling, notation)
+        if np.isinf(found.values).any():
+            place = self.place(int(np.argmax(np.isinf(found.values))))
             raise ValueError(f"column {quoted(name)} contains infinity at {place}")
-        return values, unread
+        return found
 
-    def read_numbers(self, name: Hashable) -> np.ndarray:
-        """A column that must be numbers. Other text counts as blank, with a warning."""
-        values, unread = self.numbers(name)
-        if len(unread):
-            cell = quoted(self.frame[name].iloc[unread[0]])
-            warnings.warn(
-                f"in column {quoted(name)}, text counts as blank: {len(unread):,} in all, "
-                f"the first {cell} at {self.place(unread[0])}",
-                stacklevel=2,
+    def read_numbers(self, name: Hashable, spelling: Spelling) -> np.ndarray:
+        """A column that was numeric at the fit. A note tells of anything but its known unit."""
+        found = self.numbers(name, spelling)
+        self.note(name, found._replace(dropped=[u for u in found.dropped if u != spelling.unit]))
+        return found.values
+
+    def note(self, name: Hashable, found: Numbers, advice: str = "") -> None:
+        """Say in one line how text was read as numbers, unless it was plain."""
+        parts = [f"without {', '.join(map(quoted, found.dropped))}"] if found.dropped else []
+        if len(found.words):
+            lone = len(found.words) == 1
+            hint = if_no_data(self.file, found.words.index[0]) if self.file and lone else ""
+            parts.append(f"with blanks for other text, such as {self.first_of(found.words)}{hint}")
+        if found.guess:
+            parts.append(found.guess)
+        if parts:
+            self.notes[name] = (
+                f"column {quoted(name)} is read as numbers, {', '.join(parts)}{advice}"
             )
-        return values
+
+    def first_of(self, cells: pd.Series) -> str:
+        return f"{quoted(cells.iloc[0])} at {self.place(cells.index[0])}"
 
     def levels(self, name: Hashable) -> pd.Categorical:
         """The values that occur, as trimmed text, so that 1, 1.0 and "1" are one level."""
         return _levels(self.frame[name], self.kind(name))
 
+    def named_levels(self, name: Hashable) -> pd.Categorical:
+        """Of a column that is said to hold categories, where 1.1 and 1.10 are two."""
+        return self._as_written(name, []) if self._spelling_counts(name) else self.levels(name)
+
     def levels_like(self, name: Hashable, known: list[str]) -> pd.Categorical:
         """A column that was text at the fit may hold only cells such as 1.50 in a later file."""
-        readings = [self.levels(name)]
-        if self.file and not readings[0].categories.isin(known).all():
-            readings.append(_levels(self.file.as_text(str(name)), "text"))
-        return max(readings, key=lambda levels: levels.categories.isin(known).sum())
+        levels = self.levels(name)
+        if not self.file or (
+            levels.categories.isin(known).all() and not self._spelling_counts(name)
+        ):
+            return levels
+        readings = self._as_written(name, known), levels
+        return min(readings, key=lambda cells: np.sum(cells.notna() & ~cells.isin(known)))
+
+    def _is_written(self, name: Hashable) -> bool:
+        """Whether a file holds the column as text, whatever it was read as."""
+        file = self.file
+        return file is not None and file.store.types[file.positions[str(name)]] == "VARCHAR"
+
+    def _spelling_counts(self, name: Hashable) -> bool:
+        if not (self.file and self.kind(name) == "numbers" and self._is_written(name)):
+            return False
+        declared = self.file.positions[str(name)] in self.file.declared
+        return declared or bool((self.frame[name] % 1 > 0).any())
+
+    def _text(self, name: Hashable) -> pd.Series:
+        if self.file and self.kind(name) != "text":
+            return self.file.as_text(str(name))
+        return self.frame[name]
+
+    def _as_written(self, name: Hashable, known: list[str]) -> pd.Categorical:
+        """NA among numbers stays a blank, unless it is a known level."""
+        text = self._text(name)
+        return _levels(text.where(self.frame[name].notna() | text.isin(known)), "text")
+
+    def _parsed(self, name: Hashable, spelling: Spelling, notation: Notation) -> Numbers:
+        typed = self._numbers_among_text(name)
+        levels = _levels(self._text(name).where(np.isnan(typed)), "text")
+        amounts = read_amounts(levels.categories.tolist(), spelling, notation)
+        values = np.where(np.isnan(typed), np.append(amounts.values, np.nan)[levels.codes], typed)
+        cells, guess = pd.Series(levels), ""
+        if amounts.guessed is not None:
+            mark = OTHER_MARK[amounts.decimal]
+            example = self.first_of(cells[levels.codes == amounts.guessed])
+            guess = f"with {mark!r} for thousands in {example} (if decimals, use --decimal {mark})"
+        words = cells[np.append(amounts.is_word, False)[levels.codes]]
+        spelling = Spelling(spelling.unit, amounts.decimal)
+        return Numbers(values, spelling, words, amounts.dropped, guess)
+
+    def _numbers_among_text(self, name: Hashable) -> np.ndarray:
+        """The cells that have a value of their own, which no notation changes; NaN elsewhere."""
+        none = np.full(len(self), np.nan)
+        if self.file:
+            return self.file.fractions.get(self.file.positions[str(name)], none)
+        if self._types[name] == "string":
+            return none
+        return np.array([c if isinstance(c, Real) else np.nan for c in self.frame[name]], float)
 
 
 def _levels(column: pd.Series, kind: str) -> pd.Categorical:
     if kind == "objects":
-        column = column.map(str, na_action="ignore")
+        column = column.astype(object).map(str, na_action="ignore")
     codes, values = pd.factorize(column, sort=kind in ("numbers", "levels"))
     words = np.array([level_name(value) or None for value in values.tolist()], object)
     merged, names = pd.factorize(words, sort=kind == "text")
     ordered = bool(getattr(column.dtype, "ordered", False))
     categories = pd.Index(names, dtype=object)
     return pd.Categorical.from_codes(np.append(merged, -1)[codes], categories, ordered=ordered)
+
+
+def first_notes(pieces: Iterable[dict[Hashable, str]]) -> dict[Hashable, str]:
+    """For each column, the note of the first piece of a table that has one."""
+    notes: dict[Hashable, str] = {}
+    for own in pieces:
+        notes |= {name: note for name, note in own.items() if name not in notes}
+    return notes
+
+
+def warn_of(notes: dict[Hashable, str]) -> list[str]:
+    """One line for each of the first columns, and one for the rest. Returns the lines."""
+    lines = list(notes.values())[:_NOTED_COLUMNS]
+    if rest := list(notes)[_NOTED_COLUMNS:]:
+        lines.append(f"text was judged in the same way in {some(list(map(quoted, rest)))}")
+    for line in lines:
+        warnings.warn(line, stacklevel=3)
+    return lines
 
 
 def level_name(value: Any) -> str:

@@ -1,145 +1,143 @@
 """CSV and TSV. Every line is checked first, and DuckDB is left nothing to guess."""
 
+import csv
+import gzip
+import math
 import re
-import tempfile
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from gpuclust.table.cell_store import CellStore, check_width
+from gpuclust.persistence.atomic import scratch_folder
+from gpuclust.table.cell_store import CellStore, check_width, clean, plain_errors
 from gpuclust.table.cell_values import fill_values
-from gpuclust.table.headers import SAMPLE, Row, Top, find_top, note_empty_rows, note_totals
-from gpuclust.table.records import PlainLines, Record, find_layout, read_record, records
+from gpuclust.table.headers import empty_rows_note, find_top, note_totals
+from gpuclust.table.pieces import LargeTable, Piece, cut
+from gpuclust.table.records import Record, are_plain, find_layout, first_records, records
 from gpuclust.table.source import Hints, Table, quote
+from gpuclust.table.text import text_lines
 
-# One name above lines such as 44992,81.
-_ONE_COLUMN_WITH_COMMAS = re.compile(rb"\s*+[^,;|\t\n]++\n(?:\s*+-?[0-9]++(?:,[0-9]++)? *+\n)++\s*")
-
-
-class Head(NamedTuple):
-    separator: bytes
-    first: Record  # the header, or else the first row
-    data_line: int
-    top: Top
+_LAYOUT_LINES = 2000
+_BATCH_CELLS = 10_000
+_COPY_BYTES = 1 << 25
 
 
-class Copied(NamedTuple):
-    lines: np.ndarray  # on which each row starts
-    empty: list[int]  # lines that are skipped, but could have meant a row
-    longest: int  # no record has more bytes
-    stop: int  # the byte, and the line, at which a quote is still open
-    next_line: int
-
-
-def parse_delimited(data: bytes, hints: Hints) -> Table:
-    """Read UTF-8 text whose lines all end in a line feed."""
-    data = blank_out(data, hints)
-    _, first, _, top = head = find_head(data, hints)
-    store, copied = load_rows(data, head, first.start, first.line)
-    positions = list(range(len(first.cells)))
-    table = Table(store, top.names, positions, copied.lines, has_layout=True, notes=top.notes)
-    fill_values(table, hints.decimal, f"line {first.line}")
-    note_empty_rows(table, [n for n in copied.empty if n not in hints.skip_lines], first.line)
+def parse_delimited(lines: Iterator[str], hints: Hints) -> Table:
+    splitter = Splitter(lines, hints)
+    store, starts = splitter.load(math.inf)
+    table = Table(store, splitter.top.names, starts, has_layout=True, notes=splitter.notes())
+    fill_values(table, hints.decimal)
     note_totals(table)
     return table
 
 
-def blank_out(data: bytes, hints: Hints, first: int = 1, final: bool = True) -> bytes:
-    """Empty the lines to skip and those above the header; the others keep their numbers.
-
-    `data` starts at the line `first`, and is `final` unless more follows.
-    """
-    last = max([*hints.skip_lines, hints.header or 0])
-    if last < first:
-        return data
-    lines = data.split(b"\n", min(last - first + 1, len(data)))
-    end = first + len(lines) - 1
-    if last >= end and final:
-        raise ValueError(f"there is no line {last:,}; the file has {end - 1:,}")
-    for line in [*hints.skip_lines, *range(1, hints.header or 0)]:
-        if first <= line < end:
-            lines[line - first] = b""
-    return b"\n".join(lines)
+def copy_text(path: Path, encoding: str, hints: Hints, folder: Path) -> LargeTable:
+    """A large file as Parquet files in `folder`, with each cell's text and each row's line."""
+    pieces: list[Piece] = []
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        splitter = Splitter(text_lines(file, encoding, hints), hints)
+        while not splitter.finished:
+            store, starts = splitter.load(_COPY_BYTES)
+            rows = sum(piece.size for piece in pieces)
+            copy = folder / f"text-{rows}.parquet"
+            store.connection.register("lines", pd.DataFrame({"line": starts}))
+            with plain_errors(f"no copy can be made in {folder}"):
+                store.connection.sql("FROM cells POSITIONAL JOIN lines").write_parquet(str(copy))
+            pieces += cut(Piece(copy, 0, store.n_rows, rows), splitter.width)
+    return LargeTable(splitter.top.names, pieces, True, splitter.notes(), hints.decimal)
 
 
-def find_head(data: bytes, hints: Hints) -> Head:
-    separator, width = (b";", 1) if _ONE_COLUMN_WITH_COMMAS.fullmatch(data) else find_layout(data)
-    check_width(width)
-    filled = (record for record in records(data, separator) if width == 1 or not record.is_empty())
-    sample = list(islice(filled, SAMPLE))
-    top = find_top([Row(r.line, r.texts()) for r in sample], width, hints.header, "line")
-    first = next(record for record in sample if record.line == top.first.line)
-    return Head(separator, first, sample[top.rows_above_data].line, top)
+class Splitter:
+    """Finds a file's layout, and then loads its rows."""
 
+    def __init__(self, lines: Iterator[str], hints: Hints) -> None:
+        head = list(islice(lines, (hints.header or 0) + _LAYOUT_LINES))
+        self.separator, self.width = find_layout(head)
+        check_width(self.width)
+        lines = chain(head, lines)
+        sample = list(first_records(lines, self.separator))
+        rows = {r.line: list(map(clean, r.cells)) for r in sample if not self._is_empty(r)}
+        self.top = find_top(rows, self.width, hints.header, "line")
+        below = [record for record in sample if record.line >= self.top.line + self.top.named]
+        if len(self.top.names) != self.width:
+            raise self._ragged(next(r for r in below if len(r.cells) == self.width))
+        self.finished = False
+        self._hints = hints
+        self._lines = chain(*(record.lines for record in below), lines)
+        self._line = self._last_row = below[0].line
+        self._empty: list[int] = []  # lines that are skipped, but could have meant a row
+        self._joined: list[Record] = []  # the first that could have meant several
 
-def load_rows(
-    data: bytes, head: Head, start: int, line: int, final: bool = True
-) -> tuple[CellStore, Copied]:
-    """From the byte `start`, which begins this line."""
-    store = CellStore()
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "rows.csv")
-        with copy.open("wb") as file:
-            copied = _copy_rows(data, head, start, line, final, file)
-        store.load_csv(copy, len(head.first.cells), head.separator.decode(), copied.longest)
-    if store.n_rows != len(copied.lines):
-        raise ValueError(f"{len(copied.lines):,} lines were split into {store.n_rows:,} rows")
-    return store, copied
+    def load(self, most_bytes: float) -> tuple[CellStore, np.ndarray]:
+        """The next rows' cells, and the line on which each starts."""
+        store, starts, longest = CellStore(), [np.empty(0, int)], 0
+        with scratch_folder() as folder:
+            with (folder / "rows.csv").open("wb") as file:
+                while not self.finished and file.tell() < most_bytes:
+                    rows, lines = self._next_rows()
+                    file.write("".join(rows).encode())
+                    starts.append(lines)
+                    longest = max(longest, max(map(len, rows), default=0))
+                    self._last_row = lines.max(initial=self._last_row)
+            store.load_csv(folder / "rows.csv", self.width, self.separator, 4 * longest)
+        if store.n_rows != (count := sum(map(len, starts))):
+            raise ValueError(f"{count:,} lines were split into {store.n_rows:,} rows")
+        return store, np.concatenate(starts)
 
+    def notes(self) -> list[str]:
+        inside = [n for n in self._empty if n < self._last_row and not self._hints.skips(n)]
+        joined = [
+            f"quotes make one row of lines {line} to {line + len(lines) - 1}, though each has all "
+            'its cells; if " stands for ditto or inches, write that out'
+            for line, lines, _ in self._joined
+        ]
+        return self.top.notes + empty_rows_note("line", inside) + joined
 
-def _copy_rows(
-    data: bytes, head: Head, start: int, line: int, final: bool, file: BinaryIO
-) -> Copied:
-    """Write the rows from the head's `data_line` on, all as wide, and without padded quotes."""
-    separator, first, data_line, _ = head
-    width = len(first.cells)
-    plain = PlainLines(separator, width)
-    starts, counts, empty, longest = [], [], [], 0
-    while start < len(data):
-        if line >= data_line and (text := plain.at(data, start)):
-            stop = start + len(text)
-            rows = taken = text.count(b"\n")
-        else:
-            try:
-                record = read_record(data, start, separator, line)
-            except ValueError:
-                if final or not start:
-                    raise
-                break  # the quote may close in the text that follows
-            stop, text = record.stop, separator.join(record.cells) + b"\n"
-            taken, rows = text.count(b"\n"), 0
-            if record.is_blank_line() or (width > 1 and record.is_empty()):
-                empty += [line] if width == 1 or not record.is_blank_line() else []
-            elif len(record.cells) != width:
-                raise ValueError(_ragged(record, first, separator))
-            else:
-                rows = int(line >= data_line)
-        if rows:
-            file.write(text)
-            starts.append(line)
-            counts.append(rows)
-            longest = max(longest, _longest_record(text, rows))
-        start, line = stop, line + taken
-    before = np.cumsum(counts) - counts
-    lines = np.repeat(starts - before, counts) + np.arange(sum(counts))
-    return Copied(lines, empty, longest, start, line)
+    def _next_rows(self) -> tuple[list[str], np.ndarray]:
+        """Some thousands of cells: each row's text for DuckDB, and its line."""
+        batch = list(islice(self._lines, 1 + _BATCH_CELLS // self.width))
+        first, stop = self._line, self._line + len(batch)
+        self.finished = not batch
+        if not batch or are_plain(batch, self.separator, self.width):
+            self._line = stop
+            return batch, np.arange(first, stop)
+        rows: dict[int, str] = {}
+        for record in records(chain(batch, self._lines), self.separator, first):
+            if not self._is_empty(record):
+                rows[record.line] = self._checked(record)
+            elif self.width == 1 or not record.is_blank_line():
+                self._empty.append(record.line)
+            self._line += len(record.lines)
+            if self._line >= stop:
+                break
+        return list(rows.values()), np.array(list(rows), int)
 
+    def _is_empty(self, record: Record) -> bool:
+        return record.is_blank_line() or (self.width > 1 and not "".join(record.cells).strip())
 
-def _longest_record(text: bytes, rows: int) -> int:
-    """Exact only where it could pass the 2 MB that DuckDB allows by default."""
-    return max(map(len, text.split(b"\n"))) + 1 if rows > 1 and len(text) > 1e6 else len(text)
+    def _checked(self, record: Record) -> str:
+        """As written, but for padding before a quote, which DuckDB would take for text."""
+        if len(record.cells) != self.width:
+            raise self._ragged(record)
+        if len(record.lines) > 1 and self.width > 1 and not self._joined:
+            widths = {line.count(self.separator) + 1 for line in record.lines}
+            self._joined += [record] if widths == {self.width} else []
+        text = "".join(record.lines)
+        if ' "' not in text or not re.search(f'(^|[{self.separator}]) +"', text):
+            return text
+        (cells,) = csv.reader([text], delimiter=self.separator, skipinitialspace=True)
+        return self.separator.join('"' + cell.replace('"', '""') + '"' for cell in cells) + "\n"
 
-
-def _ragged(record: Record, first: Record, separator: bytes) -> str:
-    count, text = len(record.cells), separator.join(record.cells).decode()
-    advice = (
-        f"delete the extra {separator.decode()!r}, put double quotes around the cell that has it"
-        if count > len(first.cells)
-        else "complete the line"
-    )
-    return (
-        f"line {record.line} has {count} cell{'s' * (count > 1)} but line {first.line} has "
-        f"{len(first.cells)}: {quote(text)}; {advice}, or use --skip-line {record.line}"
-    )
+    def _ragged(self, record: Record) -> ValueError:
+        count, width = len(record.cells), len(self.top.names)
+        advice = "complete the line"
+        if count > width:
+            advice = f"delete the extra {self.separator!r}, put quotes around the cell that has it"
+        return ValueError(
+            f"line {record.line} has {count} cell{'s' * (count > 1)} but line {self.top.line} has "
+            f"{width}: {quote(record.lines[0].rstrip(chr(10)))}; {advice}, use --skip-line "
+            f"{record.line} if it is no data, or --header N if line {self.top.line} is no header"
+        )

@@ -1,45 +1,45 @@
 """What surrounds the rows in a text file or a sheet: a title, the header and totals."""
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.table.numbers import is_blank, looks_numeric
-from gpuclust.table.source import Table, quote
+from gpuclust.table.source import Table, quote, repeats_note
 
 SAMPLE = 200
 _TOTALS = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]  # cleaned
-
-
 class Top(NamedTuple):
     """The start of the table."""
 
-    first: Row  # the header, or else the first row of data
+    line: int  # of the header, or else of the first row of data
     names: list[str]
-    rows_above_data: int
+    named: bool  # whether there is a header
     notes: list[str]
 
 
-def find_top(rows: list[Row], width: int, header: int | None, unit: str) -> Top:
-    """From the first rows that hold anything. With a `header` line, they start there."""
-    if not rows:
-        raise ValueError(
-            f"there is nothing from {unit} {header} on" if header else "the file is empty"
-        )
-    if header and rows[0].line != header:
+def find_top(rows: dict[int, list[str]], width: int, header: int | None, unit: str) -> Top:
+    """From the first rows that hold anything, by line. With a `header` line, they start there."""
+    if header and header not in rows:
         raise ValueError(f"--header is {header}, but {unit} {header} holds no names")
-    sample, notes = [row.cells for row in rows], []
+    if not rows:
+        raise ValueError("the file is empty")
+    sample, notes = list(rows.values()), []
+    if not any(cells[-1] for cells in sample if len(cells) == width):  # a separator ends each row
+        sample = [[*cells, ""] if len(cells) == width - 1 else cells for cells in sample]
     titles = _count_titles(sample, width) if header is None else 0
-    first, sample = rows[titles], sample[titles:]
-    place = f"{unit} {first.line}"
-    if titles:
-        title = next(filter(None, rows[0].cells), "")
+    above, sample = sample[:titles], sample[titles : titles + SAMPLE]
+    line = list(rows)[titles]
+    place = f"{unit} {line}"
+    if above and len(above[-1]) == width and repeats_note(sample[0]):
+        sample[0] = _under_groups(sample[0], above.pop())
+        notes.append(f"{place} and the one above it are read as one header")
+    if above:
+        title = next(filter(None, above[0]), "")
         notes.append(
             f"{place} is read as the header; what stands above it is skipped, from {quote(title)} "
             "on (--header chooses another)"
@@ -55,23 +55,40 @@ def find_top(rows: list[Row], width: int, header: int | None, unit: str) -> Top:
             named = False
             notes.append(
                 f"{place} looks like data, not a header, so the columns are column1, column2, ...; "
-                f"if it holds their names, use --header {first.line}"
+                f"if it holds their names, use --header {line}"
             )
     if len(rows) == titles + named:
         raise ValueError(f"there are no rows below the header on {place}")
-    names = first.cells if named else [f"column{i + 1}" for i in range(len(first.cells))]
-    return Top(first, names, titles + named, notes)
+    names = sample[0]
+    if not named:
+        names = [f"column{i + 1}" for i in range(len(names))]
+    elif len(names) == width - 1 and _have_row_names(names, sample[1:]):
+        names = ["", *names]
+        notes.append(f"{place} has one name too few, so the first column is taken for row names")
+    return Top(line, names, named, notes + repeats_note(names))
+
+
+def _under_groups(names: list[str], groups: list[str]) -> list[str]:
+    """2020 and 2021 under Sales and a gap are Sales 2020 and Sales 2021."""
+    spread = accumulate(groups, lambda left, group: group or left)
+    return [" ".join(dict.fromkeys(pair)).strip() for pair in zip(spread, names, strict=True)]
+
+
+def _have_row_names(names: list[str], rows: list[list[str]]) -> bool:
+    """As R writes them: they all differ, and the header has no cell for them."""
+    return len({cells[0] for cells in rows}) == len(rows) and not any(map(looks_numeric, names))
 
 
 def _count_titles(sample: list[list[str]], width: int) -> int:
     """How many rows stand above the header. None is given up unless a header follows."""
-    wide = {i: sum(map(bool, cells[1:])) for i, cells in enumerate(sample) if len(cells) == width}
+    full = [len(cells) == width for cells in sample] + [True]
+    wide = {i: sum(map(bool, c[1:])) for i, c in enumerate(sample) if full[i] and full[i + 1]}
     # The header names every column but perhaps the first; failing that, it names some.
     for least in (max(wide.values(), default=0), 1):
         count = next((i for i, filled in wide.items() if filled >= least), 0)
         if not 0 < count < len(sample) - 1 or any(looks_numeric(c[0]) for c in sample[:count]):
             continue
-        above = _above_numbers(sample[count:])
+        above = _above_numbers(sample[count : count + SAMPLE])
         if 2 * sum(map(_is_name, above)) > len(above) or _is_series(above):
             return count
         # Over columns of text alone a header cannot be told from a row, so only a plain title goes.
@@ -107,24 +124,21 @@ def _recurs(sample: list[list[str]]) -> bool:
 
 
 def _is_series(cells: list[str]) -> bool:
-    """Whether numbers are plausible column names: rising years, or positions in even steps."""
+    """Whether numbers are plausible column names: rising years or even steps, perhaps in turns."""
     cells = [cell for cell in cells if cell]
-    if len(cells) < 2 or not all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in cells):
+    if not all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in cells):
         return False
-    numbers = [int(cell) for cell in cells]
+    numbers = [int(cell) for cell in dict.fromkeys(cells)]
+    if len(numbers) < 2 or cells != cells[: len(numbers)] * (len(cells) // len(numbers)):
+        return False
     steps = np.diff(numbers)
     years = numbers[0] >= 1800 and numbers[-1] <= 2200
     even = len(set(steps)) == 1 and (len(numbers) > 2 or numbers == [0, 1])
     return bool(steps.min() > 0) and (years or even)
 
 
-def note_empty_rows(table: Table, empty: list[int], first_line: int) -> None:
-    """Tell of lines inside the table that are skipped but could have meant a row of blanks."""
-    inside = [line for line in empty if first_line < line < table.lines[-1]]
-    table.notes += empty_rows_note(table.unit, inside)
-
-
 def empty_rows_note(unit: str, lines: list[int]) -> list[str]:
+    """Of lines inside the table that are skipped, but could have meant a row of blanks."""
     more = f", as are {len(lines) - 1:,} more" if len(lines) > 1 else ""
     return [f"{unit} {lines[0]} holds no values and is skipped{more}"] if lines else []
 

@@ -34,19 +34,14 @@ def is_blank(cell: str) -> bool:
     return _BLANK.fullmatch(cell) is not None
 
 
-def is_plain_number(cell: str) -> bool:
-    """Whether a cell is a number with at most a decimal point and an exponent."""
-    return _POINT.fullmatch(cell) is not None
+def plain_number(cell: str) -> float | None:
+    """The value of a cell that is a number with at most a decimal point and an exponent."""
+    return float(cell.replace("\u2212", "-")) if _POINT.fullmatch(cell) else None
 
 
 def looks_numeric(cell: str) -> bool:
     """Whether a person would call a cell a number, in whatever notation."""
     return _NUMERIC.fullmatch(cell) is not None
-
-
-def to_float(cell: str) -> float:
-    """The value of a number with a decimal point or a decimal comma."""
-    return float(cell.replace(",", ".").replace("\u2212", "-"))
 
 
 def matches(cell: str, pattern: str) -> str:

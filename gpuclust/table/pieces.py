@@ -1,24 +1,22 @@
 """A table too large to read whole, as ranges of rows of Parquet files that DuckDB reads in turn."""
 
-import glob
-import re
-import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
+from duckdb import ConstantExpression, SQLExpression
 
-from gpuclust.table.cell_store import CellStore, check_memory, check_width, clean, plain_errors
+from gpuclust.persistence.atomic import scratch_folder
+from gpuclust.table.cell_store import CellStore, check_memory, check_width, connect, plain_errors
 from gpuclust.table.cell_values import read_columns
 from gpuclust.table.notation import Notation
-from gpuclust.table.source import Table, check_unique, quote
+from gpuclust.table.parquet import column_names, files_in, partition_keys, read_parquet
+from gpuclust.table.source import Table, quote, repeats_note, unique_names
 
 _PIECE_CELLS = 4_000_000
-_BLANK_KEYS = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
 
 
 class Piece(NamedTuple):
@@ -40,6 +38,7 @@ class LargeTable:
     from_text: bool = False  # then the files hold the cells as written, and each row's line
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None
+    declared: Collection[int] = ()  # as in `Table`
     # What some rows from all over the table have shown, so that the pieces agree on it.
     notation: Notation | None = None
     texts: frozenset[str] = frozenset()
@@ -47,17 +46,10 @@ class LargeTable:
     def __len__(self) -> int:
         return sum(piece.size for piece in self.pieces)
 
-    @property
-    def cells(self) -> int:
-        return len(self) * len(self.header)
-
-    @property
-    def names(self) -> list[str]:
-        return [name or f"column{i + 1}" for i, name in enumerate(self.header)]
-
     def read(self, piece: Piece, wanted: Collection[Any] | None = None) -> Table:
         """With all columns, or only the `wanted` ones."""
-        kept = [i for i, name in enumerate(self.names) if wanted is None or name in wanted]
+        names = unique_names(self.header)
+        kept = [i for i, name in enumerate(names) if wanted is None or name in wanted]
         store = CellStore()
         with plain_errors(f"{piece.path} cannot be read"):
             store.keep(self._select(store.connection, piece, kept))
@@ -70,19 +62,19 @@ class LargeTable:
 
     def extract(self, piece: Piece, rows: np.ndarray) -> bytes:
         """Some rows of a piece, counted in the whole table, for `assemble`."""
-        connection = CellStore().connection
+        connection = connect()
         connection.register("chosen", pd.DataFrame({"position": rows - piece.offset}))
         condition = "file_row_number IN (SELECT position FROM chosen)"
-        with tempfile.TemporaryDirectory() as folder, plain_errors(f"{piece.path} cannot be read"):
-            path = Path(folder, "rows.parquet")
+        with scratch_folder() as folder, plain_errors(f"{piece.path} cannot be read"):
+            path = folder / "rows.parquet"
             selected = self._select(connection, piece, range(len(self.header)), condition)
             selected.order("line").write_parquet(str(path))
             return path.read_bytes()
 
     def assemble(self, extracts: Sequence[bytes]) -> Table:
         store = CellStore()
-        with tempfile.TemporaryDirectory() as folder, plain_errors("the files do not go together"):
-            paths = [Path(folder, f"{i}.parquet") for i in range(len(extracts))]
+        with scratch_folder() as folder, plain_errors("the files do not go together"):
+            paths = [folder / f"{i}.parquet" for i in range(len(extracts))]
             for path, data in zip(paths, extracts, strict=True):
                 path.write_bytes(data)
             store.keep(read_parquet(store.connection, paths, union_by_name=True))
@@ -91,8 +83,6 @@ class LargeTable:
     def _select(
         self, connection: Any, piece: Piece, kept: Sequence[int], also: str = "true"
     ) -> Any:
-        from duckdb import ConstantExpression, SQLExpression
-
         rows = read_parquet(connection, [piece.path], file_row_number=True)
         own = [SQLExpression(f"#{i + 1}") for i in range(len(self.header) - len(piece.keys))]
         own += [ConstantExpression(key).cast(connection.type("VARCHAR")) for key in piece.keys]
@@ -102,13 +92,13 @@ class LargeTable:
         return rows.filter(f"{span} AND {also}").select(*cells, SQLExpression(line).alias("line"))
 
     def _table(self, store: CellStore, kept: Sequence[int]) -> Table:
-        (lines,), names = store.fetch("SELECT line FROM cells"), self.names
-        header, positions = (
-            [self.header[i] for i in kept],
-            {names[c]: i for i, c in enumerate(kept)},
-        )
+        (lines,) = store.fetch("SELECT line FROM cells")
+        names = unique_names(self.header)
         unit = "line" if self.from_text else "row"
-        table = Table(store, header, list(positions.values()), lines, unit, self.from_text)
+        table = Table(store, [self.header[c] for c in kept], lines, unit, self.from_text)
+        table.positions = positions = {names[c]: i for i, c in enumerate(kept)}
+        table.declared = [i for i, c in enumerate(kept) if c in self.declared]
+        table.notes = list(self.notes)
         others = {name: i for name, i in positions.items() if name not in self.texts}
         typed = read_columns(table, others, self.decimal, self.notation)
         columns = {n: typed[n] if n in typed else store.text(i) for n, i in positions.items()}
@@ -118,17 +108,16 @@ class LargeTable:
 
 def open_parquet(path: Path, decimal: str | None) -> LargeTable:
     """A file, or the files in and below a folder in the order of their names."""
-    path, connection = path.resolve(), CellStore().connection
-    files = _files_in(path) if path.is_dir() else [path]
+    path, connection = path.resolve(), connect()
+    files = files_in(path) if path.is_dir() else [path]
     header: list[str] = []
     pieces, offset = [], 0
     for file in files:
         with plain_errors(f"the Parquet file {file.name} is damaged"):
-            rows = read_parquet(connection, [file])
-            names = list(map(clean, rows.columns))
-            ((n,),) = rows.aggregate("count(*)").fetchall()
-        keys = {name: key for name, key in _keys(file.relative_to(path)) if name not in names}
-        names += keys
+            own = column_names(connection, file)
+            n = len(read_parquet(connection, [file]))
+        keys = {name: k for name, k in partition_keys(file.relative_to(path)) if name not in own}
+        names = [*own, *keys]
         if names != (header := header or names):
             odd = sorted(set(names) ^ set(header))
             fault = f"in the column {quote(odd[0])}" if odd else "in the order of their columns"
@@ -138,36 +127,10 @@ def open_parquet(path: Path, decimal: str | None) -> LargeTable:
     if not pieces:
         raise ValueError("there are no rows")
     check_width(len(header))
-    check_unique(header, "the header")
-    return LargeTable(header, pieces, decimal=decimal)
+    return LargeTable(header, pieces, False, repeats_note(header), decimal, range(len(own)))
 
 
 def cut(whole: Piece, width: int) -> list[Piece]:
     step = max(1, _PIECE_CELLS // width)
     starts = range(0, whole.stop, step)
     return [whole._replace(start=start, stop=min(start + step, whole.stop)) for start in starts]
-
-
-def read_parquet(connection: Any, paths: Sequence[Path], **options: Any) -> Any:
-    """DuckDB would take a relative path for a URL if it could, and expand wildcards in any."""
-    literal = [glob.escape(str(path.absolute())) for path in paths]
-    return connection.read_parquet(literal, hive_partitioning=False, **options)
-
-
-def _keys(inside: Path) -> list[tuple[str, str | None]]:
-    """Hive's partitions. DuckDB would also take those of the folders above the table's own."""
-    pairs = (part.split("=", 1) for part in inside.parent.parts if "=" in part[1:])
-    return [(clean(unquote(n)), None if key in _BLANK_KEYS else unquote(key)) for n, key in pairs]
-
-
-def _files_in(folder: Path) -> list[Path]:
-    """part.2 comes before part.10. Names that start with . or _ are the writer's own notes."""
-    files = [
-        path
-        for path in folder.rglob("*.parquet")
-        if path.is_file()
-        and not any(p.startswith((".", "_")) for p in path.relative_to(folder).parts)
-    ]
-    if not files:
-        raise ValueError("this folder holds no .parquet files")
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)))

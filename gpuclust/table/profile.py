@@ -61,7 +61,7 @@ def make_profile(
     profiled = {name: column for name, column in roles.items() if column.role in traits}
 
     def compare(name: Hashable) -> Comparison:
-        role, _, values = profiled[name]
+        role, _, values, _ = profiled[name]
         if isinstance(values, np.ndarray):
             return compare_numbers(name, values, labels, k)
         return compare_levels(name, values, labels, k, role == DESCRIBED)

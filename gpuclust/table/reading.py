@@ -1,6 +1,5 @@
 """From a path to a table."""
 
-import codecs
 import gzip
 import io
 import os
@@ -8,7 +7,9 @@ import re
 import sys
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,20 @@ from gpuclust.table.arff import parse_arff
 from gpuclust.table.delimited import parse_delimited
 from gpuclust.table.pieces import open_parquet
 from gpuclust.table.source import Hints, Table
+from gpuclust.table.text import text_lines
 from gpuclust.table.typed_files import parse_npy, parse_parquet
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_OTHER_FORMATS = (".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz", ".feather", ".pkl")
-_ARFF_START = re.compile(rb"(?:\s|%.*)*+@relation\b", re.IGNORECASE)
+_OTHER_SUFFIXES = (".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz", ".feather", ".pkl", ".dta")
+_OTHER_STARTS = {
+    (b"$FL2", b"$FL3"): "SPSS",
+    (b"<stata_dta>",): "Stata",
+    (b"SQLite format 3\0",): "SQLite",
+    (b"\0" * 12 + b"\xc2\xea\x81\x60",): "SAS",
+    (b"RDX2\n", b"RDX3\n", b"X\n\0\0\0"): "R data",
+}
+_ARFF_START = re.compile(r"(?:\s|%.*)*+@relation\b", re.IGNORECASE)
+_ARFF_COMMENT_LINES = 2000
 MEMORY_A_BYTE = 6
 
 
@@ -76,8 +86,8 @@ def read_table(
     Warns
     -----
     UserWarning
-        If a title is skipped, the header is missing, the last row looks like totals, or a nearly
-        numeric column stays text.
+        If a title is skipped, the header is missing, the last row looks like totals, a name is
+        repeated, or a nearly numeric column stays text.
 
     Examples
     --------
@@ -91,18 +101,28 @@ def read_table(
     0    01234  44992.81
     1    80331       NaN
     """
-    table = _load(Path(path), encoding, as_hints(sheet, header, decimal, skip_lines))
-    doubts = [f"column {name!r} is kept as text: {doubt}" for name, doubt in table.doubts.items()]
-    for note in table.notes + doubts:
-        warnings.warn(note, stacklevel=2)
+    table = load_table(Path(path), encoding, as_hints(sheet, header, decimal, skip_lines))
+    for name, doubt in table.doubts.items():
+        warnings.warn(f"column {name!r} is kept as text: {doubt}", stacklevel=2)
     return table.values
 
 
 def load_table(path: Path, encoding: str = "utf-8", hints: Hints | None = None) -> Table:
     """As `read_table`, but with the cells' text and lines. The doubts are left to the caller."""
-    table = _load(path, encoding, hints or Hints())
+    hints = hints or Hints()
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    with errors_of(path):
+        if suffix in _OTHER_SUFFIXES:
+            raise ValueError(f"{suffix} files cannot be read; save the table as CSV")
+        if str(path) == "-":
+            table = _parse(_read_all(sys.stdin.buffer), suffix, encoding, hints)
+        elif path.expanduser().is_dir():
+            table = open_parquet(path.expanduser(), without_layout(hints).decimal).whole()
+        else:
+            with path.expanduser().open("rb") as file:
+                table = _parse(_read_all(file), suffix, encoding, hints)
     for note in table.notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, stacklevel=3)
     return table
 
 
@@ -115,44 +135,38 @@ def as_hints(sheet: Any, header: Any, decimal: Any, skip_lines: Iterable[int]) -
     return Hints(sheet, header, decimal, frozenset(as_count(n, "--skip-line") for n in skip_lines))
 
 
-def _load(path: Path, encoding: str, hints: Hints) -> Table:
-    piped = str(path) == "-"
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+@contextmanager
+def errors_of(path: Path) -> Iterator[None]:
+    """Name the file in what goes wrong while it is read."""
+    name = "standard input" if str(path) == "-" else path
     try:
-        if suffix in _OTHER_FORMATS:
-            raise ValueError(f"{suffix} files cannot be read; save the table as CSV")
-        if piped:
-            return _parse(_read_all(sys.stdin.buffer), suffix, encoding, hints)
-        if path.expanduser().is_dir():
-            return open_parquet(path.expanduser(), without_layout(hints).decimal).whole()
-        with path.expanduser().open("rb") as file:
-            return _parse(_read_all(file), suffix, encoding, hints)
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{name}: the gzip file is damaged ({error})") from None
     except ValueError as error:
-        raise ValueError(f"{'standard input' if piped else path}: {error}") from None
+        raise ValueError(f"{name}: {error}") from None
 
 
 def _read_all(file: Any) -> bytes:
     """The bytes, unpacked, unless reading them as a table would exhaust the memory."""
-    limit, whole = free_host_memory() // MEMORY_A_BYTE, io.BytesIO()
-    while chunk := file.read(1 << 24):
-        if whole.write(chunk) and whole.tell() > limit:
-            raise MemoryError(
-                f"the file holds over {limit / 1e6:,.0f} MB, and reading it takes about "
-                f"{MEMORY_A_BYTE} times that, which is more memory than is free"
-            )
-    data = whole.getvalue()
+    limit = int(free_host_memory() // MEMORY_A_BYTE)
+    if len(data := file.read(limit + 1)) > limit:
+        raise MemoryError(
+            f"the file holds over {limit / 1e6:,.0f} MB, and reading it takes about "
+            f"{MEMORY_A_BYTE} times that, which is more memory than is free"
+        )
     if isinstance(file, gzip.GzipFile) or not data.startswith(b"\x1f\x8b"):
         return data
-    try:
-        return _read_all(gzip.GzipFile(fileobj=io.BytesIO(data)))
-    except (OSError, EOFError, zlib.error) as error:
-        raise ValueError(f"the gzip file is damaged ({error})") from None
+    return _read_all(gzip.GzipFile(fileobj=io.BytesIO(data)))
 
 
 def _parse(data: bytes, suffix: str, encoding: str, hints: Hints) -> Table:
     """The content tells the format, since standard input has no name and exports misname."""
     if not data:
         raise ValueError("the file is empty")
+    for starts, kind in _OTHER_STARTS.items():
+        if data.startswith(starts):
+            raise ValueError(f"{kind} files cannot be read; save the table as CSV")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from gpuclust.table.workbook import parse_workbook
 
@@ -163,39 +177,14 @@ def _parse(data: bytes, suffix: str, encoding: str, hints: Hints) -> Table:
         return parse_parquet(data, without_layout(hints))
     if suffix == ".npy" or data.startswith(b"\x93NUMPY"):
         return parse_npy(data, without_layout(hints))
-    data = as_utf8_lines(data, encoding)
-    if suffix == ".arff" or _ARFF_START.match(data):
-        return parse_arff(data.decode(), without_layout(hints).decimal)
-    return parse_delimited(data, hints)
+    lines = text_lines(io.BufferedReader(io.BytesIO(data)), encoding, hints)
+    head = list(islice(lines, _ARFF_COMMENT_LINES))
+    if suffix == ".arff" or _ARFF_START.match("".join(head)):
+        return parse_arff([*head, *lines], without_layout(hints).decimal)
+    return parse_delimited(chain(head, lines), hints)
 
 
 def without_layout(hints: Hints) -> Hints:
     if hints.header is not None or hints.skip_lines:
         raise ValueError("--header and --skip-line are for CSV files and workbooks")
     return hints
-
-
-def undecodable(encoding: str, data: bytes) -> str:
-    guess = "utf-16" if b"\0" in data[:100] else "cp1252"
-    return f"is not {encoding.upper()} text; name the encoding, as in --encoding {guess}"
-
-
-def as_utf8_lines(data: bytes, encoding: str, first_line: int = 1) -> bytes:
-    """The text in UTF-8, with every line ending in a line feed."""
-    advice = undecodable(encoding, data)
-    try:
-        if not (codecs.lookup(encoding).name == "utf-8" and data.isascii()):
-            data = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
-    except LookupError:
-        raise ValueError(f"--encoding: {encoding!r} is not a known encoding") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + first_line
-        raise ValueError(f"line {line} {advice}") from None
-    if (at := data.find(b"\0")) >= 0:
-        line = data.count(b"\n", 0, at) + first_line
-        raise ValueError(f"line {line} {advice}" if at < 4 else f"line {line} has a NUL character")
-    # Windows programs that write CRLF in text mode leave CR CR LF; DOS ends files with Ctrl-Z.
-    if b"\r" in data:
-        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    data = data.removesuffix(b"\x1a")
-    return data if data.endswith(b"\n") else data + b"\n"

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.table.columns import Columns, quoted, some
+from gpuclust.table.amounts import SYMBOLS, Spelling, common_unit
+from gpuclust.table.columns import Columns, Numbers, quoted, some
 from gpuclust.table.options import ROW_SHAPE_METRICS, Options
 
 NUMERIC, CATEGORICAL, LEFT_OUT = "numeric", "categorical", "left out"
@@ -16,6 +17,12 @@ LABEL, DESCRIBED = "label", "described"
 MOST_ROWS, MOST_COLUMNS, MOST_LEVELS = 50_000_000, 10_000, 10_000
 _USUAL_LEVELS = 1000  # a column with more is left out, unless it is named as categorical
 _FEW = 20  # distinct values, which may well be codes
+_FEW_WORDS = 5  # different ones among numbers, which may well stand for blanks
+_SAMPLED_CELLS = 1000
+_SPARSE_NUMBERS = "numbers in under half of the cells"
+_INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)*")
+_CODE = re.compile(r"(?=.*[A-Z]).*\d{3}")  # B/7 2210
+_LIST = re.compile(r"\d\d?(, ?\d\d?){2,}")  # the answers 1,3,4
 _DATE = re.compile(
     r"(\d{4}-\d\d?(-\d\d?)?|\d{1,4}([-/.])\d\d?\3\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}"
     r"|[a-z]{3,9}\.? \d\d?,? \d{4})([t ]\d\d?:\d\d.{0,20})?|\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?",
@@ -30,6 +37,7 @@ class Column(NamedTuple):
     role: str
     reason: str
     values: np.ndarray | pd.Categorical | None = None  # unless it is left out
+    spelling: Spelling = Spelling()
 
 
 def assign_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
@@ -85,63 +93,127 @@ def _column(table: Columns, name: Hashable, chosen: set[str], options: Options) 
     if "ignore" in chosen:
         return Column(LEFT_OUT, "ignored")
     if "label" in chosen:
-        return Column(LABEL, "known classes", table.levels(name))
+        return Column(LABEL, "known classes", table.named_levels(name))
     if "numeric" in chosen:
-        column = Column(NUMERIC, "as asked", _forced_numbers(table, name))
+        column = _forced_numbers(table, name)
     elif "categorical" in chosen:
-        column = Column(CATEGORICAL, "as asked", _forced_levels(table, name))
+        column = _forced_levels(table, name)
     else:
         column = _by_content(table, name, options)
     if "describe" not in chosen:
         return column
     if column.values is None:  # an outcome may well be blank in most rows
-        numeric = table.kind(name) == "numbers"
-        column = column._replace(
-            values=(_forced_numbers if numeric else _forced_levels)(table, name)
-        )
-    return Column(DESCRIBED, "as asked", column.values)
+        table.notes.pop(name, None)
+        numeric = table.kind(name) == "numbers" or column.reason == _SPARSE_NUMBERS
+        column = (_forced_numbers if numeric else _forced_levels)(table, name)
+    return column._replace(role=DESCRIBED, reason="as asked")
 
 
-def _forced_numbers(table: Columns, name: Hashable) -> np.ndarray:
-    wordy = (
-        table.kind(name) == "text" and not table.levels(name).categories.str.contains(r"\d").any()
-    )
-    if wordy or np.isnan(values := table.read_numbers(name)).all():
+def _forced_numbers(table: Columns, name: Hashable) -> Column:
+    unit = None if table.kind(name) == "numbers" else _unit_of(table.levels(name))
+    found = table.numbers(name, Spelling("" if unit is None or unit in SYMBOLS else unit))
+    if np.isnan(found.values).all():
         raise ValueError(f"column {quoted(name)} holds no numbers")
-    return values
+    if len(found.dropped) == 1:
+        found = found._replace(spelling=found.spelling._replace(unit=found.dropped[0]))
+    table.note(name, found._replace(dropped=[]))
+    return Column(NUMERIC, "as asked", found.values, found.spelling)
 
 
-def _forced_levels(table: Columns, name: Hashable) -> pd.Categorical:
-    levels = table.levels(name)
+def _forced_levels(table: Columns, name: Hashable) -> Column:
+    levels = table.named_levels(name)
     if len(levels.categories) > MOST_LEVELS:
         raise ValueError(
             f"column {quoted(name)} has {len(levels.categories):,} levels; "
             f"the limit is {MOST_LEVELS:,}"
         )
-    return levels
+    return Column(CATEGORICAL, "as asked", levels)
 
 
 def _by_content(table: Columns, name: Hashable, options: Options) -> Column:
     kind = table.kind(name)
-    if table.file and name in table.file.doubts:
-        raise ValueError(nearly_numeric(name, table.file.doubts[str(name)], options))
+    if _is_index(table, name):
+        return Column(LEFT_OUT, "the index of a data frame")
     if kind in ("times", "objects"):
         return Column(LEFT_OUT, "dates or times" if kind == "times" else "lists or other objects")
     if kind == "numbers":
-        return _of_numbers(table, name, table.numbers(name)[0], options)
+        return _numeric(table, name, table.numbers(name, Spelling()), options)
     levels = table.levels(name)
-    words = levels.categories
-    if kind == "text" and not table.file and len(words) > _FEW and not _has_codes(words):
-        values, unread = table.numbers(name)
-        if not len(unread):
-            return _of_numbers(table, name, values, options)
-        if len(unread) < np.isfinite(values).sum():
-            doubt = f"{table.place(unread[0])} has {quoted(levels[unread[0]])}"
-            raise ValueError(nearly_numeric(name, doubt, options))
-    reason = _too_blank(levels.codes < 0) or _unfit_levels(levels, kind)
-    if reason:
-        return Column(LEFT_OUT, reason)
-    return Column(CATEGORICAL, f"{len(words):,} level{'s' * (len(words) > 1)}", levels)
+    count = len(levels.categories)
+    column = Column(CATEGORICAL, f"{count:,} level{'s' * (count > 1)}", levels)
+    if reason := _too_blank(levels.codes < 0) or _unfit_levels(levels, kind):
+        column = Column(LEFT_OUT, reason)
+    if kind != "text" or (found := _nearly_numeric(table, name, levels)) is None:
+        return column
+    if _stand_for_blanks(found, levels):
+        return _numeric(table, name, found, options)
+    if column.role == CATEGORICAL and count > _FEW:
+        column = Column(LEFT_OUT, "numbers mixed with other text")
+    table.notes[name] = (
+        f"column {quoted(name)} is {column.role}, since it mixes numbers with text such as "
+        f"{table.first_of(found.words)}; {options.spell('numeric', name)} makes that text blank"
+    )
+    return column
+
+
+def _is_index(table: Columns, name: Hashable) -> bool:
+    """As pandas, Dask and R write it. A first column without a name may also hold real text."""
+    if _INDEX_NAME.fullmatch(str(name)):
+        return True
+    nameless = table.file is not None and name == table.names[0] and not table.file.header[0]
+    return nameless and len(table.names) > 1 and table.frame[name].dtype.kind == "i"
+
+
+def _nearly_numeric(table: Columns, name: Hashable, levels: pd.Categorical) -> Numbers | None:
+    """A column of text as numbers, if most of its cells, or most of its different ones, are."""
+    unit = _unit_of(levels)
+    if table.file:  # whose reader has looked at every cell, but knows no units
+        worth_reading = name in table.file.doubts
+    else:
+        worth_reading = unit == "" and not (_repeat_often(levels) or _has_leading_zeros(levels))
+    if not (unit or worth_reading):
+        return None
+    found = table.numbers(name, Spelling(unit or ""))
+    numbers = found.values[~np.isnan(found.values)]
+    outnumbered = len(numbers) <= len(found.words)
+    if outnumbered and (found.words.nunique() > 2 or len(np.unique(numbers)) <= 10):
+        return None
+    return found
+
+
+def _unit_of(levels: pd.Categorical) -> str | None:
+    """Of most cells or, where a placeholder fills those, of most levels."""
+    for codes in levels.codes[levels.codes >= 0], np.arange(len(levels.categories)):
+        spread = codes[:: 1 + len(codes) // _SAMPLED_CELLS]
+        if (unit := common_unit(levels.categories[spread])) is not None:
+            return unit
+    return None
+
+
+def _stand_for_blanks(found: Numbers, levels: pd.Categorical) -> bool:
+    """Whether the words among numbers do, and are neither codes, lists nor levels such as 4+."""
+    words = [word for word in found.words.unique() if not word.startswith("#")]
+    share = len(found.words) / np.count_nonzero(levels.codes >= 0)
+    has_codes = sum(bool(_CODE.match(word)) for word in words) > 1
+    if any(map(_LIST.fullmatch, words)) or (has_codes and not (found.values % 1 > 0).any()):
+        return False
+    if _repeat_often(levels):
+        return share <= 0.2 and not re.search(r"\d", "".join(words))
+    return len(words) <= _FEW_WORDS or share <= 0.05
+
+
+def _repeat_often(levels: pd.Categorical) -> bool:
+    return len(levels.categories) <= min(_FEW, len(levels) / 2)
+
+
+def _numeric(table: Columns, name: Hashable, found: Numbers, options: Options) -> Column:
+    column = _of_numbers(table, name, found.values, options)
+    if column.reason == "over half blank" and table.kind(name) == "text":
+        return Column(LEFT_OUT, _SPARSE_NUMBERS)
+    if column.role != NUMERIC:
+        return column
+    table.note(name, found, f"; {options.spell('categorical', name)} keeps its text")
+    return column._replace(spelling=found.spelling)
 
 
 def _of_numbers(table: Columns, name: Hashable, values: np.ndarray, options: Options) -> Column:
@@ -192,16 +264,8 @@ def _unfit_levels(levels: pd.Categorical, kind: str) -> str | None:
     return None
 
 
-def _has_codes(words: pd.Index) -> bool:
-    return bool(words.str.fullmatch(r"0\d+").any())
-
-
-def nearly_numeric(name: Hashable, doubt: str, options: Options) -> str:
-    return (
-        f"column {quoted(name)} looks numeric, but {doubt}; correct that, or use "
-        f"{options.spell('numeric', name)} (other text counts as blank), "
-        f"{options.spell('categorical')} or {options.spell('ignore')}"
-    )
+def _has_leading_zeros(levels: pd.Categorical) -> bool:
+    return bool(levels.categories.str.fullmatch(r"0\d+").any())
 
 
 def _nothing_to_cluster(roles: dict[Hashable, Column], options: Options, other: str = "") -> str:

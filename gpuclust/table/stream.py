@@ -1,6 +1,5 @@
 """A large table on its workers: some of its rows, its columns as blocks, and its output."""
 
-import tempfile
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,15 +14,15 @@ from pandas.api.types import infer_dtype
 
 from gpuclust.blocks.contract import Blocks
 from gpuclust.ops.host import free_host_memory
-from gpuclust.persistence.atomic import replacing
+from gpuclust.persistence.atomic import replacing, scratch_folder
+from gpuclust.table.amounts import Spelling
 from gpuclust.table.cell_store import MEMORY_A_CELL
-from gpuclust.table.columns import Columns, quoted
+from gpuclust.table.columns import Columns, first_notes
+from gpuclust.table.delimited import copy_text
 from gpuclust.table.headers import note_totals
-from gpuclust.table.large_text import copy_text
-from gpuclust.table.options import Options
 from gpuclust.table.pieces import LargeTable, Piece, open_parquet
-from gpuclust.table.reading import MEMORY_A_BYTE, without_layout
-from gpuclust.table.roles import Column, nearly_numeric
+from gpuclust.table.reading import MEMORY_A_BYTE, errors_of, without_layout
+from gpuclust.table.roles import Column
 from gpuclust.table.source import Hints, Table
 from gpuclust.table.workers import Workers, open_workers
 from gpuclust.table.writing import join_parts, write_rows
@@ -56,12 +55,9 @@ class Stream:
         drawn = np.random.default_rng(0).choice(n, count, replace=False)
         pilot = self.excerpt(np.sort(pd.unique(np.append(ends, drawn))[:count]))
         texts = [name for name, cells in pilot.values.items() if infer_dtype(cells) == "string"]
-        self.file = replace(
-            self.file, notation=pilot.notation, texts=frozenset(texts) - pilot.doubts.keys()
-        )
+        self.file = replace(self.file, notation=pilot.notation, texts=frozenset(texts))
         if self.file.from_text:
             note_totals(pilot)
-        pilot.notes[:0] = self.file.notes
         for note in pilot.notes:
             warnings.warn(note, stacklevel=2)
         return pilot
@@ -73,24 +69,31 @@ class Stream:
         extract = replace(self.file, pieces=[]).extract
         return self.file.assemble(self.workers.map("Reading", extract, *zip(*needed, strict=True)))
 
-    def frames(self, columns: dict[Hashable, Column], options: Options) -> list[Any]:
-        """Kept for each piece: these columns, of the kinds that they have in the pilot."""
-        levels = {
-            name: None if isinstance(c.values, np.ndarray) else c.values.categories.tolist()
+    def frames(self, columns: dict[Hashable, Column], pilot: Columns) -> list[Any]:
+        """Kept for each piece: these columns, read as in the pilot, whose notes are added to."""
+        readings = {
+            name: c.spelling if isinstance(c.values, np.ndarray) else c.values.categories.tolist()
             for name, c in columns.items()
             if c.values is not None
         }
-        forced = {name for name, column in columns.items() if column.reason == "as asked"}
-        read = partial(_frame, replace(self.file, pieces=[]), levels, forced, options)
-        return self.workers.keep("Reading", read, self.file.pieces)
+        read = partial(_frame, replace(self.file, pieces=[]), readings)
+        frames = self.workers.keep("Reading", read, self.file.pieces)
+        pilot.notes = first_notes([pilot.notes, *self.workers.map("Checking", _notes, frames)])
+        return frames
 
     def blocks(self, kept: list[Any], device: str = "cpu") -> Blocks:
         return self.workers.blocks(kept, self.sizes, device)
+
+    def check_output(self, path: Path) -> None:
+        """Refuse, before the work, a folder to which the workers cannot write."""
+        with scratch_folder(path.resolve().parent) as folder:
+            self.workers.share(folder)
 
     def write(self, path: Path, add: Adder, *kept: Sequence[Any]) -> list[Any]:
         """Every row with the columns that `add` gives. Returns its reports."""
         _ = self.pilot  # which settles the notation
         with replacing(path) as scratch:
+            self.workers.share(scratch.parent)
             parts = [scratch.with_stem(f"{scratch.stem}-{i}") for i in range(len(self.sizes))]
             write = partial(_write_part, replace(self.file, pieces=[]), add)
             reports = self.workers.map("Writing", write, self.file.pieces, parts, *kept)
@@ -102,9 +105,9 @@ def is_large(path: Path) -> bool:
     """Whether a file, or a folder of Parquet files, had better be streamed."""
     suffix, free = Path(path.name.lower().removesuffix(".gz")).suffix, free_host_memory()
     if path.is_dir() or (path.is_file() and path.suffix.lower() == ".parquet"):
-        with _named(path):
+        with errors_of(path):
             file = open_parquet(path, None)
-        return file.cells > min(_LARGE_CELLS, free / MEMORY_A_CELL)
+        return len(file) * len(file.header) > min(_LARGE_CELLS, free / MEMORY_A_CELL)
     if suffix not in _TEXT or not path.is_file():
         return False
     size = path.stat().st_size * (_GZIP_RATIO if path.suffix.lower() == ".gz" else 1)
@@ -119,44 +122,33 @@ def open_stream(path: Path, encoding: str, hints: Hints, scheduler: str | None) 
     if hints.sheet is not None:
         raise ValueError(f"{path} is not a workbook, so drop --sheet")
     path.stat()
-    with tempfile.TemporaryDirectory(prefix="gpuclust-") as folder:
-        with _named(path):
+    with scratch_folder() as folder:
+        with errors_of(path):
             if is_parquet:
                 file = open_parquet(path, without_layout(hints).decimal)
             else:
-                file = copy_text(path, encoding, hints, Path(folder))
-        with open_workers(scheduler, Path(folder)) as workers:
+                file = copy_text(path, encoding, hints, folder)
+        with open_workers(scheduler, folder) as workers:
             yield Stream(file, workers)
 
 
-@contextmanager
-def _named(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
 def _frame(
-    file: LargeTable,
-    levels: dict[Hashable, list[str] | None],
-    forced: set[Hashable],
-    options: Options,
-    piece: Piece,
+    file: LargeTable, readings: dict[Hashable, Spelling | list[str]], piece: Piece
 ) -> pd.DataFrame:
-    source = file.read(piece, levels)
-    table, columns = Columns(source), dict[Hashable, Any]()
-    for name, known in levels.items():
-        if known is not None:
-            columns[name] = table.levels_like(name, known)
-            continue
-        if name not in forced and table.kind(name) != "numbers":
-            text = table.frame[name].dropna()
-            if len(text):
-                first = f"{table.place(text.index[0])} has {quoted(text.iloc[0])}"
-                raise ValueError(nearly_numeric(name, source.doubts.get(str(name), first), options))
-        columns[name] = table.read_numbers(name)
-    return pd.DataFrame(columns, copy=False)
+    """Numbers by their spelling, and categories by their known levels."""
+    table, columns = Columns(file.read(piece, readings)), dict[Hashable, Any]()
+    for name, reading in readings.items():
+        if isinstance(reading, Spelling):
+            columns[name] = table.read_numbers(name, reading)
+        else:
+            columns[name] = table.levels_like(name, reading)
+    frame = pd.DataFrame(columns, copy=False)
+    frame.attrs["notes"] = table.notes
+    return frame
+
+
+def _notes(frame: pd.DataFrame) -> dict[Hashable, str]:
+    return frame.attrs["notes"]
 
 
 def _write_part(file: LargeTable, add: Adder, piece: Piece, path: Path, *kept: Any) -> Any:

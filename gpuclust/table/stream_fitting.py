@@ -21,7 +21,6 @@ from gpuclust.table.prediction import (
     membership,
     warn_of_unseen,
 )
-from gpuclust.table.roles import Column
 from gpuclust.table.stream import Stream
 
 _ENCODED_CELLS = 2**22
@@ -31,12 +30,12 @@ def fit_stream(
     model: Any,
     pilot: Any,
     stream: Stream,
-    columns: dict[Hashable, Column],
+    frames: list[Any],
     encoding: Encoding,
     options: Options,
 ) -> Fit:
     """`pilot` is the encoded pilot. The labels in the result are its own, and the sizes are all."""
-    frames, workers = stream.frames(columns, options), stream.workers
+    workers = stream.workers
     rng, size = as_generator(options.random_state), sample_count(options, len(stream))
     sample = landmarks = None
     if options.sample_size:

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.sampling.rows import sample_rows
-from gpuclust.table.columns import Columns, shortened
+from gpuclust.table.columns import Columns, shortened, warn_of
 from gpuclust.table.display import Line, aligned, column_facts, fact_lines
 from gpuclust.table.options import Options
 from gpuclust.table.roles import assign_roles
 from gpuclust.table.stream import Stream
+from gpuclust.table.summary import describe_columns
 from gpuclust.table.traits import figure
 
 _SHOWN = 20
@@ -31,8 +32,9 @@ def draw_subset(X: Any, n: int, options: Options, **design: Any) -> Subset:
     roles = assign_roles(table, options)
     frame = pd.DataFrame({name: c.values for name, c in roles.items() if c.values is not None})
     if design["strata"] is not None:
-        design["strata"] = table.levels(table.find(design["strata"], "--strata")).codes
-    source = X.blocks(X.frames(roles, options)) if isinstance(X, Stream) else frame
+        design["strata"] = table.named_levels(table.find(design["strata"], "--strata")).codes
+    source = X.blocks(X.frames(roles, table)) if isinstance(X, Stream) else frame
+    warn_of(table.notes)
     sample = sample_rows(source, n, random_state=options.random_state, **design)
     lines = [_line(row, frame, rows, n) for row in sample.balance.itertuples()]
     summary = {
@@ -40,7 +42,7 @@ def draw_subset(X: Any, n: int, options: Options, **design: Any) -> Subset:
         "sample": n,
         "sampler": design["sampler"],
         "seed": options.random_state,
-        "columns": {str(name): {"role": c.role, "reason": c.reason} for name, c in roles.items()},
+        "columns": describe_columns(roles),
         "weights": {"least": float(sample.weights.min()), "most": float(sample.weights.max())},
         "balance": lines,
     }

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuclust.table.amounts import Spelling
 from gpuclust.table.features import CODES, MATRIX, MIXED, NAMED, PRESENCE
 from gpuclust.table.fitting import Fit
 from gpuclust.table.methods import Plan
@@ -33,7 +34,7 @@ def describe_fit(
     params, seed = fit.estimator.get_params(), options.random_state
     draws = params.get("random_state") is not None or fit.sample is not None
     return {
-        "columns": {str(name): {"role": c.role, "reason": c.reason} for name, c in roles.items()},
+        "columns": describe_columns(roles),
         "blanks": {str(name): count for name, count in blanks.items()},
         "blank_rule": _blank_rule(plan, {used[name].role for name in blanks}),
         "method": plan.method,
@@ -51,6 +52,19 @@ def describe_fit(
         "seed": int(seed) if draws and isinstance(seed, Integral) else None,
         "device": fit.estimator.device_,
     }
+
+
+def describe_columns(roles: dict[Hashable, Column]) -> dict[str, dict[str, str]]:
+    described = {str(name): {"role": c.role, "reason": c.reason} for name, c in roles.items()}
+    for name, column in roles.items():
+        if column.spelling != Spelling():
+            described[str(name)] |= column.spelling._asdict()
+    return described
+
+
+def spelling_of(summary: dict[str, Any], name: Hashable) -> Spelling:
+    column = summary["columns"][str(name)]
+    return Spelling(column.get("unit", ""), column.get("decimal", "."))
 
 
 def _blank_rule(plan: Plan, roles: set[str]) -> str | None:

@@ -5,14 +5,22 @@ from tokenize import TokenError
 
 import numpy as np
 
-from gpuclust.table.cell_store import CellStore, clean
+from gpuclust.persistence.atomic import scratch_folder
+from gpuclust.table.cell_store import CellStore, check_memory, clean, plain_errors
 from gpuclust.table.cell_values import fill_values
-from gpuclust.table.source import Hints, Table
+from gpuclust.table.parquet import column_names, read_parquet
+from gpuclust.table.source import Hints, Table, repeats_note
 
 
 def parse_parquet(data: bytes, hints: Hints) -> Table:
     store = CellStore()
-    return _table(store, store.load_parquet(data), hints)
+    with scratch_folder() as folder, plain_errors("the Parquet file is damaged"):
+        (copy := folder / "rows.parquet").write_bytes(data)
+        rows = read_parquet(store.connection, [copy])
+        check_memory(len(rows), len(rows.columns), "Use --sample.")
+        store.keep(rows.project(", ".join(f"#{i + 1} AS c{i}" for i in range(len(rows.columns)))))
+        names = column_names(store.connection, copy)
+    return _table(store, names, hints)
 
 
 def parse_npy(data: bytes, hints: Hints) -> Table:
@@ -27,7 +35,9 @@ def parse_npy(data: bytes, hints: Hints) -> Table:
     columns = [array[name] for name in names] or list(array.reshape(len(array), -1).T)
     store = CellStore()
     store.load_arrays([_storable(column) for column in columns])
-    return _table(store, names or [f"column{i + 1}" for i in range(len(columns))], hints)
+    return _table(
+        store, list(map(clean, names)) or [f"column{i + 1}" for i in range(len(columns))], hints
+    )
 
 
 def _storable(column: np.ndarray) -> np.ndarray:
@@ -45,5 +55,5 @@ def _table(store: CellStore, names: list[str], hints: Hints) -> Table:
     if not store.n_rows:
         raise ValueError("the file has no rows")
     rows = np.arange(1, store.n_rows + 1)
-    table = Table(store, list(map(clean, names)), list(range(len(names))), rows, unit="row")
+    table = Table(store, names, rows, "row", notes=repeats_note(names), declared=range(len(names)))
     return fill_values(table, hints.decimal)

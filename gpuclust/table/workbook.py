@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from gpuclust.table.cell_store import CellStore, clean
 from gpuclust.table.cell_values import fill_values
-from gpuclust.table.headers import SAMPLE, Row, find_top, note_empty_rows, note_totals
+from gpuclust.table.headers import SAMPLE, empty_rows_note, find_top, note_totals
 from gpuclust.table.source import Hints, Table, quote
 from gpuclust.table.workbook_xml import SheetXml
 
@@ -26,7 +26,11 @@ def parse_workbook(data: bytes, hints: Hints) -> Table:
     try:
         name, grid, others = _read_sheet(data, hints.sheet)
     except (CalamineError, BadZipFile, zlib.error, ParseError, KeyError, EOFError) as error:
-        raise ValueError(f"the workbook cannot be opened ({error})") from None
+        if "password" in str(error) or "EncryptedPackage".encode("utf-16-le") in data:
+            raise ValueError("the workbook has a password; save a copy without one") from None
+        raise ValueError(
+            f"this is a damaged workbook, or another kind of archive ({error})"
+        ) from None
     try:
         table = _parse_grid(grid, hints)
     except ValueError as error:
@@ -53,13 +57,23 @@ def _read_sheet(data: bytes, wanted: str | None) -> tuple[str, Grid, list[str]]:
     for name in names:
         xml = SheetXml(data, name)
         xml.check_extent()
-        grid: Grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name)
+        grid: Grid = sheet.to_python(skip_empty_area=False)
         xml.restore_errors(grid)
         if count := sum(len(row) - row.count("") for row in grid):
             filled.append(name)
         if count > most:
+            _fill_down(grid, sheet.merged_cell_ranges or [])
             best, most = (name, grid), count
     return *best, [name for name in filled if name != best[0]]
+
+
+def _fill_down(grid: Grid, merged: list[Any]) -> None:
+    """A merged cell's value belongs to each row that it spans, unless the row holds no other."""
+    for (top, column), (bottom, _) in merged:
+        for row in grid[top + 1 : bottom + 1]:
+            if column < len(row) and row.count("") < len(row):
+                row[column] = grid[top][column]
 
 
 def _list(names: list[str]) -> str:
@@ -67,30 +81,34 @@ def _list(names: list[str]) -> str:
 
 
 def _parse_grid(grid: Grid, hints: Hints) -> Table:
-    if (last := max([*hints.skip_lines, hints.header or 0])) > len(grid):
-        raise ValueError(f"there is no row {last:,}; the sheet has {len(grid):,}")
+    if hints.last_line > len(grid):
+        raise ValueError(f"there is no row {hints.last_line:,}; the sheet has {len(grid):,}")
     lines: list[int] = []
     empty: list[int] = []
     for line, row in enumerate(grid, start=1):
-        if line not in hints.skip_lines and line >= (hints.header or 0):
+        if not hints.skips(line):
             has_value = any(not isinstance(cell, str) or cell.strip() for cell in row)
             (lines if has_value else empty).append(line)
     rows = [grid[line - 1] for line in lines]
     if not rows:
         raise ValueError("there are no values")
     columns = [cells for cells in zip(*rows, strict=True) if cells.count("") < len(cells)]
-    sample = [
-        Row(line, [clean(_text(column[i])) for column in columns])
-        for i, line in enumerate(lines[:SAMPLE])
-    ]
+    sample = {line: [clean(_text(c[i])) for c in columns] for i, line in enumerate(lines[:SAMPLE])}
     top = find_top(sample, len(columns), hints.header, "row")
 
-    store, start = CellStore(), top.rows_above_data
-    store.load_arrays([_storable(column[start:], hints.decimal or ".") for column in columns])
-    positions, data_lines = list(range(len(columns))), np.array(lines[start:])
-    table = Table(store, top.names, positions, data_lines, "row", has_layout=True, notes=top.notes)
-    fill_values(table, hints.decimal, f"row {top.first.line}")
-    note_empty_rows(table, empty, top.first.line)
+    start = lines.index(top.line) + top.named
+    columns = [column[start:] for column in columns]
+    store = CellStore()
+    store.load_arrays([_storable(column, hints.decimal or ".") for column in columns])
+    notes = top.notes + empty_rows_note("row", [n for n in empty if top.line < n < lines[-1]])
+    table = Table(store, top.names, np.array(lines[start:]), "row", has_layout=True, notes=notes)
+    table.declared = [i for i, column in enumerate(columns) if set(map(type, column)) == {str}]
+    for i, column in enumerate(columns):
+        if store.types[i] == "VARCHAR" and i not in table.declared:
+            table.fractions[i] = np.array(
+                [c if type(c) is float and c % 1 else np.nan for c in column]
+            )
+    fill_values(table, hints.decimal)
     note_totals(table)
     return table
 

@@ -1,8 +1,11 @@
 """Where the pieces of a large table are worked on: in this process, or on a Dask cluster."""
 
+import os
 import pickle
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -53,9 +56,15 @@ class Here:
     def blocks(self, kept: list[Any], sizes: list[int], device: str) -> Blocks:
         return HostBlocks(lambda number: kept[number].load(), sizes, device)
 
+    def share(self, folder: Path) -> None:
+        """Let the workers write to a scratch folder, which this process can already."""
+
 
 class OnCluster:
     """The same on the active client. What is kept stays on the workers."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
 
     def map(self, title: str, function: Callable[..., Any], *lists: Sequence[Any]) -> list[Any]:
         import dask
@@ -73,12 +82,32 @@ class OnCluster:
 
         return DaskBlocks(kept, sizes, np.empty(0), device, None)
 
+    def share(self, folder: Path) -> None:
+        """They may run as other users, so the folder gets the permissions of the one it lies in."""
+        with suppress(OSError, AttributeError):  # not one of our groups, or Windows
+            os.chown(folder, -1, folder.parent.stat().st_gid)
+        shutil.copymode(folder.parent, folder)
+        for worker, fault in self._client.run(_try_writing, folder).items():
+            if fault:
+                raise ValueError(
+                    f"-o: the worker {worker} cannot write to {folder.parent} ({fault}); "
+                    "choose a folder that all workers share with this machine and may write to"
+                )
+
     def _tasks(self, function: Callable[..., Any], lists: Sequence[Sequence[Any]]) -> list[Any]:
         """Each argument is a node of its own, which Dask does not take apart."""
         from dask import delayed
 
         task, whole = delayed(partial(function)), partial(delayed, traverse=False)
         return [task(*map(whole, arguments)) for arguments in zip(*lists, strict=True)]
+
+
+def _try_writing(folder: Path) -> str | None:
+    try:
+        with tempfile.TemporaryFile(dir=folder):
+            return None
+    except OSError as error:
+        return error.strerror
 
 
 Workers = Here | OnCluster
@@ -96,4 +125,4 @@ def open_workers(scheduler: str | None, folder: Path) -> Iterator[Workers]:
     with Client(scheduler, timeout=10) as client:
         if not client.nthreads():
             raise ValueError(f"--scheduler: {scheduler} has no workers")
-        yield OnCluster()
+        yield OnCluster(client)

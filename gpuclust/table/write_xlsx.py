@@ -22,7 +22,7 @@ def check_sheet_room(table: Table, n_added: int, n_rows: int) -> None:
     limit = f"a sheet's cell holds {_MOST_CHARACTERS:,} characters"
     if max(map(len, table.header)) > _MOST_CHARACTERS:
         raise ValueError(f"{limit}, but a column's name has more; {_WAY_OUT}")
-    for i, (name, values) in zip(table.positions, table.values.items(), strict=True):
+    for i, (name, values) in zip(table.positions.values(), table.values.items(), strict=True):
         if values.dtype.kind == "O":
             too_long = f"length(c{i}::VARCHAR) > {_MOST_CHARACTERS}"
             (rows,) = table.store.fetch(f"SELECT rowid FROM cells WHERE {too_long} LIMIT 1")

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.persistence.atomic import replacing
-from gpuclust.table.cell_store import CellStore, plain_errors
+from gpuclust.table.cell_store import connect, plain_errors
 from gpuclust.table.numbers import NUMERIC, SIGN, SPACE, looks_numeric, matches
-from gpuclust.table.pieces import read_parquet
+from gpuclust.table.parquet import read_parquet
 from gpuclust.table.source import Table, quote
 from gpuclust.table.write_xlsx import check_sheet_room, write_sheet
 
@@ -105,7 +105,7 @@ def write_rows(
 
 def join_parts(parts: Sequence[Path], path: Path) -> None:
     if path.suffix.lower() == ".parquet":
-        connection = CellStore().connection
+        connection = connect()
         connection.execute("SET threads = 1")  # more would buffer their rows to keep the order
         with plain_errors("the output cannot be written"):
             read_parquet(connection, parts, union_by_name=True).write_parquet(str(path))
@@ -135,7 +135,7 @@ def _select(
 def _as_text(table: Table) -> list[str]:
     """SQL for each column as written, with an apostrophe before what would run as a formula."""
     columns = []
-    for i, (_, values) in zip(table.positions, table.values.items(), strict=True):
+    for i, (_, values) in zip(table.positions.values(), table.values.items(), strict=True):
         cell = f"c{i}::VARCHAR"
         if _holds_days(table, i, values):
             cell = f"c{i}::DATE"
@@ -159,11 +159,13 @@ def _as_typed(
 ) -> tuple[list[str], dict[str, np.ndarray]]:
     """SQL for each column, with numbers as numbers unless digits would be lost; and those."""
     columns, numbers = [], {}
-    for i, (_, values) in zip(table.positions, table.values.items(), strict=True):
+    for i, (_, values) in zip(table.positions.values(), table.values.items(), strict=True):
         cell, kind, stored = f"c{i}", values.dtype.kind, table.store.types[i]
         exact = suffix == ".parquet" and (kind == "i" or stored != "VARCHAR")
         if _holds_days(table, i, values):
             cell += "::DATE"
+        elif stored == "VARCHAR" and i in table.declared:
+            pass
         elif kind not in "iuf":
             plain = stored in ("BOOLEAN", "DATE", "TIMESTAMP")
             cell += "" if exact or plain else "::VARCHAR"

@@ -8,9 +8,10 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 from sklearn.metrics import adjusted_rand_score
 
-from gpuclust.table import large_text, pieces, stream
+from gpuclust.table import delimited, pieces, stream
 from tests.table.customers import customers
 
 FRAME = pd.concat([customers(seed)[0] for seed in range(10)], ignore_index=True)
@@ -41,7 +42,8 @@ def streamed(monkeypatch):
         for name, value in {"_LARGE_CELLS": 0, "_LARGE_BYTES": 0, "_PILOT_ROWS": 1000}.items():
             monkeypatch.setattr(stream, name, value)
         monkeypatch.setattr(pieces, "_PIECE_CELLS", 5000)
-        monkeypatch.setattr(large_text, "_CHARACTERS", 40_000)
+        monkeypatch.setattr(delimited, "_COPY_BYTES", 40_000)
+        monkeypatch.setattr(delimited, "_BATCH_CELLS", 500)
         monkeypatch.setattr("gpuclust.table.reading.load_table", None)
 
     return begin
@@ -106,15 +108,22 @@ def test_sample_writes_rows_of_the_file_with_balanced_weights(gpuclust, streamed
     assert out.tenure @ out.sample_weight == pytest.approx(FRAME.tenure.sum(), rel=0.02)
 
 
-def test_a_bad_cell_far_down_is_named_and_nothing_is_written(gpuclust, streamed):
+def test_a_word_far_down_is_named_and_counts_as_blank(gpuclust, streamed):
     frame = FRAME.drop(columns="customer").astype({"tenure": object})
     frame.loc[2501, "tenure"] = "forty"
     frame.to_csv("bad.csv", index=False)
     streamed()
     flags = "-k", 3, "--sample", 200, "-o", "out.csv"
-    message = gpuclust("cluster", "bad.csv", *flags, status=2).stderr
-    assert "line 2503" in message
-    assert "forty" in message
+    assert "'forty' at line 2503" in gpuclust("cluster", "bad.csv", *flags).stderr
+    assert read("out.csv").tenure[2501] == "forty"
+
+
+def test_a_ragged_line_far_down_is_named_and_nothing_is_written(gpuclust, streamed):
+    lines = FRAME.drop(columns="customer").to_csv(index=False).splitlines()
+    Path("bad.csv").write_text("\n".join([*lines[:2502], "1,2", *lines[2502:]]))
+    streamed()
+    result = gpuclust("cluster", "bad.csv", "-k", 3, "-o", "out.csv", status=2)
+    assert "line 2503 has 2 cells" in result.stderr
     assert not list(Path().glob("*out*"))
 
 
@@ -151,6 +160,34 @@ def test_a_cluster_of_workers_gives_what_one_process_gives(
 def test_what_workers_cannot_do_is_refused(gpuclust, dask_cluster, command, message):
     address = dask_cluster.scheduler_address
     assert message in gpuclust(*command.split(), "--scheduler", address, status=2).stderr
+
+
+def test_workers_get_the_permissions_of_the_outputs_folder(gpuclust, dask_cluster, monkeypatch):
+    modes, join = [], stream.join_parts
+
+    def noted(parts, path):
+        modes.append(path.parent.stat().st_mode & 0o777)
+        join(parts, path)
+
+    monkeypatch.setattr(stream, "join_parts", noted)
+    Path("shared").mkdir()
+    Path("shared").chmod(0o775)
+    address = dask_cluster.scheduler_address
+    gpuclust("cluster", "folder", "-k", 3, "-o", "shared/out.csv", "--scheduler", address)
+    assert modes == [0o775]
+
+
+def test_a_folder_that_workers_cannot_see_is_refused_before_the_fit(
+    gpuclust, dask_cluster, monkeypatch
+):
+    """Their file system is made to lack it by an addition to the path that they are given."""
+    run = Client.run
+    monkeypatch.setattr(Client, "run", lambda c, task, path: run(c, task, path / "elsewhere"))
+    monkeypatch.setattr("gpuclust.table.clustering.TableClustering.fit", None)
+    flags = "-k", 3, "-o", "out.csv", "--scheduler", dask_cluster.scheduler_address
+    message = gpuclust("cluster", "folder", *flags, status=2).stderr
+    assert f"cannot write to {Path.cwd()} (No such file or directory)" in message
+    assert not list(Path().glob(".gpuclust*"))
 
 
 def test_a_streamed_summary_says_which_rows_its_figures_are_from(gpuclust, streamed):

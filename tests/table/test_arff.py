@@ -124,7 +124,7 @@ def test_damaged_text_gives_a_table_or_a_value_error():
             at = rng.randrange(len(text))
             text[at : at + rng.randint(0, 8)] = rng.choice(pieces)
         with warnings.catch_warnings(action="ignore", category=UserWarning), suppress(ValueError):
-            table = parse_arff("".join(text))
+            table = parse_arff("".join(text).splitlines())
             assert table.values.shape == (table.store.n_rows, len(table.header))
             tables += 1
     assert tables > 100

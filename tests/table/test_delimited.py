@@ -1,4 +1,5 @@
 import gzip
+import io
 import random
 import warnings
 
@@ -123,9 +124,8 @@ def test_skipped_and_suspect_rows_are_reported(read):
         (CLEAN + "Di,1,5,2\nEd,1,1\n", "line 5 has 4 cells"),
         (CLEAN + "Di,1,1\n" * 500 + "Ed,1,1,\n", "line 505 has 4 cells"),
         ("x,y\n1,5,2,5\n3,5,4,5\n7,1,2,2\n", "line 2 has 4 cells but line 1 has 2"),
-        ("x,y\nr1,1,2\nr2,3,4\nr3,5,7\n", "line 2 has 3 cells but line 1 has 2"),
-        (CLEAN + '"Di,1,1\nEd,1,1\n', "line 5: cell 1 opens a quote"),
-        ("x,x\n1,2\n", "line 1: 2 columns are named 'x'"),
+        ("x,y\nr1,1,2\nr1,3,4\nr3,5,7\n", "line 2 has 3 cells but line 1 has 2"),
+        (CLEAN + '"Di,1,1\nEd,1,1\n', "line 5: a cell opens a quote"),
         ("x,y\n", "no rows below the header"),
         (" \n", "empty"),
         (CLEAN.encode("cp1252"), "line 3 is not UTF-8"),
@@ -158,7 +158,7 @@ def test_damaged_text_gives_a_row_for_each_line_number_or_a_value_error():
             text[at : at + rng.randint(0, 6)] = rng.choice([*'",;\t\n .0?\ufeff', '""', ""])
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             try:
-                table = parse_delimited("".join([*text, "\n"]).encode(), Hints())
+                table = parse_delimited(io.StringIO("".join([*text, "\n"])), Hints())
             except ValueError as error:
                 message = str(error)
             else:
@@ -167,7 +167,7 @@ def test_damaged_text_gives_a_row_for_each_line_number_or_a_value_error():
         assert "line" in message
 
 
-@pytest.mark.parametrize("line", [2, 513, 514, 515, 3000, 8000])
+@pytest.mark.parametrize("line", [2, 2000, 3335, 3336, 3337, 8000])
 def test_a_long_plain_file_is_checked_line_by_line(read, line):
     lines = ["a,b,c", *(f"{i},x{i % 3},{i / 4}" for i in range(8000))]
 

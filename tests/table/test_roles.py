@@ -76,11 +76,10 @@ def test_every_role_can_be_overruled():
 def test_numbers_never_become_categories_in_silence():
     cells = [f"{x:.2f}" for x in NOISE]
     cells[7] = "#DIV/0!"
-    with pytest.raises(ValueError, match=r"row 7 has '#DIV/0!'.*numeric='x'"):
-        role_of(cells)
-    with pytest.warns(UserWarning, match="'#DIV/0!' at row 7"):
-        values = role_of(cells, numeric="x").values
-    np.testing.assert_array_equal(np.flatnonzero(np.isnan(values)), [7])
+    for options in {}, {"numeric": "x"}:
+        table, found = assigned({"x": cells}, **options)
+        assert "'#DIV/0!' at row 7" in table.notes["x"]
+        np.testing.assert_array_equal(np.flatnonzero(np.isnan(found["x"].values)), [7])
 
 
 def test_limits_are_checked(monkeypatch):
