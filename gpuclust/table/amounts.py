@@ -54,9 +54,9 @@ def common_unit(cells: Iterable[str]) -> str | None:
     return min(symbols) if len(symbols) == 1 else ""
 
 
-def read_amounts(cells: list[str], spelling: Spelling, notation: Notation) -> Amounts:
+def read_amounts(cells: list[str], known_unit: str, notation: Notation) -> Amounts:
     """Without a unit, any symbol is dropped. The accountant's (5) and 5- are -5."""
-    accepted = {spelling.unit} if spelling.unit else SYMBOLS
+    accepted = {known_unit} if known_unit else SYMBOLS
     bare, dropped = [], set()
     for cell in cells:
         match = _AMOUNT.fullmatch(cell)
@@ -69,13 +69,13 @@ def read_amounts(cells: list[str], spelling: Spelling, notation: Notation) -> Am
     (column,) = scan(store, [0])
 
     is_word = np.isin(column.kinds, (Kind.WORD, Kind.DECORATED)) | np.isinf(column.values)
-    if notation.assumed:
-        notation = find_notation([_without(column, is_word)], None)
-    if notation.assumed:
-        notation = Notation(spelling.decimal)
+    if notation == Notation(assumed=True):  # the units may have hidden the habits
+        notation = find_notation([column], None)
     mark = notation.mark_of(column)
     is_word |= np.isin(column.kinds, PROOFS[OTHER_MARK[mark]])
-    column, guessed = _without(column, is_word), None
+    kinds = np.where(is_word, Kind.BLANK, column.kinds)
+    column = Scanned(kinds, np.where(is_word, np.nan, column.values))
+    guessed = None
     try:
         values = notation.values(column)
     except UnclearCellError as unclear:
@@ -94,9 +94,3 @@ def _signed(match: re.Match[str]) -> str:
     if match["sign"] + match["close"] in ("()", "-"):
         return "-" + match["number"]
     return match["sign"] + match["number"] + match["close"]
-
-
-def _without(column: Scanned, cells: np.ndarray) -> Scanned:
-    return Scanned(
-        np.where(cells, Kind.BLANK, column.kinds), np.where(cells, np.nan, column.values)
-    )

@@ -13,7 +13,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 import pandas as pd
 
@@ -34,8 +33,19 @@ class CellStore:
     """Columns of text as it was written, or of the types that the format gave them."""
 
     def __init__(self) -> None:
-        self.connection = connect()
         self.n_rows = 0
+        self._arrays = pd.DataFrame()
+
+    @cached_property
+    def connection(self) -> Any:
+        """Opened on first use, which the values of an ARFF file do not need."""
+        connection = connect()
+        if not (frame := self._arrays).empty:
+            casts = (f"{c}::VARCHAR AS {c}" if frame[c].dtype == object else c for c in frame)
+            with plain_errors("the columns cannot be read"):
+                connection.from_df(frame).project(", ".join(casts)).create("cells")
+        del self._arrays
+        return connection
 
     def load_csv(self, path: Path, width: int, separator: str, longest_line: int) -> None:
         """Rows of equal width, in UTF-8, with line feeds and no header."""
@@ -57,9 +67,8 @@ class CellStore:
         """NumPy or masked pandas arrays. Those of objects hold text, and None for a blank."""
         check_width(len(columns))
         frame = {f"c{i}": pd.Series(c, dtype=c.dtype) for i, c in enumerate(columns)}
-        casts = (f"{c}::VARCHAR AS {c}" if frame[c].dtype == object else c for c in frame)
-        with plain_errors("the columns cannot be read"):
-            self.keep(self.connection.from_df(pd.DataFrame(frame)).project(", ".join(casts)))
+        self._arrays = pd.DataFrame(frame, copy=False)
+        self.n_rows = len(self._arrays)
 
     @cached_property
     def types(self) -> list[str]:
@@ -77,7 +86,9 @@ class CellStore:
     def text(self, column: int) -> pd.Series:
         """A column's cleaned text, with one string for all equal cells."""
         cells = f"(SELECT coalesce(c{column}::VARCHAR, '') AS c FROM cells)"
-        if self._has_few_levels(cells):  # then no string is made for each row
+        count = f"SELECT approx_count_distinct(c) FROM {cells}"
+        few_levels = self.n_rows > 10_000 and 50 * int(self.fetch(count)[0][0]) < self.n_rows
+        if few_levels:  # then no string is made for each row
             with plain_errors("the cells cannot be read"):
                 levels = f"ENUM (SELECT DISTINCT c FROM {cells})"
                 self.connection.execute(f"DROP TYPE IF EXISTS level; CREATE TYPE level AS {levels}")
@@ -88,13 +99,11 @@ class CellStore:
         words = [None if word in MISSING_TEXT else word for word in map(clean, distinct)]
         return pd.Series(pd.Series(words).array.take(codes), copy=False)
 
-    def _has_few_levels(self, cells: str) -> bool:
-        query = f"SELECT approx_count_distinct(c) FROM {cells}"
-        return self.n_rows > 10_000 and 50 * int(self.fetch(query)[0][0]) < self.n_rows
-
 
 def connect() -> Any:
     """A database in memory, within the threads and the memory that this process may use."""
+    import duckdb
+
     limits = {"threads": thread_count(), "memory_limit": f"{0.8 * free_host_memory():.0f}B"}
     connection = duckdb.connect(config=_SETTINGS | limits)
     connection.execute("SET TimeZone = 'UTC'")
@@ -123,6 +132,8 @@ def check_memory(n_rows: int, width: int, way_out: str) -> None:
 @contextmanager
 def plain_errors(what: str) -> Iterator[None]:
     """Turn DuckDB's exceptions into the ones that callers expect."""
+    import duckdb
+
     try:
         yield
     except duckdb.OutOfMemoryException:

@@ -40,10 +40,9 @@ def read_columns(
     table.notation = notation or find_notation(scanned.values(), decimal)
     columns = {}
     for name, i in positions.items():
+        cells = scanned.pop(i, None)
         try:
-            columns[name] = (
-                _parse(table, name, scanned.pop(i)) if i in scanned else _typed(store, i)
-            )
+            columns[name] = _parse(table, name, cells) if cells else _typed(store, i)
         except UnclearCellError as cell:
             columns[name] = text = store.text(i)
             table.doubts[name] = f"{table.place(cell.row)} has {quote(text[cell.row])}, {cell.why}"

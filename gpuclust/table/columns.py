@@ -89,21 +89,26 @@ class Columns:
             return "objects"
         return "levels" if kind in ("categorical", "boolean") else "text"
 
-    def numbers(self, name: Hashable, spelling: Spelling) -> Numbers:
-        """Text is read by the file's habits or, where it shows none, by the `spelling`."""
+    def numbers(self, name: Hashable, unit: str = "", decimal: str | None = None) -> Numbers:
+        """Text is read by the file's habits or, where it proves none, by a fit's `decimal`."""
         kind = self.kind(name)
         if kind in ("times", "objects"):
             what = "dates or times" if kind == "times" else "lists or other objects"
             raise ValueError(f"column {quoted(name)} holds {what}, not numbers")
         notation = self.file.notation if self.file else Notation(assumed=True)
-        misread = notation.assumed and spelling.decimal == "," and self._is_written(name)
+        misread = False
+        if notation.assumed and decimal:
+            misread = decimal != notation.mark and self._is_written(name)
+            notation = Notation(decimal)
         if self._types[name] == "boolean" or (kind == "numbers" and not misread):
             values = self.frame[name].to_numpy(np.float64, na_value=np.nan)
-            if self._is_written(name):
-                spelling = Spelling(decimal=notation.mark)
-            found = Numbers(values, spelling, pd.Series([], dtype=object), [], "")
+            mark = notation.mark if self._is_written(name) and not notation.mixed else "."
+            found = Numbers(values, Spelling(decimal=mark), pd.Series([], dtype=object), [], "")
         else:
-            found = self._parsed(name, spelling, notation)
+            found = self._parsed(name, unit, notation)
+        if misread and decimal == "." and self.file and name in self.file.doubts:
+            doubt = self.file.doubts[str(name)]
+            found = found._replace(guess=f"with the fit's decimal point, though {doubt}")
         if np.isinf(found.values).any():
             place = self.place(int(np.argmax(np.isinf(found.values))))
             raise ValueError(f"column {quoted(name)} contains infinity at {place}")
@@ -111,7 +116,7 @@ class Columns:
 
     def read_numbers(self, name: Hashable, spelling: Spelling) -> np.ndarray:
         """A column that was numeric at the fit. A note tells of anything but its known unit."""
-        found = self.numbers(name, spelling)
+        found = self.numbers(name, spelling.unit, spelling.decimal)
         self.note(name, found._replace(dropped=[u for u in found.dropped if u != spelling.unit]))
         return found.values
 
@@ -171,10 +176,10 @@ class Columns:
         text = self._text(name)
         return _levels(text.where(self.frame[name].notna() | text.isin(known)), "text")
 
-    def _parsed(self, name: Hashable, spelling: Spelling, notation: Notation) -> Numbers:
+    def _parsed(self, name: Hashable, unit: str, notation: Notation) -> Numbers:
         typed = self._numbers_among_text(name)
         levels = _levels(self._text(name).where(np.isnan(typed)), "text")
-        amounts = read_amounts(levels.categories.tolist(), spelling, notation)
+        amounts = read_amounts(levels.categories.tolist(), unit, notation)
         values = np.where(np.isnan(typed), np.append(amounts.values, np.nan)[levels.codes], typed)
         cells, guess = pd.Series(levels), ""
         if amounts.guessed is not None:
@@ -182,8 +187,7 @@ class Columns:
             example = self.first_of(cells[levels.codes == amounts.guessed])
             guess = f"with {mark!r} for thousands in {example} (if decimals, use --decimal {mark})"
         words = cells[np.append(amounts.is_word, False)[levels.codes]]
-        spelling = Spelling(spelling.unit, amounts.decimal)
-        return Numbers(values, spelling, words, amounts.dropped, guess)
+        return Numbers(values, Spelling(unit, amounts.decimal), words, amounts.dropped, guess)
 
     def _numbers_among_text(self, name: Hashable) -> np.ndarray:
         """The cells that have a value of their own, which no notation changes; NaN elsewhere."""

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import math
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -27,7 +26,7 @@ _COPY_BYTES = 1 << 25
 
 def parse_delimited(lines: Iterator[str], hints: Hints) -> Table:
     splitter = Splitter(lines, hints)
-    store, starts = splitter.load(math.inf)
+    store, starts = splitter.load(np.inf)
     table = Table(store, splitter.top.names, starts, has_layout=True, notes=splitter.notes())
     fill_values(table, hints.decimal)
     note_totals(table)

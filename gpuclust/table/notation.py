@@ -23,7 +23,7 @@ class Notation:
 
     mark: str = "."
     groups_thousands: bool = False
-    assumed: bool = False  # whether nothing in the file speaks for the mark
+    assumed: bool = False  # whether no cell of the file proves the mark
     mixed: bool = False  # whether some columns have decimal points, and others commas
 
     def mark_of(self, column: Scanned) -> str:
@@ -58,7 +58,7 @@ def find_notation(columns: Collection[Scanned], decimal: str | None) -> Notation
         return Notation(decimal, groups_thousands=True)
     clear = [c for c in columns if not c.count(Kind.WORD) and len(_proved(c)) == 1]
     if not clear:
-        return Notation(",") if any(map(_groups_by_points, columns)) else Notation(assumed=True)
+        return Notation("," if any(map(_groups_by_points, columns)) else ".", assumed=True)
     mark = "," if any(_proved(column) == [","] for column in clear) else "."
     agreed = all(_proved(column) == [mark] for column in clear)
     grouped = any(column.count(PROOFS[mark][1]) for column in clear)

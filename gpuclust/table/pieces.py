@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from duckdb import ConstantExpression, SQLExpression
 
 from gpuclust.persistence.atomic import scratch_folder
 from gpuclust.table.cell_store import CellStore, check_memory, check_width, connect, plain_errors
@@ -83,6 +82,8 @@ class LargeTable:
     def _select(
         self, connection: Any, piece: Piece, kept: Sequence[int], also: str = "true"
     ) -> Any:
+        from duckdb import ConstantExpression, SQLExpression
+
         rows = read_parquet(connection, [piece.path], file_row_number=True)
         own = [SQLExpression(f"#{i + 1}") for i in range(len(self.header) - len(piece.keys))]
         own += [ConstantExpression(key).cast(connection.type("VARCHAR")) for key in piece.keys]

@@ -111,7 +111,7 @@ def _column(table: Columns, name: Hashable, chosen: set[str], options: Options) 
 
 def _forced_numbers(table: Columns, name: Hashable) -> Column:
     unit = None if table.kind(name) == "numbers" else _unit_of(table.levels(name))
-    found = table.numbers(name, Spelling("" if unit is None or unit in SYMBOLS else unit))
+    found = table.numbers(name, "" if unit is None or unit in SYMBOLS else unit)
     if np.isnan(found.values).all():
         raise ValueError(f"column {quoted(name)} holds no numbers")
     if len(found.dropped) == 1:
@@ -137,7 +137,7 @@ def _by_content(table: Columns, name: Hashable, options: Options) -> Column:
     if kind in ("times", "objects"):
         return Column(LEFT_OUT, "dates or times" if kind == "times" else "lists or other objects")
     if kind == "numbers":
-        return _numeric(table, name, table.numbers(name, Spelling()), options)
+        return _numeric(table, name, table.numbers(name), options)
     levels = table.levels(name)
     count = len(levels.categories)
     column = Column(CATEGORICAL, f"{count:,} level{'s' * (count > 1)}", levels)
@@ -173,7 +173,7 @@ def _nearly_numeric(table: Columns, name: Hashable, levels: pd.Categorical) -> N
         worth_reading = unit == "" and not (_repeat_often(levels) or _has_leading_zeros(levels))
     if not (unit or worth_reading):
         return None
-    found = table.numbers(name, Spelling(unit or ""))
+    found = table.numbers(name, unit or "")
     numbers = found.values[~np.isnan(found.values)]
     outnumbered = len(numbers) <= len(found.words)
     if outnumbered and (found.words.nunique() > 2 or len(np.unique(numbers)) <= 10):

@@ -68,9 +68,12 @@ def unique_names(header: Sequence[str]) -> list[str]:
 
 def repeats_note(header: Sequence[str]) -> list[str]:
     pairs = zip(header, unique_names(header), strict=True)
-    numbered = [quote(name) for given, name in pairs if given and given != name]
-    listed = ", ".join(numbered[:5]) + (", ..." if len(numbered) > 5 else "")
-    return [f"columns that repeat a name are numbered: {listed}"] if numbered else []
+    numbered = [name for given, name in pairs if given and given != name]
+    return [f"repeated names are numbered: {listed(numbered, ', ')}"] if numbered else []
+
+
+def listed(names: list[str], joint: str = " or ") -> str:
+    return joint.join(map(quote, names[:8])) + (", ..." if len(names) > 8 else "")
 
 
 def quote(text: str) -> str:

@@ -9,7 +9,7 @@ from gpuclust.persistence.atomic import scratch_folder
 from gpuclust.table.cell_store import CellStore, check_memory, clean, plain_errors
 from gpuclust.table.cell_values import fill_values
 from gpuclust.table.parquet import column_names, read_parquet
-from gpuclust.table.source import Hints, Table, repeats_note
+from gpuclust.table.source import Hints, Table, repeats_note, unique_names
 
 
 def parse_parquet(data: bytes, hints: Hints) -> Table:
@@ -35,9 +35,7 @@ def parse_npy(data: bytes, hints: Hints) -> Table:
     columns = [array[name] for name in names] or list(array.reshape(len(array), -1).T)
     store = CellStore()
     store.load_arrays([_storable(column) for column in columns])
-    return _table(
-        store, list(map(clean, names)) or [f"column{i + 1}" for i in range(len(columns))], hints
-    )
+    return _table(store, list(map(clean, names)) or unique_names([""] * len(columns)), hints)
 
 
 def _storable(column: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from gpuclust.table.cell_store import CellStore, clean
 from gpuclust.table.cell_values import fill_values
 from gpuclust.table.headers import SAMPLE, empty_rows_note, find_top, note_totals
-from gpuclust.table.source import Hints, Table, quote
+from gpuclust.table.source import Hints, Table, listed, quote
 from gpuclust.table.workbook_xml import SheetXml
 
 Grid = list[list[Any]]  # from cell A1, with "" for an empty cell
@@ -28,15 +28,13 @@ def parse_workbook(data: bytes, hints: Hints) -> Table:
     except (CalamineError, BadZipFile, zlib.error, ParseError, KeyError, EOFError) as error:
         if "password" in str(error) or "EncryptedPackage".encode("utf-16-le") in data:
             raise ValueError("the workbook has a password; save a copy without one") from None
-        raise ValueError(
-            f"this is a damaged workbook, or another kind of archive ({error})"
-        ) from None
+        raise ValueError(f"the workbook is damaged, or another kind of archive ({error})") from None
     try:
         table = _parse_grid(grid, hints)
     except ValueError as error:
         raise ValueError(f"sheet {quote(name)}: {error}") from None
     if others:
-        note = f"sheet {quote(name)} is the largest and is read; --sheet chooses {_list(others)}"
+        note = f"sheet {quote(name)} is the largest and is read; --sheet chooses {listed(others)}"
         table.notes.insert(0, note)
     return table
 
@@ -51,7 +49,7 @@ def _read_sheet(data: bytes, wanted: str | None) -> tuple[str, Grid, list[str]]:
         names = [sheet.name for sheet in sheets if sheet.name.casefold() == wanted.casefold()]
     if not names:
         which = "visible sheet" if wanted is None else f"sheet {quote(wanted)}"
-        raise ValueError(f"there is no {which}; --sheet chooses {_list([s.name for s in sheets])}")
+        raise ValueError(f"there is no {which}; --sheet chooses {listed([s.name for s in sheets])}")
     best: tuple[str, Grid] = names[0], []
     most, filled = 0, []
     for name in names:
@@ -74,10 +72,6 @@ def _fill_down(grid: Grid, merged: list[Any]) -> None:
         for row in grid[top + 1 : bottom + 1]:
             if column < len(row) and row.count("") < len(row):
                 row[column] = grid[top][column]
-
-
-def _list(names: list[str]) -> str:
-    return " or ".join(map(quote, names[:8])) + (", ..." if len(names) > 8 else "")
 
 
 def _parse_grid(grid: Grid, hints: Hints) -> Table:
@@ -105,9 +99,8 @@ def _parse_grid(grid: Grid, hints: Hints) -> Table:
     table.declared = [i for i, column in enumerate(columns) if set(map(type, column)) == {str}]
     for i, column in enumerate(columns):
         if store.types[i] == "VARCHAR" and i not in table.declared:
-            table.fractions[i] = np.array(
-                [c if type(c) is float and c % 1 else np.nan for c in column]
-            )
+            fractions = [cell if type(cell) is float and cell % 1 else np.nan for cell in column]
+            table.fractions[i] = np.array(fractions)
     fill_values(table, hints.decimal)
     note_totals(table)
     return table

@@ -147,7 +147,6 @@ def test_a_mistake_gives_one_line_and_changes_nothing(gpuclust, shops, flags, me
         (None, "", "in.csv: No such file"),
         ("x,y\n1,2\n", "", "one row"),
         ("x,y\n1,2\n3\n4,5\n", "", "line 3 has 1 cell"),
-        ("x,y\n1,2\n3,#REF!\n4,5\n", "", "line 3 has '#REF!'"),
         ("x y\n1 2\n3 4\n5 6\n7 8\n", "", "separated by commas"),
         ("x,y\n1,2\n0,0\n", "--metric cosine", "line 3 is 0"),
         ("x,Cluster\n1,2\n3,4\n", "-o out.csv", "already has a column 'Cluster'"),

@@ -83,6 +83,18 @@ def test_thousands_points_hold_for_rows_too_few_to_show_them(either, flags):
     assert clusters("out.csv").tolist() == [1, 1]
 
 
+@pytest.mark.parametrize(
+    "other", [NOISE, [f"{n},5" for n in NOISE]], ids=["alone", "beside commas"]
+)
+def test_decimal_points_hold_for_rows_that_only_suggest_thousands(gpuclust, other):
+    write("in.csv", length=WEIGHT / 8, other=other)
+    gpuclust("cluster", "in.csv", "-k", 2, "--ignore", "other", "--save", "model")
+    write("new.csv", length=["64.125", "270"], other=[1, 2])
+    told = gpuclust("predict", "model", "new.csv", "-o", "out.csv").stderr
+    assert clusters("out.csv").tolist() == [0, 1]
+    assert "the fit's decimal point, though line 2 has '64.125'" in told
+
+
 @pytest.mark.parametrize("name", ["in.csv", "in.parquet", "dask.parquet", "again.csv"])
 def test_a_frames_index_is_left_out(either, name):
     frame = pd.DataFrame({"weight": WEIGHT, "n": NOISE}, rng.choice(10**6, N, replace=False))

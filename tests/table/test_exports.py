@@ -49,7 +49,7 @@ TEAMS = [["Team", "W", "L", "W", "W_2"], ["x", 1, 2, 3, 4], ["y", 5, 6, 7, 9]]
     ids=["csv", "xlsx", "parquet"],
 )
 def test_repeated_names_are_numbered(read, content):
-    with pytest.warns(UserWarning, match="repeat a name are numbered: 'W_3'$"):
+    with pytest.warns(UserWarning, match="repeated names are numbered: 'W_3'$"):
         frame = read(content)
     assert list(frame.columns) == ["Team", "W", "L", "W_3", "W_2"]
     assert frame.to_numpy().tolist() == TEAMS[1:]
@@ -238,3 +238,8 @@ def test_duckdb_keeps_to_our_threads_and_to_the_free_memory(monkeypatch):
     assert connection.sql("SELECT current_setting('threads')").fetchall() == [(1,)]
     with pytest.raises(duckdb.OutOfMemoryException):
         connection.execute("CREATE TABLE t AS SELECT random() FROM range(5_000_000)")
+
+
+def test_a_stray_nul_is_named(read):
+    with pytest.raises(ValueError, match="line 3, which has a NUL, is not"):
+        read(b"a,b\nx,1\ny\0,2\n")
