@@ -25,7 +25,7 @@ class _Commands(TyperGroup):
 class _Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
         """With click 8.3 and later, typer 0.16 passes None for what is required but missing."""
-        for param in self.params:
+        for param in ctx.command.params:
             if param.required and ctx.params[param.name] is None:
                 ctx.fail(f"Missing {param.param_type_name} {param.get_error_hint(ctx)}.")
         return super().invoke(ctx)

@@ -70,7 +70,7 @@ def find_top(rows: dict[int, list[str]], width: int, header: int | None, unit: s
 
 def _under_groups(names: list[str], groups: list[str]) -> list[str]:
     """2020 and 2021 under Sales and a gap are Sales 2020 and Sales 2021."""
-    spread = accumulate(groups, lambda left, group: group or left)
+    spread = accumulate(groups, lambda left, group: str(group or left))
     return [" ".join(dict.fromkeys(pair)).strip() for pair in zip(spread, names, strict=True)]
 
 

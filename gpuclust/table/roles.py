@@ -193,7 +193,7 @@ def _unit_of(levels: pd.Categorical) -> str | None:
 def _stand_for_blanks(found: Numbers, levels: pd.Categorical) -> bool:
     """Whether the words among numbers do, and are neither codes, lists nor levels such as 4+."""
     words = [word for word in found.words.unique() if not word.startswith("#")]
-    share = len(found.words) / np.count_nonzero(levels.codes >= 0)
+    share = len(found.words) / int(np.count_nonzero(levels.codes >= 0))
     has_codes = sum(bool(_CODE.match(word)) for word in words) > 1
     if any(map(_LIST.fullmatch, words)) or (has_codes and not (found.values % 1 > 0).any()):
         return False
