@@ -1,0 +1,70 @@
+"""Sentence embeddings of the public intent sets, made once and kept in a cache.
+
+python -m bench.embeddings    # needs: pip install onnxruntime "tokenizers>=1" huggingface_hub
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+MODEL = "Xenova/all-MiniLM-L6-v2"  # sentence-transformers/all-MiniLM-L6-v2, exported to ONNX
+SETS = ("banking77", "clinc150")
+_BATCH = 64
+_LONGEST = 256  # tokens, as in the model's own pipeline
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("GPUCLUST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def cache_file(name: str) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpuclust-bench")
+    return Path(os.environ.get("GPUCLUST_EMBEDDINGS", cache), f"{name}.npy")
+
+
+def read_sentences(name: str) -> pd.DataFrame:
+    """The columns `text` and `intent`."""
+    return pd.read_csv(data_folder() / "text" / f"{name}.csv.gz", keep_default_na=False)
+
+
+def embed(texts: list[str]) -> np.ndarray:
+    """The mean of each text's token vectors, as a unit row of float32."""
+    from huggingface_hub import hf_hub_download
+    from onnxruntime import InferenceSession, SessionOptions
+    from tokenizers import Padding, Tokenizer, Truncation
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer.padding = Padding()
+    tokenizer.truncation = Truncation(max_length=_LONGEST)
+    encode = tokenizer.compile().encode_batch
+    options = SessionOptions()
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
+    session = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"), options)
+
+    by_length = np.argsort([len(text) for text in texts], kind="stable")  # for little padding
+    sums = []
+    for start in range(0, len(texts), _BATCH):
+        batch = encode([texts[i] for i in by_length[start : start + _BATCH]])
+        ids = np.array([each.ids for each in batch])
+        mask = np.array([each.attention_mask for each in batch])
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        tokens = session.run(None, inputs)[0]  # (batch, tokens, 384)
+        sums.append((tokens * mask[:, :, None]).sum(axis=1))
+    vectors = np.concatenate(sums)[np.argsort(by_length)]
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+
+def main() -> None:
+    for name in SETS:
+        path = cache_file(name)
+        if not path.exists():
+            vectors = embed(read_sentences(name)["text"].tolist())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            np.save(path, vectors)
+        print(path)
+
+
+if __name__ == "__main__":
+    main()
