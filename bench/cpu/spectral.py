@@ -28,19 +28,24 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
 
 def _compare(kind: str, n: int, d: int, repeats: int) -> dict[str, Any]:
     X, truth = labelled_blobs(kind, n, d, _K)
-    ours = SpectralClustering(_K, random_state=0, device="cpu")
+    ours = SpectralClustering(_K, n_neighbors=10, random_state=0, device="cpu")
     ours.fit(labelled_blobs(kind, 3000, d, _K)[0])  # loads or compiles the kernels
     row, labels = measured(partial(ours.fit_predict, X), repeats)
+    default = SpectralClustering(_K, random_state=0, device="cpu")
+    default_seconds, default_labels = median_seconds(partial(default.fit_predict, X), repeats)
     # ARPACK factorises the graph, which takes minutes with many columns.
     solvers = ["lobpcg"] + ["arpack"] * (d <= 3) + ["amg"] * bool(find_spec("pyamg"))
     peers = {solver: _peer(solver, X) for solver in solvers}
     fastest = min(peers, key=lambda solver: peers[solver][0])
     ari, peer_ari = (adjusted_rand_score(truth, found) for found in (labels, peers[fastest][1]))
+    default_ari = adjusted_rand_score(truth, default_labels)
     return beside(row, f"scikit-learn {fastest}", peers[fastest][0]) | {
         "work": f"spectral, {kind} blobs, {n:,} x {d}, k = {_K}",
         "ARI": f"{ari:.4f}",
         "peer ARI": f"{peer_ari:.4f}",
-        "agrees": ari >= peer_ari - 0.01,
+        "default graph's seconds": default_seconds,
+        "its ARI": f"{default_ari:.4f}",
+        "agrees": min(ari, default_ari) >= peer_ari - 0.01,
         "target": "2x, ARI no lower",
     }
 

@@ -33,7 +33,7 @@ _GAMMA = option(_OWN, "G", "kprototypes: the cost of a differing category.", def
 _COVARIANCE = option(
     _OWN, "C", f"gmm: {', '.join(COVARIANCES)}.", default="full; diag with categories"
 )
-_NEIGHBORS = option(_OWN, "N", "spectral: the neighbours of each row.", default="10")
+_NEIGHBORS = option(_OWN, "N", "spectral: the neighbours of each row.", default="10 to 30")
 
 
 def cluster(

@@ -10,23 +10,26 @@ from gpuclust.ops.blas import one_blas_thread
 from gpuclust.ops.contract import Ops
 from gpuclust.progress import Advance
 from gpuclust.spectral import graphs, labels
-from gpuclust.spectral.embedding import (
-    components_by_size,
-    eigengap,
-    spectrum,
-    without_negligible_edges,
-)
+from gpuclust.spectral.embedding import components_by_size, spectrum, without_negligible_edges
 from gpuclust.spectral.spaces import Space
+from gpuclust.spectral.suggestion import by_bottlenecks, eigengap
 
 
 class Plan(NamedTuple):
-    k: int | None  # None for the eigengap's
+    k: int | None  # None for the suggestion
     eigenvalues: int  # how many to compute: more than k
     affinity: str
-    n_neighbors: int
+    n_neighbors: int | None  # None to suit the dimension
     gamma: float | None
     assign_labels: str
     n_init: int
+    planar: bool  # the rows have at most two columns
+
+    def most_neighbours(self, n: int) -> int:
+        """How many to search for, before the dimension is known."""
+        few = self.affinity == "rbf" or self.planar
+        default = graphs.FEW_NEIGHBOURS if few else graphs.many_neighbours(n)
+        return min(self.n_neighbors or default, n - 1)
 
 
 class Graph(NamedTuple):
@@ -36,6 +39,7 @@ class Graph(NamedTuple):
     vertices: np.ndarray  # of each row
     space: Space | None = None  # of the vertices
     gamma: float | None = None
+    high_dimensional: bool = False  # judged of a graph of neighbours only
 
     def between_rows(self) -> csr_array:
         """With each vertex at its first row."""
@@ -66,14 +70,24 @@ def graph_of(space: Space, plan: Plan, advance: Advance) -> Graph:
         advance(passes)
         return Graph(csr_array((1, 1)), vertices)
     space = space.take(distinct) if repeats else space
-    near, gamma = space.neighbours(min(plan.n_neighbors, len(space) - 1), advance), plan.gamma
-    if plan.affinity != "rbf":
-        weights = graphs.neighbour_graph(near)
-    else:
+    near = space.neighbours(plan.most_neighbours(len(space)), advance)
+    gamma = plan.gamma
+    high_dimensional = False
+    if plan.affinity == "rbf":
         bandwidth = 1 / math.sqrt(gamma) / space.unit if gamma else graphs.rbf_bandwidth(near)
         weights = graphs.rbf_graph(space, near, bandwidth, advance)
         gamma = gamma or 1 / (bandwidth * space.unit) / (bandwidth * space.unit)
-    return Graph(graphs.rescaled(weights, counts) if repeats else weights, vertices, space, gamma)
+    else:
+        high_dimensional = not plan.planar and graphs.is_high_dimensional(near)
+        if plan.n_neighbors:
+            weights = graphs.neighbour_graph(near, graphs.STEEP)
+        elif high_dimensional:
+            weights = graphs.neighbour_graph(near, graphs.GENTLE)
+        else:
+            weights = graphs.neighbour_graph(graphs.nearest_few(near), graphs.STEEP)
+    if repeats:
+        weights = graphs.rescaled(weights, counts)
+    return Graph(weights, vertices, space, gamma, high_dimensional)
 
 
 def normalised_cut(graph: Graph, plan: Plan, rng: np.random.Generator, ops: Ops) -> Cut:
@@ -85,14 +99,19 @@ def normalised_cut(graph: Graph, plan: Plan, rng: np.random.Generator, ops: Ops)
     with one_blas_thread():
         count = min(plan.eigenvalues, len(counts))
         values, vectors = spectrum(weights, components, count, plan.k or count - 1, rng, ops)
-    suggestion = eigengap(values, found)
+        suggestion = gap = eigengap(values, found)
+        if graph.high_dimensional and not plan.n_neighbors:
+            suggestion = by_bottlenecks(weights, values, vectors, gap)
     k = min(plan.k or min(suggestion, plan.eigenvalues - 1), len(counts))
     embedding = np.ascontiguousarray(vectors[:, :k])
     if found >= k:
         clusters = labels.by_components(components, k, weights, graph.space)
-    elif plan.assign_labels == "kmeans":
-        clusters = labels.by_kmeans(embedding, counts, plan.n_init, rng, ops)
-    else:
+    elif plan.assign_labels == "cluster_qr":
         clusters = labels.by_pivots(embedding)
+    elif plan.assign_labels == "auto" and graph.high_dimensional and k > 2 and k != gap:
+        # With two clusters, or a gap after the k-th eigenvalue, no crowd forms near the origin.
+        clusters = labels.by_kmeans(labels.unit_rows(embedding), counts, plan.n_init, rng, ops)
+    else:
+        clusters = labels.by_kmeans(embedding, counts, plan.n_init, rng, ops)
     rows = graph.vertices
     return Cut(labels.by_first_rows(clusters)[rows], embedding[rows], values, suggestion, found)

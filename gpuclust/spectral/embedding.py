@@ -1,4 +1,4 @@
-"""The spectrum of a graph, component by component, and the number of clusters that it suggests."""
+"""The spectrum of a graph, component by component."""
 
 from typing import NamedTuple
 
@@ -12,8 +12,6 @@ from gpuclust.spectral.graphs import rescaled
 
 _NEGLIGIBLE = 1e-10  # of the degrees at both ends of an edge: no solver could tell it from none
 _FAINT = 1e-8  # of the largest degree: dividing by its root would magnify the solver's error
-_GAP_FLOOR = 0.08  # of the eigenvalues' mean spacing, so that ratios of tiny ones count for little
-_LEAST_RISE = 2.5  # clouds with no clusters stay below it, unless they are long and thin
 
 
 class Spectrum(NamedTuple):
@@ -80,16 +78,6 @@ def spectrum(
         values[column] = max(value, 0)
         vectors[rows, column] = vector * np.sqrt(degrees.sum()) / np.sqrt(degrees[rows])
     return Spectrum(values, _mended(vectors, values, graph, degrees))
-
-
-def eigengap(values: np.ndarray, components: int) -> int:
-    """The k at which eigenvalue k + 1 is the greatest multiple of eigenvalue k."""
-    if components >= len(values) or not values[-1]:
-        return components
-    raised = values + _GAP_FLOOR * values[-1] / len(values)
-    rises = raised[1:] / raised[:-1]
-    rises[0] = min(rises[0], _LEAST_RISE)  # the first eigenvalue is 0 whatever the graph
-    return int(np.argmax(rises)) + 1
 
 
 def _mended(

@@ -16,11 +16,11 @@ from gpuclust.data.metric import is_gower
 from gpuclust.ops.transfer import to_kind_of
 from gpuclust.progress import progress_bar
 from gpuclust.spectral.cut import Plan, normalised_cut
-from gpuclust.spectral.loading import open_graph, read_input
+from gpuclust.spectral.loading import Input, open_graph, read_input
 
 _CHOICES = {
     "affinity": ("nearest_neighbors", "rbf", "precomputed"),
-    "assign_labels": ("kmeans", "cluster_qr"),
+    "assign_labels": ("auto", "kmeans", "cluster_qr"),
 }
 _AUTO_LIMIT, _LEAST_LIMIT, _LOOK_AHEAD = 20, 10, 2
 
@@ -31,11 +31,12 @@ class SpectralClustering(Clusterer):
     Parameters
     ----------
     n_clusters : int or "auto"
-        "auto" takes the eigengap's suggestion.
+        "auto" takes `suggested_n_clusters_`.
     affinity : {"nearest_neighbors", "rbf", "precomputed"}
         Edges to each row's neighbours, weighted by the local scale of the data; a Gaussian kernel
         between all rows; or X itself, a symmetric matrix of weights, dense or sparse.
-    n_neighbors : int
+    n_neighbors : int or "auto"
+        "auto" takes 10, or up to 30 if the neighbours show that the data has many dimensions.
     gamma : float, optional
         For "rbf", whose weights are exp(-gamma d^2). By default it is taken from the data.
     metric : str or callable
@@ -43,10 +44,11 @@ class SpectralClustering(Clusterer):
     metric_params : dict, optional
         The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
     max_clusters : int, optional
-        The largest k that the eigengap considers: by default 20 for "auto", and otherwise
+        The largest k that can be suggested: by default 20 for "auto", and otherwise
         `n_clusters` + 2, or 10 if that is more.
-    assign_labels : {"kmeans", "cluster_qr"}
-        How the embedding is partitioned.
+    assign_labels : {"auto", "kmeans", "cluster_qr"}
+        How the embedding is partitioned. "auto" is k-means, on rows scaled to length 1 if the data
+        has many dimensions, and k is above 2 and not at the eigengap.
     n_init : int
         Starts of k-means: the first from the clusters of "cluster_qr", the rest random.
     max_memory : number of bytes, optional
@@ -62,12 +64,12 @@ class SpectralClustering(Clusterer):
         Clusters are numbered from 0, in the order of their first rows.
     n_clusters_ : int
     suggested_n_clusters_ : int
-        Where the eigenvalues rise most; or the number of components, if that is above
-        `max_clusters`.
+        Where the eigenvalues rise most, or more if data of many dimensions has more bottlenecks;
+        or the number of components, if that is above `max_clusters`.
     eigenvalues_ : NumPy array of shape (max_clusters + 1,)
         The least of the normalised Laplacian.
     embedding_ : array of shape (n, k), of the input's kind
-        The eigenvectors that were partitioned.
+        The eigenvectors that were partitioned, before any scaling of their rows.
     affinity_matrix_ : SciPy CSR array of shape (n, n)
         Of equal rows, the first has all the edges.
     n_connected_components_ : int
@@ -95,12 +97,12 @@ class SpectralClustering(Clusterer):
         n_clusters: int | str = 8,
         *,
         affinity: str = "nearest_neighbors",
-        n_neighbors: int = 10,
+        n_neighbors: int | str = "auto",
         gamma: float | None = None,
         metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
         max_clusters: int | None = None,
-        assign_labels: str = "kmeans",
+        assign_labels: str = "auto",
         n_init: int = 3,
         max_memory: float | None = None,
         random_state: Any = None,
@@ -128,7 +130,8 @@ class SpectralClustering(Clusterer):
                 raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
         given = read_input(X, self.affinity, self.metric, self.metric_params)
         n, rng = given.size, as_generator(self.random_state)
-        plan, steps = self._plan(n), (3 if self.affinity == "rbf" else 2) * n
+        plan = self._plan(given)
+        steps = (3 if self.affinity == "rbf" else 2) * n
         with (
             progress_bar(f"Spectral clustering of {n:,} rows", steps, self.verbose) as advance,
             open_graph(given, plan, self.max_memory, self.device, advance) as (graph, ops),
@@ -149,10 +152,10 @@ class SpectralClustering(Clusterer):
         self._warn(plan.k or 0)
         return self
 
-    def _plan(self, n: int) -> Plan:
+    def _plan(self, given: Input) -> Plan:
         k, limit = None, _AUTO_LIMIT
         if not isinstance(self.n_clusters, str):
-            k = as_cluster_count(self.n_clusters, n)
+            k = as_cluster_count(self.n_clusters, given.size)
             limit = max(k + _LOOK_AHEAD, _LEAST_LIMIT)
         elif self.n_clusters != "auto":
             raise ValueError(f'n_clusters must be a number or "auto", not {self.n_clusters!r}')
@@ -164,10 +167,16 @@ class SpectralClustering(Clusterer):
             isinstance(self.gamma, Real) and 0 < self.gamma < math.inf
         ):
             raise ValueError(f"gamma must be a positive number, not {self.gamma!r}")
-        n_neighbors = as_count(self.n_neighbors, "n_neighbors")
-        n_init = as_count(self.n_init, "n_init")
+        automatic = isinstance(self.n_neighbors, str) and self.n_neighbors == "auto"
         return Plan(
-            k, limit + 1, self.affinity, n_neighbors, self.gamma, self.assign_labels, n_init
+            k=k,
+            eigenvalues=limit + 1,
+            affinity=self.affinity,
+            n_neighbors=None if automatic else as_count(self.n_neighbors, "n_neighbors"),
+            gamma=self.gamma,
+            assign_labels=self.assign_labels,
+            n_init=as_count(self.n_init, "n_init"),
+            planar=given.metric is not None and given.metric.width <= 2,
         )
 
     def _warn(self, asked: int) -> None:

@@ -1,30 +1,55 @@
 """Affinities, as symmetric CSR arrays of float64 on the host, with nothing on the diagonal."""
 
 import math
-from typing import Any
 
 import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
 
-from gpuclust.data.arrays import Source, as_source
 from gpuclust.ops.records import Neighbours
-from gpuclust.ops.transfer import to_numpy
 from gpuclust.progress import Advance
 from gpuclust.spectral.spaces import Space, blocks
 
 # With weights that never reach zero, an outlier follows its neighbours and takes no cluster.
 _LEAST_WEIGHT = 1e-6
-_SHARPNESS, _SCALE_SHARE = 4, 0.7
+_SCALE_SHARE = 0.7
 _RBF_CUTOFF, _RBF_QUANTILE = 1e-10, 0.9
+_MOST_NEIGHBOURS = 30
+_LEAST_MUTUAL_SHARE = 0.7  # about 0.85 in the plane, and 0.5 in a cloud of ten dimensions
+
+FEW_NEIGHBOURS = 10
+# Steep weights follow a thin curve past its neighbours. In many dimensions they make any two close
+# rows a cluster, since all other neighbours are about equally far.
+STEEP = 4.0
+GENTLE = 1.0
 
 
-def neighbour_graph(near: Neighbours) -> csr_array:
-    """Local scaling (Zelnik-Manor and Perona, 2004): exp(-4 d^2 / (s_i s_j)) between neighbours."""
+def many_neighbours(n: int) -> int:
+    """Enough that in many dimensions no handful of near copies keeps all its edges to itself."""
+    return min(max(math.isqrt(4 * n), FEW_NEIGHBOURS), _MOST_NEIGHBOURS)
+
+
+def nearest_few(near: Neighbours) -> Neighbours:
+    return Neighbours(near.indices[:, :FEW_NEIGHBOURS], near.values[:, :FEW_NEIGHBOURS])
+
+
+def is_high_dimensional(near: Neighbours) -> bool:
+    """Judged by the share of neighbours that are mutual, which falls as the dimension rises.
+
+    It depends on ranks alone, so it means the same under any metric.
+    """
+    indices = nearest_few(near).indices
+    rows = np.arange(0, len(indices), -(-len(indices) // 10_000))  # enough to tell
+    mutual = (indices[indices[rows]] == rows[:, None, None]).any(axis=2)
+    return bool(mutual.mean() < _LEAST_MUTUAL_SHARE)
+
+
+def neighbour_graph(near: Neighbours, steepness: float) -> csr_array:
+    """Local scaling (Zelnik-Manor and Perona, 2004): exp(-steepness d^2 / (s_i s_j))."""
     scales = _scales(near)
     with np.errstate(over="ignore"):
         squares = (near.values / scales[:, None]) * (near.values / scales[near.indices])
-        return _either_way(near.indices, np.maximum(np.exp(-_SHARPNESS * squares), _LEAST_WEIGHT))
+        return _either_way(near.indices, np.maximum(np.exp(-steepness * squares), _LEAST_WEIGHT))
 
 
 def rbf_bandwidth(near: Neighbours) -> float:
@@ -46,50 +71,6 @@ def rbf_graph(space: Space, near: Neighbours, bandwidth: float, advance: Advance
     graph = scipy.sparse.vstack(parts, format="csr")
     del parts
     return graph.maximum(_either_way(near.indices, np.full(near.indices.shape, _RBF_CUTOFF)))
-
-
-def affinity_source(X: Any) -> Source:
-    """A square matrix, dense or sparse."""
-    source = Source(X, "X", None) if scipy.sparse.issparse(X) else as_source(X, "X")
-    source.require_rows(2)
-    if source.shape[0] != source.shape[1]:
-        raise ValueError(
-            f'with affinity="precomputed", X must be square, not of shape {source.shape}'
-        )
-    return source
-
-
-def given_graph(source: Source) -> csr_array:
-    """Refuse what is no affinity, naming the cell."""
-    array = source.array if scipy.sparse.issparse(source.array) else to_numpy(source.array)
-    if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported: X must hold real numbers")
-    graph = csr_array(array, dtype=np.float64, copy=scipy.sparse.issparse(array))
-    graph.sum_duplicates()
-
-    def cell(matrix: csr_array, at: Any) -> tuple[int, int]:
-        return int(np.searchsorted(matrix.indptr, at, "right")) - 1, int(matrix.indices[at])
-
-    def shown(i: int, j: int) -> str:
-        value = graph[i, j]
-        return f"cell [{i}, {j}] is {'NaN' if np.isnan(value) else value}"
-
-    for at in np.flatnonzero(~(np.isfinite(graph.data) & (graph.data >= 0)))[:1]:
-        raise ValueError(
-            f"an affinity must be finite and not negative, but in X {shown(*cell(graph, at))}"
-        )
-    graph.data[graph.indices == np.repeat(np.arange(graph.shape[0]), np.diff(graph.indptr))] = 0
-    graph.data /= 2
-    mirror = graph.T.tocsr()
-    uneven = graph - mirror
-    for at in np.flatnonzero(np.abs(uneven.data) > 1e-4 * graph.data.max(initial=0))[:1]:
-        i, j = cell(uneven, at)
-        graph.data *= 2
-        raise ValueError(
-            f"X is not symmetric: {shown(i, j)} and {shown(j, i)}; "
-            "for a directed graph, pass X + X.T"
-        )
-    return graph + mirror  # which stores no zeros
 
 
 def rescaled(graph: csr_array, factors: np.ndarray) -> csr_array:

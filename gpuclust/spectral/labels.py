@@ -27,6 +27,14 @@ def by_kmeans(
     return min(fits, key=lambda fit: fit.inertia_).labels_
 
 
+def unit_rows(embedding: np.ndarray) -> np.ndarray:
+    """Ng, Jordan and Weiss (2002). Loosely held rows lie near 0, and would make one huge cluster.
+
+    No row is 0, as each has its component's indicator.
+    """
+    return embedding / np.linalg.norm(embedding, axis=1, keepdims=True)
+
+
 def by_pivots(embedding: np.ndarray) -> np.ndarray:
     """Damle, Minden and Ying (2019): turn k nearly orthogonal rows onto the axes. No draws."""
     k = embedding.shape[1]

@@ -22,7 +22,7 @@ from gpuclust.ops.records import Array
 from gpuclust.ops.spatial import pays
 from gpuclust.progress import Advance
 from gpuclust.spectral.cut import Graph, Plan, graph_of
-from gpuclust.spectral.graphs import affinity_source, given_graph
+from gpuclust.spectral.precomputed import affinity_source, given_graph
 from gpuclust.spectral.spaces import MatrixSpace, PointSpace, SequenceSpace, Space
 
 _WORKING_COPIES = 4  # of the rows: converted, scaled, distinct, and packed or twice sketched
@@ -68,7 +68,7 @@ def open_graph(
     title, way_out = f"Spectral clustering of {n:,} rows", "Use SampledClustering."
     on_host = n * min(plan.eigenvalues, n) * _BYTES_PER_EIGENVALUE
     if plan.affinity == "nearest_neighbors":
-        on_host += n * min(plan.n_neighbors, n) * _BYTES_PER_NEIGHBOUR
+        on_host += n * plan.most_neighbours(n) * _BYTES_PER_NEIGHBOUR
     elif isinstance(data, Source) and scipy.sparse.issparse(data.array):
         on_host += data.array.nnz * _BYTES_PER_EDGE
     else:
@@ -85,7 +85,7 @@ def open_graph(
     with back_end(given.kind, device, job) as ops:
         require_memory(on_device, ops.free_memory(), title, "Use SampledClustering.")
         if plan.affinity == "precomputed" and isinstance(data, Source):
-            graph = Graph(given_graph(data), np.arange(n))
+            graph = Graph(given_graph(data, stacklevel=4), np.arange(n))
             advance(n)
         else:
             graph = graph_of(_space(data, metric, max_memory, ops), plan, advance)

@@ -7,7 +7,10 @@ import pytest
 from tests.interface.snapshot import RELEASES, parameters, snapshot
 
 # A default may give way to a better choice. Each such change is listed: (callable, parameter).
-BETTER_DEFAULTS = set()
+BETTER_DEFAULTS = {
+    ("gpuclust.SpectralClustering", "n_neighbors"),
+    ("gpuclust.SpectralClustering", "assign_labels"),
+}
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 

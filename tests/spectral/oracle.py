@@ -10,12 +10,13 @@ def neighbours(distances, k):
     return indices, np.take_along_axis(apart, indices, axis=1)
 
 
-def neighbour_graph(distances):
+def neighbour_graph(distances, count=10, scale_rank=7, steepness=4):
     """For rows that are all distinct."""
-    indices, values = neighbours(distances, 10)
+    indices, values = neighbours(distances, count)
+    scales = values[:, scale_rank - 1]
     joined = np.zeros(distances.shape, bool)
     np.put_along_axis(joined, indices, True, axis=1)
-    weights = np.exp(-4 * distances**2 / np.outer(values[:, 6], values[:, 6]))
+    weights = np.exp(-steepness * distances**2 / np.outer(scales, scales))
     return np.maximum(weights, 1e-6) * (joined | joined.T)
 
 

@@ -99,7 +99,8 @@ def test_sparse_formats_and_scales(kind, assign_labels):
 def test_mixed_rows():
     table = pd.DataFrame({"x": B[:, 0], "y": B[:, 1], "kind": np.array(list("abc"))[THIRDS]})
     table.loc[::17, "y"] = np.nan
-    model = spectral(3, metric="gower").fit(table)
+    assert_array_equal(spectral(3, metric="gower").fit_predict(table), THIRDS)
+    model = spectral(3, metric="gower", n_neighbors=10).fit(table)
     expected = oracle.neighbour_graph(pairwise_distances(table, metric="gower"))
     assert_allclose(model.affinity_matrix_.toarray(), expected, rtol=1e-9)
     assert_array_equal(model.labels_, THIRDS)
