@@ -27,7 +27,7 @@ from tests.support.cache import CHECKOUT, isolate_numba_cache
 
 SECONDS = 470  # leaves time to stop a step and write the report within 8 minutes
 OUTPUT_CHARACTERS = 6000
-REHEARSAL = "A rehearsal on the CPU emulator. No GPU was used, and no figure here describes one."
+REHEARSAL = "A rehearsal on the stand-in driver. No GPU was used, and no figure here describes one."
 
 
 class StepFailed(Exception):
@@ -47,16 +47,15 @@ class Step:
 
 def plan(folder: Path, emulate: bool) -> list[Step]:
     """The steps, which leave their files in `folder`. The first two pay for most compilation."""
-    python = [sys.executable, "-m", *(["tests.support.emulate", "-m"] if emulate else [])]
-    # The emulated GPU would not reach xdist's workers.
-    workers = ["-n", "4"] if find_spec("xdist") and not emulate else []
-    # The test suite runs every test on the emulator already, which takes minutes.
+    python = [sys.executable, "-m", *(["tests.support.driver"] if emulate else [])]
+    workers = ["-n", str(min(4, os.cpu_count() or 1))] if find_spec("xdist") and not emulate else []
+    # The test suite runs every test on the stand-in driver already, which takes minutes.
     files = ["tests/test_distances.py"] if emulate else files_with_gpu_tests()
 
     def tests(name: str, share: float, *options: str) -> Step:
         junit = folder / f"{name}.xml"
-        command = [*python, "pytest", "-q", "-m", "gpu", "--continue-on-collection-errors"]
-        command += [f"--junitxml={junit}", *workers, *options, *files]
+        command = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", f"--junitxml={junit}"]
+        command += ["--continue-on-collection-errors", *workers, *options, *files]
         return Step(name, command, share, partial(count_tests, junit))
 
     def sanitizer(tool: str) -> Step:
@@ -85,7 +84,7 @@ def plan(folder: Path, emulate: bool) -> list[Step]:
 def files_with_gpu_tests() -> list[str]:
     """Only these are collected, since the others may import what a GPU machine lacks."""
     files = sorted(CHECKOUT.glob("tests/**/test_*.py"))
-    uses_gpu = re.compile(r"\bbackend\b|\bmark\.gpu\b")
+    uses_gpu = re.compile(r"\bbackend\b|\bmark\.gpu\b|def test\w+\((.*, )?cuda\b")
     return [str(file) for file in files if uses_gpu.search(file.read_text("utf-8"))]
 
 
@@ -105,7 +104,7 @@ def count_tests(junit: Path) -> dict[str, int]:
 
 def read_figures(file: Path, keep: bool) -> Any:
     figures = json.loads(file.read_text("utf-8"))
-    return figures if keep else "left out, because they time the emulator"
+    return figures if keep else "left out, because they time the stand-in driver"
 
 
 def run_steps(steps: Sequence[Step], seconds: float, file: Path, emulate: bool = False) -> bool:
@@ -201,7 +200,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.gpu_check", description=__doc__)
     parser.add_argument("--report", type=Path, default=Path("gpu-report.json"), metavar="FILE")
     parser.add_argument("--seconds", type=float, default=SECONDS, help="time for all steps")
-    parser.add_argument("--emulate", action="store_true", help="rehearse on the CPU emulator")
+    parser.add_argument("--emulate", action="store_true", help="rehearse on the stand-in driver")
     parser.add_argument("--smoke", action="store_true", help="run the smoke test alone")
     options = parser.parse_args(arguments)
     isolate_numba_cache()  # the cache of the tests, so that all steps share compiled kernels

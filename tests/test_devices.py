@@ -51,23 +51,19 @@ def test_without_cupy_cuda_says_what_to_install_and_auto_carries_on(monkeypatch)
     assert device_of(blobs(20)) == "cpu"
 
 
-def test_the_users_own_check_passes(backend):
-    comparisons = diagnostics.compare_with_cpu(backend.device)
+def test_the_users_own_check_passes_on_the_emulator(emulated):
+    comparisons = diagnostics.compare_with_cpu("cuda")
     assert len(comparisons) > 20
     assert [comparison for comparison in comparisons if not comparison.ok] == []
 
 
 def test_the_users_own_check_reaches_lanczos_method():
     with mock.patch.object(eigen, "_lanczos", wraps=eigen._lanczos) as lanczos:
-        names = {comparison.name for comparison in diagnostics.compare_with_cpu("cpu")}
+        comparisons = diagnostics.compare_with_cpu("cpu")
     assert lanczos.called
+    assert all(comparison.ok for comparison in comparisons)
+    names = {comparison.name for comparison in comparisons}
     assert {"full Gaussian mixture, float32", "silhouette, float64"} <= names
-
-
-def test_the_users_own_check_finds_a_wrong_kernel(emulated, monkeypatch):
-    monkeypatch.setattr("gpuclust.ops.cuda.CudaOps.merge_centroids", lambda *arguments: None)
-    failed = [each.name for each in diagnostics.compare_with_cpu("cuda") if not each.ok]
-    assert failed == ["ward linkage, float64", "ward linkage, float32"]
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -27,6 +27,10 @@ class GpuUnavailableError(RuntimeError):
     """No usable GPU; the message says why."""
 
 
+class GpuFallbackWarning(RuntimeWarning):
+    """The CPU takes over work that was meant for a GPU; the message says why."""
+
+
 class Gpu:
     """A CUDA device. All work is queued on CuPy's current stream."""
 

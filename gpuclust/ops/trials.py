@@ -3,6 +3,7 @@
 They go through the public API, with the device spelled out, so they launch what a fit would.
 """
 
+import math
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gpuclust
+from gpuclust.ops.gpu import GpuFallbackWarning
 from gpuclust.ops.job import Job
 from gpuclust.ops.records import Method
 
@@ -54,7 +56,11 @@ def compare(trial: Trial, device: str) -> Comparison:
 
     run = partial(ALGORITHMS[trial.name], *_input(trial))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # EM is cut short
-        result = np.asarray(run(device))
+        warnings.simplefilter("error", GpuFallbackWarning)
+        try:
+            result = np.asarray(run(device))
+        except GpuFallbackWarning:  # the CPU would be compared with itself
+            return Comparison(str(trial), math.inf, False)
         expected = np.asarray(run("cpu"))
     error = float(np.max(np.abs(result - expected) / np.maximum(np.abs(expected), 1e-3)))
     return Comparison(str(trial), error, error <= _TOLERANCES[trial.itemsize])

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 import warnings
 from contextlib import suppress
 from functools import cache
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import gpuclust
 from gpuclust.kernels import cuda as kernels
-from gpuclust.ops.gpu import Gpu
+from gpuclust.ops.gpu import Gpu, GpuFallbackWarning
 from gpuclust.ops.job import Job
 from gpuclust.ops.trials import Trial, compare
 
@@ -18,6 +19,7 @@ _PACKAGES = ("numba", "numba-cuda", "numba-cuda-mlir", "nvidia-cuda-nvrtc", "nvi
 _PASSED = "ok"
 
 _verdicts: dict[str, str] = {}  # of this process, by key
+_trying = threading.RLock()  # so that threads which meet a new card make one trial between them
 
 
 def trusts(card: Gpu, job: Job) -> bool:
@@ -26,9 +28,10 @@ def trusts(card: Gpu, job: Job) -> bool:
         return True
     trial = Trial.of(job)
     key = hashlib.sha256(repr((card.identity(), _software(), trial)).encode()).hexdigest()[:32]
-    if key not in _verdicts:
+    with _trying:
         try:
-            _verdicts[key] = _stored_or_new_verdict(verdict_folder() / key, trial, card)
+            if key not in _verdicts:
+                _verdicts[key] = _stored_or_new_verdict(verdict_folder() / key, trial, card)
         except MemoryError:  # says nothing about the kernels, and the CPU may have room
             return False
         except Exception as error:  # such as a missing library, so it is not stored
@@ -38,7 +41,7 @@ def trusts(card: Gpu, job: Job) -> bool:
             f"On cuda:{card.index} ({card.describe()}), a trial of {trial} {_verdicts[key]}. "
             "The CPU takes this job. `gpuclust info --check` tries all kernels, and deleting "
             f"{verdict_folder()} makes later processes try again.",
-            RuntimeWarning,
+            GpuFallbackWarning,
             stacklevel=2,
         )
     return _verdicts[key] == _PASSED

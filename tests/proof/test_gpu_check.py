@@ -5,6 +5,7 @@ import sys
 import time
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -91,8 +92,8 @@ def test_a_step_fails_if_it_leaves_no_results(tmp_path):
 def test_a_rehearsal_has_the_same_steps_but_no_figures(tmp_path):
     real, rehearsed = plan(tmp_path, emulate=False), plan(tmp_path, emulate=True)
     assert [step.name for step in real] == [step.name for step in rehearsed]
-    assert all("tests.support.emulate" in step.command for step in rehearsed)
-    assert not any("tests.support.emulate" in step.command for step in real)
+    assert all({"tests.support.driver", "pytest"} & set(step.command) for step in rehearsed)
+    assert not any("tests.support.driver" in step.command for step in real)
 
     (tmp_path / "benchmarks.json").write_text('{"seconds": 1.5}')
     assert real[-1].results() == {"seconds": 1.5}
@@ -102,8 +103,14 @@ def test_a_rehearsal_has_the_same_steps_but_no_figures(tmp_path):
     assert (record["passed"], record["output"]) == (True, "")
 
 
+def test_every_kind_of_gpu_test_is_collected():
+    names = {Path(file).name for file in gpu_check.files_with_gpu_tests()}
+    assert {"test_distances.py", "test_estimators.py", "test_commands.py"} <= names
+    assert "test_delimited.py" not in names
+
+
 @pytest.mark.parametrize(("verdicts", "status"), [([True], 0), ([True, False], 1), ([], 1)])
-def test_the_smoke_test_needs_results_and_all_of_them_right(emulated, verdicts, status):
+def test_the_smoke_test_needs_results_and_all_of_them_right(cuda, verdicts, status):
     comparisons = [SimpleNamespace(name="ward", error=0.0, ok=ok) for ok in verdicts]
     with mock.patch("gpuclust.diagnostics.compare_with_cpu", return_value=comparisons):
         assert gpu_check.main(["--smoke"]) == status

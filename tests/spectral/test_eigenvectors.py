@@ -1,7 +1,6 @@
 """Each solver against LAPACK's dense one."""
 
-import sys
-from types import SimpleNamespace
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -12,7 +11,9 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
+from gpuclust.ops.gpu import GpuFallbackWarning
 from gpuclust.ops.spectral import eigen
+from gpuclust.ops.trials import Trial, compare
 from gpuclust.spectral.estimator import SpectralClustering
 from tests.hard_inputs import blobs
 from tests.spectral import oracle
@@ -80,37 +81,32 @@ def test_only_thin_graphs_are_factorised():
         assert eigen.is_thin(SpectralClustering(2).fit(X).affinity_matrix_) == thin
 
 
-@pytest.mark.parametrize("breaks_down", [False, True])
-def test_the_route_through_cupy_with_scipy_in_its_place(breaks_down, monkeypatch):
-    def eigsh(*arguments, **options):
-        values, vectors = scipy.sparse.linalg.eigsh(*arguments, **options)
-        return values, vectors * (np.nan if breaks_down else 1)
-
-    linalg = SimpleNamespace(eigsh=eigsh, LinearOperator=scipy.sparse.linalg.LinearOperator)
-    modules = {
-        "cupy": SimpleNamespace(asarray=np.asarray, asnumpy=np.asarray, ndarray=SimpleNamespace),
-        "cupyx.scipy.sparse": scipy.sparse,
-        "cupyx.scipy.sparse.linalg": linalg,
-    }
-    for name, module in modules.items():
-        monkeypatch.setitem(sys.modules, name, module)
-    monkeypatch.setattr(eigen, "is_cupy_namespace", lambda xp: True)
-    monkeypatch.setattr(eigen, "is_thin", lambda adjacency: False)
-    weights = uniform(400, 12)
-    with mock.patch.object(eigen, "_scipy", wraps=eigen._scipy) as on_host:
-        model = SpectralClustering(4, affinity="precomputed", random_state=0).fit(weights)
-    assert on_host.called == breaks_down
-    assert_spectrum(model, weights)
-
-
-@pytest.mark.gpu
 @pytest.mark.parametrize("name", GRAPHS)
-def test_cupy_s_solver(name, monkeypatch):
+def test_cupy_s_solver(cuda, name, monkeypatch):
+    """It may give up, with a warning, only where eigenvalues repeat."""
     monkeypatch.setattr(eigen, "is_thin", lambda adjacency: False)
     monkeypatch.setattr(eigen, "_CHEAP", 0)
     weights = GRAPHS[name]()
     model = SpectralClustering(5, affinity="precomputed", random_state=0, device="cuda")
-    assert_spectrum(model.fit(weights), weights)
+    with warnings.catch_warnings(), mock.patch.object(eigen, "_cupy", wraps=eigen._cupy) as solver:
+        if name in ("cube", "complete"):
+            warnings.simplefilter("ignore", GpuFallbackWarning)
+        else:
+            warnings.simplefilter("error", GpuFallbackWarning)
+        assert_spectrum(model.fit(weights), weights)
+    assert solver.called == (name != "small")
+
+
+def test_a_breakdown_of_cupy_s_solver_warns_and_fails_the_check(cuda, monkeypatch):
+    def eigsh(operator, count, **options):
+        return cuda.asarray(np.ones(count)), cuda.asarray(np.eye(operator.shape[0], count))
+
+    monkeypatch.setattr("cupyx.scipy.sparse.linalg.eigsh", eigsh)
+    weights = uniform(600, 12)
+    model = SpectralClustering(4, affinity="precomputed", random_state=0, device="cuda")
+    with pytest.warns(GpuFallbackWarning, match="SciPy's solves it on the CPU"):
+        assert_spectrum(model.fit(weights), weights)
+    assert not compare(Trial("spectral clustering", 8), "cuda").ok
 
 
 @pytest.mark.parametrize("k", [2, 5, 12])

@@ -6,6 +6,7 @@ for inverse iteration; all others take Lanczos, on the GPU if there is one. Wher
 it does on parts that barely touch, the graph is factorised after all if that proves cheap.
 """
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -21,6 +22,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.gpu import GpuFallbackWarning
 from gpuclust.ops.spectral.factor import factor_work, permuted
 from gpuclust.ops.spectral.inverse import inverse_iteration
 
@@ -151,13 +153,17 @@ def _cupy(
     on_gpu = import_module("cupyx.scipy.sparse").csr_matrix(parts, shape=matrix.shape)
     product = _deflated(each_product, on_gpu, cupy.asarray(known.T, order="C"))
     operator = linalg.LinearOperator(matrix.shape, product, dtype=np.float64)
-    try:
+    with suppress(np.linalg.LinAlgError):  # NaN has reached its small eigenproblem
         pairs = linalg.eigsh(operator, count, which="LA", v0=cupy.asarray(start), tol=tolerance)
-    except np.linalg.LinAlgError:  # NaN has reached its small eigenproblem
-        return _scipy(each_product, matrix, known, count, start, tolerance)
-    values, vectors = (cupy.asnumpy(part) for part in pairs)
-    residuals = _deflated(each_product, matrix, known.T)(vectors) - vectors * values
-    overlaps = vectors.T @ vectors - np.eye(count)
-    if np.linalg.norm(residuals) + np.linalg.norm(overlaps) < 10 * count * tolerance:  # NaN is not
-        return np.asarray(vectors)
+        values, vectors = (cupy.asnumpy(part) for part in pairs)
+        residuals = _deflated(each_product, matrix, known.T)(vectors) - vectors * values
+        overlaps = vectors.T @ vectors - np.eye(count)
+        error = np.linalg.norm(residuals) + np.linalg.norm(overlaps)
+        if error < 10 * count * tolerance:  # NaN is not
+            return np.asarray(vectors)
+    warnings.warn(
+        "CuPy's eigensolver broke down on this graph, so SciPy's solves it on the CPU.",
+        GpuFallbackWarning,
+        stacklevel=2,
+    )
     return _scipy(each_product, matrix, known, count, start, tolerance)

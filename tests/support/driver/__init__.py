@@ -88,26 +88,27 @@ class Driver:
         scraps = pool.free_bytes()  # of blocks that are partly in use
         plugs = []
         with self.changed(memory=self.card.used):
-            while pool.free_bytes():
+            while scraps:  # those of other streams are out of reach
                 try:
                     plugs.append(pool.malloc(scraps))
                 except MemoryError:
-                    scraps = max(scraps // 2, 1)
+                    scraps //= 2
         with self.changed(memory=self.card.used + int(size)):
             yield
 
     @contextmanager
-    def traced(self, run_kernels=True):
+    def traced(self, run_kernels=True, cub=True):
         """Gives a `Trace`, which is filled on leaving. Kernels can be skipped, for large sizes.
 
-        In here CuPy reduces by CUB's blocks, as on a GPU, so that its grids are the real ones.
+        With `cub`, CuPy reduces by CUB's blocks, as on a GPU, so its grids are the real ones.
+        Each of those kernels takes seconds to compile.
         """
         import cupy
 
         trace = Trace()
         self._peak_bytes = before = cupy.get_default_memory_pool().used_bytes()
         with tempfile.NamedTemporaryFile("r") as file, self.changed(run_kernels=run_kernels):
-            cupy._core.set_reduction_accelerators(["cub"])
+            cupy._core.set_reduction_accelerators(["cub"] if cub else [])
             self._library.trace_to(file.name.encode())
             try:
                 yield trace

@@ -13,6 +13,13 @@ int cusparseDestroy(void *any) { free(any); return SUCCESS; }
 ALIAS(cusparseDestroySpMat, cusparseDestroy);
 ALIAS(cusparseDestroyDnVec, cusparseDestroy);
 
+/* CuPy gives each matrix one of these, which the product does not read. */
+int cusparseCreateMatDescr(void **description) { *description = malloc(1); return SUCCESS; }
+ALIAS(cusparseDestroyMatDescr, cusparseDestroy);
+
+const char *cusparseGetErrorName(int status) { return "CUSPARSE_STATUS_NOT_IN_THE_STAND_IN"; }
+ALIAS(cusparseGetErrorString, cusparseGetErrorName);
+
 int cusparseGetVersion(Handle *handle, int *version) { *version = 12500; return SUCCESS; }
 
 int cusparseSetStream(Handle *handle, u64 stream) { handle->stream = stream; return SUCCESS; }
