@@ -202,6 +202,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--seconds", type=float, default=SECONDS, help="time for all steps")
     parser.add_argument("--emulate", action="store_true", help="rehearse on the stand-in driver")
     parser.add_argument("--smoke", action="store_true", help="run the smoke test alone")
+    parser.add_argument("--only", nargs="+", metavar="STEP", help="such as tests or benchmarks")
     options = parser.parse_args(arguments)
     isolate_numba_cache()  # the cache of the tests, so that all steps share compiled kernels
     if options.smoke:
@@ -210,6 +211,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(REHEARSAL)
     with tempfile.TemporaryDirectory() as folder:
         steps = plan(Path(folder), options.emulate)
+        names = [step.name for step in steps]
+        if unknown := set(options.only or ()) - set(names):
+            parser.error(f"no step {unknown.pop()!r}; choose from {', '.join(names)}")
+        steps = [step for step in steps if step.name in (options.only or names)]
         passed = run_steps(steps, options.seconds, options.report, options.emulate)
     print(f"The report is in {options.report}.")
     return 0 if passed else 1

@@ -1,10 +1,8 @@
-"""Print what the CUDA kernels ask of a GPU, from their machine code, and count launches and waits.
+"""Print what the CUDA kernels ask of a GPU, from their machine code.
 
 This needs no GPU, but the test-cuda extra.
 """
 
-from collections.abc import Callable
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -41,34 +39,6 @@ def _print_resources() -> None:
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def _print_launches() -> None:
-    import gpuclust as gc
-    from bench.workloads import table
-
-    X = table("blobs", 400, 4, "float32")
-    on_gpu: dict[str, Any] = {"device": "cuda"}
-    seeded: dict[str, Any] = on_gpu | {"random_state": 0}
-    fits: dict[str, Callable[[], Any]] = {
-        **{
-            f"{method} linkage": partial(gc.linkage, X, method, **on_gpu)
-            for method in ("ward", "average", "single")
-        },
-        "k-means, k = 4": lambda: gc.KMeans(4, **seeded).fit(X),
-        "k-prototypes, k = 4, one start": lambda: gc.KPrototypes(
-            4, categorical=[0], n_init=1, **seeded
-        ).fit(X.round()),
-        "k-medoids, k = 4": lambda: gc.KMedoids(4, **seeded).fit(X),
-        "Gaussian mixture, k = 4": lambda: gc.GaussianMixture(4, **seeded).fit(X),
-        "spectral, k = 4": lambda: gc.SpectralClustering(4, **seeded).fit(X),
-    }
-    print(f"\n| fit of 400 x 4 | iterations | launches | waits |\n{'| --- ' * 4}|")
-    for name, fit in fits.items():
-        with import_module("tests.support.emulated_gpu").emulated_gpu() as gpu:
-            iterations = getattr(fit(), "n_iter_", "")
-        print(f"| {name} | {iterations} | {gpu.launches.total()} | {gpu.waits} |")
-
-
 if __name__ == "__main__":
     import_module("tests.support.cache").isolate_numba_cache()  # shares the tests' compiled kernels
     _print_resources()
-    _print_launches()

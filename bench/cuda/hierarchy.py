@@ -1,20 +1,23 @@
-"""The CUDA kernels, on data that is already on the GPU. Every time includes the final wait."""
+"""Distances and hierarchies on a GPU, beside cuhc and cuML. Every time includes the final wait."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.metrics import adjusted_rand_score
 
 import gpuclust
-from bench.measure import median_seconds
+from bench.gpu_rivals import Rival, race
+from bench.measure import Row, median_seconds
 from bench.trees import height_error
 from bench.workloads import table
 from gpuclust.ops import gpu
 from gpuclust.ops.cuda import CudaOps
 from gpuclust.ops.records import Method
 
-Row = dict[str, Any]
+_BLOBS = 20
 
 
 def rows(quick: bool) -> Iterator[Row]:
@@ -23,12 +26,14 @@ def rows(quick: bool) -> Iterator[Row]:
     jobs: list[tuple[Callable[..., Row], tuple[Any, ...], str | None]] = [
         (_distances, (50_000,), "0.02 s"),
         (_min_reduction, (60_000,), "0.8 of copy"),
-        (_linkage, (100_000, "average", "float32"), "3 s"),
-        (_linkage, (1_000_000, "ward", "float32"), "10 s"),
-        (_linkage, (100_000, "ward", "float64"), None),
-        (_linkage, (100_000, "single", "float32"), None),
-        (_linkage, (20_000, "centroid", "float64"), None),
-        (_linkage, (1_000_000, "average", "float32", 1), "60 s"),
+        (_linkage, (100_000, 32, "ward", "float32"), None),
+        (_linkage, (1_000_000, 32, "ward", "float32"), "10 s"),
+        (_linkage, (100_000, 16, "ward", "float64"), None),
+        (_linkage, (100_000, 384, "ward", "float32"), None),
+        (_linkage, (100_000, 32, "single", "float32"), None),
+        (_linkage, (100_000, 16, "average", "float32"), "3 s"),
+        (_linkage, (20_000, 16, "centroid", "float64"), None),
+        (_linkage, (1_000_000, 16, "average", "float32"), "60 s"),
     ]
     with device.activate():
         for job, (n, *arguments), target in jobs:
@@ -39,20 +44,40 @@ def rows(quick: bool) -> Iterator[Row]:
             yield row | ({"target": target} if target and not quick else {})
 
 
-def _linkage(ops: CudaOps, n: int, method: str, dtype: str, repeats: int = 3) -> Row:
-    X = table("blobs", n, 16, dtype)
+def _linkage(ops: CudaOps, n: int, d: int, method: str, dtype: str) -> Row:
+    """From rows on the host, which are all that cuhc takes."""
+    X = table("blobs", n, d, dtype)
+    fit = partial(gpuclust.linkage, method=method, device="cuda")
     sample = X[:10_000]  # the CPU could not check the largest; this also compiles the kernels
-    expected = gpuclust.linkage(sample, method, device="cpu")
-    error = height_error(gpuclust.linkage(ops.upload(sample), method), expected)
-    on_device = ops.upload(X)
-    seconds, _ = median_seconds(lambda: gpuclust.linkage(on_device, method), repeats)
-    return {
-        "work": f"{method}, blobs, {n:,} x 16 {dtype}",
+    error = height_error(fit(sample), fit(sample, device="cpu"))
+    seconds, tree = median_seconds(lambda: fit(X), 3)
+    row = {
+        "work": f"{method}, blobs, {n:,} x {d} {dtype}",
         "seconds": seconds,
         "height error": error,
         # Rounding may order two nearly equal float32 merges the other way, which shifts later ones.
         "agrees": error <= (1e-9 if dtype == "float64" else 1e-2),
     }
+    return race(row, _rivals(method, X, tree), 3)
+
+
+def _rivals(method: str, X: np.ndarray, tree: np.ndarray) -> list[Rival]:
+    def cuhc_tree(cuhc: Any, rows: np.ndarray) -> Any:
+        return cuhc.linkage(rows, method=method)
+
+    def cuml_labels(cuml: Any, rows: np.ndarray) -> Any:
+        return cuml.cluster.AgglomerativeClustering(n_clusters=_BLOBS).fit(rows).labels_
+
+    def disagreement(labels: np.ndarray) -> float:
+        return float(1 - adjusted_rand_score(labels, gpuclust.cut_tree(tree, _BLOBS)))
+
+    rivals = []
+    in_its_reach = method in ("ward", "single") or (method == "average" and len(X) <= 100_000)
+    if in_its_reach and X.dtype == np.float32:  # its only type
+        rivals.append(Rival("cuhc", cuhc_tree, X, partial(height_error, tree)))
+    if method == "single":  # cuML's only linkage, which gives labels but no heights
+        rivals.append(Rival("cuml", cuml_labels, X, disagreement))
+    return rivals
 
 
 def _distances(ops: CudaOps, n: int) -> Row:

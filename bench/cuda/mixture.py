@@ -15,7 +15,7 @@ from gpuclust.ops import gpu
 from gpuclust.ops.transfer import to_numpy
 
 # The covariance type, the spread of the centres under unit noise, and the targets on an H100.
-_GAUSSIANS = (("full", 4, "5 ms and 10x"), ("full", 0.3, None), ("diag", 4, None))
+_GAUSSIANS = (("full", 4, "5 ms an iteration"), ("full", 0.3, None), ("diag", 4, None))
 
 
 def rows(quick: bool) -> Iterator[Row]:
@@ -36,7 +36,7 @@ def rows(quick: bool) -> Iterator[Row]:
                 "log-likelihood less the CPU's": ours.lower_bound_ - expected.lower_bound_,
                 "agrees": abs(ours.lower_bound_ - expected.lower_bound_) < 1e-3,
             }
-            # scikit-learn cannot run on the emulator, so a quick run keeps it on the host.
+            # scikit-learn cannot run on the stand-in driver, so a quick run keeps it on the host.
             row |= _peer(options, X if quick else on_device, np.asarray if quick else device.upload)
             if "peer seconds" in row:
                 row["ratio"] = row["peer seconds"] / seconds

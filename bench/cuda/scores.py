@@ -13,7 +13,7 @@ from gpuclust.ops import gpu
 def rows(quick: bool) -> Iterator[dict[str, Any]]:
     device = gpu.open_gpu()
     with device.activate():
-        for n in (300,) if quick else (20_000, 200_000):
+        for n in (300,) if quick else (20_000, 1_000_000):
             yield _silhouette(device, n)
 
 

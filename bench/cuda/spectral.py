@@ -22,7 +22,7 @@ _K, _D, _NEIGHBOURS = 8, 16, 10
 def rows(quick: bool) -> Iterator[dict[str, Any]]:
     device = gpu.open_gpu()
     with device.activate():
-        yield _neighbours(CudaOps(device), 300 if quick else 200_000)
+        yield _neighbours(CudaOps(device), 300 if quick else 1_000_000)
         yield _clustering(CudaOps(device), 300 if quick else 100_000)
 
 

@@ -1,6 +1,7 @@
 """`python -m bench.gpu_check` reports every step, whatever happens to the ones before."""
 
 import json
+import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -14,6 +15,7 @@ import pytest
 
 from bench import gpu_check
 from bench.gpu_check import Step, count_tests, plan, read_figures, run_step, run_steps
+from tests.support.cache import CHECKOUT
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
 
@@ -101,6 +103,57 @@ def test_a_rehearsal_has_the_same_steps_but_no_figures(tmp_path):
     record = run_step(printing, 60)
     assert "left out" in record["results"]
     assert (record["passed"], record["output"]) == (True, "")
+
+
+def test_steps_can_be_picked(tmp_path, capsys):
+    file = tmp_path / "report.json"
+    steps = [python_step("fails", "raise SystemExit(1)"), python_step("passes", "pass")]
+    with mock.patch.object(gpu_check, "plan", return_value=steps):
+        assert gpu_check.main(["--only", "passes", "--report", str(file)]) == 0
+        with pytest.raises(SystemExit):
+            gpu_check.main(["--only", "other"])
+    assert "no step 'other'; choose from fails, passes" in capsys.readouterr().err
+
+
+FAKE_CHECK = """
+import json, sys
+rows = [{"work": "ward", "seconds": 1.5, "agrees": True}]
+steps = [
+    {"name": "tests", "passed": False, "problems": ["exit status 1"], "output": "1 failed"},
+    {"name": "benchmarks", "passed": True, "results": {"machine": {}, "rows": rows}},
+]
+with open(sys.argv[2].removeprefix("--report="), "w") as file:
+    json.dump({"passed": False, "steps": steps}, file)
+"""
+
+
+def test_the_notebook_clones_installs_checks_and_shows_the_report(tmp_path, monkeypatch, capsys):
+    """With a repository whose check is instant, a pip that only records, and a made-up card."""
+    origin = tmp_path / "origin"
+    for name, text in {
+        "bench/__init__.py": "",
+        "bench/gpu_check.py": FAKE_CHECK,
+        "pip.py": "import sys; open('installed', 'w').write(sys.argv[-1])",
+        "nvidia-smi": "#!/bin/sh\necho 'CUDA Version: 12.4'",
+    }.items():
+        (origin / name).parent.mkdir(parents=True, exist_ok=True)
+        (origin / name).write_text(text)
+        (origin / name).chmod(0o755)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "A check"]):
+        subprocess.run(["git", *command], cwd=origin, check=True, capture_output=True)
+    monkeypatch.setenv("PATH", str(origin), prepend=":")
+    monkeypatch.setattr("importlib.util.find_spec", lambda name, package=None: None)
+    monkeypatch.chdir(tmp_path)
+
+    cells = json.loads((CHECKOUT / "examples" / "gpu_check.ipynb").read_text())["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    with pytest.raises(RuntimeError, match="Set SOURCE"):
+        exec(code, {})
+    exec(code.replace('SOURCE = ""', f"SOURCE = {origin.as_uri()!r}"), {})
+    assert (tmp_path / "gpuclust-checkout" / "installed").read_text() == ".[test,cuda12]"
+    shown = capsys.readouterr().out
+    assert all(part in shown for part in ("tests: exit status 1", "ward", "Some steps failed"))
 
 
 def test_every_kind_of_gpu_test_is_collected():

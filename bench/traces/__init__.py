@@ -1,0 +1,1 @@
+"""Counts of what fits ask of a GPU. Each module has `figures(driver)`."""
