@@ -1,7 +1,7 @@
 """One GPU, through CuPy: memory, copies and launches. The one module that imports CuPy."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -230,6 +230,20 @@ def _second_stream(index: int) -> Any:
     import cupy
 
     return cupy.cuda.Stream(non_blocking=True)
+
+
+def zeroed_allocations() -> AbstractContextManager[None]:
+    """In here, this thread's new CuPy arrays hold zeros, and not what the pool held before."""
+    import cupy
+
+    allocate = cupy.cuda.get_allocator()
+
+    def zeros(size: int) -> Any:
+        memory = allocate(size)
+        memory.memset_async(0, size)
+        return memory
+
+    return cupy.cuda.using_allocator(zeros)
 
 
 def count_gpus() -> int:

@@ -46,7 +46,16 @@ class PointSpace:
         return len(self.points)
 
     def originals(self) -> np.ndarray:
-        return _first_equal(self.ops.download(self.points.values)[0])
+        """Equal rows have equal extremes, and only such rows need leave their device."""
+        xp, values = self.ops.xp, self.points.values
+        extremes = self.ops.download(xp.min(values, axis=1), xp.max(values, axis=1))
+        groups = _first_of(_hashes(np.column_stack(extremes)))
+        suspects = np.flatnonzero(np.bincount(groups)[groups] > 1)
+        first = np.arange(len(self))
+        if len(suspects):
+            (rows,) = self.ops.download(xp.take(values, self.ops.upload(suspects), axis=0))
+            first[suspects] = suspects[_first_equal(rows)]
+        return first
 
     def take(self, rows: np.ndarray) -> "PointSpace":
         return replace(self, points=self.points.take(self.ops.xp, self.ops.upload(rows)))

@@ -1,6 +1,7 @@
 """Every public estimator on CuPy's arrays, in both precisions, against its oracle."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import gpuclust as gc
+from gpuclust.mixture.independent import Independent
 from tests.divisive import oracle as divisive
 from tests.medoids import oracle as medoids
 from tests.mixture import oracle as mixture
@@ -145,7 +147,8 @@ def gaussian_mixture(case):
 
 
 def assert_em(case, model, X, step):
-    case.fit(model, X)
+    with mock.patch.object(Independent, "start", Independent.update):  # as the oracle, unsoftened
+        case.fit(model, X)
     weights, _, _, history = mixture.em(step, np.eye(K)[START], STEPS)
     case.assert_close(model.weights_, weights)
     case.assert_close(model.score(X), history[-1])

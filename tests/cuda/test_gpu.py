@@ -189,13 +189,16 @@ def test_a_gpu_that_takes_no_work_is_named_and_auto_avoids_it(cupy, driver):
 
 
 def test_a_gpu_that_the_compiler_does_not_know_is_refused(cupy, driver, monkeypatch):
-    monkeypatch.setattr("cupy.cuda.device._compute_capabilities", {})
+    class Volta(cupy.cuda.Device):
+        compute_capability = "70"  # CuPy remembers the one that the driver gave
+
+    monkeypatch.setattr("cupy.cuda.Device", Volta)
     with driver.changed(capability=70):
-        if cupy.cuda.runtime.runtimeGetVersion() < 13000:
-            assert gpu.open_gpu().index == 0
-        else:
-            with pytest.raises(gpu.GpuUnavailableError, match=r"7\.0.* too old for CUDA 13"):
-                gpu.open_gpu()
+        monkeypatch.setattr("cupy.cuda.runtime.runtimeGetVersion", lambda: 13_000)
+        with pytest.raises(gpu.GpuUnavailableError, match=r"7\.0.* too old for CUDA 13"):
+            gpu.open_gpu()
+        monkeypatch.setattr("cupy.cuda.runtime.runtimeGetVersion", lambda: 12_090)
+        assert gpu.open_gpu().index == 0
 
 
 def test_no_gpu_and_a_wrong_number_are_named(cupy, driver):

@@ -65,6 +65,9 @@ class Frame:
     def to_cupy(self):
         return import_module("cupy").asarray(self._table.to_numpy(), order="F")
 
+    def to_numpy(self):
+        return self.to_pandas().to_numpy()
+
     def to_pandas(self):
         Frame.on_host += 1
         return self._table
@@ -82,15 +85,18 @@ def numba_array(cupy, values):
 def model_of(name):
     if name == "SampledClustering":
         return gc.SampledClustering(gc.KMeans(3, random_state=0), 60, random_state=0)
+    if name == "TableClustering":
+        return gc.TableClustering(3, random_state=0)
     model = clone(cases()[name][0]).set_params(device="auto")
     reset = {"feature_weights": None, "label": None, "n_neighbors": 15, "n_init": 1}
     return model.set_params(**{k: v for k, v in reset.items() if k in model.get_params()})
 
 
-@pytest.mark.filterwarnings("ignore:EM has not converged")
+@pytest.mark.filterwarnings("ignore:EM has not converged", "ignore:columns with a few whole")
 @pytest.mark.parametrize("library", ["numba", "cudf"])
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_estimator(cupy, driver, name, library, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuclust.mixture.spread.SAMPLE", N // 2)  # rows that it does copy
     on_host = pd.DataFrame(X, columns=NAMES) if library == "cudf" else X
     table = Frame(on_host) if library == "cudf" else numba_array(cupy, X)
     kind = cupy.ndarray if library == "cudf" else type(table)
@@ -157,8 +163,8 @@ def test_results_reach_pytorch_through_dlpack(cupy, driver, monkeypatch):
         def detach(self):
             return self
 
-    def asarray(*arguments, **options):
-        raise TypeError("the buffer protocol does not serve a CuPy array")
+    def asarray(array, device):
+        return Tensor(cupy.asarray(memoryview(array)))  # which a CuPy array does not allow
 
     torch = ModuleType("torch")
     vars(torch).update(vars(import_module("array_api_compat.cupy")), Tensor=Tensor, asarray=asarray)
@@ -171,7 +177,7 @@ def test_results_reach_pytorch_through_dlpack(cupy, driver, monkeypatch):
     with driver.traced(cub=False) as trace:
         model = gc.KMeans(3, random_state=0).fit(tensor)
     assert (type(model.labels_), model.device_) == (Tensor, "cuda:0")
-    assert max(trace.downloads) < model.labels_.array.nbytes
+    assert X.nbytes not in trace.downloads
     assert_array_equal(model.labels_.array.get(), gc.KMeans(3, random_state=0).fit_predict(X))
 
 

@@ -22,7 +22,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from gpuclust.ops.contract import Ops
-from gpuclust.ops.gpu import GpuFallbackWarning
+from gpuclust.ops.gpu import GpuFallbackWarning, zeroed_allocations
 from gpuclust.ops.spectral.factor import factor_work, permuted
 from gpuclust.ops.spectral.inverse import inverse_iteration
 
@@ -149,12 +149,14 @@ def _cupy(
     import cupy
 
     linalg = import_module("cupyx.scipy.sparse.linalg")
+    matrix = matrix.sorted_indices()  # or CuPy would sort them, in several copies
     parts = tuple(cupy.asarray(part) for part in (matrix.data, matrix.indices, matrix.indptr))
     on_gpu = import_module("cupyx.scipy.sparse").csr_matrix(parts, shape=matrix.shape)
     product = _deflated(each_product, on_gpu, cupy.asarray(known.T, order="C"))
     operator = linalg.LinearOperator(matrix.shape, product, dtype=np.float64)
     with suppress(np.linalg.LinAlgError):  # NaN has reached its small eigenproblem
-        pairs = linalg.eigsh(operator, count, which="LA", v0=cupy.asarray(start), tol=tolerance)
+        with zeroed_allocations():  # its first step adds 0 times a vector that it has not written
+            pairs = linalg.eigsh(operator, count, which="LA", v0=cupy.asarray(start), tol=tolerance)
         values, vectors = (cupy.asnumpy(part) for part in pairs)
         residuals = _deflated(each_product, matrix, known.T)(vectors) - vectors * values
         overlaps = vectors.T @ vectors - np.eye(count)
