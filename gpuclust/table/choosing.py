@@ -29,15 +29,18 @@ _LEAST_REST, _LEAST_REST_IN_DOUBT = 0.02, 0.1  # the share of rows outside the l
 _HANDFUL = 5
 
 
-def choose_k(model: Any, X: Any, n: int, owners: list[int], options: Options, verbose: bool) -> Row:
-    """The summary's "selection".
+def choose_k(
+    model: Any, X: Any, n: int, owners: list[int], options: Options, verbose: bool
+) -> Row | None:
+    """The summary's "selection", or None if "auto" has too few different rows to try any k.
 
     X holds the table's n rows, or random ones. `owners` gives the table's column for each of X's.
     """
     rng, ks = as_generator(options.random_state), options.candidates or []
     size = min(len(X), sample_count(options, n), max(_ROWS, _ROWS_A_CLUSTER * ks[-1]))
     rows = X if size == len(X) else take_rows(X, np.sort(rng.choice(len(X), size, replace=False)))
-    ks = _feasible(ks, rows, options)
+    if not (ks := _feasible(ks, rows, options)):
+        return None
     criteria = ["bic", "silhouette"] if hasattr(model, "bic") else ["silhouette", "stability"]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # the final fit gives those that matter
@@ -82,10 +85,9 @@ def _feasible(ks: list[int], rows: Any, options: Options) -> list[int]:
     if options.is_auto:
         distinct = len(pd.DataFrame(rows).drop_duplicates())
         most = min(most, max(2, n // 3), distinct, max(4, distinct // 2))
-    if ks[0] > most or (ks[-1] > most and not options.is_auto):
+    elif ks[-1] > most:
         raise ValueError(
-            f"there are too few {'distinct ' * (most < n // 2)}rows to try "
-            f"{ks[0 if options.is_auto else -1]} clusters on halves of {n:,}; "
+            f"there are too few rows to try {ks[-1]} clusters on halves of {n:,}; "
             f"give {options.spell('n_clusters')} one number"
         )
     return [k for k in ks if k <= most]

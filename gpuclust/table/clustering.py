@@ -22,7 +22,7 @@ from gpuclust.table.methods import make_estimator, make_plan
 from gpuclust.table.options import MIXTURES, Options
 from gpuclust.table.prediction import membership, warn_of_unseen
 from gpuclust.table.profile import agreement, make_profile
-from gpuclust.table.roles import CATEGORICAL, NUMERIC, assign_roles, check_choice, check_size
+from gpuclust.table.roles import CATEGORICAL, NUMERIC, assign_roles, check_size, evident_count
 from gpuclust.table.stream import Stream
 from gpuclust.table.stream_fitting import fit_stream
 from gpuclust.table.summary import describe_fit, spelling_of
@@ -148,8 +148,8 @@ class TableClustering(Clusterer):
         check_size(table)
         check_cluster_count(options, n)
         roles = assign_roles(table, options)
-        if options.candidates:
-            check_choice(roles, options)
+        if options.candidates and (count := evident_count(table, roles, options)):
+            options = Options(**self.get_params() | {"n_clusters": count}, flags=options.flags)
         kinds = {column.role for column in roles.values()}
         plan = make_plan(options, NUMERIC in kinds, CATEGORICAL in kinds)
         used = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
@@ -170,7 +170,10 @@ class TableClustering(Clusterer):
                 selection = choose_k(
                     model, rows, n, encoding.owners, options, self._shows_progress()
                 )
-                k = selection["best"]
+                k = selection["best"] if selection else options.candidates[0]
+                if selection is None:
+                    notes.append(f"there are too few different rows to choose k, so it is {k}")
+                    warnings.warn(notes[-1], stacklevel=2)
             model = make_estimator(plan, options, encoding, k)
             model.set_params(verbose=self._shows_progress())
             if stream is None:

@@ -109,10 +109,17 @@ class Columns:
         if misread and decimal == "." and self.file and name in self.file.doubts:
             doubt = self.file.doubts[str(name)]
             found = found._replace(guess=f"with the fit's decimal point, though {doubt}")
-        if np.isinf(found.values).any():
-            place = self.place(int(np.argmax(np.isinf(found.values))))
-            raise ValueError(f"column {quoted(name)} contains infinity at {place}")
-        return found
+        return self._finite(name, found)
+
+    def _finite(self, name: Hashable, found: Numbers) -> Numbers:
+        """Infinity is a blank in a file, as the word inf is. A program must deal with its own."""
+        rows = np.flatnonzero(infinite := np.isinf(found.values))
+        if not len(rows):
+            return found
+        if not self.file:
+            raise ValueError(f"column {quoted(name)} contains infinity at {self.place(rows[0])}")
+        words = pd.Series(found.values[rows].astype(str), rows, object)
+        return found._replace(values=np.where(infinite, np.nan, found.values), words=words)
 
     def read_numbers(self, name: Hashable, spelling: Spelling) -> np.ndarray:
         """A column that was numeric at the fit. A note tells of anything but its known unit."""

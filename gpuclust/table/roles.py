@@ -50,16 +50,19 @@ def assign_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
     return roles
 
 
-def check_choice(roles: dict[Hashable, Column], options: Options) -> None:
-    """The groups of a single categorical column are its levels, so there is no k to find."""
-    used = [name for name, column in roles.items() if column.role in (NUMERIC, CATEGORICAL)]
-    if len(used) > 1 or roles[used[0]].role == NUMERIC:
-        return
-    message = f"only {quoted(used[0])} could be clustered, and its levels are its groups already"
-    others = {name: column for name, column in roles.items() if name != used[0]}
-    raise ValueError(
-        f"{message}; {_nothing_to_cluster(others, options, 'other ')}" if others else message
-    )
+def evident_count(table: Columns, roles: dict[Hashable, Column], options: Options) -> int | None:
+    """The groups of a single categorical column are its levels, so there is no k to search for."""
+    name, *more = (name for name, column in roles.items() if column.role in (NUMERIC, CATEGORICAL))
+    levels = roles[name].values
+    if more or not isinstance(levels, pd.Categorical):
+        return None
+    message = f"only {quoted(name)} could be clustered, and its levels are its groups already"
+    if others := {other: column for other, column in roles.items() if other != name}:
+        message += f"; {_nothing_to_cluster(others, options, 'other ')}"
+    if not options.is_auto or options.method != "auto" or options.sample_size:
+        raise ValueError(message)
+    table.notes[name] = message
+    return len(np.unique(levels.codes))
 
 
 def check_size(table: Columns) -> None:

@@ -65,6 +65,14 @@ def test_units_and_words_are_read_and_told_once(either, name):
     assert either("sample", name, "-n", 20, "-o", "some.csv").stderr.count("'kg'") == 1
 
 
+@pytest.mark.parametrize("name", ["in.csv", "in.parquet"])
+def test_infinity_is_a_blank(either, name):
+    write(name, weight=WEIGHT, ratio=np.where(np.arange(N) == 301, np.inf, WEIGHT / 8 + NOISE))
+    result = either("cluster", name, "-k", 2, "--starts", 1, "-o", "out.csv")
+    assert result.stderr.count("such as 'inf' at ") == 1
+    assert (clusters("out.csv") == HEAVY).all()
+
+
 def test_another_unit_than_the_fits_is_not_taken_for_it(gpuclust):
     write("in.csv", weight=[f"{weight} kg" for weight in WEIGHT])
     gpuclust("cluster", "in.csv", "-k", 2, "--save", "model")

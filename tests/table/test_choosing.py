@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -107,7 +108,23 @@ def test_few_rows_or_few_values_shorten_the_search():
 
     assert tried([0.5, 1.5, 7.5, 9.5]) == [2]
     assert tried([0.5, 1.5, 7.5] * 20) == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("values", "labels", "message"),
+    [
+        ([*"aaaabbbcc", None] * 3, [0, 0, 0, 0, 1, 1, 1, 2, 2, 3] * 3, "levels are its groups"),
+        ([0.5, 1.5, 7.5], [0, 0, 1], "too few different rows to choose k, so it is 2"),
+    ],
+)
+def test_a_table_with_no_k_to_choose_runs_all_the_same(values, labels, message):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model = TableClustering().fit(pd.DataFrame({"x": values}))
+    assert message in str(caught[0].message)
+    assert model.labels_.tolist() == labels
+    assert model.summary_["selection"] is None
+
+
+def test_a_range_of_k_is_refused_for_one_column_of_levels():
     with pytest.raises(ValueError, match="its levels are its groups already"):
-        tried([*"abc"] * 20)
-    with pytest.raises(ValueError, match="too few rows to try 2 clusters"):
-        tried([0.5, 1.5, 7.5])
+        TableClustering([2, 3]).fit(pd.DataFrame({"x": [*"abc"] * 20}))
