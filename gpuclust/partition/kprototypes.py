@@ -12,12 +12,14 @@ from gpuclust.blocks.choice import as_blocks
 from gpuclust.blocks.contract import Block
 from gpuclust.data.arguments import as_cluster_count, as_count, as_row_weights
 from gpuclust.data.estimator import unchanged_on_failure
+from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import Encoded, Layout, is_frame, learn_layout
 from gpuclust.data.moments import ColumnMoments, column_moments, pooled
 from gpuclust.data.rows import mixed_witnesses
 from gpuclust.data.scaling import require_squarable
+from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.partition.contract import Prototypes
-from gpuclust.ops.partition.plan import LloydSpace
+from gpuclust.ops.partition.plan import LloydSpace, most_dense_counts
 from gpuclust.ops.transfer import kind_of
 from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner
@@ -25,6 +27,7 @@ from gpuclust.partition.blockwise import BlockRows
 from gpuclust.partition.loading import Demand, Loaded, load_mixed
 
 _USUAL_ITERATIONS = 100  # over all starts, for the guess whether a fit repays a GPU
+_BYTES_PER_COUNT = 40  # the running sums and their errors, and the search for the modes
 
 
 class MixedPartitioner(Partitioner):
@@ -48,6 +51,7 @@ class MixedPartitioner(Partitioner):
         if blocks is None:
             encoded = self._learn_columns(X, categorical)
             as_cluster_count(self.n_clusters, len(encoded.codes))
+            self._require_room(len(encoded.codes))
             weights = as_row_weights(sample_weight, len(encoded.codes))
             gammas = self._learn_units(column_moments(encoded.numbers, weights), gamma, scale)
             with self._loaded(X, encoded, weights, demand) as rows:
@@ -55,10 +59,20 @@ class MixedPartitioner(Partitioner):
             return
         as_cluster_count(self.n_clusters, len(blocks))
         self._learn_columns(blocks.witnesses(partial(mixed_witnesses, categorical)), categorical)
+        self._require_room(len(blocks))
         moments = blocks.fold(partial(_block_moments, self._layout), pooled)
         gammas, spread = self._learn_units(moments, gamma, scale), self._surveyed(blocks, demand)
         self._keep_prototypes(self._fit_lloyd(spread, gammas, 0), spread)
         self._label_blocks(blocks)
+
+    def _require_room(self, n: int) -> None:
+        """On the host, where the modes are found."""
+        k, columns = self.n_clusters, self._layout.levels
+        levels = sum(len(own) + 1 for own in columns)
+        counts = min(k * levels, most_dense_counts(n, len(columns)))
+        what = f"Counting {levels:,} levels in {k:,} clusters"
+        way_out = "Use fewer clusters or levels, or SampledClustering."
+        require_memory(_BYTES_PER_COUNT * counts, free_host_memory(), what, way_out)
 
     def _learn_columns(self, X: Any, categorical: Any) -> Encoded:
         self._layout, encoded = learn_layout(X, categorical)

@@ -82,6 +82,22 @@ def test_rows_within_a_hair_of_the_plane_between_two_far_centres(ops, monkeypatc
     assert set(check_labels(assignment_of(ops, X), X, means)[0]) == {0, 1}
 
 
+def test_rows_and_centres_at_the_limits_of_float16(ops, monkeypatch):
+    """The centres fix a frame that changes nothing, so the sketches meet these very values."""
+    monkeypatch.setattr(plan, "HALF_CENTRES", 1)
+    rng = np.random.default_rng(0)
+    limits = np.array([2.0**-25, 2.0**-24, 2.0**-14, 2048, 2.0**15, 65504, 65520, 2.0**17])
+    edges = limits.repeat(12)[:, None] * (1 + 2.0**-11 * rng.normal(size=(96, 64)))
+    ordinary = rng.uniform(-12, 12, (30, 64))
+    X = np.vstack([edges * rng.choice([-1, 1], 64), ordinary]).astype("f4")
+    means = np.vstack([X[::9], -X[::9], 0 * X[:1]])
+    rows = assignment_of(ops, X)
+    check_labels(rows, X, means)
+    frame = rows._bounds.filter.frame
+    assert frame.scale == 1
+    assert not ops.download(frame.centre)[0].any()
+
+
 def test_candidates_beyond_one_window_and_column_scales(ops):
     X = STRAINING["two cities"](64)
     check_labels(assignment_of(ops, X[::30]), X[::30], X[1:290])

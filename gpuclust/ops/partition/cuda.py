@@ -8,7 +8,7 @@ import numpy as np
 from gpuclust.kernels.cuda import assign as direct
 from gpuclust.kernels.cuda import group_sum, seeding
 from gpuclust.ops.cuda import CudaOps
-from gpuclust.ops.extent import shares_of
+from gpuclust.ops.extent import BUSY_THREADS, shares_of
 from gpuclust.ops.partition import plan
 from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
 from gpuclust.ops.partition.cuda_bounds import Bounds
@@ -144,8 +144,9 @@ class CudaAssignment(Assignment):
         return order, offsets, moved
 
     def _launch(self, kernel: Any, threads: int, *arguments: Any) -> None:
-        grid = (-(-threads // group_sum.THREADS),)
-        self.ops.gpu.launch(kernel, grid, group_sum.THREADS, *arguments)
+        """Few threads go in small blocks, so that they reach more multiprocessors."""
+        block = group_sum.THREADS if threads >= BUSY_THREADS else group_sum.WARP
+        self.ops.gpu.launch(kernel, (-(-threads // block),), block, *arguments)
 
     def _zeros(self, shape: int | tuple[int, int]) -> Array:
         return self.ops.xp.zeros(shape, dtype=self.ops.xp.int32, device=self.ops.device)

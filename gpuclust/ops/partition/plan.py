@@ -11,6 +11,8 @@ HALF_CENTRES = 33
 PRODUCT_BYTES = 1 << 29  # of the rows that meet the centres on tensor cores at a time
 _LEAST_DENSE = 1 << 18  # counts by cluster and level that are never worth keeping sparse
 _LONGEST_RUN = 256  # rows, few enough for a sum in float32
+_LEAST_THREADS = 1 << 12  # that count many levels: a warp for each multiprocessor
+_SPARE_CELLS = 1 << 23  # of sums, that may be spent on reaching that many
 _ALLOCATIONS = 32 * 512  # small arrays, which CuPy's pool rounds up
 
 
@@ -20,8 +22,12 @@ def trial_count(k: int) -> int:
 
 
 def counts_are_sparse(n: int, categories: int, levels: int, k: int) -> bool:
-    """Whether a count for each cluster and level would outweigh the table."""
-    return k * levels > max(_LEAST_DENSE, n * categories // 4)
+    """Whether a count for each cluster and level would take longer than listing the codes."""
+    return k * levels > most_dense_counts(n, categories)
+
+
+def most_dense_counts(n: int, categories: int) -> int:
+    return max(_LEAST_DENSE, 2 * n * categories)
 
 
 def takes_half_products(d: int, k: int) -> bool:
@@ -39,7 +45,9 @@ def ranked_rows(n: int, k: int) -> int:
 
 def run_rows(n: int, across: int, width: int) -> int:
     """That one thread sums, in a table `across` columns wide whose sums have `width` cells."""
-    return max(run_length(n * across, _LONGEST_RUN), 2 * width // across)
+    lean = 2 * width // across  # at which the sums of the runs take half as much as the table
+    busy = max(n * across // _LEAST_THREADS, n * width // _SPARE_CELLS, 8)
+    return max(run_length(n * across, _LONGEST_RUN), min(lean, busy))
 
 
 def _product_bytes(d: int, k: int) -> int:
