@@ -90,7 +90,7 @@ def test_rows_and_centres_at_the_limits_of_float16(ops, monkeypatch):
     edges = limits.repeat(12)[:, None] * (1 + 2.0**-11 * rng.normal(size=(96, 64)))
     ordinary = rng.uniform(-12, 12, (30, 64))
     X = np.vstack([edges * rng.choice([-1, 1], 64), ordinary]).astype("f4")
-    means = np.vstack([X[::9], -X[::9], 0 * X[:1]])
+    means = np.vstack([X[:96:12], -X[:96:12], X[96:102], -X[96:102], 0 * X[:1]])
     rows = assignment_of(ops, X)
     check_labels(rows, X, means)
     frame = rows._bounds.filter.frame

@@ -13,6 +13,6 @@ def test_public_calls_launch_every_variant_of_every_kernel(emulated):
     make_public_calls()
 
     declared = {(kernel.source.__name__, each) for kernel in kernels for each in kernel.variants}
-    launched = set(emulated.gpu.launches)
+    launched = set(emulated.gpu.launches) - {("half_product", None)}  # which is cuBLAS's
     assert declared - launched == set(), "add a call to a tests/*/gpu_calls.py"
     assert launched - declared == set(), "declare kernels at the top level of kernels/cuda/*.py"
