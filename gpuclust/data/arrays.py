@@ -8,6 +8,7 @@ import array_api_compat as compat
 import numpy as np
 import scipy.sparse
 
+from gpuclust.data.frames import column_names, from_arrow, named_columns
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.job import Job
 from gpuclust.ops.records import Array
@@ -115,7 +116,8 @@ def as_source(data: Any, name: str) -> Source:
         raise TypeError(f"{name} is a sparse matrix on a GPU; use {name}.get() or {name}.toarray()")
     if scipy.sparse.issparse(data):
         raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray()")
-    columns = list(data.columns) if hasattr(data, "columns") else None
+    data = from_arrow(data)
+    columns = column_names(data)
     if isinstance(data, np.ma.MaskedArray):
         data = np.where(np.ma.getmaskarray(data), np.nan, data.data)
     if is_cudf(data):
@@ -190,8 +192,9 @@ def matched_by_name(source: Source, reference: Source) -> Source:
 
 def without_other_columns(X: Any, columns: list[Any] | None) -> Any:
     """A frame less the columns that a fit did not have, which need not be numbers."""
-    if columns and hasattr(X, "columns") and set(columns) < set(X.columns):
-        return X[columns]
+    X = from_arrow(X)
+    if columns and set(columns) < set(column_names(X) or ()):
+        return named_columns(X, columns, "X")
     return X
 
 

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.arrays import Source, require_width
+from gpuclust.data.frames import column_names
+from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.mixed import (
     MISSING,
     Encoded,
@@ -55,7 +57,7 @@ class Kinds:
         require_width(frame.shape[1], len(self.layout.columns), name, owner)
         frame = frame.set_axis(pd.Index(self.layout.columns), axis="columns")
         try:
-            encoded = self.layout.encode(frame)
+            encoded = self.layout.encode(frame, ranked=[*self.ordinal, *self.asymmetric])
         except ValueError as error:  # the layout calls every table X
             raise ValueError(str(error).replace("X ", f"{name} ", 1)) from None
         return self.floats(frame, encoded, name)
@@ -80,7 +82,7 @@ class Gower:
                 values[:, c] = np.ldexp(values[:, c], self.exponents[c]).clip(-_FARTHEST, _FARTHEST)
         if is_array(table) or is_cudf(table):
             values = as_array(to_kind_of(table, values))
-        return Source(values, name, list(table.columns) if is_frame(table) else None)
+        return Source(values, name, column_names(table))
 
     def points(self, values: Array, weights: np.ndarray, ops: Ops) -> Points:
         """A row's mass is 1 if it has anything to compare, and otherwise 0."""
@@ -114,9 +116,9 @@ def learn_gower(
     layout, encoded = learn_layout(first.to_numpy() if strict else first, mask)
     kinds = Kinds(layout, levels, binary)
     parts = [kinds.floats(first, encoded, names[0])]
-    parts += [
-        kinds.read(frame, name, "") for name, frame in zip(names[1:], frames[1:], strict=True)
-    ]
+    with expecting_new_levels():
+        for name, frame in zip(names[1:], frames[1:], strict=True):
+            parts.append(kinds.read(frame, name, ""))
 
     exponents, slopes = np.zeros(width, np.int32), np.ones(width)
     for c in (*layout.numeric, *ranked):

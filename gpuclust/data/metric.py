@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name, require_width
+from gpuclust.data.frames import column_names, from_arrow, named_columns
 from gpuclust.data.scaling import power_scale, refuse_swamping, safe_scale
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.job import Job
@@ -53,7 +54,7 @@ class Metric:
 
     def read(self, table: Any, name: str = "X", owner: str = "the metric") -> Source:
         """More rows. Frames are matched by name, and may have more columns."""
-        table = _named_columns(table, self.columns, name)
+        table = named_columns(table, self.columns, name)
         if self.gower:
             return self.gower.read(table, name, owner)
         source = as_source(table, name)
@@ -82,6 +83,7 @@ def learn_metric(
     of the only rows to learn from. The metric holds no device memory, and can be pickled.
     """
     params = as_metric_params(params)
+    tables = {name: from_arrow(table) for name, table in tables.items()}
     _refuse_unmatched_columns(tables)
     refuse_reordered_weights(params.get("w"), next(iter(tables.values())))
     kinds = {kind: params.get(kind) for kind in _COLUMN_KINDS}
@@ -89,9 +91,8 @@ def learn_metric(
     if is_gower(spelling):
         from gpuclust.data.gower import learn_gower  # which needs pandas
 
-        columns = getattr(next(iter(tables.values())), "columns", None)
-        columns = None if columns is None else list(columns)
-        tables = {name: _named_columns(table, columns, name) for name, table in tables.items()}
+        columns = column_names(next(iter(tables.values())))
+        tables = {name: named_columns(table, columns, name) for name, table in tables.items()}
         gower, sources = learn_gower(tables, counted, **kinds)
     else:
         for kind in params.keys() & kinds.keys():
@@ -140,28 +141,17 @@ def as_column_weights(w: Any, d: int, name: str = "w") -> np.ndarray:
 def refuse_reordered_weights(w: Any, table: Any, name: str = "w") -> None:
     """Weights go by position, so a series that names the columns in another order is a mistake."""
     if hasattr(w, "iloc") and hasattr(table, "columns"):
-        names, columns = list(w.index), list(table.columns)
+        names, columns = list(w.index), list(from_arrow(table).columns)
         if names != columns and set(names) == set(columns):
             raise ValueError(f"{name} names the columns in another order; pass {name}[X.columns]")
 
 
 def _refuse_unmatched_columns(tables: dict[str, Any]) -> None:
-    (first, known), *others = ((name, getattr(t, "columns", None)) for name, t in tables.items())
+    (first, known), *others = ((name, column_names(t)) for name, t in tables.items())
     for name, columns in others:
         if known is not None and columns is not None:
             for column in set(columns) - set(known):
                 raise ValueError(f"{first} lacks column {column!r} of {name}")
-
-
-def _named_columns(table: Any, columns: list[Any] | None, name: str) -> Any:
-    """Those columns of a frame, in that order. Any other table is left as it is."""
-    if columns is None or not hasattr(table, "columns") or list(table.columns) == columns:
-        return table
-    own = list(table.columns)
-    for column in columns:
-        if own.count(column) != 1:
-            raise ValueError(f"{name} {'repeats' if column in own else 'lacks'} column {column!r}")
-    return table[columns]
 
 
 def as_metric(spelling: Any, d: int, p: float | None = None, w: Any = None) -> Metric:

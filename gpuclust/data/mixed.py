@@ -1,6 +1,6 @@
 """Tables of numbers and categories, as one array of floats and one of integer codes."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ import scipy.sparse
 from pandas.api.types import infer_dtype
 
 from gpuclust.data.arrays import Source, refuse_dask, require_width
+from gpuclust.data.frames import column_names, from_arrow
+from gpuclust.data.levels import factorise, warn_if_no_categories, warn_of_new_levels
 from gpuclust.ops.transfer import is_array, is_cudf, to_numpy
 
 MISSING = 0  # the code of a blank, which is a level of its own; level i has the code i + 1
@@ -35,16 +37,23 @@ class Layout:
     categorical: list[int]
     levels: list[pd.Index]  # of each categorical column, in its own type, sorted where possible
 
-    def encode(self, X: Any, owner: str = "the model") -> Encoded:
-        """New rows. Frames are matched by name, and may have more columns."""
+    def encode(self, X: Any, owner: str = "the model", ranked: Container[int] = ()) -> Encoded:
+        """New rows. Frames are matched by name, and may have more columns.
+
+        The columns at the `ranked` positions are compared by value, so new levels do no harm.
+        """
         frame = as_frame(X)
-        if self.named and is_frame(X) and list(frame.columns) != self.columns:
-            frame = frame.iloc[:, [_find(frame, name) for name in self.columns]]
+        if self.named and is_frame(X) and (names := column_names(frame) or []) != self.columns:
+            frame = frame.iloc[:, [_find(names, name) for name in self.columns]]
         require_width(frame.shape[1], len(self.columns), "X", owner)
         codes = np.empty((len(frame), len(self.categorical)), np.int32)
         for c, (position, levels) in enumerate(zip(self.categorical, self.levels, strict=True)):
-            own, values = _factorise(frame.iloc[:, position])
+            column = frame.iloc[:, position]
+            own, values = factorise(column)
             known = levels.astype(object).get_indexer(values.astype(object))
+            if (known < 0).all() and position not in ranked:
+                subject = f"no value of column {self.columns[position]!r}"
+                warn_of_new_levels(subject, int(np.count_nonzero(own)), values, levels)
             codes[:, c] = np.append(MISSING, np.where(known < 0, UNSEEN, known + 1))[own]
         return Encoded(_numbers(frame, self.numeric), codes)
 
@@ -68,16 +77,19 @@ def learn_layout(X: Any, categorical: Any = None) -> tuple[Layout, Encoded]:
     the only categorical ones.
     """
     frame = as_frame(X)
-    chosen = set(positions_of(frame, categorical, "categorical"))
+    named = set(positions_of(frame, categorical, "categorical"))
+    chosen = set(named)
     if categorical is None or is_frame(X):
         rest = [c for c in range(frame.shape[1]) if c not in chosen]
         chosen |= {c for c in rest if not _holds_numbers(frame.iloc[:, c])}
     numeric = [c for c in range(frame.shape[1]) if c not in chosen]
     codes, levels = np.empty((len(frame), len(chosen)), np.int32), []
     for c, position in enumerate(sorted(chosen)):
-        codes[:, c], values = _factorise(frame.iloc[:, position])
+        codes[:, c], values = factorise(frame.iloc[:, position])
         levels.append(values)
-    layout = Layout(list(frame.columns), is_frame(X), numeric, sorted(chosen), levels)
+        if position not in named or not len(values):
+            warn_if_no_categories(frame.iloc[:, position], values)
+    layout = Layout(column_names(frame) or [], is_frame(X), numeric, sorted(chosen), levels)
     return layout, Encoded(_numbers(frame, numeric), codes)
 
 
@@ -90,8 +102,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     refuse_dask(X, "X")
     if scipy.sparse.issparse(X):
         raise TypeError("X is sparse, but dense data is required; use X.toarray()")
-    if is_cudf(X):
-        X = X.to_pandas()
+    X = X.to_pandas() if is_cudf(X) else from_arrow(X)
     if is_frame(X) and not isinstance(X, pd.DataFrame):  # polars' own conversion needs pyarrow
         X = pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
     elif not is_frame(X):
@@ -111,7 +122,7 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 def positions_of(frame: pd.DataFrame, chosen: Any, argument: str) -> list[int]:
     """The columns that an argument means: None, "all", a mask, or names and positions."""
-    width, names = frame.shape[1], list(frame.columns)
+    width, names = frame.shape[1], column_names(frame) or []
     if chosen is None or (isinstance(chosen, str) and chosen == "all" and "all" not in names):
         return [] if chosen is None else list(range(width))
     items = (
@@ -124,7 +135,7 @@ def positions_of(frame: pd.DataFrame, chosen: Any, argument: str) -> list[int]:
     positions = []
     for item in items:
         if item in names:
-            positions.append(_find(frame, item))
+            positions.append(_find(names, item))
         elif isinstance(item, Integral) and -width <= int(item) < width:
             positions.append(int(item) % width)
         else:
@@ -132,8 +143,7 @@ def positions_of(frame: pd.DataFrame, chosen: Any, argument: str) -> list[int]:
     return positions
 
 
-def _find(frame: pd.DataFrame, name: Hashable) -> int:
-    names = list(frame.columns)
+def _find(names: list[Hashable], name: Hashable) -> int:
     if names.count(name) != 1:
         raise ValueError(f"X {'repeats' if name in names else 'lacks'} the column {name!r}")
     return names.index(name)
@@ -147,19 +157,6 @@ def _holds_numbers(column: pd.Series) -> bool:
             "as categorical"
         )
     return kind in _NUMBERS or kind == "complex"
-
-
-def _factorise(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    try:
-        codes, values = pd.factorize(column, sort=True)
-    except TypeError:  # values that have no order, or no hash
-        try:
-            codes, values = pd.factorize(column)
-        except TypeError as error:
-            raise TypeError(
-                f"each argument must be a string or a number in column {column.name!r} ({error})"
-            ) from None
-    return codes + 1, values
 
 
 def _numbers(frame: pd.DataFrame, positions: list[int]) -> np.ndarray:

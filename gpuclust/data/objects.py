@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import Source
+from gpuclust.data.frames import column_names, from_arrow, named_columns
 from gpuclust.data.memory import require_memory
 from gpuclust.ops.host import free_host_memory, thread_count
 from gpuclust.ops.records import Neighbours
@@ -48,12 +49,7 @@ class Objects:
 
     def read(self, data: Any, name: str = "X") -> "Objects":
         """More objects for the same metric. Frames are matched by name."""
-        if self.columns and hasattr(data, "columns"):
-            for column in self.columns:
-                if column not in data.columns:
-                    raise ValueError(f"{name} lacks column {column!r}")
-            data = data[self.columns]
-        return read_objects(data, name, self.metric, self.params)
+        return read_objects(named_columns(data, self.columns, name), name, self.metric, self.params)
 
     def require_rows(self, least: int) -> None:
         if len(self) < least:
@@ -141,7 +137,8 @@ def read_objects(data: Any, name: str, metric: Any, params: Any = None) -> Objec
     if not isinstance(params, dict | None):
         raise ValueError(f"metric_params must be a dict, not {params!r}")
     params = {key: value for key, value in (params or {}).items() if value is not None}
-    columns = list(data.columns) if hasattr(data, "columns") else None
+    data = from_arrow(data)
+    columns = column_names(data)
     if is_array(data):
         data = to_numpy(data)
     if isinstance(data, str | bytes | Mapping | Set) or not np.iterable(data):

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from gpuclust.data.frames import from_arrow
 from gpuclust.data.mixed import Encoded, as_frame, is_frame, learn_layout
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.transfer import to_kind_of, to_numpy
 
 
 def take_rows(table: Any, rows: slice | np.ndarray) -> Any:
-    """Some rows of a frame or an array, as one of the same kind."""
+    """Some rows of a frame or an array, as one of the same kind; of an Arrow table, as pandas'."""
+    table = from_arrow(table)
     if hasattr(table, "iloc"):  # pandas' and cuDF's
         return table.iloc[rows]
     if is_frame(table) or isinstance(table, np.ndarray) or scipy.sparse.issparse(table):

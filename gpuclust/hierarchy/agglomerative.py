@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from gpuclust.data.estimator import Clusterer
+from gpuclust.data.frames import record_columns
 from gpuclust.data.metric import is_gower
 from gpuclust.data.objects import is_object_metric, read_objects
 from gpuclust.hierarchy.linkage import build_hierarchy, condense_objects, read_leaves
@@ -95,7 +95,7 @@ class AgglomerativeClustering(Clusterer):
         if len(tree):
             labels = cut_tree(tree, self.n_clusters, self.distance_threshold)
         if not is_object_metric(self.metric):
-            validate_data(self, X if source.columns else source.array, skip_check_array=True)
+            record_columns(self, source.columns, source.shape[1])
         self.device_ = device
         self.linkage_matrix_ = tree
         self.children_ = tree[:, :2].astype(np.intp)

@@ -9,12 +9,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.blocks.choice import as_indices, by_rows
 from gpuclust.data.arguments import as_generator
 from gpuclust.data.arrays import Source
 from gpuclust.data.estimator import Clusterer, device_after_fit
+from gpuclust.data.frames import record_columns
 from gpuclust.data.metric import (
     Metric,
     as_metric,
@@ -133,12 +134,13 @@ class DivisiveClustering(Clusterer):
         source.require_rows(1)
         n = source.shape[0]
         check_cut(n, self.n_clusters, self.distance_threshold, "distance_threshold")
-        goal = Goal(self.n_clusters, self.distance_threshold, bool(self.compute_full_tree))
+        k = None if self.n_clusters is None else int(self.n_clusters)
+        goal = Goal(k, self.distance_threshold, bool(self.compute_full_tree))
         with opening as splitter, progress_bar(f"Splitting {n:,} rows", n, self.verbose) as advance:
             tree, labels, decisions = divide(splitter, n, goal, advance)
 
         if not is_object_metric(self.metric):
-            validate_data(self, X if source.columns else source.array, skip_check_array=True)
+            record_columns(self, source.columns, source.shape[1])
         if isinstance(reader, Layout):
             decisions = rules.with_thresholds(decisions, reader)
         self._reader, self.linkage_matrix_, self.device_ = reader, tree, splitter.ops.name

@@ -75,7 +75,7 @@ def encoded_as(layout: Layout, X: Any) -> Encoded:
 
 
 def _is_plain(X: Any) -> bool:
-    return type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "iuf"
+    return type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "iuf" and X.itemsize <= 8
 
 
 def _blocks(n: int, width: int) -> Iterator[slice]:

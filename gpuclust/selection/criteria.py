@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuclust.data.levels import expecting_new_levels
 from gpuclust.metrics.agreement import adjusted_rand
 from gpuclust.metrics.silhouette import silhouette_widths
 from gpuclust.ops.transfer import to_numpy
@@ -144,7 +145,8 @@ def _cross_validation(study: Study, plan: Plan) -> Scores:
         held, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
         test, train = (some_rows(study.X, rows, grid.estimator) for rows in (held, kept))
         for row, candidate in zip(densities, grid.fit(train, study.advance), strict=True):
-            row[held] = to_numpy(core(candidate.model).score_samples(test))
+            with expecting_new_levels():
+                row[held] = to_numpy(core(candidate.model).score_samples(test))
     return _with_errors(densities.mean(axis=1), densities, 1 / study.n)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.data.frames import from_arrow
 from gpuclust.progress import progress_bar
 from gpuclust.selection.candidates import core, count_rows, new_grid, some_rows
 from gpuclust.selection.criteria import CRITERIA, Plan, Scores, Study, as_criteria, least_rows
@@ -101,6 +102,7 @@ def select_k(
     >>> found.best_k, found.runner_up, found.clear
     (3, 4, True)
     """
+    X = from_arrow(X)
     rng, n = as_generator(random_state), count_rows(X)
     grid = new_grid(estimator, k_values, covariance_types, rng)
     size = n if sample_size is None else min(n, as_count(sample_size, "sample_size"))

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
 from gpuclust.data.arrays import Source
 from gpuclust.data.estimator import Clusterer
+from gpuclust.data.frames import record_columns
 from gpuclust.data.metric import is_gower
 from gpuclust.ops.transfer import to_kind_of
 from gpuclust.progress import progress_bar
@@ -140,9 +140,7 @@ class SpectralClustering(Clusterer):
             advance(n)
 
         if isinstance(given.data, Source):
-            validate_data(
-                self, X if given.data.columns else given.data.array, skip_check_array=True
-            )
+            record_columns(self, given.data.columns, given.data.shape[1])
         self.labels_ = to_kind_of(given.kind, cut.labels)
         self.embedding_ = to_kind_of(given.kind, cut.embedding)
         self.n_clusters_, self.suggested_n_clusters_ = int(cut.labels.max()) + 1, cut.suggestion

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.estimator import device_after_fit
+from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.metric import learn_metric
 from gpuclust.medoids.fitting import Centres
 from gpuclust.ops.transfer import to_numpy
@@ -40,6 +41,7 @@ def choose_landmarks(model: Any, X: np.ndarray, most: int, rng: np.random.Genera
     return Landmarks(rows, labels[chosen])
 
 
+@expecting_new_levels()  # the table reports them by name, where the estimator has only codes
 def membership(
     model: Any, landmarks: Landmarks | None, X: Any, distances: bool = True
 ) -> dict[str, np.ndarray]:

@@ -114,6 +114,7 @@ def test_families_that_do_not_fit_the_table_are_refused(families, message):
         LatentClassMixture(families=families).fit(drawn("latent", 50).X)
 
 
+@pytest.mark.filterwarnings("ignore:no value of column")
 def test_a_missing_cell_is_summed_out_and_so_is_an_unseen_level():
     make, X, _ = drawn("latent", 300)
     model, rows = make(random_state=0).fit(X), X[:20]
@@ -125,6 +126,7 @@ def test_a_missing_cell_is_summed_out_and_so_is_an_unseen_level():
     assert model.score(blank) == pytest.approx(0, abs=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:no value of column")
 def test_blank_columns_change_nothing():
     make, X, labels = drawn("latent", 200)
     wider = X.assign(number=np.nan, word=pd.Series([None] * 200, dtype="category"))

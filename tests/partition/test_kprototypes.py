@@ -28,6 +28,7 @@ def expected_failures(estimator):
     [KPrototypes(3, n_init=2), KModes(3, n_init=2)], expected_failed_checks=expected_failures
 )
 @pytest.mark.filterwarnings("ignore:X has too few distinct rows")
+@pytest.mark.filterwarnings("ignore:no value of column")
 def test_scikit_learns_conventions(estimator, check):
     check(estimator)
 
@@ -152,6 +153,7 @@ def test_missing_is_one_level_and_mixed_types_work(init):
     assert adjusted_rand_score(labels, [0, 0, 1, 2, 1, 2]) == 1
 
 
+@pytest.mark.filterwarnings("ignore:no value of column")
 def test_new_rows_match_by_name_and_an_unseen_level_matches_nothing(backend):
     frame = pd.DataFrame({"c": ["a", None, "a", None], "x": [0.0, 9, 0, 9]})
     model = KPrototypes(2, gamma=2, scale=False, init="cao", device=backend.device).fit(frame)

@@ -1,0 +1,46 @@
+"""Data frames of any library, and the names of their columns, which can be any hashable values."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+
+def from_arrow(data: Any) -> Any:
+    """A pyarrow table or array as pandas' counterpart. Anything else is left as it is."""
+    if type(data).__module__.startswith("pyarrow") and hasattr(data, "to_pandas"):
+        return data.to_pandas(integer_object_nulls=True)  # floats would merge large codes
+    return data
+
+
+def column_names(table: Any) -> list[Any] | None:
+    """None unless it is a frame. A blank name becomes None, because NaN does not equal itself."""
+    if not hasattr(table, "columns"):
+        return None
+    return [None if _is_blank(name) else name for name in table.columns]
+
+
+def named_columns(table: Any, columns: list[Any] | None, name: str) -> Any:
+    """Those columns of a frame, in that order. Any other table is left as it is."""
+    table = from_arrow(table)
+    own = column_names(table)
+    if columns is None or own is None or own == columns:
+        return table
+    for column in columns:
+        if own.count(column) != 1:
+            raise ValueError(f"{name} {'repeats' if column in own else 'lacks'} column {column!r}")
+    positions = [own.index(column) for column in columns]
+    # By position, because pandas takes the names True and False for a mask.
+    return table.iloc[:, positions] if hasattr(table, "iloc") else table[columns]
+
+
+def record_columns(model: Any, columns: Iterable[Any] | None, width: int) -> None:
+    """Set scikit-learn's two attributes. Its own way refuses repeated names, and mixed types."""
+    model.n_features_in_ = width
+    vars(model).pop("feature_names_in_", None)
+    if columns is not None and all(isinstance(name, str) for name in columns):
+        model.feature_names_in_ = np.array([str(name) for name in columns], object)
+
+
+def _is_blank(name: Any) -> bool:
+    return type(name).__name__ == "NAType" or (isinstance(name, float) and name != name)
