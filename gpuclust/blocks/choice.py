@@ -141,9 +141,10 @@ def _is_mixture(model: Any) -> bool:
 
 
 def _cluster_count(model: Any) -> int:
-    if _is_mixture(model):
-        return int(model.weights_.shape[0])
-    return int(getattr(model, "n_clusters_", 1))
+    """From attributes that users may edit, and that the model checks when it reads them."""
+    parts = model.weights_ if _is_mixture(model) else getattr(model, "cluster_centers_", None)
+    shape = (len(parts),) if isinstance(parts, list | tuple) else np.shape(parts)
+    return max(int(shape[0]), 1) if shape else int(getattr(model, "n_clusters_", 1))
 
 
 def _is_small(X: Any, device: str) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuclust.data.arrays import Source, require_width
 from gpuclust.data.estimator import device_after_fit
+from gpuclust.data.fitted import as_positions
 from gpuclust.data.memory import require_memory
 from gpuclust.data.metric import Metric, prepare
 from gpuclust.data.precomputed import (
@@ -29,7 +30,7 @@ from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.records import Array, Neighbours
-from gpuclust.ops.transfer import to_kind_of
+from gpuclust.ops.transfer import to_kind_of, to_numpy
 from gpuclust.progress import progress_bar
 
 _WORKING_COPIES = 4  # of the rows: converted, scaled, chosen and packed
@@ -48,6 +49,14 @@ class Centres:
     def keep(self, chosen: np.ndarray) -> "Centres":
         rows = self.rows and replace(self.rows, array=self.rows.array[chosen])
         return replace(self, indices=self.indices[chosen], rows=rows)
+
+    def following(self, rows: Any, indices: Any) -> "Centres":
+        """With an estimator's `cluster_centers_`; for given distances, its `medoid_indices_`."""
+        if self.metric is None:
+            return replace(self, indices=as_positions(indices, "medoid_indices_", self.width))
+        source = self.metric.read(rows, "cluster_centers_", "the model")
+        source = replace(source, array=to_numpy(source.array))
+        return replace(self, indices=np.arange(source.shape[0]), rows=source)
 
     def read(self, X: Any, owner: str) -> Source:
         if self.metric:

@@ -10,12 +10,13 @@ from sklearn.base import (
 )
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.blocks.choice import as_indices, by_cluster, by_rows
 from gpuclust.data.arguments import as_generator, as_row_weights
 from gpuclust.data.arrays import Source
 from gpuclust.data.estimator import Clusterer, for_output
+from gpuclust.data.frames import from_arrow, record_columns
 from gpuclust.data.metric import Metric, is_gower, learn_metric, refuse_metric_params
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
 from gpuclust.data.precomputed import as_distances, count_objects
@@ -116,6 +117,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the medoids. Rows of weight 0 get a label and have no other effect."""
+        X = from_arrow(X)
         source, metric = self._learn(X)
         weights = _weights(sample_weight, source)
         if metric and metric.gower and not weights.all():
@@ -150,7 +152,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
             shaped = hasattr(X, "shape")
             own = _own_rows(X, centres.indices) if shaped else list(centres.medoids.items)
         else:
-            validate_data(self, X if source.columns else source.array, skip_check_array=True)
+            record_columns(self, source.columns, source.shape[1])
             own = _own_rows(X, centres.indices) if metric else None
         self._centres, self._n_features_out = centres, len(centres.indices)
         self.medoid_indices_ = to_kind_of(source.array, centres.indices.copy())
@@ -168,19 +170,19 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def predict(self, X: Any) -> Array:
         """The nearest medoid of each row; of several, the first."""
         source = self._read(X)
-        return to_kind_of(source.array, self._centres.nearest(source, self.device).indices)
+        return to_kind_of(source.array, self._medoids().nearest(source, self.device).indices)
 
     @by_rows(by_cluster)
     def transform(self, X: Any) -> Array:
         """The distances from each row to each medoid."""
         source = self._read(X)
-        return for_output(self, self._centres.distances(source, self.device))
+        return for_output(self, self._medoids().distances(source, self.device))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of the distances to the nearest medoid."""
         source = self._read(X)
         weights = _weights(sample_weight, source)
-        return -_cost(self._centres.nearest(source, self.device).values, weights)
+        return -_cost(self._medoids().nearest(source, self.device).values, weights)
 
     def _learn(
         self, X: Any, counted: np.ndarray | None = None
@@ -195,6 +197,10 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         source.require_rows(1)
         count_objects(source)
         return source, None
+
+    def _medoids(self) -> Any:
+        """As the public attributes have them, which users may edit."""
+        return self._centres.following(self.cluster_centers_, self.medoid_indices_)
 
     def _read(self, X: Any) -> Source | Objects:
         check_is_fitted(self)

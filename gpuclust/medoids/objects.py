@@ -28,6 +28,10 @@ class ObjectCentres:
             self, indices=self.indices[chosen], medoids=self.medoids.take(np.flatnonzero(chosen))
         )
 
+    def following(self, objects: Any, indices: Any) -> "ObjectCentres":
+        medoids = self.medoids.read(objects, "cluster_centers_")
+        return ObjectCentres(np.arange(len(medoids)), medoids)
+
     def read(self, X: Any, owner: str) -> Objects:
         return self.medoids.read(X)
 

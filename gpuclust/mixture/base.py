@@ -16,6 +16,8 @@ from gpuclust.blocks.contract import Block, Output
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.memory import require_memory
+from gpuclust.mixture.attributes import with_weights
+from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import MixtureFitting
 from gpuclust.mixture.loading import Data
 from gpuclust.ops.mixture import new_sweep
@@ -27,8 +29,8 @@ from gpuclust.partition.loading import Demand
 
 class Mixture(DensityMixin, MixtureFitting):
     @abstractmethod
-    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> Any:
-        """A row from each of these components, which ascend."""
+    def _draw(self, components: Components, labels: np.ndarray, rng: np.random.Generator) -> Any:
+        """A row for each of the labels, which ascend."""
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return each row's likeliest component."""
@@ -44,7 +46,7 @@ class Mixture(DensityMixin, MixtureFitting):
     def predict_proba(self, X: Any) -> Array:
         """The probability that each row came from each component, of shape (n, k)."""
         with self._load_new(X) as data:
-            n, k = len(data.rows), len(self._components.weights)
+            n, k = len(data.rows), self._count()
             what, way_out = f"A matrix of {n:,} x {k:,} probabilities", "Pass fewer rows at a time."
             size = data.ops.xp.finfo(data.rows.numbers.dtype).bits // 8
             require_memory(n * k * size, data.ops.free_memory(), what, way_out)
@@ -77,20 +79,29 @@ class Mixture(DensityMixin, MixtureFitting):
     def sample(self, n_samples: int = 1) -> tuple[Any, np.ndarray]:
         """New rows on the host, drawn with `random_state`, and their components, which ascend."""
         check_is_fitted(self)
-        rng, weights = as_generator(self.random_state), self._components.weights
+        rng = as_generator(self.random_state)
+        components = self._parameters()
+        weights = components.weights
         sizes = rng.multinomial(as_count(n_samples, "n_samples"), weights / weights.sum())
         labels = np.repeat(np.arange(len(sizes)), sizes)
-        return self._draw(labels, rng), labels
+        return self._draw(components, labels, rng), labels
+
+    def _count(self) -> int:
+        """Of components, which users may add or drop."""
+        return len(with_weights(self._components, self.weights_).weights)
 
     def _load_new(self, X: Any) -> AbstractContextManager[Data]:
         check_is_fitted(self)
-        k = len(self._components.weights)
+        k = self._count()
         space = EmSpace(k, correlated=self._family.correlated)
         demand = Demand(device_after_fit(self.device), k, workspace=space)
         return self._load(X, demand, False)
 
     def _memberships(self, data: Data, probabilities: bool = False) -> Memberships:
-        scores = self._family.scores(self._components)
+        scores = self._family.scores(self._parameters())
+        widths = data.rows.numbers.shape[1], data.rows.counts.shape[1]
+        if (scores.anchors.shape[1], scores.table.shape[1]) != widths:
+            raise ValueError("the model's attributes disagree on its columns; fit it again")
         return new_sweep(data.rows, data.ops).memberships(scores, probabilities)
 
     def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:

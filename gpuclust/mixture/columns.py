@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
-from gpuclust.data.mixed import Encoded, Layout, is_frame
+from gpuclust.data.frames import record_columns
+from gpuclust.data.levels import expecting_new_levels
+from gpuclust.data.mixed import UNSEEN, Encoded, Layout
 from gpuclust.data.rows import witnesses_of
 from gpuclust.mixture import starts
 from gpuclust.mixture.base import Mixture
-from gpuclust.mixture.fitting import Labeller
+from gpuclust.mixture.family import Components
+from gpuclust.mixture.fitting import Labeller, new_level
 from gpuclust.mixture.independent import Independent
 from gpuclust.mixture.laws import Law
 from gpuclust.mixture.loading import Data, load_from_host, require_table
@@ -43,8 +45,7 @@ class TableMixture(Mixture):
         require_table(X)
         numbers, codes = self._learn(X) if first else self._layout.encode(X, type(self).__name__)
         if first:
-            like = X if is_frame(X) else np.empty((0, len(self._layout.columns)))
-            validate_data(self, like, skip_check_array=True)
+            record_columns(self, self._layout.columns, len(self._layout.columns))
         numbers, shared = numbers.astype(np.float64, copy=False), np.zeros(len(numbers))
         for c, law, known, values in _columns(numbers, self._laws()):
             name = self._layout.columns[self._layout.numeric[c]]
@@ -54,6 +55,15 @@ class TableMixture(Mixture):
 
     def _witnesses(self, X: Any) -> np.ndarray:
         return witnesses_of(copy(self)._learn(X))
+
+    def _refuse_new_levels(self, X: Any) -> None:
+        layout = self._layout
+        if not layout.categorical:
+            return
+        with expecting_new_levels():
+            codes = layout.encode(X, type(self).__name__).codes
+        for row, c in np.argwhere(codes == UNSEEN)[:1]:
+            raise new_level(f"row {row}, column {layout.columns[layout.categorical[c]]!r}")
 
     def _sizes(self) -> np.ndarray:
         return np.array([len(levels) for levels in self._layout.levels], int)
@@ -86,8 +96,10 @@ class TableMixture(Mixture):
     def _labeller(self, data: Data) -> Labeller:
         return partial(starts.by_kmeans, self._table(data), data.ops, self.n_init == 1)
 
-    def _draw_numbers(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        means, variances = self._components.means[labels], self._components.spreads[labels]
+    def _draw_numbers(
+        self, components: Components, labels: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        means, variances = components.means[labels], components.spreads[labels]
         numbers = np.empty(means.shape)
         for law, own in self._family.by_law():
             numbers[:, own] = law.draw(means[:, own], variances[:, own], rng)

@@ -120,5 +120,20 @@ def em(
     return max(finalists, key=_merit)
 
 
+def has_arrived(ascent: Ascent, earlier: float) -> bool:
+    """For a warm start that was too short to tell. `earlier` is the objective of the fit before.
+
+    Once the gains are small, a cycle of steps that are not kept measures their rate.
+    """
+    if not (ascent.history and ascent.schedule.tol):
+        return False
+    tol = max(ascent.schedule.tol, ascent.fold.noise)
+    *_, before, last = earlier, *ascent.history
+    if not abs(last - before) < tol:
+        return False
+    onward, cycle = iter([ascent.components]), Schedule(3, tol, False)
+    return em(ascent.fold, ascent.family, onward, cycle, lambda steps: None).converged
+
+
 def _merit(ascent: Ascent) -> tuple[bool, list[float]]:
     return not ascent.degenerate, ascent.history[-1:]

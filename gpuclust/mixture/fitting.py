@@ -20,7 +20,8 @@ from gpuclust.data.memory import require_memory
 from gpuclust.data.rows import first_row
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_labels, as_mixing_weights
-from gpuclust.mixture.em import BATCH, Ascent, Fold, Schedule, em
+from gpuclust.mixture.attributes import with_weights
+from gpuclust.mixture.em import BATCH, Ascent, Fold, Schedule, em, has_arrived
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.folds import fold_of_blocks, fold_of_rows
 from gpuclust.mixture.loading import Data
@@ -55,6 +56,7 @@ class MixtureFitting(BaseEstimator, ABC):
     random_state: Any
     device: str
     verbose: bool
+    lower_bound_: float
 
     @abstractmethod
     def _load(self, X: Any, demand: Demand, first: bool) -> AbstractContextManager[Data]:
@@ -71,6 +73,17 @@ class MixtureFitting(BaseEstimator, ABC):
     @abstractmethod
     def _publish(self, components: Components, returned: Returner) -> None:
         """Set the family's own attributes."""
+
+    @abstractmethod
+    def _with_attributes(self, components: Components) -> Components:
+        """The reverse of `_publish`, for as many components as there are weights."""
+
+    def _parameters(self) -> Components:
+        """The fitted ones, as the public attributes have them, which users may edit."""
+        return self._with_attributes(with_weights(self._components, self.weights_))
+
+    def _refuse_new_levels(self, X: Any) -> None:
+        """For a warm start, which has no parameters for them."""
 
     def _is_correlated(self) -> bool:
         """Whether a fit would give the components covariances."""
@@ -105,17 +118,21 @@ class MixtureFitting(BaseEstimator, ABC):
         space = EmSpace(k, min(count, BATCH), self._is_correlated(), starts.most_starting_rows(k))
         demand = Demand(self.device, k * count * _USUAL_PASSES, workspace=space)
         rng = as_generator(self.random_state)
+        if self._is_warm():
+            self._components = self._parameters()
         encoded = self.__sklearn_tags__().input_tags.allow_nan
         job = "mixture of counts" if encoded else "full Gaussian mixture"
         blocks = as_blocks(X, sample_weight, demand.device, demand.passes, encoded, job, space)
         if blocks is not None:
             return self._fit_blocks(blocks, demand._replace(device=blocks.device), schedule, rng)
+        if self._is_warm():
+            self._refuse_new_levels(X)
         with self._load(X, demand, not self._is_warm()) as everything:
             data = everything.weighted(sample_weight)
             self._prepare(data)
             sweep = new_sweep(data.rows, data.ops)
             if isinstance(self.init_params, str) or self._is_warm():
-                planned = self._starts(data.take(starts.starting_rows(len(data.rows), k, rng)), rng)
+                planned = self._starts(starts.starting_sample(data, k, rng), rng)
             else:
                 planned = 1, iter([self._labelled(everything, sweep, sample_weight)])
             fold, self.device_ = fold_of_rows(data, sweep, bool(self.hard))
@@ -127,8 +144,9 @@ class MixtureFitting(BaseEstimator, ABC):
         if not (isinstance(self.init_params, str) or self._is_warm()):
             raise ValueError("init_params cannot be a label for each row of a streamed table")
         witnesses = blocks.witnesses(on_block(self, "_inspect", blocks, demand=demand))
-        some = starts.starting_rows(int(blocks.count_weighted().sum()), self.n_components, rng)
+        some, heavy = starts.starting_ranks(blocks, int(self.n_components), rng)
         known = {"witnesses": witnesses, "join": blocks.concatenate, "demand": demand, "rng": rng}
+        known["heavy"] = heavy
         learnt, planned = blocks.take(some, on_block(self, "_begin", blocks, **known))
         self.__dict__.update(learnt)
         blocks.attach(on_block(self, "_load_block", blocks, demand=demand))
@@ -137,6 +155,8 @@ class MixtureFitting(BaseEstimator, ABC):
 
     def _inspect(self, rows: Any, demand: Demand) -> np.ndarray:
         """A fault has to show here, where its row has the number that it has in the table."""
+        if self._is_warm():
+            self._refuse_new_levels(rows)
         with copy(self)._load(rows, demand, not self._is_warm()):
             return self._witnesses(rows)
 
@@ -148,9 +168,10 @@ class MixtureFitting(BaseEstimator, ABC):
         join: Callable[..., Any],
         demand: Demand,
         rng: np.random.Generator,
+        heavy: starts.Heavy,
     ) -> tuple[dict[str, Any], list[Components]]:
         """Where the sample is: the attributes that it and the witnesses decide, and the starts."""
-        weights = np.ones(rows.shape[0]) if weights is None else weights
+        weights = np.ones(rows.shape[0]) if weights is None else heavy.reweighted(weights)
         weights = np.append(weights, np.zeros(witnesses.shape[0]))
         with self._load(join([rows, witnesses]), demand, not self._is_warm()) as everything:
             self._prepare(data := everything.weighted(weights))
@@ -167,10 +188,10 @@ class MixtureFitting(BaseEstimator, ABC):
         return bool(self.warm_start and self.__sklearn_is_fitted__())
 
     def _prepare(self, data: Data) -> None:
-        if (k := self.n_components) > (n := len(data.rows)):
+        if (k := int(self.n_components)) > (n := len(data.rows)):
             raise ValueError(f"n_components is {k}, but X has too few rows (n_samples={n})")
         self._family = self._family_for(data)
-        self._require_room(data, k, min(self.n_init, BATCH))
+        self._require_room(data, k, min(int(self.n_init), BATCH))
 
     def _starts(self, data: Data, rng: np.random.Generator) -> tuple[int, Iterator[Components]]:
         """How many there are, and the starts, which are made as they are needed."""
@@ -179,7 +200,7 @@ class MixtureFitting(BaseEstimator, ABC):
         sweep = new_sweep(data.rows, data.ops)
         if given := self._given(data, sweep):
             return 1, iter([self._adjusted(given)])
-        return self.n_init, map(self._adjusted, self._drawn_starts(data, sweep, rng))
+        return int(self.n_init), map(self._adjusted, self._drawn_starts(data, sweep, rng))
 
     def _ascend(
         self,
@@ -192,12 +213,14 @@ class MixtureFitting(BaseEstimator, ABC):
         title, steps = f"{type(self).__name__} of {n:,} rows", planned[0] * schedule.max_iter
         with progress_bar(title, steps, bool(self.verbose)) as advance:
             best = em(fold, self._family, planned[1], schedule, advance)
+        if self._is_warm() and not best.converged:
+            best.converged = has_arrived(best, self.lower_bound_)
         self._components = best.components
         self.weights_ = returned(best.components.weights.copy())
         self.converged_, self.degenerate_ = best.converged, best.degenerate
         self.n_iter_, self.lower_bounds_ = best.passes, best.history
         self.lower_bound_ = best.history[-1] if best.history else -math.inf
-        self.n_parameters_ = self._family.count_parameters(self.n_components)
+        self.n_parameters_ = self._family.count_parameters(len(best.components.weights))
         self._publish(best.components, returned)
         return best
 
@@ -221,13 +244,13 @@ class MixtureFitting(BaseEstimator, ABC):
         labels = as_labels(self.init_params, self.n_components, n)
         if (weights := as_row_weights(sample_weight, n)) is not None:
             labels = labels[weights > 0]
-        on_device, k = sweep.ops.upload(labels), self.n_components
+        on_device, k = sweep.ops.upload(labels), int(self.n_components)
         return self._adjusted(starts.from_labels(sweep, self._family, on_device, k))
 
     def _drawn_starts(
         self, data: Data, sweep: Sweep, rng: np.random.Generator
     ) -> Iterator[Components]:
-        method, k = self.init_params, self.n_components
+        method, k = self.init_params, int(self.n_components)
         if method not in starts.METHODS:
             names = ", ".join(f'"{name}"' for name in starts.METHODS)
             raise ValueError(f"init_params must be {names} or a label for each row, not {method!r}")
@@ -245,6 +268,13 @@ class MixtureFitting(BaseEstimator, ABC):
     def __getstate__(self) -> dict[str, Any]:
         """Arrays are pickled as NumPy, so that the model outlives its GPU."""
         return portable_state(super().__getstate__())
+
+
+def new_level(place: str) -> ValueError:
+    return ValueError(
+        f"X has a level at {place} that the last fit did not see, and a warm start cannot learn "
+        "it; use warm_start=False, or have every level in the first fit"
+    )
 
 
 def _problems(fit: Ascent) -> Iterator[str]:

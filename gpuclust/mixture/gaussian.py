@@ -6,24 +6,26 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import validate_data
+from sklearn.exceptions import NotFittedError
 
 from gpuclust.data.arrays import as_at_the_fit, as_source, without_other_columns
+from gpuclust.data.frames import record_columns
 from gpuclust.data.scaling import require_squarable
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_given_means, as_parameter
+from gpuclust.mixture.attributes import as_floats
 from gpuclust.mixture.base import Mixture
 from gpuclust.mixture.covariances import SHAPES, Gaussians, Shape
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Labeller, Returner
 from gpuclust.mixture.loading import Data, no_counts, require_table
 from gpuclust.mixture.moments import variances_of
+from gpuclust.mixture.precisions import FORMS, as_covariances, differ, inverted, squared
 from gpuclust.mixture.spread import FLOOR, Spreads, column_ranges, sample_step, spreads_of
 from gpuclust.ops.blas import one_blas_thread
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.extent import Extent
 from gpuclust.ops.mixture import new_sweep
-from gpuclust.ops.mixture.cholesky import are_definite
 from gpuclust.ops.mixture.contract import Rows, Sweep
 from gpuclust.ops.partition.contract import Table
 from gpuclust.ops.records import Array
@@ -147,8 +149,8 @@ class GaussianMixture(Mixture):
         source.require_rows(1)
         if first:
             self._columns = source.columns
-            validate_data(self, X if source.columns else source.array, skip_check_array=True)
-        n, d = source.shape[0], self.n_features_in_
+            record_columns(self, source.columns, source.shape[1])
+        n, d = source.shape[0], source.shape[1] if first else len(self._family.floors)
         source = as_at_the_fit(source, self._columns, d, type(self).__name__)
         if self._is_correlated() if first else self._family.correlated:
             passes = demand.passes * (1 + d // 2)
@@ -187,7 +189,7 @@ class GaussianMixture(Mixture):
     def _given(self, data: Data, sweep: Sweep) -> Components | None:
         if self.means_init is None:
             return None
-        k, means = self.n_components, as_given_means(self)
+        k, means = int(self.n_components), as_given_means(self)
         if self.precisions_init is not None and self.weights_init is not None:
             return Components(np.ones(k), means, np.empty(0), np.empty((k, 0)), np.zeros(k, bool))
         labels = starts.by_centres(self._table(data), data.ops, means)
@@ -199,23 +201,70 @@ class GaussianMixture(Mixture):
         if self.means_init is not None:
             start = start._replace(means=as_given_means(self))
         if self.precisions_init is not None:
-            start = start._replace(spreads=_inverted(self.precisions_init, self._shape(), start))
+            shape, size = self._shape(), start.means.shape
+            given = as_parameter(self.precisions_init, "precisions_init", shape.of(*size))
+            spreads = inverted(shape.expanded(given, *size), "precisions_init")
+            start = start._replace(spreads=spreads)
         return super()._adjusted(start)
 
     def _publish(self, components: Components, returned: Returner) -> None:
-        shape, whitening = self._family.shape, self._family.whitening(components.spreads)
-        factors, precisions = whitening, whitening**2
-        if self._family.correlated:
-            factors = whitening.transpose(0, 2, 1)
-            with one_blas_thread():
-                precisions = factors @ whitening
+        shape = self._family.shape
+        factors, precisions = self._inverses(components.spreads)
         self.means_ = returned(components.means.copy())
         self.covariances_ = returned(shape.compact(components.spreads))
         self.precisions_ = returned(shape.compact(precisions))
         self.precisions_cholesky_ = returned(shape.compact(factors))
 
-    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        means, spreads = self._components.means, self._components.spreads
+    def _adopt_attributes(self) -> None:
+        """For parameters that were set by hand with no fit, as scikit-learn allows."""
+        name = next((form for form in FORMS if hasattr(self, form)), None)
+        if name is None or not hasattr(self, "weights_"):
+            raise NotFittedError("a model with no fit needs weights_, means_ and covariances_")
+        means, shape = as_floats(self.means_, "means_", (None, None)), self._shape()
+        k, d = means.shape
+        spreads = as_covariances(self._form(name, shape, k, d), name)
+        floors = FLOOR * variances_of(spreads).min(axis=0)
+        self._family = Gaussians(self.covariance_type, floors, 0.0, 1e-12, bool(self.equal_weights))
+        self._columns, self.n_features_in_ = None, d
+        self.n_parameters_, self.lower_bound_ = self._family.count_parameters(k), -np.inf
+        components = Components(np.ones(k), means, spreads, np.empty((k, 0)), np.zeros(k, bool))
+        self._publish(components, np.asarray)
+        self._components = components
+
+    def __sklearn_is_fitted__(self) -> bool:
+        if hasattr(self, "means_") and not super().__sklearn_is_fitted__():
+            self._adopt_attributes()
+        return super().__sklearn_is_fitted__()
+
+    def _inverses(self, spreads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The Cholesky factors of the precisions, and the precisions."""
+        whitening = self._family.whitening(spreads)
+        factors = whitening.mT if self._family.correlated else whitening
+        return factors, squared(factors)
+
+    def _with_attributes(self, components: Components) -> Components:
+        shape = len(components.weights), len(self._family.floors)
+        means = as_floats(self.means_, "means_", shape, self._components.means)
+        return components._replace(means=means, spreads=self._edited_spreads(*shape))
+
+    def _edited_spreads(self, k: int, d: int) -> np.ndarray:
+        """From the first of their three forms that differs from the fit's."""
+        shape, fitted = self._family.shape, self._components.spreads
+        covariances = self._form("covariances_", shape, k, d, shape.compact(fitted))
+        if not np.array_equal(covariances, fitted):
+            return as_covariances(covariances, "covariances_")
+        for name, own in zip(FORMS[1:], self._inverses(fitted), strict=True):
+            if differ(given := self._form(name, shape, k, d), own):
+                return as_covariances(given, name)
+        return fitted
+
+    def _form(self, name: str, shape: Shape, k: int, d: int, fitted: Any = None) -> np.ndarray:
+        return shape.expanded(as_floats(getattr(self, name), name, shape.of(k, d), fitted), k, d)
+
+    def _draw(
+        self, components: Components, labels: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        means, spreads = components.means, components.spreads
         noise = rng.standard_normal((len(labels), means.shape[1]))
         if not self._family.correlated:
             return means[labels] + noise * np.sqrt(spreads)[labels]
@@ -231,18 +280,3 @@ def _spreads(numbers: Array, ops: Ops) -> Spreads:
     if not ranges.all():  # the rows in between may differ
         ranges = column_ranges(numbers, ops)
     return spreads_of(sample, ranges)
-
-
-def _inverted(given: Any, shape: Shape, start: Components) -> np.ndarray:
-    k, d = start.means.shape
-    precisions = shape.expanded(as_parameter(given, "precisions_init", shape.of(k, d)), k, d)
-    diagonals = variances_of(precisions)
-    if diagonals.min() > 0 and shape.axes < 2:
-        return 1 / precisions
-    if diagonals.min() > 0:
-        units = np.sqrt(diagonals[:, :, None] * diagonals[:, None, :])
-        scaled = precisions / units
-        if np.allclose(scaled, scaled.transpose(0, 2, 1), atol=1e-5) and are_definite(scaled).all():
-            with one_blas_thread():
-                return np.linalg.inv(scaled) / units
-    raise ValueError("precisions_init must be symmetric and positive definite")

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
+from gpuclust.data.frames import named_columns
 from gpuclust.data.mixed import Encoded, as_frame, is_frame, learn_layout, positions_of
+from gpuclust.mixture.attributes import as_chances, as_floats, with_moments
 from gpuclust.mixture.columns import TableMixture
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Returner
@@ -94,13 +96,18 @@ class LatentClassMixture(TableMixture):
 
     def _learn(self, X: Any) -> Encoded:
         frame = as_frame(X)
-        table = X if is_frame(X) else frame.to_numpy()
+        table = frame if is_frame(X) else frame.to_numpy()
         if frame.columns.has_duplicates:
             raise ValueError(
                 f"X repeats the column {frame.columns[frame.columns.duplicated()][0]!r}"
             )
         named = _named(frame, self.families)
-        layout, encoded = learn_layout(table, self.categorical)
+        chosen = self.categorical
+        if is_frame(X):  # a column that `families` calls categorical is so on purpose
+            given = positions_of(frame, chosen, "categorical")
+            given += [position for position, name in named.items() if name == "categorical"]
+            chosen = np.isin(np.arange(frame.shape[1]), given)
+        layout, encoded = learn_layout(table, chosen)
         names = dict.fromkeys(layout.categorical, "categorical")
         for position, levels in zip(layout.categorical, layout.levels, strict=True):
             name = named.get(position, "categorical")
@@ -121,10 +128,13 @@ class LatentClassMixture(TableMixture):
         return encoded
 
     def _laws(self) -> list[Law]:
-        return [LAWS[self.families_[column]] for column in self.numeric_columns_]
+        names = [self.families_.get(self._layout.columns[c]) for c in self._layout.numeric]
+        if not set(names) <= LAWS.keys():
+            raise ValueError(f"families_ must give each numeric column one of {', '.join(LAWS)}")
+        return [LAWS[str(name)] for name in names]
 
-    def _chances(self) -> list[np.ndarray]:
-        return np.split(self._components.probabilities, np.cumsum(self._sizes()), axis=1)[:-1]
+    def _chances(self, components: Components) -> list[np.ndarray]:
+        return np.split(components.probabilities, np.cumsum(self._sizes()), axis=1)[:-1]
 
     def _publish(self, components: Components, returned: Returner) -> None:
         layout = self._layout
@@ -133,22 +143,47 @@ class LatentClassMixture(TableMixture):
         self.probabilities_ = {
             layout.columns[position]: pd.DataFrame(chances, columns=levels, copy=True)
             for position, levels, chances in zip(
-                layout.categorical, layout.levels, self._chances(), strict=True
+                layout.categorical, layout.levels, self._chances(components), strict=True
             )
         }
 
-    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> Any:
+    def _with_attributes(self, components: Components) -> Components:
+        layout, k = self._layout, len(components.weights)
+        if list(map(type, self._laws())) != list(map(type, self._family.laws)):
+            raise ValueError("families_ cannot change after a fit; set families, and fit again")
+        means = as_floats(self.means_, "means_", components.means.shape)
+        variances = as_floats(self.variances_, "variances_", components.means.shape)
+        if variances.min(initial=0) < 0:
+            raise ValueError("variances_ must not be negative")
+        chances = [np.empty((k, 0))]
+        for position, levels in zip(layout.categorical, layout.levels, strict=True):
+            name = f"probabilities_[{layout.columns[position]!r}]"
+            table = _by_level(self.probabilities_.get(layout.columns[position], ()), levels, name)
+            chances.append(as_chances(table, name, (k, len(levels))))
+        components = components._replace(probabilities=np.hstack(chances))
+        return with_moments(components, self._family, means, variances)
+
+    def _draw(self, components: Components, labels: np.ndarray, rng: np.random.Generator) -> Any:
         codes = np.zeros((len(labels), len(self._layout.levels)), np.int32)
-        for c, chances in enumerate(self._chances()):
+        for c, chances in enumerate(self._chances(components)):
             if chances.size:
                 codes[:, c] = 1 + draw_outcomes(chances, labels, rng)
-        frame = self._layout.decode(self._draw_numbers(labels, rng), codes)
+        frame = self._layout.decode(self._draw_numbers(components, labels, rng), codes)
         return frame if self._layout.named else frame.infer_objects().to_numpy()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = True
         return tags
+
+
+def _by_level(table: Any, levels: pd.Index, name: str) -> Any:
+    """The numbers of a frame whose columns are the levels, in any order."""
+    if not isinstance(table, pd.DataFrame):
+        return table
+    if not table.columns.equals(levels):
+        table = named_columns(table, levels.tolist(), name)
+    return table.to_numpy()
 
 
 def _named(frame: pd.DataFrame, families: Any) -> dict[int, str]:

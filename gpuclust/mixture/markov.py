@@ -10,10 +10,13 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils import Tags
 
+from gpuclust.data.frames import from_arrow
+from gpuclust.data.levels import warn_of_new_levels
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import is_frame, learn_layout
+from gpuclust.mixture.attributes import as_chances
 from gpuclust.mixture.family import Components
-from gpuclust.mixture.fitting import Returner
+from gpuclust.mixture.fitting import Returner, new_level
 from gpuclust.mixture.independent import draw_outcomes
 from gpuclust.mixture.loading import Data, load_from_host
 from gpuclust.mixture.outcomes import OutcomeMixture
@@ -70,8 +73,11 @@ class MarkovMixture(OutcomeMixture):
             require_memory(64 * len(symbols) ** 2, free_host_memory(), what, way_out)
             self.states_ = symbols.to_numpy()
         s, n = len(self.states_), len(lengths)
-        states = pd.Index(self.states_, dtype=object, tupleize_cols=False)
-        targets = states.get_indexer(symbols.astype(object))[codes]
+        states = self._states()
+        numbers = states.get_indexer(symbols.astype(object))
+        if (numbers < 0).all():
+            warn_of_new_levels("no symbol of X", len(codes), symbols, states)
+        targets = numbers[codes]
         # Outcomes are the first states, and then the successors of each state in turn.
         groups, owners = np.roll(targets, 1) + 1, np.repeat(np.arange(n), lengths)
         known = groups > 0
@@ -81,6 +87,19 @@ class MarkovMixture(OutcomeMixture):
         cells = owners[known], (groups * s + targets)[known]
         counts = scipy.sparse.csr_array((np.ones(len(cells[0])), cells), shape=(n, s * (s + 1)))
         return load_from_host(X, np.empty((n, 0)), counts, demand)
+
+    def _states(self) -> pd.Index:
+        states = pd.Index(self.states_, dtype=object, tupleize_cols=False)
+        if states.has_duplicates:
+            raise ValueError("states_ must not repeat a symbol")
+        return states
+
+    def _refuse_new_levels(self, X: Any) -> None:
+        codes, symbols, lengths = _encoded(X)
+        unseen = self._states().get_indexer(symbols.astype(object)) < 0
+        for at in np.flatnonzero(unseen[codes])[:1]:
+            row = np.searchsorted(np.cumsum(lengths), at, side="right")
+            raise new_level(f"row {row}, {symbols.tolist()[codes[at]]!r:.40},")
 
     def _witnesses(self, X: Any) -> np.ndarray:
         codes, _, lengths = _encoded(X)
@@ -95,16 +114,25 @@ class MarkovMixture(OutcomeMixture):
         self.initial_ = returned(chances[:, 0].copy())
         self.transitions_ = returned(chances[:, 1:].copy())
 
-    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[Any]]:
+    def _with_attributes(self, components: Components) -> Components:
+        k, s = len(components.weights), len(self.states_)
+        initial = as_chances(self.initial_, "initial_", (k, s))
+        transitions = as_chances(self.transitions_, "transitions_", (k, s, s))
+        return components._replace(probabilities=np.hstack([initial, transitions.reshape(k, -1)]))
+
+    def _draw(
+        self, components: Components, labels: np.ndarray, rng: np.random.Generator
+    ) -> list[list[Any]]:
         s, lengths = len(self.states_), self._draw_lengths(len(labels), rng)
-        chances, ends = self._components.probabilities.reshape(-1, s), np.cumsum(lengths)
+        chances, ends = components.probabilities.reshape(-1, s), np.cumsum(lengths)
         drawn, live = np.empty(ends[-1], np.int64), np.arange(len(labels))
         for step in range(lengths.max()):
             live = live[lengths[live] > step]
             at = ends[live] - lengths[live] + step
             groups = drawn[at - 1] + 1 if step else 0
             drawn[at] = draw_outcomes(chances, labels[live] * (s + 1) + groups, rng)
-        return [sequence.tolist() for sequence in np.split(self.states_[drawn], ends[:-1])]
+        symbols = self._states().to_numpy()[drawn]
+        return [sequence.tolist() for sequence in np.split(symbols, ends[:-1])]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -114,6 +142,7 @@ class MarkovMixture(OutcomeMixture):
 
 def as_sequences(X: Any) -> Any:
     """X on the host, if it lists sequences."""
+    X = from_arrow(X)
     if is_frame(X):
         X = X.to_numpy()
     elif is_array(X):

@@ -7,9 +7,10 @@ import numpy as np
 import scipy.sparse
 from scipy.special import gammaln
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from gpuclust.data.arrays import Source, as_at_the_fit, without_other_columns
+from gpuclust.data.frames import record_columns
+from gpuclust.mixture.attributes import as_chances
 from gpuclust.mixture.columns import refusal
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Returner
@@ -56,7 +57,7 @@ class MultinomialMixture(OutcomeMixture):
         source = numeric_source(X if first else without_other_columns(X, self._columns))
         if first:
             self._columns = source.columns
-            validate_data(self, X if source.columns else source.array, skip_check_array=True)
+            record_columns(self, source.columns, source.shape[1])
         source = as_at_the_fit(source, self._columns, self.n_features_in_, type(self).__name__)
         rows = source.array if scipy.sparse.issparse(source.array) else to_numpy(source.array)
         counts = scipy.sparse.csr_array(rows, dtype=np.float64)
@@ -74,8 +75,13 @@ class MultinomialMixture(OutcomeMixture):
     def _publish(self, components: Components, returned: Returner) -> None:
         self.probabilities_ = returned(components.probabilities.copy())
 
-    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> Any:
-        chances = self._components.probabilities
+    def _with_attributes(self, components: Components) -> Components:
+        shape = components.probabilities.shape
+        chances = as_chances(self.probabilities_, "probabilities_", shape)
+        return components._replace(probabilities=chances)
+
+    def _draw(self, components: Components, labels: np.ndarray, rng: np.random.Generator) -> Any:
+        chances = components.probabilities
         chances = chances / chances.sum(axis=1, keepdims=True)
         lengths = self._draw_lengths(len(labels), rng)
         documents = [

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from gpuclust.data.mixed import Encoded, learn_layout
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_given_means
+from gpuclust.mixture.attributes import as_floats, with_moments
 from gpuclust.mixture.columns import TableMixture
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Returner
@@ -65,7 +66,7 @@ class LawMixture(TableMixture):
     def _given(self, data: Data, sweep: Sweep) -> Components | None:
         if self.means_init is None:
             return None
-        k, (low, high) = self.n_components, self.law.limits
+        k, (low, high) = int(self.n_components), self.law.limits
         means = as_given_means(self)
         if means.min() < low or means.max() > high:
             raise ValueError(f"means_init must be between {low} and {high}")
@@ -77,8 +78,14 @@ class LawMixture(TableMixture):
     def _publish(self, components: Components, returned: Returner) -> None:
         self.means_ = returned(components.means.copy())
 
-    def _draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        numbers = self._draw_numbers(labels, rng)
+    def _with_attributes(self, components: Components) -> Components:
+        means = as_floats(self.means_, "means_", components.means.shape)
+        return with_moments(components, self._family, means, components.spreads.copy())
+
+    def _draw(
+        self, components: Components, labels: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        numbers = self._draw_numbers(components, labels, rng)
         return numbers.astype(np.int64) if self.law.discrete else numbers
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,11 +1,14 @@
 """The partitions that EM starts from, made on the device that it runs on."""
 
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 from sklearn.preprocessing import normalize
 
+from gpuclust.blocks.contract import Block, Blocks
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.loading import Data
 from gpuclust.mixture.moments import moments_of
@@ -67,10 +70,50 @@ def most_starting_rows(k: int) -> int:
     return max(_STARTING_ROWS, k * _STARTING_ROWS_A_COMPONENT)
 
 
-def starting_rows(n: int, k: int, rng: np.random.Generator) -> np.ndarray:
-    """The rows that starts are made from. They are the same wherever the table is kept."""
+class Heavy(NamedTuple):
+    """A uniform sample could miss a row that outweighs all others, so such rows are always in."""
+
+    least: float = np.inf  # weight
+    share: float = 1.0  # of the other rows that are in
+
+    def reweighted(self, weights: np.ndarray) -> np.ndarray:
+        return np.where(weights >= self.least, weights * self.share, weights)
+
+
+def starting_sample(data: Data, k: int, rng: np.random.Generator) -> Data:
+    """The rows that starts are made from."""
+    n, weights = len(data.rows), data.rows.weights
+    rows = _uniform_sample(n, k, rng)
+    if weights is None or len(rows) == n:
+        return data.take(rows)
+    heavy = Heavy(weights.sum() / len(rows), len(rows) / n)
+    data = data._replace(rows=replace(data.rows, weights=heavy.reweighted(weights)))
+    return data.take(np.union1d(rows, np.flatnonzero(weights >= heavy.least)))
+
+
+def starting_ranks(blocks: Blocks, k: int, rng: np.random.Generator) -> tuple[np.ndarray, Heavy]:
+    """The same rows of a table in blocks, for `Blocks.take`."""
+    counts = blocks.count_weighted()
+    n = int(counts.sum())
+    ranks = _uniform_sample(n, k, rng)
+    if not blocks.weighted or len(ranks) == n:
+        return ranks, Heavy()
+    heavy = Heavy(blocks.total(_total_weight) / len(ranks), len(ranks) / n)
+    found = zip(np.cumsum(counts) - counts, blocks.map(partial(_heavy_ranks, heavy)), strict=True)
+    return np.union1d(ranks, np.concatenate([start + own for start, own in found])), heavy
+
+
+def _uniform_sample(n: int, k: int, rng: np.random.Generator) -> np.ndarray:
     most = most_starting_rows(k)
     return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))
+
+
+def _total_weight(block: Block) -> float:
+    return float(block.weights.sum())
+
+
+def _heavy_ranks(heavy: Heavy, block: Block) -> np.ndarray:
+    return np.flatnonzero(block.weights[block.weights > 0] >= heavy.least)
 
 
 def by_centres(table: Table, ops: Ops, centres: np.ndarray) -> Array:

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from gpuclust.blocks.choice import as_blocks, by_cluster, by_rows
 from gpuclust.data.arguments import as_cluster_count, as_count
 from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
 from gpuclust.data.estimator import for_output, unchanged_on_failure
+from gpuclust.data.fitted import as_attribute
+from gpuclust.data.frames import named_columns, record_columns
 from gpuclust.data.metric import as_column_weights, refuse_reordered_weights
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.partition.plan import LloydSpace
@@ -47,7 +48,7 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
     def _learn_columns(self, X: Any) -> Source:
         source = numeric_source(X)
         d, self._columns = source.shape[1], source.columns
-        validate_data(self, X if source.columns else source.array, skip_check_array=True)
+        record_columns(self, source.columns, source.shape[1])
         w, name = self.feature_weights, "feature_weights"
         refuse_reordered_weights(w, X, name)
         self._scales = np.ones(d) if w is None else as_column_weights(w, d, name)
@@ -67,7 +68,10 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
         return as_at_the_fit(source, self._columns, len(self._scales), type(self).__name__)
 
     def _fitted_prototypes(self) -> Prototypes:
-        return _of_means(to_numpy(self.cluster_centers_))
+        if not hasattr(self, "_scales"):  # the centres were set by hand, with no fit
+            self._learn_columns(self.cluster_centers_)
+        centres = named_columns(self.cluster_centers_, self._columns, "cluster_centers_")
+        return _of_means(as_attribute(centres, "cluster_centers_", (None, len(self._scales))))
 
     def _given_start(self, gammas: np.ndarray) -> Prototypes:
         if callable(self.init):

@@ -6,14 +6,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from gpuclust.blocks.choice import as_blocks
 from gpuclust.blocks.contract import Block
 from gpuclust.data.arguments import as_cluster_count, as_count, as_row_weights
+from gpuclust.data.arrays import as_source
 from gpuclust.data.estimator import unchanged_on_failure
+from gpuclust.data.fitted import as_attribute
+from gpuclust.data.frames import record_columns
 from gpuclust.data.memory import require_memory
-from gpuclust.data.mixed import Encoded, Layout, is_frame, learn_layout
+from gpuclust.data.mixed import UNSEEN, Encoded, Layout, as_frame, is_frame, learn_layout
 from gpuclust.data.moments import ColumnMoments, column_moments, pooled
 from gpuclust.data.rows import mixed_witnesses
 from gpuclust.data.scaling import require_squarable
@@ -67,7 +69,7 @@ class MixedPartitioner(Partitioner):
 
     def _require_room(self, n: int) -> None:
         """On the host, where the modes are found."""
-        k, columns = self.n_clusters, self._layout.levels
+        k, columns = int(self.n_clusters), self._layout.levels
         levels = sum(len(own) + 1 for own in columns)
         counts = min(k * levels, most_dense_counts(n, len(columns)))
         what = f"Counting {levels:,} levels in {k:,} clusters"
@@ -76,8 +78,8 @@ class MixedPartitioner(Partitioner):
 
     def _learn_columns(self, X: Any, categorical: Any) -> Encoded:
         self._layout, encoded = learn_layout(X, categorical)
-        like = X if is_frame(X) else np.empty((0, len(self._layout.columns)))
-        validate_data(self, like, skip_check_array=True)
+        columns = self._layout.columns
+        record_columns(self, columns, len(columns))
         return encoded
 
     def _learn_units(self, moments: ColumnMoments, gamma: Any, scale: bool) -> np.ndarray:
@@ -94,11 +96,13 @@ class MixedPartitioner(Partitioner):
 
     def _keep_prototypes(self, prototypes: Prototypes, rows: Loaded | BlockRows) -> None:
         self._prototypes = prototypes
-        self.cluster_centers_ = self._layout.decode(prototypes.means, prototypes.modes)
-        if not self._layout.named:
-            self.cluster_centers_ = self.cluster_centers_.infer_objects().to_numpy()
-            if self.cluster_centers_.dtype.kind in "biuf":
-                self.cluster_centers_ = rows.returned(np.array(self.cluster_centers_))
+        self.cluster_centers_ = centres = self._decoded(prototypes)
+        if not self._layout.named and centres.dtype.kind in "biuf":
+            self.cluster_centers_ = rows.returned(np.array(centres))
+
+    def _decoded(self, prototypes: Prototypes) -> Any:
+        frame = self._layout.decode(prototypes.means, prototypes.modes)
+        return frame if self._layout.named else frame.infer_objects().to_numpy()
 
     def _load_for(
         self, X: Any, sample_weight: Any, demand: Demand
@@ -114,14 +118,28 @@ class MixedPartitioner(Partitioner):
         return load_mixed(encoded, kind, self._scales, levels, self._fill, weights, demand)
 
     def _fitted_prototypes(self) -> Prototypes:
-        return self._prototypes
+        """As `cluster_centers_` and `gamma_` have them, which users may edit."""
+        prototypes = self._prototypes
+        if not _are_equal(self.cluster_centers_, self._decoded(prototypes)):
+            prototypes = self._encoded(self.cluster_centers_, "cluster_centers_", np.empty(0))
+            if (prototypes.modes == UNSEEN).any():
+                raise ValueError("cluster_centers_ holds a level that the fit has not seen")
+        k = len(prototypes.means)
+        gammas = as_source(getattr(self, "gamma_", 1.0), "gamma_").array
+        gammas = as_attribute(gammas if gammas.ndim else np.full(k, gammas), "gamma_", (k,), np.inf)
+        if gammas.min() < 0:
+            raise ValueError("gamma_ must not be negative")
+        return prototypes._replace(gammas=gammas.astype(np.float64))
 
     def _given_start(self, gammas: np.ndarray) -> Prototypes:
+        return self._encoded(self.init, "init", gammas)
+
+    def _encoded(self, rows: Any, name: str, gammas: np.ndarray) -> Prototypes:
         try:
-            means, modes = self._layout.encode(self.init, type(self).__name__)
+            means, modes = self._layout.encode(rows, type(self).__name__)
         except ValueError as error:
             raise ValueError(
-                f"init must be rows like those of X. Taken as such: {error}"
+                f"{name} must be rows like those of X. Taken as such: {error}"
             ) from error
         return Prototypes(np.where(np.isnan(means), self._fill, means), modes, gammas)
 
@@ -202,9 +220,12 @@ class KPrototypes(MixedPartitioner):
         """Cluster the rows of a data frame or array. `y` is ignored."""
         with unchanged_on_failure(self):
             self._fit(X, sample_weight, self.categorical, self.gamma, self.scale)
-        gammas = self._prototypes.gammas
-        self.gamma_ = gammas.copy() if np.asarray(self.gamma).ndim else float(gammas[0])
         return self
+
+    def _keep_prototypes(self, prototypes: Prototypes, rows: Loaded | BlockRows) -> None:
+        super()._keep_prototypes(prototypes, rows)
+        gammas = prototypes.gammas
+        self.gamma_ = gammas.copy() if np.asarray(self.gamma).ndim else float(gammas[0])
 
 
 class KModes(MixedPartitioner):
@@ -258,6 +279,13 @@ class KModes(MixedPartitioner):
         with unchanged_on_failure(self):
             self._fit(X, sample_weight, "all", 1, False)
         return self
+
+
+def _are_equal(given: Any, own: Any) -> bool:
+    """Blanks equal each other."""
+    if is_frame(own):
+        return bool(own.equals(given))
+    return not is_frame(given) and bool(as_frame(own).equals(as_frame(given)))
 
 
 def _block_moments(layout: Layout, block: Block) -> ColumnMoments:

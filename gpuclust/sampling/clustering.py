@@ -6,13 +6,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import has_fit_parameter, validate_data
+from sklearn.utils.validation import has_fit_parameter
 
 from gpuclust.blocks.choice import as_blocks, as_indices, by_rows, on_block
 from gpuclust.blocks.contract import Blocks
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.arrays import Source, as_source, require_width, without_other_columns
 from gpuclust.data.estimator import Clusterer
+from gpuclust.data.fitted import require_shape
+from gpuclust.data.frames import column_names, from_arrow, record_columns
+from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.data.rows import take_rows
 from gpuclust.ops.choice import back_end
@@ -92,6 +95,7 @@ class SampledClustering(Clusterer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Sample, fit and label the rows of X. `y` is ignored."""
         model, rng = self._new_model(), as_generator(self.random_state)
+        X = from_arrow(X)
         whole = takes_objects(model, X)
         blocks = None if whole else as_blocks(X, None, "cpu", 1, encoded=is_frame(X))
         table = self._as_table(X) if blocks is None else X
@@ -110,7 +114,7 @@ class SampledClustering(Clusterer):
             start = {"init": centres, "n_init": 1, "max_iter": self.refine}
             model = clone(model).set_params(**start).fit(table)
         if not whole:
-            validate_data(self, rows, skip_check_array=True)
+            record_columns(self, column_names(rows), rows.shape[1])
         self.estimator_ = model
         self._sample = None if hasattr(model, "predict") else as_centres(rows, model)
         self.sample_indices_, self.sample_weight_, self.balance_ = indices, weights, balance
@@ -118,7 +122,8 @@ class SampledClustering(Clusterer):
         if blocks is not None:
             self.labels_ = blocks.joined(on_block(self, "predict", blocks), as_indices(self, X))
             return self
-        labels = to_numpy(model.labels_) if self.refine else self._label(table)
+        with expecting_new_levels():
+            labels = to_numpy(model.labels_) if self.refine else self._label(table)
         if self._sample is not None:
             labels[indices] = to_numpy(model.labels_)  # equal rows may lie in different clusters
         self.labels_ = _of_kind(table, labels)
@@ -165,7 +170,9 @@ class SampledClustering(Clusterer):
             rows = sample.read(block, type(self).__name__)
             return sample.nearest(rows, getattr(model, "device", "auto")).indices
 
-        return to_numpy(model.labels_)[label_in_blocks(nearest, table)]
+        labels = to_numpy(as_source(model.labels_, "estimator_.labels_").array)
+        require_shape(labels, "estimator_.labels_", sample.indices.shape)
+        return labels[label_in_blocks(nearest, table)]
 
     def _new_model(self) -> Any:
         """A clone of the estimator, if it can do what is asked."""
