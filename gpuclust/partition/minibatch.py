@@ -6,13 +6,14 @@ import numpy as np
 
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.estimator import unchanged_on_failure
+from gpuclust.data.fitted import require_shape
 from gpuclust.ops.partition import new_assignment
 from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.partition import seeding
 from gpuclust.partition.kmeans import MeansPartitioner
 from gpuclust.partition.lloyd import finish, settle
 from gpuclust.partition.loading import Demand, Loaded
-from gpuclust.partition.online import Running, absorb, run_batches
+from gpuclust.partition.online import Running, Sampler, absorb, run_batches
 from gpuclust.progress import progress_bar
 
 
@@ -86,16 +87,16 @@ class MiniBatchKMeans(MeansPartitioner):
         rng, patience = as_generator(self.random_state), self.max_no_improvement
         patience = None if patience is None else as_count(patience, "max_no_improvement")
         with unchanged_on_failure(self), self._load_first(X, sample_weight) as rows:
-            table, ops, usable = rows.table, rows.ops, _usable(rows)
-            size = min(as_count(self.batch_size, "batch_size"), len(usable))
-            most = -(-as_count(self.max_iter, "max_iter") * len(usable) // size)
-            state = self._start(rows, usable, rng)
+            sampler = Sampler(rows.table, rows.ops, rng)
+            size = min(as_count(self.batch_size, "batch_size"), len(sampler))
+            most = as_count(self.max_iter, "max_iter") * len(sampler) // size
+            state = self._start(rows, sampler)
             with progress_bar(self._title(rows), most, self.verbose) as advance:
-                state = run_batches(table, usable, state, ops, rng, size, most, patience, advance)
+                state = run_batches(sampler, state, size, most, patience, advance)
 
-            assignment = new_assignment(table, ops)
+            assignment = rows.assignment()
             prototypes, statistics = settle(assignment, state.prototypes)
-            passes = -(-state.steps * size // len(usable))
+            passes = -(-state.steps * size // len(sampler))
             best = finish(assignment, prototypes, statistics, passes)
             self._keep_centres(self._keep(best, rows, self.n_clusters), rows)
         self._seen, self.n_steps_ = state.seen[statistics.weights > 0], state.steps
@@ -104,11 +105,16 @@ class MiniBatchKMeans(MeansPartitioner):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Absorb X as one batch. The first batch also gives the start."""
         first = not hasattr(self, "cluster_centers_")
-        with (self._load_first if first else self._load)(X, sample_weight) as rows:
+        load = self._load_first if first else self._load
+        with unchanged_on_failure(self), load(X, sample_weight) as rows:
             if first:
-                state = self._start(rows, _usable(rows), as_generator(self.random_state))
+                sampler = Sampler(rows.table, rows.ops, as_generator(self.random_state))
+                state = self._start(rows, sampler)
             else:
-                state = Running(rows.fitting(self._fitted_prototypes()), self._seen, self.n_steps_)
+                prototypes = rows.fitting(self._fitted_prototypes())
+                shape = len(self._seen), len(self._scales)
+                require_shape(prototypes.means, "cluster_centers_", shape)
+                state = Running(prototypes, self._seen, as_count(self.n_steps_, "n_steps_", 0))
             state, _ = absorb(rows.table, state, rows.ops)
             self._keep_centres(state.prototypes, rows)
             assignment = self._assigned(rows)
@@ -120,33 +126,22 @@ class MiniBatchKMeans(MeansPartitioner):
     def _fit_demand(self) -> Demand:
         demand = super()._fit_demand()
         copied = max(self._sample_size(), as_count(self.batch_size, "batch_size"))
-        return demand._replace(workspace=LloydSpace(self.n_clusters, copied))
+        return demand._replace(workspace=LloydSpace(int(self.n_clusters), copied))
 
     def _sample_size(self) -> int:
         """Of the starts."""
         if self.init_size is None:
-            return 3 * max(as_count(self.batch_size, "batch_size"), self.n_clusters)
+            return 3 * max(as_count(self.batch_size, "batch_size"), int(self.n_clusters))
         return as_count(self.init_size, "init_size", self.n_clusters)
 
-    def _start(self, rows: Loaded, usable: np.ndarray, rng: np.random.Generator) -> Running:
-        k = self.n_clusters
-        size = self._sample_size()
-        drawn = np.sort(rng.choice(usable, min(size, len(usable)), replace=False))
-        sample = rows._replace(table=rows.table.take(drawn, rows.ops))
+    def _start(self, rows: Loaded, sampler: Sampler) -> Running:
+        k = int(self.n_clusters)
+        sample = rows._replace(table=sampler.draw(self._sample_size(), ascending=True))
 
         def cost(start: Any) -> float:
             assignment = new_assignment(sample.table, sample.ops)
             assignment.assign(start)
             return assignment.total_cost()
 
-        return Running(min(self._plan_starts(sample, np.ones(k), rng)[1], key=cost), np.zeros(k), 0)
-
-
-def _usable(rows: Loaded) -> np.ndarray:
-    """The rows whose weight is not 0."""
-    weights = rows.table.weights
-    return (
-        np.arange(len(rows.table))
-        if weights is None
-        else np.flatnonzero(rows.ops.download(weights)[0])
-    )
+        _, starts = self._plan_starts(sample, np.ones(k), sampler.rng)
+        return Running(min(starts, key=cost), np.zeros(k), 0)

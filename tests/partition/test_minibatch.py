@@ -1,6 +1,7 @@
 """The online update."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuclust import KMeans, MiniBatchKMeans
@@ -37,3 +38,27 @@ def test_a_fit_costs_little_more_than_lloyds_and_stops_early():
     assert model.inertia_ < 1.01 * KMeans(8, n_init=3, random_state=0).fit(X).inertia_
     assert model.n_iter_ < 20
     assert_array_equal(model.labels_, oracle.nearest(X, model.cluster_centers_))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_three_heavy_rows_count_as_their_copies_would(seed):
+    X = np.vstack([np.random.default_rng(0).normal(size=(20_000, 3)), 50 * np.eye(3)])
+    weights = np.append(np.ones(20_000), [20_000] * 3)
+    least = np.sum((X[:-3] - X[:-3].mean(axis=0)) ** 2)
+    model = MiniBatchKMeans(4, random_state=seed).fit(X, sample_weight=weights)
+    assert model.inertia_ < 1.01 * least
+
+
+def test_weighted_batches_have_no_bias(backend):
+    rng = np.random.default_rng(0)
+    X = rng.random((400, 1))
+    weights = np.where(X[:, 0] > 0.9, 50, rng.integers(3, size=400))
+    model = MiniBatchKMeans(1, batch_size=100, max_iter=5, random_state=0, device=backend.device)
+    model.fit(backend.asarray(X), sample_weight=weights)
+    centre = backend.to_numpy(model.cluster_centers_)[0]
+    assert_allclose(centre, np.average(X, axis=0, weights=weights), atol=0.02)
+
+
+def test_max_iter_bounds_the_passes():
+    model = MiniBatchKMeans(3, max_iter=10, batch_size=64, max_no_improvement=None, random_state=0)
+    assert model.fit(blobs(300)).n_iter_ == 10
