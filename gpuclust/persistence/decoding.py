@@ -9,6 +9,7 @@ import scipy.sparse
 
 from gpuclust.persistence import registry
 from gpuclust.persistence.archive import require_room
+from gpuclust.persistence.checks import check_fields
 from gpuclust.persistence.scalars import NULLABLE, SCALARS
 
 
@@ -36,11 +37,20 @@ def decode(node: Any, take_array: Callable[[int], np.ndarray], version: int) -> 
     fields = {name: inner(item) for name, item in node["fields"].items()}
     registry.migrate(tag, fields, version)
     kind = registry.class_of(tag)
-    return _estimator(kind, fields) if tag in registry.ESTIMATORS else kind(**fields)
+    if tag in registry.ESTIMATORS:
+        made = _estimator(kind, fields)
+        if not any(name.endswith("_") for name in fields):
+            return made  # an argument of another estimator, which is not fitted
+    else:
+        made = kind(**fields)
+    check_fields(tag, made)
+    return made
 
 
 def _estimator(kind: Any, fields: dict[str, Any]) -> Any:
     model = kind(**{name: fields.pop(name) for name in kind._get_param_names()})
+    if not isinstance(getattr(model, "device", ""), str):
+        raise ValueError("its device is no name")
     for name, value in fields.items():
         member = getattr(kind, name, None)
         if name.startswith("__") or callable(member) or hasattr(member, "__get__"):

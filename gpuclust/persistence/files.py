@@ -80,7 +80,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is no model, is damaged, is over the size limit, or needs a later release.
+        If the file is no model, is damaged, has fields that disagree, is over the size limit, or
+        needs a later release.
     MemoryError
         If the model would not fit in the free memory.
 
@@ -126,4 +127,5 @@ def _read(file: BinaryIO) -> Any:
         raise _NewerError(f"the file holds an unknown {error.args[0]!r:.60}: {advice}") from None
     if registry.name_of(type(model)) not in registry.ESTIMATORS:
         raise ValueError("it holds no estimator")
+    check_is_fitted(model)
     return model

@@ -1,0 +1,322 @@
+"""Whether the fields of a model file agree with each other, since the kernels check no bounds.
+
+Each object is checked when it is made, and so after all that it holds. A field that is absent, or
+of another type, may raise any error: `load` reports them all as damage.
+"""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuclust.data.fitted import Shape, as_attribute, as_positions, require_shape
+from gpuclust.data.merges import as_merges
+from gpuclust.data.metric import as_metric
+from gpuclust.persistence.registry import ESTIMATORS, name_of
+
+
+def check_fields(name: str, value: Any) -> None:
+    """Of a record or a fitted estimator with this name in the registry."""
+    if name in ESTIMATORS:
+        _require(isinstance(getattr(value, "n_clusters_", 1), Integral), "n_clusters_")
+        names = getattr(value, "feature_names_in_", ())
+        _require(all(isinstance(column, str) for column in names), "feature_names_in_")
+    if name in _CHECKS:
+        _CHECKS[name](value)
+
+
+def _require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"{what} does not agree with the rest of the model")
+
+
+def _array(value: Any, what: str, shape: Shape, kinds: str = "f") -> None:
+    _require(isinstance(value, np.ndarray) and value.dtype.kind in kinds, f"the type of {what}")
+    _require(value.dtype.kind != "f" or value.itemsize in (4, 8), f"the precision of {what}")
+    require_shape(value, what, shape)
+
+
+def _floats(value: Any, what: str, shape: Shape, least: float = -np.inf) -> None:
+    _array(value, what, shape)
+    _require((as_attribute(value, what, shape, np.inf) >= least).all(), f"a value of {what}")
+
+
+def _record(value: Any, what: str, *names: str) -> None:
+    _require(name_of(type(value)) in names, f"the type of {what}")
+
+
+def _names(columns: Any, width: int) -> None:
+    sound = columns is None or (isinstance(columns, list) and len(columns) == width)
+    _require(sound, "the list of columns")
+    hash(tuple(columns or ()))
+
+
+def _width(model: Any, width: int) -> None:
+    _require(model.n_features_in_ == width, "n_features_in_")
+    _require(len(getattr(model, "feature_names_in_", range(width))) == width, "feature_names_in_")
+
+
+def _layout(layout: Any) -> None:
+    positions = layout.numeric + layout.categorical
+    _require(positions and all(type(c) is int for c in positions), "a column's position")
+    _require(sorted(positions) == list(range(len(layout.columns))), "a column's position")
+    _names(layout.columns, len(positions))
+    _require(len(layout.levels) == len(layout.categorical), "the list of levels")
+    for levels in layout.levels:
+        _require(isinstance(levels, pd.Index) and levels.is_unique, "a column's levels")
+
+
+def _gower(gower: Any) -> None:
+    _record(gower.kinds, "Gower's kinds", "GowerKinds")
+    kinds = gower.kinds
+    _record(kinds.layout, "Gower's layout", "Layout")
+    d = len(kinds.layout.columns)
+    _array(gower.exponents, "Gower's exponents", (d,), "i")
+    _floats(gower.slopes, "Gower's slopes", (d,), 0)
+    _require({*kinds.ordinal, *kinds.asymmetric} <= set(kinds.layout.categorical), "Gower's kinds")
+    for levels in kinds.ordinal.values():
+        if not isinstance(levels, pd.Index):
+            _floats(levels, "the ranks", (len(levels),))
+
+
+def _metric(metric: Any) -> None:
+    _require(type(metric.width) is int and metric.width > 0, "the metric's width")
+    p = metric.p if metric.name == "minkowski" else None
+    expected = as_metric(metric.name, metric.width, p, metric.weights)
+    _require((metric.name, metric.p) == (expected.name, expected.p), "the metric")
+    if metric.weights is not None:
+        _array(metric.weights, "the metric's weights", (metric.width,))
+    _names(metric.columns, metric.width)
+    if metric.name == "gower" or metric.gower is not None:
+        _record(metric.gower, "Gower's metric", "Gower")
+        _require(metric.name == "gower" and len(metric.gower.slopes) == metric.width, "the metric")
+
+
+def _centres(centres: Any) -> None:
+    _require(type(centres.width) is int, "the medoids' width")
+    _array(centres.indices, "the medoids' numbers", (None,), "i")
+    if centres.metric is None:
+        _require(centres.rows is None, "the medoids' metric")
+        as_positions(centres.indices, "the medoids' numbers", centres.width)
+        return
+    _record(centres.metric, "the medoids' metric", "Metric")
+    _record(centres.rows, "the medoids", "Source")
+    _require(centres.width == centres.metric.width, "the medoids' width")
+    require_shape(centres.rows.array, "the medoids", (len(centres.indices), centres.width))
+    _require(centres.rows.array.dtype.kind in "biuf", "the type of the medoids")
+
+
+def _object_centres(centres: Any) -> None:
+    medoids = centres.medoids
+    _record(medoids, "the medoids", "Objects")
+    _require(medoids.metric == "levenshtein" and medoids.params == {}, "the medoids' metric")
+    _require(all(isinstance(item, str | tuple) for item in medoids.items), "a medoid")
+    _names(medoids.columns, len(medoids.columns or ()))
+    _array(centres.indices, "the medoids' numbers", (len(medoids) or None,), "i")
+
+
+def _means(model: Any) -> None:
+    _floats(model._scales, "the columns' weights", (None,), 0)
+    _require(model._scales.any(), "the columns' weights")
+    _names(model._columns, len(model._scales))
+    _width(model, len(model._scales))
+    model._fitted_prototypes()
+
+
+def _running_means(model: Any) -> None:
+    _means(model)
+    _floats(model._seen, "the centres' weights", (None,), 0)
+
+
+def _prototypes(model: Any) -> None:
+    _record(model._layout, "the layout", "Layout")
+    _record(model._prototypes, "the prototypes", "Prototypes")
+    layout, (means, modes, gammas) = model._layout, model._prototypes
+    _width(model, len(layout.columns))
+    _floats(gammas, "the gammas", (None,), 0)
+    _floats(means, "the means", (len(gammas), len(layout.numeric)))
+    _array(modes, "the modes", (len(gammas), len(layout.levels)), "i")
+    counts = [len(levels) for levels in layout.levels]
+    _require(((modes >= 0) & (modes <= counts)).all(), "a mode")
+    _floats(model._scales, "the columns' scales", (len(layout.numeric),), 0)
+    _floats(model._fill, "the columns' means", (len(layout.numeric),))
+    model._fitted_prototypes()
+
+
+def _medoids(model: Any) -> None:
+    _record(model._centres, "the medoids", "Centres", "ObjectCentres")
+    if hasattr(model._centres, "width"):
+        _width(model, model._centres.width)
+    model._medoids()
+
+
+def _components(model: Any, family: str, d: int, outcomes: int) -> None:
+    _record(model._family, "the family", family)
+    _record(model._components, "the components", "Components")
+    weights, means, spreads, probabilities, collapsed = model._components
+    _floats(weights, "the weights", (None,), 0)
+    k = len(weights)
+    _floats(model._family.floors, "the floors", (d,), np.finfo(float).smallest_subnormal)
+    _floats(means, "the means", (k, d))
+    _floats(spreads, "the variances", (k, d, d) if model._family.correlated else (k, d))
+    _floats(probabilities, "the probabilities", (k, outcomes), 0)
+    _array(collapsed, "the flags of collapse", (k,), "b")
+    _require(isinstance(model.n_parameters_, Integral), "n_parameters_")
+    model._parameters()
+
+
+def _gaussians(model: Any) -> None:
+    _width(model, d := len(model._family.floors))
+    _names(model._columns, d)
+    _components(model, "GaussianFamily", d, 0)
+
+
+def _independent(model: Any, laws: list[Any]) -> None:
+    sizes, family = model._sizes(), model._family
+    _require(family.laws == laws and np.array_equal(family.sizes, sizes[sizes > 0]), "the family")
+    _components(model, "IndependentFamily", len(laws), int(sizes.sum()))
+
+
+def _columns(model: Any) -> None:
+    _record(model._layout, "the layout", "Layout")
+    _width(model, len(model._layout.columns))
+    _independent(model, model._laws())
+
+
+def _outcomes(model: Any) -> None:
+    _floats(model._lengths, "the lengths", (None,), 0)
+    _floats(model._length_shares, "the lengths' shares", model._lengths.shape, 0)
+    _independent(model, [])
+
+
+def _words(model: Any) -> None:
+    _require(isinstance(model.n_features_in_, Integral), "n_features_in_")
+    _names(model._columns, model.n_features_in_)
+    _outcomes(model)
+
+
+def _chains(model: Any) -> None:
+    require_shape(model._states(), "states_", np.shape(model.states_))
+    _outcomes(model)
+
+
+def _tree(model: Any) -> None:
+    tree = model.linkage_matrix_
+    _array(tree, "linkage_matrix_", (len(tree), 4))
+    if len(tree):
+        as_merges(tree, infinite=True)
+
+
+def _splits(model: Any) -> None:
+    _tree(model)
+    _record(model._decisions, "the splits", "Decisions")
+    reader, (tests, children, members) = model._reader, model._decisions
+    count = len(children)
+    _array(children, "the splits' children", (count, 2), "i")
+    _array(members, "the splits' members", (count, 2), "i")
+    inner = np.sort(children[children >= 0])
+    later = (children < 0) | (children > np.arange(count)[:, None])
+    _require(inner.tolist() == list(range(1, count)) and later.all(), "a split's child")
+    _require(children.min(initial=0) >= -1 - count, "a split's label")
+    if reader is None:
+        return
+    _record(reader, "the reader of rows", "Metric", "Layout")
+    if name_of(type(reader)) == "Layout":
+        _array(tests, "the splits' rules", (count, 3))
+        _require(np.isin(tests[:, 0], range(len(reader.columns))).all(), "a rule's column")
+    elif count:
+        _floats(tests, "the splits' planes", (count, 2 * reader.width + 1))
+
+
+def _spectrum(model: Any) -> None:
+    _array(model.embedding_, "embedding_", model.embedding_.shape[:1] + model.embedding_.shape[-1:])
+    require_shape(model.affinity_matrix_, "affinity_matrix_", (len(model.embedding_),) * 2)
+
+
+def _labeller(estimator: Any, centres: Any, labels: Any) -> None:
+    """Rows get their labels from the estimator, or else from the nearest of some known rows."""
+    _require(hasattr(estimator, "device_"), "estimator_")
+    if centres is None:
+        _require(hasattr(estimator, "predict"), "estimator_")
+        return
+    _record(centres, "the known rows", "Centres", "ObjectCentres")
+    _array(labels, "the known rows' labels", centres.indices.shape, "iu")
+
+
+def _sampled(model: Any) -> None:
+    _require(hasattr(model.estimator, "get_params"), "estimator")
+    _labeller(model.estimator_, model._sample, getattr(model.estimator_, "labels_", None))
+
+
+def _scaling(scaling: Any) -> None:
+    numbers = scaling.centre, scaling.spread, scaling.fill
+    _require(all(isinstance(x, Real) for x in numbers) and np.isfinite(numbers).all(), "a scale")
+    _require(type(scaling.exponent) is int and abs(scaling.exponent) < 2000, "a scale")
+    _require(scaling.spread > 0, "a scale")
+    if scaling.knots is not None or scaling.ranks is not None:
+        _floats(scaling.knots, "a scale's knots", (len(scaling.knots),))
+    if scaling.ranks is not None:
+        _floats(scaling.ranks, "a scale's ranks", (len(scaling.knots) or None,))
+
+
+def _encoding(encoding: Any) -> None:
+    _require(len(encoding.scalings) == len(encoding.numeric), "the list of scales")
+    for scaling in encoding.scalings:
+        _record(scaling, "a scale", "Scaling")
+    count = len(encoding.categorical)
+    _require(len(encoding.levels) == len(encoding.blanks) == count, "the list of levels")
+    _require(all(isinstance(blank, bool) for blank in encoding.blanks), "the flags of blanks")
+    for levels in encoding.levels:
+        _require(isinstance(levels, list) and len(set(levels)) == len(levels), "a column's levels")
+    _require(set(encoding.ordinal) <= set(encoding.code_positions), "the ordered columns")
+
+
+def _table(model: Any) -> None:
+    _record(model._encoding, "the encoding", "Encoding")
+    encoding, landmarks, estimator = model._encoding, model._landmarks, model.estimator_
+    used = [repr(name) for name in encoding.numeric + encoding.categorical]  # a name can be NaN
+    _require(len(set(used) & set(map(repr, model._names))) == len(used), "the list of columns")
+    _require(len(encoding.owners) == estimator.n_features_in_, "the encoding")
+    _require("metric" in model.summary_.keys(), "summary_")  # noqa: SIM118
+    _array(model._numbers, "the clusters' numbers", (None,), "i")
+    as_positions(model._numbers, "the clusters' numbers", len(model._numbers))
+    if landmarks is None:
+        _labeller(estimator, None, None)
+        k = getattr(estimator, "n_clusters_", None) or len(estimator.weights_)
+        _require(k <= len(model._numbers), "the number of clusters")
+        if name_of(type(estimator)) != "DivisiveClustering":  # which may be cut at a height
+            for name in ("n_clusters", "n_components"):
+                _require(isinstance(getattr(estimator, name, 0), Integral), name)
+        return
+    _record(landmarks, "the known rows", "Landmarks")
+    _labeller(estimator, landmarks.rows, landmarks.labels)
+    as_positions(landmarks.labels, "the known rows' labels", len(model._numbers))
+
+
+_CHECKS: dict[str, Callable[[Any], None]] = {
+    "AgglomerativeClustering": _tree,
+    "DivisiveClustering": _splits,
+    "ExponentialMixture": _columns,
+    "GaussianMixture": _gaussians,
+    "KMeans": _means,
+    "KMedoids": _medoids,
+    "KModes": _prototypes,
+    "KPrototypes": _prototypes,
+    "LatentClassMixture": _columns,
+    "MarkovMixture": _chains,
+    "MiniBatchKMeans": _running_means,
+    "MultinomialMixture": _words,
+    "PoissonMixture": _columns,
+    "SampledClustering": _sampled,
+    "SpectralClustering": _spectrum,
+    "TableClustering": _table,
+    "Centres": _centres,
+    "Encoding": _encoding,
+    "Gower": _gower,
+    "Layout": _layout,
+    "Metric": _metric,
+    "ObjectCentres": _object_centres,
+    "Scaling": _scaling,
+}
