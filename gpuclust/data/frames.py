@@ -14,10 +14,15 @@ def from_arrow(data: Any) -> Any:
 
 
 def column_names(table: Any) -> list[Any] | None:
-    """None unless it is a frame. A blank name becomes None, because NaN does not equal itself."""
+    """None unless it is a frame."""
     if not hasattr(table, "columns"):
         return None
-    return [None if _is_blank(name) else name for name in table.columns]
+    return list(map(plain_name, table.columns))
+
+
+def plain_name(name: Any) -> Any:
+    """A blank name becomes None, because NaN does not equal itself."""
+    return None if _is_blank(name) else name
 
 
 def named_columns(table: Any, columns: list[Any] | None, name: str) -> Any:

@@ -104,7 +104,7 @@ def as_frame(X: Any) -> pd.DataFrame:
         raise TypeError("X is sparse, but dense data is required; use X.toarray()")
     X = X.to_pandas() if is_cudf(X) else from_arrow(X)
     if is_frame(X) and not isinstance(X, pd.DataFrame):  # polars' own conversion needs pyarrow
-        X = pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
+        X = pd.DataFrame({name: _cells(X[name]) for name in X.columns})
     elif not is_frame(X):
         if isinstance(X, list | tuple):
             X = np.array(X, dtype=object)  # or NumPy would turn numbers beside text into text
@@ -118,6 +118,12 @@ def as_frame(X: Any) -> pd.DataFrame:
         if dtype.kind == "c":
             raise ValueError(f"Complex data not supported: column {name!r} of X")
     return frame
+
+
+def _cells(column: Any) -> Any:
+    """Of a polars column. One of vectors or of structs would convert to a matrix."""
+    values = column.to_numpy()
+    return values if values.ndim == 1 else column.to_list()
 
 
 def positions_of(frame: pd.DataFrame, chosen: Any, argument: str) -> list[int]:

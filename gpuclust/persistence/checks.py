@@ -280,6 +280,9 @@ def _table(model: Any) -> None:
     _require(len(set(used) & set(map(repr, model._names))) == len(used), "the list of columns")
     _require(len(encoding.owners) == estimator.n_features_in_, "the encoding")
     _require("metric" in model.summary_.keys(), "summary_")  # noqa: SIM118
+    for column in (model.summary_["columns"][str(name)] for name in encoding.numeric):
+        _require(isinstance(column.get("unit", ""), str), "a column's unit")
+        _require(column.get("decimal", ".") in (".", ","), "a column's decimal mark")
     _array(model._numbers, "the clusters' numbers", (None,), "i")
     as_positions(model._numbers, "the clusters' numbers", len(model._numbers))
     if landmarks is None:

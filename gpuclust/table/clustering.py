@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.blocks.choice import as_indices, by_rows
 from gpuclust.data.estimator import Clusterer
+from gpuclust.data.frames import record_columns
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.table.cautions import cautions
 from gpuclust.table.choosing import choose_k
@@ -190,10 +191,8 @@ class TableClustering(Clusterer):
             self.probabilities_ = membership(fit.estimator, None, rows)["probability"]
         warn_of_ties(fit.estimator, self.n_clusters_)
         self.estimator_, self.sample_indices_ = fit.estimator, fit.sample
-        self.n_features_in_, self.device_ = len(table.names), fit.estimator.device_
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in table.names):
-            self.feature_names_in_ = np.array(table.names, object)
+        self.device_ = fit.estimator.device_
+        record_columns(self, table.names, len(table.names))
         self.columns_ = pd.DataFrame(
             [column[:2] for column in roles.values()], table.names, ["role", "reason"]
         )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from gpuclust.data.frames import plain_name
 from gpuclust.data.metric import require_width
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.table.amounts import Spelling, read_amounts
@@ -39,15 +40,20 @@ class Columns:
         self.file = X if isinstance(X, Table) else None
         self.named = self.file is not None or is_frame(X)
         self.frame = X.values if isinstance(X, Table) else as_frame(X)
-        self.names: list[Hashable] = list(self.frame.columns)
+        self.names: list[Hashable] = list(map(plain_name, self.frame.columns))
+        self._positions = {name: position for position, name in enumerate(self.names)}
         self.notes: dict[Hashable, str] = {}  # what was guessed about a column, for the user
         self._types: dict[Hashable, str] = {}
-        if self.frame.columns.has_duplicates:
-            name = self.frame.columns[self.frame.columns.duplicated()][0]
-            raise ValueError(f"several columns are named {quoted(name)}; rename them")
+        for position, name in enumerate(self.names):
+            if self._positions[name] != position:
+                raise ValueError(f"several columns are named {quoted(name)}; rename them")
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    def __getitem__(self, name: Hashable) -> pd.Series:
+        """By position, since pandas gives NaN, tuples and dates meanings of their own as keys."""
+        return self.frame.iloc[:, self._positions[name]]
 
     def place(self, row: int) -> str:
         """Where the user finds a row."""
@@ -55,7 +61,7 @@ class Columns:
 
     def find(self, name: Hashable, option: str) -> Hashable:
         """The column that an option means, which may differ in case."""
-        if name in self.names:
+        if (name := plain_name(name)) in self._positions:
             return name
         wanted = str(name).strip().casefold()
         alike = [other for other in self.names if str(other).casefold() == wanted]
@@ -70,22 +76,22 @@ class Columns:
         if not self.named or fitted == list(range(len(fitted))):
             require_width(len(self.names), len(fitted), "X", type(model).__name__)
             return dict(zip(fitted, self.names, strict=True))
-        own = {name: str(name).strip() if self.file else name for name in needed}
-        if lacking := [quoted(name) for name in own.values() if name not in self.frame]:
+        own = {name: str(name).strip() if self.file else plain_name(name) for name in needed}
+        if lacking := [quoted(name) for name in own.values() if name not in self._positions]:
             raise ValueError(f"the table lacks columns that were clustered: {some(lacking)}")
         return own
 
     def kind(self, name: Hashable) -> str:
         """By its type: "numbers", "times", "levels" (declared ones), "text" or "objects"."""
         if name not in self._types:
-            self._types[name] = infer_dtype(self.frame[name])
+            self._types[name] = infer_dtype(self[name])
         kind = self._types[name]
         if kind == "complex":
             raise ValueError(f"Complex data not supported: column {quoted(name)}")
         if kind in _NUMBERS or kind in _TIMES:
             return "numbers" if kind in _NUMBERS else "times"
         untyped = kind in ("mixed", "mixed-integer", "unknown-array")
-        if untyped and not all(isinstance(cell, Hashable) for cell in self.frame[name]):
+        if untyped and not all(isinstance(cell, Hashable) for cell in self[name]):
             return "objects"
         return "levels" if kind in ("categorical", "boolean") else "text"
 
@@ -101,7 +107,7 @@ class Columns:
             misread = decimal != notation.mark and self._is_written(name)
             notation = Notation(decimal)
         if self._types[name] == "boolean" or (kind == "numbers" and not misread):
-            values = self.frame[name].to_numpy(np.float64, na_value=np.nan)
+            values = self[name].to_numpy(np.float64, na_value=np.nan)
             mark = notation.mark if self._is_written(name) and not notation.mixed else "."
             found = Numbers(values, Spelling(decimal=mark), pd.Series([], dtype=object), [], "")
         else:
@@ -146,7 +152,7 @@ class Columns:
 
     def levels(self, name: Hashable) -> pd.Categorical:
         """The values that occur, as trimmed text, so that 1, 1.0 and "1" are one level."""
-        return _levels(self.frame[name], self.kind(name))
+        return _levels(self[name], self.kind(name))
 
     def named_levels(self, name: Hashable) -> pd.Categorical:
         """Of a column that is said to hold categories, where 1.1 and 1.10 are two."""
@@ -171,17 +177,17 @@ class Columns:
         if not (self.file and self.kind(name) == "numbers" and self._is_written(name)):
             return False
         declared = self.file.positions[str(name)] in self.file.declared
-        return declared or bool((self.frame[name] % 1 > 0).any())
+        return declared or bool((self[name] % 1 > 0).any())
 
     def _text(self, name: Hashable) -> pd.Series:
         if self.file and self.kind(name) != "text":
             return self.file.as_text(str(name))
-        return self.frame[name]
+        return self[name]
 
     def _as_written(self, name: Hashable, known: list[str]) -> pd.Categorical:
         """NA among numbers stays a blank, unless it is a known level."""
         text = self._text(name)
-        return _levels(text.where(self.frame[name].notna() | text.isin(known)), "text")
+        return _levels(text.where(self[name].notna() | text.isin(known)), "text")
 
     def _parsed(self, name: Hashable, unit: str, notation: Notation) -> Numbers:
         typed = self._numbers_among_text(name)
@@ -203,7 +209,7 @@ class Columns:
             return self.file.fractions.get(self.file.positions[str(name)], none)
         if self._types[name] == "string":
             return none
-        return np.array([c if isinstance(c, Real) else np.nan for c in self.frame[name]], float)
+        return np.array([c if isinstance(c, Real) else np.nan for c in self[name]], float)
 
 
 def _levels(column: pd.Series, kind: str) -> pd.Categorical:

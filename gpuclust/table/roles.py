@@ -164,7 +164,7 @@ def _is_index(table: Columns, name: Hashable) -> bool:
     if _INDEX_NAME.fullmatch(str(name)):
         return True
     nameless = table.file is not None and name == table.names[0] and not table.file.header[0]
-    return nameless and len(table.names) > 1 and table.frame[name].dtype.kind == "i"
+    return nameless and len(table.names) > 1 and table[name].dtype.kind == "i"
 
 
 def _nearly_numeric(table: Columns, name: Hashable, levels: pd.Categorical) -> Numbers | None:
