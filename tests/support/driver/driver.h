@@ -27,6 +27,10 @@ int current_device(void);
 void use_device(int device);
 static inline u64 context_of(int device) { return 0x1000 + device; }
 
+/* footprint.c */
+void start_footprint(void);
+u64 footprint(void);
+
 /* memory.c */
 int device_of(const void *address); /* -1 for the host's memory */
 void finish_downloads(int all_streams, u64 stream);

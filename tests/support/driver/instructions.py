@@ -159,6 +159,7 @@ def _load_or_store(op):
             steps.append(op.write(f"at[{i}]", kind, value))
     if op.name != "st" and "global" in op:
         steps.append(f"bytes_read += {len(values)} * sizeof *at;")
+        steps.append(f"if (place.notes_loads) note_load(at, {len(values)} * sizeof *at);")
     return "{ " + " ".join(steps) + " }"
 
 

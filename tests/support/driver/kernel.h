@@ -9,8 +9,10 @@ typedef struct {
     uint32_t tid[3], ntid[3], ctaid[3], nctaid[3], laneid, warpid;
     u64 shared; /* the block's shared memory. It lies below 4 GB, since PTX keeps 32 bits of it. */
     u64 bytes_read, multiply_adds; /* of the launch so far */
+    int notes_loads;
 } Place;
 extern Place place;
+void note_load(const void *address, int size);
 
 enum { STATIC_SHARED_BYTES = 48 << 10, SHARED_BYTES = 112 << 10 };
 

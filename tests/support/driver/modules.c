@@ -67,6 +67,8 @@ int cuLinkDestroy(char **state) {
 ALIAS(cuLinkAddData_v2, cuLinkAddData);
 ALIAS(cuLinkCreate_v2, cuLinkCreate);
 
+enum { SMALL_GRID = 100 }; /* blocks */
+
 typedef struct { uint32_t grid[3], block[3], shared_bytes; u64 stream; } Configuration;
 
 int cuLaunchKernelEx(const Configuration *launch, Function *function, void **parameters) {
@@ -85,10 +87,12 @@ int cuLaunchKernelEx(const Configuration *launch, Function *function, void **par
     memcpy(place.nctaid, grid, sizeof place.nctaid);
     memcpy(place.ntid, block, sizeof place.ntid);
     place.bytes_read = place.multiply_adds = 0;
+    place.notes_loads = blocks < SMALL_GRID;
+    start_footprint();
     int status = SUCCESS;
     if (card.run_kernels) status = run_grid(function->compiled, function->name, parameters);
-    queued(launch->stream, "launch %s %lu %lu %lu %lu", function->name, blocks, threads,
-           place.bytes_read, place.multiply_adds);
+    queued(launch->stream, "launch %s %lu %lu %lu %lu %lu", function->name, blocks, threads,
+           place.bytes_read, place.multiply_adds, footprint());
     pthread_mutex_unlock(&one_at_a_time);
     return status;
 }

@@ -15,6 +15,7 @@ class Launch:
     blocks: int
     bytes_read: int
     multiply_adds: int
+    small_grid_bytes: int = 0  # the different bytes that it loads, if it has under 100 blocks
 
 
 @dataclass
@@ -44,10 +45,10 @@ class Trace:
                 self.launches.append(_launch(*facts))
 
 
-def _launch(symbol, blocks, threads, bytes_read, multiply_adds):
+def _launch(symbol, blocks, threads, *counts):
     ours = symbol.startswith("_Z")
     name = _function_name(symbol) if ours else symbol
-    return Launch(name, ours, int(blocks), int(bytes_read), int(multiply_adds))
+    return Launch(name, ours, int(blocks), *map(int, counts))
 
 
 def _function_name(symbol):
