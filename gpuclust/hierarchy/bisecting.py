@@ -128,7 +128,7 @@ def predict_by_planes(
         def goes_right(rows: np.ndarray, test: np.ndarray) -> np.ndarray:
             values = xp.astype(xp.take(points.values, ops.upload(rows), axis=0), xp.float64)
             gaps = values * _size(points, metric) - ops.upload(test[:d])
-            return ops.download(xp.vecdot(gaps, ops.upload(test[d:-1])))[0] > test[-1]
+            return ops.download(xp.sum(gaps * ops.upload(test[d:-1]), axis=1))[0] > test[-1]
 
         return descend(decisions, n, goes_right)
 

@@ -12,7 +12,8 @@ def spanning_tree(points: Points, ops: Ops, advance: Advance) -> Merges:
     """The n - 1 edges, in no order. Each round, components take their shortest edge out."""
     rows = np.arange(len(points), dtype=np.int32)
     components = rows.copy()
-    neighbours, lengths = ops.nearest(points, rows, rows, components)
+    search = ops.searcher(points)
+    neighbours, lengths = search(points, rows, rows, components)
     chosen = rows
     edges: list[Merges] = []
     while True:
@@ -32,7 +33,7 @@ def spanning_tree(points: Points, ops: Ops, advance: Advance) -> Merges:
         shortest = _shortest(components, lengths, rows[~inside])
         stale = rows[active & inside & (lengths < shortest[components])]
         if len(stale):
-            neighbours[stale], lengths[stale] = ops.nearest(points, stale, rows, components)
+            neighbours[stale], lengths[stale] = search(points, stale, rows, components)
 
         leaving = rows[active & (components[neighbours] != components)]
         shortest = _shortest(components, lengths, leaving)

@@ -51,17 +51,18 @@ class CentroidClusters:
         self.ops = ops
         self.slots = np.arange(n, dtype=np.int32)
         self.points = points
+        self.search = ops.searcher(points)
 
     def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
         return len(stale)
 
     def nearest(self, live: np.ndarray) -> Neighbours:
-        return self.ops.nearest(self.points, live, live, self.slots)  # all offsets are still zero
+        return self.search(self.points, live, live, self.slots)  # all offsets are still zero
 
     def merge(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> Neighbours:
         if len(merges.keep):
             self.ops.merge_centroids(self.centroids, merges)
-        return self.ops.nearest(self.centroids.points, stale, live, self.slots)
+        return self.search(self.centroids.points, stale, live, self.slots)
 
     def merge_closest(self, queue: Queue, count: int) -> Merges:
         return self.ops.merge_closest_centroids(self.centroids, queue, count)

@@ -18,6 +18,8 @@ from gpuclust.ops.records import (
     Queue,
 )
 
+Searcher = Callable[[Points, np.ndarray, np.ndarray, np.ndarray], Neighbours]
+
 
 class Ops(ABC):
     """One back end on one device.
@@ -67,6 +69,20 @@ class Ops(ABC):
         self, points: Points, rows: np.ndarray, columns: np.ndarray, groups: np.ndarray
     ) -> Neighbours:
         """For each of `rows`, which are among `columns`, the nearest column of another group."""
+
+    def searcher(self, points: Points) -> Searcher:
+        """A `nearest` that may keep what it learns, for a series of searches.
+
+        They are among these points or centroids of them, and no column returns once it has gone.
+        """
+        return self.nearest
+
+    def scratch_bytes(self, n: int, itemsize: int, searched_columns: int = 0, k: int = 1) -> int:
+        """What a GPU holds for n rows beside copies of them and their matrix.
+
+        That is indices, the least blocks, and what a search for the k nearest needs.
+        """
+        return 0
 
     @abstractmethod
     def merge_centroids(self, centroids: Centroids, merges: Merges) -> None:

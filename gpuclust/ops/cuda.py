@@ -2,33 +2,37 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gpuclust.kernels.cuda import centroids as centroid_kernels
 from gpuclust.kernels.cuda import matrix as matrix_kernels
-from gpuclust.kernels.cuda import minimum, tile
 from gpuclust.kernels.cuda import queue as queue_kernels
+from gpuclust.kernels.cuda import tile
 from gpuclust.kernels.cuda.launch import Kernel
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.contract import Ops, Searcher
 from gpuclust.ops.gpu import Gpu
 from gpuclust.ops.records import Array, Centroids, Matrix, Merges, Neighbours, Points, Queue
+from gpuclust.ops.search import Lists, Search, blocks, search_bytes, splits_for
 
-_FULL_GRID = 2048  # blocks that fill the largest GPUs several times over
-_LEAST_SHARE = 256  # columns below which splitting a search further costs more than it gains
-
-
-def _blocks(count: int, per_block: int) -> int:
-    return -(-count // per_block)
+_MOST_BLOCK_CELLS = 1 << 26
+_LEAST_BLOCK_CELLS = 1 << 12
+_BYTES_PER_BLOCK_CELL = 32  # with the temporary arrays around a block
+_BYTES_PER_ROW = 128
 
 
 class CudaOps(Ops):
-    block_cells = 1 << 26
-
     def __init__(self, gpu: Gpu) -> None:
         self.gpu, self.xp, self.device = gpu, gpu.xp, gpu.device
         self.name = f"cuda:{gpu.index}"
+
+    @cached_property
+    def block_cells(self) -> int:  # type: ignore[override]
+        """Fewer on a GPU that is nearly full when the first block is wanted."""
+        fitting = self.gpu.free_memory() // _BYTES_PER_BLOCK_CELL
+        return min(max(fitting, _LEAST_BLOCK_CELLS), _MOST_BLOCK_CELLS)
 
     def upload(self, array: Array) -> Array:
         return self.gpu.upload(array)
@@ -46,7 +50,7 @@ class CudaOps(Ops):
         return self.gpu.beside
 
     def pairwise(self, x: Points, y: Points, out: Array) -> None:
-        tiles = _blocks(len(x), tile.ROWS) * _blocks(len(y), tile.COLUMNS)
+        tiles = blocks(len(x), tile.ROWS) * blocks(len(y), tile.COLUMNS)
         self.gpu.launch(
             tile.pairwise, (tiles,), tile.THREADS, x.values, x.masses, y.values, y.masses,
             x.weights, x.p, x.exponent, x.unit, out, variant=int(x.formula),
@@ -55,17 +59,17 @@ class CudaOps(Ops):
     def nearest(
         self, points: Points, rows: np.ndarray, columns: np.ndarray, groups: np.ndarray
     ) -> Neighbours:
-        def search(grid: tuple[int, int], values: Array, keys: Array) -> None:
-            self.gpu.launch(
-                tile.nearest, grid, tile.THREADS, points.values, points.masses,
-                *map(self.upload, (groups, rows, columns)), points.weights, points.p, values, keys,
-                variant=int(points.formula),
-            )  # fmt: skip
+        return self.searcher(points)(points, rows, columns, groups)
 
-        return self._search(search, rows, tile.ROWS, len(columns), points.values)
+    def searcher(self, points: Points) -> Searcher:
+        return Search(self.gpu, points).nearest
+
+    def scratch_bytes(self, n: int, itemsize: int, searched_columns: int = 0, k: int = 1) -> int:
+        least_blocks = _LEAST_BLOCK_CELLS * _BYTES_PER_BLOCK_CELL
+        return least_blocks + n * _BYTES_PER_ROW + search_bytes(n, searched_columns, k, itemsize)
 
     def merge_centroids(self, centroids: Centroids, merges: Merges) -> None:
-        grid = (_blocks(len(merges.keep), centroid_kernels.PAIRS_PER_BLOCK),)
+        grid = (blocks(len(merges.keep), centroid_kernels.PAIRS_PER_BLOCK),)
         self.gpu.launch(
             centroid_kernels.merge_centroids, grid, centroid_kernels.THREADS,
             *_centroid_arguments(centroids), *map(self.upload, merges),
@@ -77,7 +81,7 @@ class CudaOps(Ops):
         return self._merge_closest(kernel, arguments, queue, count)
 
     def condense(self, matrix: Matrix, block: Array, first: int, count: int, pairs: int) -> None:
-        grid = (count * _blocks(matrix.n - first, matrix_kernels.THREADS),)
+        grid = (count * blocks(matrix.n - first, matrix_kernels.THREADS),)
         self.gpu.launch(
             matrix_kernels.condense, grid, matrix_kernels.THREADS,
             matrix.cells, matrix.n, matrix.method, block, first, pairs,
@@ -85,15 +89,17 @@ class CudaOps(Ops):
 
     def row_min(self, matrix: Matrix, rows: np.ndarray, live: np.ndarray) -> Neighbours:
         positions = np.searchsorted(live, rows).astype(np.int32)
-
-        def search(grid: tuple[int, int], values: Array, keys: Array) -> None:
-            self.gpu.launch(
-                matrix_kernels.row_min, grid, matrix_kernels.THREADS, matrix.cells, matrix.n,
-                *map(self.upload, (rows, live, positions)), _blocks(len(live), grid[1]),
-                values, keys,
-            )  # fmt: skip
-
-        return self._search(search, rows, matrix_kernels.ROWS, len(live), matrix.cells)
+        row_blocks = blocks(len(rows), matrix_kernels.ROWS)
+        splits = splits_for(row_blocks, len(live))
+        shape = 1, splits * len(rows)
+        found = Lists(self.empty(shape, matrix.cells), self._integers(shape), splits)
+        self.gpu.launch(
+            matrix_kernels.row_min, (row_blocks, splits), matrix_kernels.THREADS,
+            matrix.cells, matrix.n, *map(self.upload, (rows, live, positions)),
+            blocks(len(live), splits), found.values, found.keys,
+        )  # fmt: skip
+        values, keys = found.fetch(self.gpu)
+        return Neighbours(rows ^ keys[0], values[0])
 
     def merge_rows(
         self, matrix: Matrix, merges: Merges, rows: np.ndarray, live: np.ndarray
@@ -101,7 +107,7 @@ class CudaOps(Ops):
         untouched = np.delete(live, np.searchsorted(live, merges.keep))
         survivors = np.concatenate([merges.keep, untouched])
         new_sizes = self.xp.asarray(matrix.sizes, copy=True)
-        grid = (len(merges.keep) * _blocks(len(survivors), matrix_kernels.THREADS),)
+        grid = (len(merges.keep) * blocks(len(survivors), matrix_kernels.THREADS),)
         self.gpu.launch(
             matrix_kernels.merge_rows, grid, matrix_kernels.THREADS, matrix.cells, matrix.n,
             matrix.method, matrix.sizes, new_sizes,
@@ -116,30 +122,6 @@ class CudaOps(Ops):
 
     def _integers(self, shape: int | tuple[int, int]) -> Array:
         return self.xp.empty(shape, dtype=self.xp.int32, device=self.device)
-
-    def _search(
-        self,
-        search: Callable[[tuple[int, int], Array, Array], None],
-        rows: np.ndarray,
-        rows_per_block: int,
-        columns: int,
-        like: Array,
-    ) -> Neighbours:
-        """Run a search kernel, splitting the columns among blocks if the rows are too few."""
-        row_blocks = _blocks(len(rows), rows_per_block)
-        splits = min(_blocks(_FULL_GRID, row_blocks), _blocks(columns, _LEAST_SHARE))
-        values, keys = self.empty((splits, len(rows)), like), self._integers((splits, len(rows)))
-        search((row_blocks, splits), values, keys)
-        if splits > 1:
-            parts, values, keys = (
-                (values, keys),
-                self.empty(len(rows), like),
-                self._integers(len(rows)),
-            )
-            grid = (_blocks(len(rows), minimum.THREADS),)
-            self.gpu.launch(minimum.combine_splits, grid, minimum.THREADS, *parts, values, keys)
-        values, keys = self.download(values, keys)
-        return Neighbours(rows ^ keys.ravel(), values.ravel())
 
     def _merge_closest(
         self, kernel: Kernel, clusters: tuple[Any, ...], queue: Queue, count: int

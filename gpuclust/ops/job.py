@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 _EUCLIDEAN = ("euclidean", "sqeuclidean", "cosine", "correlation")
 _SEARCHES = ("closest pair", "single linkage", "ward linkage", "spectral clustering", "k-means")
+_MEANS = ("average linkage", "weighted linkage")  # which search centroids, if the metric is squared
 
 
 class Job(NamedTuple):
@@ -22,5 +23,6 @@ class Job(NamedTuple):
     @property
     def inner_itemsize(self) -> int:
         """Of the floats in the inner loop. A Euclidean search filters in float32."""
-        filtered = self.name in _SEARCHES and self.metric in _EUCLIDEAN and not self.weighted
+        searches = self.name in _SEARCHES or (self.name in _MEANS and self.metric != "euclidean")
+        filtered = searches and self.metric in _EUCLIDEAN and not self.weighted
         return 4 if filtered else self.itemsize

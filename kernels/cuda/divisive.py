@@ -1,30 +1,29 @@
 """Splitting many clusters at once; `ops/divisive/contract.py` defines each kernel's result.
 
-Blocks have 256 threads. Every sum has a fixed order.
+Every sum has a fixed order.
 """
 
 import math
 
 from numpy import int32, ndarray, uint32
 
-from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
+from gpuclust.kernels.cuda.launch import cuda, kernel
 from gpuclust.kernels.cuda.minimum import ALL_LANES, block_min, nothing_found
+from gpuclust.kernels.cuda.shuffles import lane_sum
 
-THREADS = 256
+THREADS = 256  # of `splinter`
 WARPS = THREADS // 32
+SURVEYED = 2  # positions of a block of `survey`
+LANES = 8  # that read one row together, and so a whole sector
+SIDED = 8  # rows that a block of `plane_sides` takes at a time
 RUN = 256  # rows that one warp adds up: few enough for float32, and for a full GPU at the root
-
-
-@device_function
-def _warp_and_lane() -> tuple[uint32, uint32]:
-    thread = uint32(cuda.threadIdx.x)
-    return uint32(uint32(cuda.blockIdx.x) * WARPS + (thread >> 5)), uint32(thread & 31)
 
 
 @kernel("real[:,:] int32[:] int32[:] int32[:] real[:,:]")
 def survey(matrix: ndarray, rows: ndarray, edges: ndarray, owners: ndarray, out: ndarray) -> None:
     """A warp owns one position. Its cluster's rows ascend, so the lanes read nearby cells."""
-    at, lane = _warp_and_lane()
+    at = uint32(cuda.grid(1) >> 5)
+    lane = uint32(cuda.threadIdx.x & 31)
     if at < len(rows):
         row, owner = uint32(rows[at]), uint32(owners[at])
         total = farthest = matrix.dtype.type(0)
@@ -74,25 +73,39 @@ def splinter(
             return
 
 
-@kernel("real[:,:] int32[:,:] real[:,:] int32[:] real[:,:]")
-def right_sums(
-    points: ndarray, runs: ndarray, planes: ndarray, sides: ndarray, sums: ndarray
-) -> None:
-    """A warp owns one run. Its lanes take a row each for the sides, and then a column each."""
-    run, lane = _warp_and_lane()
-    if run < len(runs):
-        start, stop, plane = uint32(runs[run, 0]), uint32(runs[run, 1]), uint32(runs[run, 2])
-        real, d, i = points.dtype.type, uint32(points.shape[1]), uint32(start + lane)
-        while i < stop:
-            total = real(0)
-            for c in range(d):
-                total += points[i, uint32(c)] * planes[plane, uint32(c)]
-            sides[i], i = total > planes[plane, d], uint32(i + 32)
-        cuda.syncwarp()
-        column = lane
-        while column <= d:
-            total = real(0)
-            for row in range(start, stop):
-                if sides[uint32(row)]:
-                    total += points[uint32(row), column] if column < d else real(1)
-            sums[run, column], column = total, uint32(column + 32)
+@kernel("real[:,:] int32[:,:] real[:,:] int32[:]")
+def plane_sides(points: ndarray, runs: ndarray, planes: ndarray, sides: ndarray) -> None:
+    """The blocks (r, any) take the rows of run r in turn, and eight lanes own a row."""
+    run, thread = uint32(cuda.blockIdx.x), uint32(cuda.threadIdx.x)
+    stop, plane = uint32(runs[run, 1]), uint32(runs[run, 2])
+    d = uint32(points.shape[1])
+    top = uint32(runs[run, 0] + cuda.blockIdx.y * SIDED)
+    while top < stop:
+        row = uint32(top + (thread >> 3))
+        total = points.dtype.type(0)
+        if row < stop:
+            for c in range(thread & 7, d, LANES):
+                total += points[row, uint32(c)] * planes[plane, uint32(c)]
+        total = lane_sum(total, 0, 3)
+        if (row < stop) & (thread & 7 == 0):
+            sides[row] = total > planes[plane, d]
+        top = uint32(top + cuda.gridDim.y * SIDED)
+
+
+@kernel("real[:,:] int32[:,:] int32[:] real[:,:]")
+def right_sums(points: ndarray, runs: ndarray, sides: ndarray, sums: ndarray) -> None:
+    """The blocks (r, any) take the columns of run r in turn. Each is a warp: 4 rows x 8 columns."""
+    real = points.dtype.type
+    run, lane = uint32(cuda.blockIdx.x), uint32(cuda.threadIdx.x)
+    d = uint32(points.shape[1])
+    first = uint32(cuda.blockIdx.y * LANES)
+    while first <= d:
+        column = uint32(first + (lane & 7))
+        total = real(0)
+        for row in range(runs[run, 0] + int32(lane >> 3), runs[run, 1], 32 // LANES):
+            term = points[uint32(row), column] if column < d else real(1)
+            total += term if sides[uint32(row)] else real(0)
+        total = lane_sum(total, 3, 5)
+        if (lane < LANES) & (column <= d):
+            sums[run, column] = total
+        first = uint32(first + cuda.gridDim.y * LANES)

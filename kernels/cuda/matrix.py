@@ -8,6 +8,7 @@ from numpy import int32, ndarray, uint32, uint64
 from gpuclust.kernels.cuda import queue
 from gpuclust.kernels.cuda.formulas import cell, lance_williams, merged_size, precedes
 from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
+from gpuclust.kernels.cuda.lists import list_of
 from gpuclust.kernels.cuda.minimum import nothing_found, warp_min
 from gpuclust.kernels.cuda.queue import WARPS as QUEUE_WARPS
 from gpuclust.kernels.formulas import GONE
@@ -106,7 +107,7 @@ def row_min(
     out_values: ndarray,
     out_keys: ndarray,
 ) -> None:
-    """Block (b, s) reduces 32 rows over the s-th `share` of the columns, into row s of the output.
+    """Block (b, s) reduces 32 rows over the s-th `share` of the columns, into lists of one.
 
     The rows are at `positions` among the columns. Both halves of a row are read coalesced: before
     the diagonal a lane owns a row, and after it a warp does.
@@ -115,7 +116,7 @@ def row_min(
     keys = cuda.shared.array(PARTIALS, int32)
     found = cuda.local.array(IN_FLIGHT, cells.dtype)
     lane, warp = uint32(cuda.threadIdx.x & 31), uint32(cuda.threadIdx.x >> 5)
-    top, split, last = cuda.blockIdx.x * ROWS, uint32(cuda.blockIdx.y), len(rows) - 1
+    top, last = cuda.blockIdx.x * ROWS, len(rows) - 1
     start = cuda.blockIdx.y * share
     stop = min(start + share, len(columns))
 
@@ -135,7 +136,8 @@ def row_min(
         for part in range(WARPS + 1):
             if precedes(values[part, lane], keys[part, lane], best, key):
                 best, key = values[part, lane], keys[part, lane]
-        out_values[split, uint32(top + lane)], out_keys[split, uint32(top + lane)] = best, key
+        own = list_of(top + lane, len(rows))
+        out_values[0, own], out_keys[0, own] = best, key
 
 
 @device_function

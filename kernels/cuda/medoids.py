@@ -9,9 +9,11 @@ import math
 from numpy import int32, ndarray, uint32
 
 from gpuclust.kernels.cuda.launch import cuda, kernel
+from gpuclust.kernels.cuda.shuffles import lane_sum
 
 THREADS = 128
 RUN = THREADS  # the most rows in a run: each thread stages one
+CANDIDATES = 2  # of a block of `swap_changes`
 
 
 @kernel("real[:,:] int32 int32[:] int32[:] real[:,:] real[:,:] real[:,:]")
@@ -53,14 +55,19 @@ def swap_sums(
 
 @kernel("real[:,:] real[:,:] int32[:] real[:]")
 def swap_changes(gains: ndarray, losses: ndarray, first_runs: ndarray, changes: ndarray) -> None:
-    """A thread adds up the runs of one candidate, and keeps the cluster that loses least."""
-    candidate = uint32(cuda.grid(1))
-    if candidate < len(changes):
-        gain, least = changes.dtype.type(0), changes.dtype.type(math.inf)
-        for cluster in range(int32(len(first_runs) - 1)):
-            loss = changes.dtype.type(0)
-            for run in range(first_runs[uint32(cluster)], first_runs[uint32(cluster + 1)]):
-                gain += gains[uint32(run), candidate]
-                loss += losses[uint32(run), candidate]
-            least = min(least, loss)
+    """A warp adds up the runs of one candidate, and keeps the cluster that loses least."""
+    candidate = uint32(cuda.grid(1) >> 5)
+    lane = int32(cuda.threadIdx.x & 31)
+    if candidate >= len(changes):
+        return
+    gain = changes.dtype.type(0)
+    least = changes.dtype.type(math.inf)
+    for cluster in range(int32(len(first_runs) - 1)):
+        loss = changes.dtype.type(0)
+        for run in range(first_runs[uint32(cluster)] + lane, first_runs[uint32(cluster + 1)], 32):
+            gain += gains[uint32(run), candidate]
+            loss += losses[uint32(run), candidate]
+        least = min(least, lane_sum(loss, 0, 5))
+    gain = lane_sum(gain, 0, 5)
+    if lane == 0:
         changes[candidate] = least - gain

@@ -4,6 +4,7 @@ from numpy import int32, ndarray, uint32
 
 from gpuclust.kernels.cuda.formulas import precedes
 from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
+from gpuclust.kernels.cuda.lists import list_of
 from gpuclust.kernels.cuda.minimum import block_min, nothing_found
 
 THREADS = 128
@@ -50,19 +51,25 @@ def fold_block(
         out[run, cluster] = _join(largest, out[run, cluster], total)
 
 
-@kernel("real[:,:] int32[:] int32[:] real[:] int32[:]")
+@kernel("real[:,:] int32 int32[:] int32[:] real[:,:] int32[:,:]")
 def block_nearest(
-    block: ndarray, row_slots: ndarray, slots: ndarray, best: ndarray, keys: ndarray
+    block: ndarray, top: int, row_slots: ndarray, slots: ndarray, best: ndarray, keys: ndarray
 ) -> None:
-    """A block of 512 owns one row, and finds its least cell in the column of another slot."""
+    """The least cell of each row in the column of another slot, as lists of one (`lists.py`).
+
+    The block has the rows from `top` on. The blocks (r, any) take row r's columns in turn.
+    """
     values = cuda.shared.array(SEARCH_WARPS, block.dtype)
     ties = cuda.shared.array(SEARCH_WARPS, int32)
     row = uint32(cuda.blockIdx.x)
+    slot = row_slots[uint32(top + row)]
     least, key = nothing_found(block)
-    for column in range(cuda.threadIdx.x, len(slots), SEARCH_THREADS):
-        value, tie = block[row, uint32(column)], int32(row_slots[row] ^ slots[uint32(column)])
+    first = cuda.blockIdx.y * SEARCH_THREADS + cuda.threadIdx.x
+    for column in range(first, len(slots), cuda.gridDim.y * SEARCH_THREADS):
+        value, tie = block[row, uint32(column)], int32(slot ^ slots[uint32(column)])
         if tie != 0 and precedes(value, tie, least, key):
             least, key = value, tie
     least, key = block_min(least, key, values, ties, 4)
     if cuda.threadIdx.x == 0:
-        best[row], keys[row] = least, key
+        own = list_of(top + row, len(row_slots))
+        best[0, own], keys[0, own] = least, key

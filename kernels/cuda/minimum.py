@@ -1,14 +1,13 @@
-"""Minima of (value, key) pairs: by warp shuffles, across a block, and across blocks."""
+"""Minima of (value, key) pairs: by warp shuffles, and across a block."""
 
 import math
 
 from numpy import int32, ndarray, uint32
 
 from gpuclust.kernels.cuda.formulas import precedes
-from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
+from gpuclust.kernels.cuda.launch import cuda, device_function
 from gpuclust.kernels.formulas import GONE
 
-THREADS = 256
 ALL_LANES = 0xFFFFFFFF
 
 
@@ -29,6 +28,14 @@ def warp_min(value: float, key: int, levels: int) -> tuple[float, int]:
 
 
 @device_function
+def warp_or(bits: int) -> int:
+    """The bits that any lane has set, in all of them."""
+    for level in range(5):
+        bits |= cuda.shfl_xor_sync(ALL_LANES, bits, 1 << level)
+    return bits
+
+
+@device_function
 def block_min(
     value: float, key: int, values: ndarray, keys: ndarray, levels: int
 ) -> tuple[float, int]:
@@ -42,15 +49,3 @@ def block_min(
     value, key = warp_min(values[warp], keys[warp], levels)
     cuda.syncthreads()
     return value, key
-
-
-@kernel("real[:,:] int32[:,:] real[:] int32[:]")
-def combine_splits(values: ndarray, keys: ndarray, best: ndarray, best_keys: ndarray) -> None:
-    """Reduce the results (splits, rows) of blocks that shared a row. A thread owns one row."""
-    row = uint32(cuda.grid(1))
-    if row < len(best):
-        value, key = nothing_found(best)
-        for split in range(len(values)):
-            if precedes(values[split, row], keys[split, row], value, key):
-                value, key = values[split, row], keys[split, row]
-        best[row], best_keys[row] = value, key

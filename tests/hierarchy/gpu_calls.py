@@ -29,4 +29,5 @@ def make_calls():
     for method in ("ward", "average"):  # small inputs skip the rounds
         gpuclust.linkage(many, method, device="cuda")
     gpuclust.linkage(many[:400], "average", "cosine", device="cuda")
+    gpuclust.closest_pair(np.tile(few, 23), device="cuda")  # wide enough for float16
     gpuclust.linkage(many[:500], "average", max_memory=200_000, device="cuda")

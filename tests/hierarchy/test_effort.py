@@ -74,12 +74,13 @@ def test_single_merges_search_each_row_at_most_log_n_times(monkeypatch, shape, m
 @pytest.mark.parametrize("method", ["single", "average", "centroid", "ward"])
 def test_a_gpu_fit_waits_once_a_round_and_leaves_the_data_there(emulated, method):
     X = blobs(400, 60)
-    linkage(emulated.asarray(X), method)
+    linkage(emulated.asarray(X), method, device="cuda")
     gpu = emulated.gpu
-    waiting = ("nearest", "row_min", "merge_closest_centroids", "merge_closest_rows")
+    waiting = ("nearest_filtered", "row_min", "merge_closest_centroids", "merge_closest_rows")
     searches = sum(count for (name, _), count in gpu.launches.items() if name in waiting)
-    assert gpu.waits == searches + 1  # the check of the input
-    assert sum(gpu.launches.values()) <= 3 * searches + 2 <= 40
+    assert gpu.waits == searches + 2  # the check of the input, and the sample for the sketches
+    assert searches <= 12
+    assert sum(gpu.launches.values()) <= 4 * searches + 2
     assert gpu.downloaded_bytes < X.nbytes / 4
 
 

@@ -10,6 +10,7 @@ from gpuclust import cut_tree, linkage
 from tests import hard_inputs
 from tests.hard_inputs import blobs
 from tests.hierarchy.oracle import METHODS, assert_each_merge_is_a_minimum, assert_same_tree
+from tests.support.requirements import has_gpu
 
 each_method = pytest.mark.parametrize("method", METHODS)
 
@@ -167,13 +168,9 @@ def test_thousands_of_rows_on_the_cpu(method):
     assert_same_tree(linkage(X, method), hierarchy.linkage(X, method))
 
 
-@pytest.mark.gpu
 @each_method
-def test_enough_rows_to_fill_a_gpu(method):
-    from gpuclust.ops import gpu
-    from tests.support.backends import is_emulated
-
-    X = blobs(50 if is_emulated(gpu.open_gpu()) else 12_000, 16, k=20)
+def test_enough_rows_to_fill_a_gpu(cuda, method):
+    X = blobs(12_000 if has_gpu() else 700, 16, k=20)
     assert_same_tree(linkage(X, method, device="cuda"), linkage(X, method, device="cpu"))
 
 

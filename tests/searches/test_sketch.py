@@ -5,15 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tests.hard_inputs import blobs
+from tests.searches.oracle import squared_distances
 from tests.searches.tables import STRAINING
-
-
-def squared_distances(X):
-    """By direct differences in the data's own type, as a search decides."""
-    total = np.zeros((len(X), len(X)), X.dtype)
-    for column in X.T:
-        total += (column[:, None] - column) ** 2
-    return total.astype(np.float64)
 
 
 def bounds(gpu, X, half):
@@ -41,7 +34,7 @@ def bounds(gpu, X, half):
 def test_bounds_hold(emulated, table, d, half, dtype):
     X = STRAINING[table](d).astype(dtype)
     rows, low, high = bounds(emulated.gpu, X, half)
-    distances = squared_distances(X)
+    distances = squared_distances(X).astype(np.float64)
     assert (low <= distances).all()
     assert (distances <= high).all()
     if half:

@@ -1,8 +1,12 @@
-"""Calls that launch the kernel of spectral clustering."""
+"""Calls that launch the kernels of spectral clustering."""
+
+from scipy.spatial.distance import cdist
 
 from gpuclust.spectral.estimator import SpectralClustering
 from tests.hard_inputs import blobs
 
 
 def make_calls():
-    SpectralClustering(4, n_init=1, random_state=0, device="cuda").fit(blobs(70).astype("float32"))
+    X = blobs(70).astype("float32")
+    for given, metric in (X, "euclidean"), (cdist(X, X).astype("float32"), "precomputed"):
+        SpectralClustering(4, metric=metric, n_init=1, random_state=0, device="cuda").fit(given)

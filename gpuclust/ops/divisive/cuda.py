@@ -10,6 +10,9 @@ from gpuclust.ops.cuda import CudaOps
 from gpuclust.ops.divisive.contract import Level
 from gpuclust.ops.divisive.portable import PortableSplits
 from gpuclust.ops.records import Array
+from gpuclust.ops.search import blocks
+
+_FULL_GRID = 4096  # of blocks that are a warp or two
 
 
 class CudaSplits(PortableSplits):
@@ -20,7 +23,7 @@ class CudaSplits(PortableSplits):
         ops, count = self.ops, len(level.rows)
         found = ops.empty((2, count), matrix)
         ops.gpu.launch(
-            kernels.survey, (-(-count // kernels.WARPS),), kernels.THREADS,
+            kernels.survey, (blocks(count, kernels.SURVEYED),), 32 * kernels.SURVEYED,
             matrix, *map(ops.upload, (level.rows, level.edges, level.owners)), found,
         )  # fmt: skip
         totals, farthest = ops.download(found)[0]
@@ -42,8 +45,13 @@ class CudaSplits(PortableSplits):
     ) -> np.ndarray:
         ops, real = self.ops, "f4" if points.dtype == self.ops.xp.float32 else "f8"
         sums = ops.empty((len(runs), planes.shape[1]), points)
+        on_device = ops.upload(runs)
+        most_splits = blocks(_FULL_GRID, len(runs))
+        grid = len(runs), min(most_splits, self.run // kernels.SIDED)
         ops.gpu.launch(
-            kernels.right_sums, (-(-len(runs) // kernels.WARPS),), kernels.THREADS,
-            points, ops.upload(runs), ops.upload(planes.astype(real)), sides, sums,
+            kernels.plane_sides, grid, kernels.SIDED * kernels.LANES,
+            points, on_device, ops.upload(planes.astype(real)), sides,
         )  # fmt: skip
+        grid = len(runs), min(most_splits, blocks(planes.shape[1], kernels.LANES))
+        ops.gpu.launch(kernels.right_sums, grid, 32, points, on_device, sides, sums)
         return ops.download(sums)[0].astype(np.float64)

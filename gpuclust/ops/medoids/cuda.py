@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from gpuclust.kernels.cuda.medoids import RUN, THREADS, swap_changes, swap_sums
+from gpuclust.kernels.cuda.medoids import CANDIDATES, RUN, THREADS, swap_changes, swap_sums
 from gpuclust.ops.cuda import CudaOps
 from gpuclust.ops.medoids.contract import Assignment, SwapSearch
 from gpuclust.ops.records import Array
+from gpuclust.ops.search import blocks
+
+_RUNS = 128  # a small matrix has shorter runs, so that it still fills a GPU
+_SHORTEST_RUN = 16
 
 
 class CudaSwapSearch(SwapSearch):
@@ -16,9 +20,10 @@ class CudaSwapSearch(SwapSearch):
         # NumPy sorts narrow integers in linear time.
         order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
         sizes = np.bincount(labels, minlength=k)
-        runs = -(-sizes // RUN)
+        run = min(max(self.n // _RUNS, _SHORTEST_RUN), RUN)
+        runs = -(-sizes // run)
         first_rows, first_runs = np.cumsum(sizes) - sizes, np.append(0, np.cumsum(runs))
-        edges = np.repeat(first_rows - RUN * first_runs[:-1], runs) + RUN * np.arange(runs.sum())
+        edges = np.repeat(first_rows - run * first_runs[:-1], runs) + run * np.arange(runs.sum())
         self.order, self.edges, self.first_runs = (
             self.ops.upload(part.astype(np.int32))
             for part in (order, np.append(edges, self.n), first_runs)
@@ -29,10 +34,13 @@ class CudaSwapSearch(SwapSearch):
     def changes(self, start: int, stop: int) -> Array:
         ops, runs, width = self.ops, self.edges.shape[0] - 1, stop - start
         gains, losses = ops.empty((runs, width), self.matrix), ops.empty((runs, width), self.matrix)
-        changes, tiles = ops.empty(width, self.matrix), -(-width // THREADS)
+        changes = ops.empty(width, self.matrix)
         ops.gpu.launch(
-            swap_sums, (runs, tiles), THREADS,
+            swap_sums, (runs, blocks(width, THREADS)), THREADS,
             self.matrix, start, self.order, self.edges, self.state, gains, losses,
         )  # fmt: skip
-        ops.gpu.launch(swap_changes, (tiles,), THREADS, gains, losses, self.first_runs, changes)
+        ops.gpu.launch(
+            swap_changes, (blocks(width, CANDIDATES),), 32 * CANDIDATES,
+            gains, losses, self.first_runs, changes,
+        )  # fmt: skip
         return changes

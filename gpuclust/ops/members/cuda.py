@@ -8,6 +8,7 @@ from gpuclust.kernels.cuda import members as kernels
 from gpuclust.ops.cuda import CudaOps
 from gpuclust.ops.members.contract import Members
 from gpuclust.ops.records import Array, Neighbours
+from gpuclust.ops.search import Lists, splits_for
 
 
 class CudaMembers(Members):
@@ -27,17 +28,21 @@ class CudaMembers(Members):
         return out
 
     def nearest(self, rows: np.ndarray) -> Neighbours:
-        ops, (shares, _, slots), done = self.ops, self._uploaded, 0
-        own, best = ops.upload(self.slots[rows]), ops.empty(len(rows), shares)
-        keys = ops.empty(len(rows), slots)
+        gpu = self.ops.gpu
+        shares, _, slots = self._uploaded
+        own = gpu.upload(self.slots[rows])
+        height = min(len(rows), self.block_rows)
+        splits = splits_for(height, len(self.slots), kernels.SEARCH_THREADS)
+        found = Lists.empty(gpu, 1, len(rows), splits, shares)
+        top = 0
         for some in self.batches(rows):
-            span, done = slice(done, done + len(some)), done + len(some)
-            ops.gpu.launch(
-                kernels.block_nearest, (len(some),), kernels.SEARCH_THREADS, self.between(some),
-                own[span], slots, best[span], keys[span],
+            gpu.launch(
+                kernels.block_nearest, (len(some), splits), kernels.SEARCH_THREADS,
+                self.between(some), top, own, slots, found.values, found.keys,
             )  # fmt: skip
-        best, keys = ops.download(best, keys)
-        return Neighbours(self.slots[rows] ^ keys, best)
+            top += len(some)
+        values, keys = found.fetch(gpu)
+        return Neighbours(self.slots[rows] ^ keys[0], values[0])
 
     @cached_property
     def _uploaded(self) -> list[Array]:

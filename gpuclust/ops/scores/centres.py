@@ -9,6 +9,7 @@ from gpuclust.kernels.cpu.memory import frozen
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.cpu import CpuOps
 from gpuclust.ops.records import Array
+from gpuclust.ops.scores.choice import tally_type
 
 
 class Scatter(NamedTuple):
@@ -32,7 +33,7 @@ def scatter_of(values: Array, codes: np.ndarray, scale: float, ops: Ops) -> Scat
     """Of `scale * values`. The codes run from 0 with no gaps."""
     sizes = np.bincount(codes)
     if not isinstance(ops, CpuOps):
-        return _by_running_sums(values, codes, sizes, scale, ops)
+        return _by_sorting(values, codes, sizes, scale, ops)
     members = np.empty(len(sizes), np.intp)
     members[codes] = np.arange(len(codes))
     anchors = values[members].astype(np.float64) * scale
@@ -41,7 +42,7 @@ def scatter_of(values: Array, codes: np.ndarray, scale: float, ops: Ops) -> Scat
     return Scatter(sizes, anchors, offsets, squares)
 
 
-def _by_running_sums(
+def _by_sorting(
     values: Array, codes: np.ndarray, sizes: np.ndarray, scale: float, ops: Ops
 ) -> Scatter:
     """In the array API, which has no scatter: on rows sorted by cluster, some columns at a time."""
@@ -51,10 +52,7 @@ def _by_running_sums(
     edges = np.append(0, np.cumsum(sizes))
     rows, clusters, bounds, counts = map(ops.upload, (order, codes[order], edges, 1.0 * sizes))
 
-    def means(columns: Array) -> Array:
-        sums = xp.take(xp.cumulative_sum(columns, axis=1, include_initial=True), bounds, axis=1)
-        return (sums[:, 1:] - sums[:, :-1]) / counts
-
+    tally = tally_type(ops)
     squares = xp.zeros(n, dtype=xp.float64, device=ops.device)
     step, centres = max(1, ops.block_cells // 4 // n), []
     for start in range(0, d, step):
@@ -65,7 +63,7 @@ def _by_running_sums(
         offsets = xp.zeros_like(anchors)
         # In the second pass each cluster sums to about 0, and so costs the next one no digits.
         for _ in range(2):
-            shifts = means(columns)
+            shifts = tally.sum_segments(columns, edges, ops) / counts
             columns -= xp.take(shifts, clusters, axis=1)
             offsets += shifts
         squares += xp.sum(columns * columns, axis=0)

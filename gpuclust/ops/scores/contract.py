@@ -69,6 +69,13 @@ class Tally(ABC):
 
         return cls.of_blocks(between, sizes, clusters, ops)
 
+    @staticmethod
+    def sum_segments(values: Array, edges: np.ndarray, ops: Ops) -> Array:
+        """For each row, the sums of its columns from each edge up to the next."""
+        running = ops.xp.cumulative_sum(values, axis=1, include_initial=True)
+        sums = ops.xp.take(running, ops.upload(edges), axis=1)
+        return sums[:, 1:] - sums[:, :-1]
+
 
 def _spans(count: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
