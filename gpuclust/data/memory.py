@@ -2,6 +2,8 @@
 
 from numbers import Real
 
+from gpuclust.ops.contract import Ops
+
 
 def require_memory(
     needed: float, free: float, what: str, way_out: str, max_memory: float | None = None
@@ -15,6 +17,12 @@ def require_memory(
     else:
         return
     raise MemoryError(f"{what} needs {_size(needed)}, but {limit}. {way_out}")
+
+
+def require_gpu_memory(needed: float, ops: Ops, what: str, way_out: str) -> None:
+    """The same for an amount that only a GPU needs, such as one with `ops.scratch_bytes` in it."""
+    if ops.name.startswith("cuda"):
+        require_memory(needed, ops.free_memory(), what, way_out)
 
 
 def memory_budget(free: float, max_memory: float | None) -> float:

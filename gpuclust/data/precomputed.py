@@ -105,12 +105,14 @@ def _fault(values: Array, peak: float, ops: Ops) -> str | None:
     if row >= 0:
         return f"{cell(row * (n + 1))}, on the diagonal, which must be zero (similarities?)"
 
+    height = min(_STRIPE, max(1, ops.block_cells // n))
+
     def uneven(start: int) -> Array:
-        stop = min(start + _STRIPE, n)
+        stop = min(start + height, n)
         upper, lower = values[start:stop, start:], values[start:, start:stop].T
         return xp.abs(upper - lower) > math.sqrt(eps) * xp.minimum(upper, lower) + noise
 
-    starts = range(0, n, _STRIPE)
+    starts = range(0, n, height)
     stripe = first_true(xp.stack([xp.any(uneven(start)) for start in starts]), ops)
     if stripe < 0:
         return None

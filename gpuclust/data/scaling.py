@@ -12,6 +12,7 @@ from gpuclust.ops.records import Array
 
 _CEILING = 40  # the exponent of two that values stay under, so that their squares suit float32
 _SAMPLED_ROWS = 1000
+_FOLDED_COLUMNS = 4096
 
 
 def safe_scale(peak: float) -> float:
@@ -25,12 +26,23 @@ def safe_scale(peak: float) -> float:
 
 def power_scale(tables: list[Array], peak: float, p: float, ops: Ops) -> float:
     """The same for p-th powers, which need the whole range: the widest gap goes near its top."""
-    xp = ops.xp
-    ends = np.array(ops.download(*(end(t, axis=0) for t in tables for end in (xp.min, xp.max))))
+    ends = np.vstack([_with_column_ends(table, ops) for table in tables])
     top = np.finfo(ends.dtype).maxexp - 28  # which leaves room for the sum over the columns
     widest = math.frexp(np.ptp(ends / 2, axis=0).max())[1] + 1
     exponent = min(_CEILING, int(top / p)) - widest
     return math.ldexp(1, min(exponent, top - math.frexp(peak)[1], top))
+
+
+def _with_column_ends(table: Array, ops: Ops) -> np.ndarray:
+    """Some rows on the host, which hold the least and the largest value of each column.
+
+    A GPU gives a column one block at most, so the table is folded into a wide one.
+    """
+    xp, (n, d) = ops.xp, table.shape
+    fold = min(n, -(-_FOLDED_COLUMNS // d))
+    wide = xp.reshape(table[: n - n % fold, :], (-1, fold * d))
+    parts = ops.download(xp.min(wide, axis=0), xp.max(wide, axis=0), table[n - fold :, :])
+    return np.vstack([part.reshape(fold, d) for part in parts])
 
 
 def require_squarable(sizes: np.ndarray, columns: Iterable[Any]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpuclust.data.arrays import Source
-from gpuclust.data.memory import require_memory
+from gpuclust.data.memory import require_gpu_memory, require_memory
 from gpuclust.data.metric import Metric, prepare
 from gpuclust.data.precomputed import check_distances, count_objects, warn_if_distances
 from gpuclust.data.scaling import safe_scale
@@ -47,6 +47,7 @@ def diana_of(
         with back_end(source.array, device, source.job("DIANA")) as ops:
             needed = source.copied_cells(ops) * source.itemsize
             require_memory(needed, ops.free_memory(), title, way_out, max_memory)
+            require_gpu_memory(needed + ops.scratch_bytes(n, source.itemsize), ops, title, way_out)
             matrix = source.floats_on(ops)
             scale = safe_scale(check_distances(source, matrix, ops))
             yield Diana(matrix * scale if scale < 1 else matrix, 1 / min(scale, 1), ops)
@@ -55,6 +56,7 @@ def diana_of(
     needed = n * (n + _WORKING_COPIES * d) * metric.itemsize(source)
     with back_end(source.array, device, metric.job("DIANA", source, n * n * d, needed)) as ops:
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)
+        require_gpu_memory(needed + ops.scratch_bytes(n, source.itemsize), ops, title, way_out)
         warn_if_distances(source, metric, ops)
         (points,) = prepare(metric, ops, source)
         matrix, plain = ops.empty((n, n), points.values), replace(points, unit=1.0)

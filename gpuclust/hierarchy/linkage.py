@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.data.arrays import Source, as_source
-from gpuclust.data.memory import memory_budget, require_memory
+from gpuclust.data.memory import memory_budget, require_gpu_memory, require_memory
 from gpuclust.data.metric import (
     Metric,
     as_metric_params,
@@ -193,6 +193,7 @@ def build_hierarchy(
     job = job._replace(suits_cpu=has_tree or not method.reducible)
     with back_end(source.array, device, job) as ops:
         free = ops.free_memory()
+        linear += ops.scratch_bytes(n, widest, d)
         require_memory(linear, free, title, "Use float32 data, or SampledClustering.")
         most_cells = int(min(memory_budget(free - linear, max_memory) / itemsize, 2 * n * n))
         warn_if_distances(source, metric, ops, stacklevel=4)
@@ -212,6 +213,8 @@ def _tree_of_given(
     way_out = "Pass the observations themselves, which need no matrix."
     cells = ops.matrix_cells(n) + source.copied_cells(ops)
     require_memory(cells * source.itemsize, ops.free_memory(), title, way_out, max_memory)
+    scratch = ops.scratch_bytes(n, source.itemsize)
+    require_gpu_memory(cells * source.itemsize + scratch, ops, title, way_out)
     distances = source.floats_on(ops)
     peak = check_distances(source, distances, ops, infinite=True)
     if n == 1:

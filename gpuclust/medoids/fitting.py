@@ -9,7 +9,7 @@ import numpy as np
 from gpuclust.data.arrays import Source, require_width
 from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.fitted import as_positions
-from gpuclust.data.memory import require_memory
+from gpuclust.data.memory import require_gpu_memory, require_memory
 from gpuclust.data.metric import Metric, prepare
 from gpuclust.data.precomputed import (
     as_distances,
@@ -129,6 +129,7 @@ def fit_medoids(
         if plan.sample_size:
             way_out = "Use a smaller sample_size, or float32 data."
         require_memory(cells * itemsize, ops.free_memory(), title, way_out, max_memory)
+        require_gpu_memory(cells * itemsize + ops.scratch_bytes(n, itemsize), ops, title, way_out)
         space = _dissimilarities(source, metric, ops)
         with progress_bar(title, plan.n_samplings * plan.n_init, verbose) as advance:
             solution = find_medoids(space, weights, plan, rng, advance)

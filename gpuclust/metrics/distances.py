@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.data.memory import require_memory
+from gpuclust.data.memory import require_gpu_memory, require_memory
 from gpuclust.data.metric import learn_metric, prepare
 from gpuclust.data.objects import is_object_metric, read_objects
 from gpuclust.ops.choice import back_end
@@ -149,6 +149,8 @@ def closest_pair(
     memory = 3 * n * d * chosen.itemsize(source)
     job = chosen.job("closest pair", source, n * n * d / 3, memory)
     with back_end(source.array, device, job) as ops:
+        needed = memory + ops.scratch_bytes(n, chosen.itemsize(source), d)
+        require_gpu_memory(needed, ops, f"The closest pair of {n:,} rows", 'Use device="cpu".')
         (points,) = prepare(chosen, ops, source)
         rows = np.arange(n, dtype=np.int32)
         found = ops.nearest(points, rows, rows, rows)

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import as_source
+from gpuclust.data.memory import require_gpu_memory
 from gpuclust.data.scaling import safe_scale
 from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.scores.centres import Scatter, scatter_of
+
+_BYTES_PER_CENTRE_CELL = 32  # an anchor and an offset in float64, and a copy of both
 
 
 def within_cluster_score(X: Any, labels: Any, *, device: str = "auto") -> float:
@@ -116,6 +119,10 @@ def _scatter(
     source.require_rows(1)
     require_labels(codes, source.shape[0], score)
     with back_end(source.array, device, source.job("scatter")) as ops:
+        n, d = source.shape
+        centres = _BYTES_PER_CENTRE_CELL * (int(codes.max()) + 1) * d
+        needed = source.copied_cells(ops) * source.itemsize + centres + ops.scratch_bytes(n, 8)
+        require_gpu_memory(needed, ops, f"Scoring {n:,} rows", 'Use device="cpu".')
         values = source.floats_on(ops)
         scale = safe_scale(source.largest_magnitude(values, ops))
         return scatter_of(values, codes, scale, ops), codes, scale

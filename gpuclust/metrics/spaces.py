@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from gpuclust.data.arrays import Source
+from gpuclust.data.memory import require_gpu_memory
 from gpuclust.data.metric import learn_metric, prepare, refuse_metric_params
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
 from gpuclust.data.precomputed import (
@@ -28,7 +29,7 @@ from gpuclust.ops.scores.choice import tally_type
 from gpuclust.ops.scores.contract import Means
 
 _HOST = np.empty(0)
-_WORKING_COPIES = 4  # of the rows: converted, scaled, sorted and scored
+_WORKING_COPIES = 3  # of the rows: prepared, sorted and scored
 KEPT_CELLS = 1 << 24  # of a matrix that is kept, to spare a slow metric a second call
 
 
@@ -182,12 +183,19 @@ def open_space(X: Any, metric: Any, params: Any, device: str, share: float = 1) 
         memory = _WORKING_COPIES * n * d * chosen.itemsize(source)
         job = chosen.job("silhouette", source, share * n * n * d, memory)
         with back_end(source.array, device, job) as ops:
+            _require_room(memory, n, ops)
             warn_if_distances(source, chosen, ops)
             (points,) = prepare(chosen, ops, source, in_units=False)
             yield PointSpace(ops, n, source.array, points.unit, replace(points, unit=1.0))
 
 
+def _require_room(size: int, n: int, ops: Ops) -> None:
+    needed = size + ops.scratch_bytes(n, 8)
+    require_gpu_memory(needed, ops, f"Scoring {n:,} rows", 'Use device="cpu".')
+
+
 def _given(source: Source, n: int, ops: Ops) -> GivenSpace:
+    _require_room(source.copied_cells(ops) * source.itemsize, n, ops)
     values = source.floats_on(ops)
     scale = safe_scale(check_distances(source, values, ops))
     return GivenSpace(ops, n, source.array, 1 / scale, ops.xp.reshape(values, (-1,)))

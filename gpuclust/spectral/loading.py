@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from gpuclust.data.arrays import Source
-from gpuclust.data.memory import require_memory
+from gpuclust.data.memory import require_gpu_memory, require_memory
 from gpuclust.data.metric import Metric, prepare, refuse_metric_params
 from gpuclust.data.objects import Objects, is_object_metric, read_objects
 from gpuclust.data.precomputed import check_distances, count_objects, warn_if_distances
@@ -83,13 +83,23 @@ def open_graph(
         job = metric.job("spectral clustering", data, n * cells, on_device)
         job = job._replace(suits_cpu=metric.width <= 4 and pays(n, metric.width))  # by its k-d tree
     with back_end(given.kind, device, job) as ops:
-        require_memory(on_device, ops.free_memory(), title, "Use SampledClustering.")
         if plan.affinity == "precomputed" and isinstance(data, Source):
             graph = Graph(given_graph(data, stacklevel=4), np.arange(n))
             advance(n)
         else:
+            needed = on_device + _search_bytes(given, plan, ops)
+            require_gpu_memory(needed, ops, title, "Use SampledClustering.")
             graph = graph_of(_space(data, metric, max_memory, ops), plan, advance)
         yield graph, ops
+
+
+def _search_bytes(given: Input, plan: Plan, ops: Ops) -> int:
+    """On a GPU, beside the copies of any rows."""
+    data, metric, n = given.data, given.metric, given.size
+    scratch = ops.scratch_bytes(n, 8, metric.width if metric else 0, plan.most_neighbours(n))
+    if metric is None and isinstance(data, Source):
+        return scratch + data.copied_cells(ops) * data.itemsize
+    return scratch
 
 
 def _space(
