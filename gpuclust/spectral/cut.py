@@ -12,7 +12,7 @@ from gpuclust.progress import Advance
 from gpuclust.spectral import graphs, labels
 from gpuclust.spectral.embedding import components_by_size, spectrum, without_negligible_edges
 from gpuclust.spectral.spaces import Space
-from gpuclust.spectral.suggestion import by_bottlenecks, eigengap
+from gpuclust.spectral.suggestion import by_bottlenecks, eigengap, may_be_more
 
 
 class Plan(NamedTuple):
@@ -57,6 +57,7 @@ class Cut(NamedTuple):
     eigenvalues: np.ndarray
     suggestion: int
     components: int
+    crowded: bool  # more eigenvalues may show more clusters
 
 
 def graph_of(space: Space, plan: Plan, advance: Advance) -> Graph:
@@ -100,8 +101,10 @@ def normalised_cut(graph: Graph, plan: Plan, rng: np.random.Generator, ops: Ops)
         count = min(plan.eigenvalues, len(counts))
         values, vectors = spectrum(weights, components, count, plan.k or count - 1, rng, ops)
         suggestion = gap = eigengap(values, found)
+        crowded = False
         if graph.high_dimensional and not plan.n_neighbors:
             suggestion = by_bottlenecks(weights, values, vectors, gap)
+            crowded = may_be_more(values, gap, suggestion)
     k = min(plan.k or min(suggestion, plan.eigenvalues - 1), len(counts))
     embedding = np.ascontiguousarray(vectors[:, :k])
     if found >= k:
@@ -114,4 +117,5 @@ def normalised_cut(graph: Graph, plan: Plan, rng: np.random.Generator, ops: Ops)
     else:
         clusters = labels.by_kmeans(embedding, counts, plan.n_init, rng, ops)
     rows = graph.vertices
-    return Cut(labels.by_first_rows(clusters)[rows], embedding[rows], values, suggestion, found)
+    clusters = labels.by_first_rows(clusters)
+    return Cut(clusters[rows], embedding[rows], values, suggestion, found, crowded)

@@ -16,13 +16,16 @@ from gpuclust.data.metric import is_gower
 from gpuclust.ops.transfer import to_kind_of
 from gpuclust.progress import progress_bar
 from gpuclust.spectral.cut import Plan, normalised_cut
-from gpuclust.spectral.loading import Input, open_graph, read_input
+from gpuclust.spectral.loading import Input, open_graph, read_input, spectrum_fits
 
 _CHOICES = {
     "affinity": ("nearest_neighbors", "rbf", "precomputed"),
     "assign_labels": ("auto", "kmeans", "cluster_qr"),
 }
-_AUTO_LIMIT, _LEAST_LIMIT, _LOOK_AHEAD = 20, 10, 2
+_AUTO_LIMIT = 20
+_CROWDED_LIMIT = 200
+_LEAST_LIMIT = 10
+_LOOK_AHEAD = 2
 
 
 class SpectralClustering(Clusterer):
@@ -44,8 +47,8 @@ class SpectralClustering(Clusterer):
     metric_params : dict, optional
         The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
     max_clusters : int, optional
-        The largest k that can be suggested: by default 20 for "auto", and otherwise
-        `n_clusters` + 2, or 10 if that is more.
+        The largest k that can be suggested: by default `n_clusters` + 2, or 10 if that is more.
+        For "auto" it is 20, or 200 if data of many dimensions shows signs of more than 20.
     assign_labels : {"auto", "kmeans", "cluster_qr"}
         How the embedding is partitioned. "auto" is k-means, on rows scaled to length 1 if the data
         has many dimensions, and k is above 2 and not at the eigengap.
@@ -137,6 +140,16 @@ class SpectralClustering(Clusterer):
             open_graph(given, plan, self.max_memory, self.device, advance) as (graph, ops),
         ):
             cut = normalised_cut(graph, plan, rng, ops)
+            if cut.crowded and plan.k is None and self.max_clusters is None:
+                wider = plan._replace(eigenvalues=_CROWDED_LIMIT + 1)
+                if spectrum_fits(graph, wider, self.max_memory):
+                    cut = normalised_cut(graph, wider, rng, ops)
+                else:
+                    warnings.warn(
+                        f"X may have more than {_AUTO_LIMIT} clusters, but memory is too short to "
+                        f"consider {_CROWDED_LIMIT}. Give max_clusters, or use SampledClustering",
+                        stacklevel=2,
+                    )
             advance(n)
 
         if isinstance(given.data, Source):

@@ -1,5 +1,6 @@
 """From the user's input to a graph: the choice of device, and memory."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -66,7 +67,7 @@ def open_graph(
     """The graph is on the host. The rows stay on the device while this is open."""
     data, metric, n = given.data, given.metric, given.size
     title, way_out = f"Spectral clustering of {n:,} rows", "Use SampledClustering."
-    on_host = n * min(plan.eigenvalues, n) * _BYTES_PER_EIGENVALUE
+    on_host = _spectrum_bytes(n, plan)
     if plan.affinity == "nearest_neighbors":
         on_host += n * plan.most_neighbours(n) * _BYTES_PER_NEIGHBOUR
     elif isinstance(data, Source) and scipy.sparse.issparse(data.array):
@@ -100,6 +101,16 @@ def _search_bytes(given: Input, plan: Plan, ops: Ops) -> int:
     if metric is None and isinstance(data, Source):
         return scratch + data.copied_cells(ops) * data.itemsize
     return scratch
+
+
+def spectrum_fits(graph: Graph, plan: Plan, max_memory: float | None) -> bool:
+    """Whether there is room for the plan's eigenvectors beside a graph that is already built."""
+    needed = _spectrum_bytes(len(graph.vertices), plan) + graph.weights.nnz * _BYTES_PER_EDGE
+    return needed <= min(free_host_memory(), max_memory or math.inf)
+
+
+def _spectrum_bytes(n: int, plan: Plan) -> int:
+    return n * min(plan.eigenvalues, n) * _BYTES_PER_EIGENVALUE
 
 
 def _space(

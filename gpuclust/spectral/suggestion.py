@@ -47,6 +47,13 @@ def by_bottlenecks(graph: csr_array, values: np.ndarray, vectors: np.ndarray, le
     return best
 
 
+def may_be_more(values: np.ndarray, gap: int, suggestion: int) -> bool:
+    """Whether clusters may lie beyond these eigenvalues."""
+    if suggestion >= len(values) - 1:
+        return True
+    return suggestion > gap and bool(values[-1] < _WELL_CONNECTED)
+
+
 def cut_value(graph: csr_array, clusters: np.ndarray, k: int) -> float:
     """The sum over k clusters of the share of their edges' weight that leaves them; 1 if empty."""
     tails = np.repeat(clusters, np.diff(graph.indptr))

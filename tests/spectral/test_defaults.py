@@ -15,11 +15,11 @@ from tests.spectral import oracle
 from tests.spectral.test_estimator import spectral
 
 
-def topics(k, seed=0):
+def topics(k, seed=0, spread=1.0):
     """Like sentence embeddings: unit rows, topics of uneven spread, and sets of near copies."""
     rng = np.random.default_rng(seed)
     topic = np.repeat(np.arange(k), 30)
-    spreads = rng.uniform(0.8, 1.8, k)[topic, None]
+    spreads = spread * rng.uniform(0.8, 1.8, k)[topic, None]
     originals = rng.normal(size=(k, 48))[topic] + spreads * rng.normal(size=(len(topic), 48))
     rows = np.repeat(np.arange(len(topic)), rng.choice([1, 2, 8], len(topic), p=[0.6, 0.3, 0.1]))
     return normalize(originals[rows] + rng.normal(0, 0.3, (len(rows), 48))), topic[rows]
@@ -50,6 +50,18 @@ def test_the_table_suite_is_clustered_no_worse_than_by_scikit_learn():
 def test_near_copies_take_no_cluster_from_the_topics(k, seed):
     X, truth = topics(12, seed)
     assert adjusted_rand_score(truth, spectral(k, metric="cosine").fit_predict(X)) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore:the graph has")
+@pytest.mark.parametrize("spread", [0.3, 0.75], ids=["apart", "touching"])
+def test_auto_looks_beyond_twenty_clusters_unless_it_is_limited(spread):
+    X, truth = topics(30, spread=spread)
+    model = spectral("auto", metric="cosine")
+    assert adjusted_rand_score(truth, model.fit_predict(X)) > 0.9
+    assert model.set_params(max_clusters=20).fit(X).n_clusters_ <= 20
+    with pytest.warns(UserWarning, match="may have more than 20 clusters"):
+        model.set_params(max_clusters=None, max_memory=12_000 * len(X)).fit(X)
+    assert model.n_clusters_ <= 20
 
 
 @pytest.mark.parametrize("d", [3, 8, 50])
