@@ -27,7 +27,7 @@ from gpuclust.cli import app
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
-TESTED_BY_NAME = {"tables.md", "files.md", "pictures.md", "model-files.md"}
+TESTED_BY_NAME = {"README.md", "tables.md", "files.md", "pictures.md", "model-files.md"}
 NOTEBOOK = json.loads((ROOT / "examples" / "tour.ipynb").read_text("utf-8"))
 CELLS = ["".join(cell["source"]) for cell in NOTEBOOK["cells"] if cell["cell_type"] == "code"]
 _BLOCK = re.compile(r"^(<!-- needs a GPU -->\n)?```python\n(.*?)^```", re.M | re.S)
@@ -75,8 +75,10 @@ def run(monkeypatch, capsys):
         if (blocks := blocks_of(page, on_gpu)) and (on_gpu or page.name not in TESTED_BY_NAME)
     ],
 )
-def test_a_pages_code_runs(blocks):
+def test_a_pages_code_runs(blocks, request):
     """Each CSV file that the page names is the demo's table."""
+    if request.node.get_closest_marker("gpu"):
+        request.getfixturevalue("cuda")
     for name in re.findall(r'"([\w-]+\.csv)"', "".join(blocks)):
         shutil.copyfile(files("gpuclust.cli") / "penguins.csv", name)
     assert run_code(blocks).keys() - {"__name__", "__builtins__"}
@@ -95,6 +97,12 @@ def test_a_pages_links_lead_somewhere(page):
 def test_the_api_page_is_current():
     script = runpy.run_path(str(DOCS / "make_api.py"))
     assert script["PAGE"].read_text("utf-8") == script["page"](), "run python docs/make_api.py"
+
+
+def test_the_readme_runs_as_it_stands_in_an_empty_folder(capsys):
+    made = run_code(blocks_of(ROOT / "README.md"))
+    assert made["centres"].shape == (7, 16)
+    assert "flipper_length_mm" in capsys.readouterr().out
 
 
 def test_the_page_on_tables_and_the_listed_keys_of_its_summary():
