@@ -1,6 +1,7 @@
 """A host table that is streamed gives what it gives when it is taken whole."""
 
 import pickle
+import re
 import subprocess
 import sys
 
@@ -214,3 +215,24 @@ def test_a_memory_map_four_times_the_memory_that_is_left(tmp_path):
     means, mixture = pickle.loads(done.stdout)
     assert_array_equal(means.labels_, models[0].fit(table).labels_)
     assert_allclose(mixture.means_, models[1].fit(table).means_, atol=1e-9)
+
+
+def test_a_sampled_start_keeps_the_heavy_rows_of_any_block(small_host, monkeypatch):
+    monkeypatch.setattr("gpuclust.mixture.starts._STARTING_ROWS", 200)
+    monkeypatch.setattr("gpuclust.mixture.starts._STARTING_ROWS_A_COMPONENT", 1)
+    rows, w, heavy = X.copy(), weights(len(X)), [5000, 8000, 11_999]
+    rows[heavy] = 100 * np.eye(6)[:3]
+    w[heavy] = len(X)
+    whole = gc.GaussianMixture(4, covariance_type="tied", max_iter=0, random_state=0)
+    whole.fit(rows, sample_weight=w)
+    with small_host():
+        streamed = clone(whole).fit(rows, sample_weight=w)
+    assert_allclose(streamed.means_, whole.means_, atol=1e-9)
+    assert_allclose(whole.weights_[whole.predict(rows[heavy])], len(X) / w.sum(), rtol=0.05)
+
+
+def test_a_warm_start_names_a_new_level_by_its_row_in_the_table(small_host):
+    model = gc.LatentClassMixture(2, n_init=1, tol=0.1, warm_start=True).fit(FRAME[-300:-5])
+    with small_host(), pytest.raises(ValueError, match=r"level at row .* column 'town'") as refusal:
+        model.fit(FRAME)
+    assert sum(map(int, re.findall(r"row (\d+)", str(refusal.value)))) == len(FRAME) - 5

@@ -253,3 +253,10 @@ def test_feature_weights_are_refused_by_name():
     with pytest.raises(ValueError, match="feature_weights names the columns in another order"):
         KMeans(2, feature_weights=weights).fit(frame)
     assert KMeans(2, feature_weights=weights[frame.columns]).fit(frame).n_clusters_ == 2
+
+
+def test_centres_may_be_set_with_no_fit():
+    model = KMeans(2)
+    model.cluster_centers_ = [[0, 0], [3, 4]]
+    assert model.predict([[3, 3], [1, 0]]).tolist() == [1, 0]
+    assert model.transform([[0, 0]]).tolist() == [[0, 5]]

@@ -6,10 +6,11 @@ from collections import Counter
 
 import pytest
 
-from gpuclust import load
+from gpuclust import load, save
 from gpuclust.persistence import checks, registry
 from tests.persistence.cases import cases
 from tests.persistence.edits import edited_files, write_archive
+from tests.persistence.write_fixtures import CURRENT
 from tests.support.cache import CHECKOUT
 
 
@@ -43,4 +44,13 @@ def test_load_names_the_field_that_disagrees(name, edit, message, tmp_path):
     members = next(members for found, members in edited_files(name) if found == edit)
     write_archive(tmp_path / "model", members)
     with pytest.raises(ValueError, match=message):
+        load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("key", ["unit", "decimal"])
+def test_the_part_of_a_summary_that_predict_reads_is_checked(key, tmp_path):
+    model = load(CURRENT / "TableClustering.gpuclust")
+    model.summary_["columns"]["x"][key] = 7
+    save(model, tmp_path / "model")
+    with pytest.raises(ValueError, match=f"a column's {key}"):
         load(tmp_path / "model")
