@@ -115,7 +115,7 @@ def wire_numba():
     folder.mkdir(exist_ok=True)
 
     def complete(linker):
-        if linker.lto:
+        if any(each.code_type == "ltoir" for each in linker._object_codes):
             linker.additional_flags = ["-ptx"]
             ptx = linker.get_linked_ptx()
         else:
