@@ -33,12 +33,13 @@ def text_lines(file: Any, encoding: str, hints: Hints) -> Iterator[str]:
         raise ValueError(f"--encoding: {encoding!r} is not a known encoding") from None
     except UnicodeError as error:
         place = f"line {line} or a later one"
+        what = f"{encoding.upper()} text"
         if isinstance(error, UnicodeEncodeError):
             place = f"line {line + error.object.count(chr(10), 0, error.start)}"
-            place += ", which has a NUL," if error.object[error.start] == "\udc00" else ""
+            what += " (it has a NUL)" if error.object[error.start] == "\udc00" else ""
         others = " or ".join(f"--encoding {e}" for e in _USUAL_ENCODINGS if not codec.startswith(e))
         raise ValueError(
-            f"{place} is not {encoding.upper()} text; if the file is text, save it as UTF-8 or "
+            f"{place} is not {what}; if the file is text, save it as UTF-8 or "
             f"name the encoding that it has, as in {others}"
         ) from None
     if line <= hints.last_line:

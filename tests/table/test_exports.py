@@ -241,5 +241,5 @@ def test_duckdb_keeps_to_our_threads_and_to_the_free_memory(monkeypatch):
 
 
 def test_a_stray_nul_is_named(read):
-    with pytest.raises(ValueError, match="line 3, which has a NUL, is not"):
+    with pytest.raises(ValueError, match=r"line 3 is not UTF-8 text \(it has a NUL\)"):
         read(b"a,b\nx,1\ny\0,2\n")
