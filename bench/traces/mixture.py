@@ -71,5 +71,5 @@ def figures(driver: Any) -> Iterator[Figure]:
         launches, waits = cost_of_a_pass(driver, family)
         yield f"{name} mixture: launches of a pass", launches, 12
         yield f"{name} mixture: waits of a pass", waits, 1
-    calls = {f"mixture, {name}": call for name, call in fits(270_000).items()}
+    calls = {f"mixture, {name}": call for name, call in fits(60_000).items()}
     yield from figures_of_fits(driver, calls)

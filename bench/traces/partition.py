@@ -20,14 +20,11 @@ _MANY_BLOCKS = 100
 
 
 def instructions_per_term(real: str) -> float:
-    """In the filter's loop, which has the most float32 multiply-adds, on the worst target."""
+    """In the inner loop of the float32 filter, on the worst of the targets."""
     machine_code = import_module("tests.support.machine_code")
     signatures = import_module("tests.support.signatures").find_signatures()
     (search,) = (each for each in signatures if str(each) == f"search_centres-{real}")
-    loops = [
-        max(code.innermost_loops(), key=lambda loop: loop.count("FFMA"))
-        for code in machine_code.compile_signature(search).values()
-    ]
+    loops = [code.inner_loop() for code in machine_code.compile_signature(search).values()]
     return max(len(loop) / loop.count("FFMA") for loop in loops)
 
 
@@ -153,6 +150,6 @@ def figures(driver: Any) -> Iterator[Figure]:
     growth = waits_of_a_start(driver, 4096, 256) - waits_of_a_start(driver, 4096, 4)
     yield "k-means++: more waits for k = 256 than for 4", growth, 0
     X = table("blobs", 4096, 256, "float32")
-    peak = peak_in_little_room(driver, KMeans(128, max_iter=1, **ON_GPU), X)
+    peak = peak_in_little_room(driver, KMeans(128, init=X[:128], max_iter=1, **ON_GPU), X)
     yield "k-means of 4,096 x 256, k = 128, with little room: peak in tables", peak, 1.42
-    yield from figures_of_fits(driver, fits(270_000))
+    yield from figures_of_fits(driver, fits(60_000))

@@ -27,15 +27,13 @@ class MachineCode:
         return [opcode for opcode in self.opcodes if FLOAT64.match(opcode)]
 
     def inner_loop(self) -> list[str]:
-        """Of the innermost loops, the one with the most floating-point arithmetic."""
-        return max(self.innermost_loops(), key=count_arithmetic, default=[])
-
-    def innermost_loops(self) -> list[list[str]]:
-        return [
+        """Of the loops with no loop inside, the one with the most and the densest arithmetic."""
+        innermost = [
             self.opcodes[loop.start : loop.stop]
             for loop in self.loops
             if len(loop) > 1 and not any(_is_inside(other, loop) for other in self.loops)
         ]
+        return max(innermost, key=lambda loop: count_arithmetic(loop) ** 2 / len(loop), default=[])
 
 
 def count_arithmetic(opcodes: list[str]) -> int:
