@@ -53,10 +53,12 @@ def check(sums, X, counts, scores, shares):
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_a_pass_equals_whole_matrices(backend, shape):
+def test_a_pass_equals_whole_matrices(backend, monkeypatch, shape):
     (X, counts, weights, batch), k = problem(*shape), shape[3]
     with back_end(backend.asarray(X), backend.device) as ops:
-        ops.block_cells = 270 * 2 * k if shape[0] == 290 else ops.block_cells
+        if shape[0] == 290:  # in two blocks
+            ops.block_cells = 270 * 2 * k
+            monkeypatch.setattr("gpuclust.ops.mixture.plan.BLOCK_CELLS", ops.block_cells)
         sweep = new_sweep(Rows(ops.upload(X), scipy.sparse.csr_array(counts), weights), ops)
         for soft, hard, scores in zip(
             sweep.sums(batch), sweep.sums(batch, True), batch, strict=True

@@ -43,7 +43,7 @@ class CudaSweep(BlockSweep):
         """Set by the largest batch so far, so that the counts are seldom uploaded again."""
         m, k = models.constants.shape
         n, d = self.rows.numbers.shape
-        step = plan.block_rows(n, d, m * k, self.ops.block_cells)
+        step = plan.block_rows(n, d, m * k)
         if step < self._step:
             self._step = step
             self._counts.clear()

@@ -15,10 +15,10 @@ _LONGEST_SLICE = 4096  # rows, few enough for a sum in float32
 _LONGEST_SEGMENT = 256  # entries of one outcome that a thread adds up
 
 
-def block_rows(n: int, d: int, components: int, cells: int = BLOCK_CELLS) -> int:
+def block_rows(n: int, d: int, components: int) -> int:
     """At least a third of the rows, for 12 launches a pass, unless that outweighs the table."""
     third = min(-(-n // 3), n * d // components)
-    return max(1, min(n, max(cells // components, third)))
+    return max(1, min(n, max(BLOCK_CELLS // components, third)))
 
 
 def threads_of_a_slice(d: int, components: int, correlated: bool) -> int:
