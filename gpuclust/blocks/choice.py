@@ -142,7 +142,7 @@ def _is_mixture(model: Any) -> bool:
 
 def _cluster_count(model: Any) -> int:
     """From attributes that users may edit, and that the model checks when it reads them."""
-    parts = model.weights_ if _is_mixture(model) else getattr(model, "cluster_centers_", None)
+    parts: Any = model.weights_ if _is_mixture(model) else getattr(model, "cluster_centers_", None)
     shape = (len(parts),) if isinstance(parts, list | tuple) else np.shape(parts)
     return max(int(shape[0]), 1) if shape else int(getattr(model, "n_clusters_", 1))
 
