@@ -17,7 +17,7 @@ from gpuclust.ops.job import Job
 from gpuclust.ops.records import Method
 
 NARROW, WIDE = 5, 64  # columns. From 64 on, Euclidean searches run other kernels.
-_ROWS = 300  # enough for rounds of merges, and then for the queue
+_ROWS = 400  # enough for rounds of merges, with the matrix too, and then for the queue
 _CENTRES = 40  # enough for k-means to take its products on tensor cores
 _TOLERANCES = {8: 1e-9, 4: 1e-4}
 
@@ -141,7 +141,7 @@ def _gaussian_mixture(shape: str, X: np.ndarray, options: Options, device: str) 
     model = gpuclust.GaussianMixture(
         3, covariance_type=shape, tol=0, max_iter=3, random_state=0, device=device
     )
-    return model.fit(X[:, :20]).lower_bounds_  # 100 rows support no wider a covariance
+    return model.fit(X[:, :20]).lower_bounds_  # a group supports no wider a covariance
 
 
 def _mixture_of_counts(X: np.ndarray, options: Options, device: str) -> Any:

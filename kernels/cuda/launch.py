@@ -25,7 +25,8 @@ Function = Callable[..., Any]
 _MLIR = find_spec("numba_cuda") is None
 cuda: Any = import_module("numba_cuda_mlir.cuda" if _MLIR else "numba.cuda")
 
-_configuring = threading.Lock()
+# Numba loads a kernel at its first launch, and fails if two threads do that at once.
+_launching = threading.Lock()
 
 
 def _load_array_support() -> None:
@@ -134,7 +135,7 @@ def launch(
     if any(isinstance(value, np.ndarray) for value in arguments):
         raise TypeError(f"a host array was passed to {kernel.source.__name__}")
     bound = [_Unordered(value) if value.ndim else value for value in kernel.bind(arguments)]
-    with cuda.gpus[device]:
+    with _launching, cuda.gpus[device]:
         _configure(dispatcher(kernel, variant), grid, block, _queue(device, stream))(*bound)
 
 
@@ -160,10 +161,9 @@ def _configure(compiled: Any, grid: tuple[int, ...], block: int, queue: Any) -> 
     Late rounds of a fit are small by nature. A warning filter would be lost whenever the user
     resets the filters, and would hide the warning for the user's own kernels.
     """
-    with _configuring:
-        setting = cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS
-        cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
-        try:
-            return compiled[grid, block, queue]
-        finally:
-            cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = setting
+    setting = cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS
+    cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
+    try:
+        return compiled[grid, block, queue]
+    finally:
+        cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = setting

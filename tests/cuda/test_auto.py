@@ -170,13 +170,15 @@ def test_a_trial_launches_every_kernel_that_its_job_does(cupy, driver, d):
         return {each.name for each in trace.launches if each.ours or each.name == "gemm"}
 
     rows = cupy.asarray(blobs(700, d, k=1).astype("float32"))
+    untried = {}
     for call in calls(rows):
         trust.trusts.reset_mock()
         needed = kernels(call)
         tried = set()
         for trial in {Trial.of(each.args[1]) for each in trust.trusts.call_args_list}:
             tried |= kernels(lambda trial=trial: compare(trial, "cuda"))
-        assert needed - tried == set(), trial
+        untried |= dict.fromkeys(needed - tried, trial)
+    assert untried == {}
 
 
 @pytest.mark.parametrize("metric", ["minkowski", "jaccard", "gower", "correlation"])
