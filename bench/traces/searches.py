@@ -50,7 +50,7 @@ def figures(driver: Any) -> Iterator[tuple[str, float, float]]:
     for name, fit in FITS.items():
         most = small_grid_bytes(driver, partial(fit, sizes))[0]
         yield f"{name}: MB read by under 100 blocks", most / MEGABYTE, 1
-        yield f"{name}: peak memory / its check", share_of_check(driver, partial(fit, sizes)), 1
+        yield f"{name}: peak memory / its check", share_of_check(driver, name, sizes), 1
 
 
 def blobs(n: int, d: int = 16) -> np.ndarray:
@@ -131,13 +131,15 @@ def small_grid_bytes(driver: Any, job: Callable[[], Any]) -> tuple[int, str]:
     return max((int(launch.small_grid_bytes), str(launch.name)) for launch in parallel)
 
 
-def share_of_check(driver: Any, job: Callable[[], Any]) -> float:
-    """The peak over the least free memory that the job accepts; infinite if it then runs out."""
+def share_of_check(driver: Any, fit: str, sizes: Sizes) -> float:
+    """The peak over the least free memory that the fit accepts; infinite if it then runs out."""
+    if fit == "complete linkage":  # which then has no matrix, and takes a few rows a launch
+        sizes = sizes._replace(square=sizes.square // 10)
     room = 0
     while True:
         try:
             with _exact_messages(), driver.room(room), driver.traced(cub=False) as trace:
-                job()
+                FITS[fit](sizes)
         except MemoryError as error:
             refusal = re.search(r"needs (\d+), but only (\d+) is free", str(error))
             if not refusal:

@@ -56,8 +56,7 @@ def test_a_small_grid_that_reads_much_is_seen(driver):
 
 @pytest.mark.parametrize("fit", FITS)
 def test_a_fit_stays_within_its_check(driver, fit):
-    sizes = SIZES._replace(square=60) if fit == "complete linkage" else SIZES  # it has no matrix
-    assert 0 < searches.share_of_check(driver, partial(FITS[fit], sizes)) <= 1
+    assert 0 < searches.share_of_check(driver, fit, SIZES) <= 1
 
 
 def test_a_gpu_with_room_for_little_but_the_matrix_takes_blocks(driver):
