@@ -47,7 +47,7 @@ def merge_centroids(
 ) -> None:  # fmt: skip
     """A warp owns one pair."""
     pair = uint32(cuda.grid(1) >> 5)
-    if pair < len(keep):
+    if pair < keep.shape[0]:
         _merge(method, values, masses, sizes, keep[pair], drop[pair], heights[pair])
 
 
@@ -82,7 +82,7 @@ def merge_closest_centroids(
     least = cuda.shared.array(QUEUE_WARPS, values.dtype)
     keys = cuda.shared.array(QUEUE_WARPS, int32)
     thread, step = cuda.threadIdx.x, 0
-    while step < len(heights):
+    while step < heights.shape[0]:
         i, j, bound, current = queue.front(ages, neighbours, bounds, least, keys)
         if current:
             keep, drop = min(i, j), max(i, j)
@@ -95,7 +95,7 @@ def merge_closest_centroids(
         else:
             row, age = uint32(live[i]), ages[i]
             best, nearest = nothing_found(values)
-            for at in range(thread, len(live), queue.THREADS):
+            for at in range(thread, live.shape[0], queue.THREADS):
                 if ages[at] <= age and at != i:
                     value = _dissimilarity(metric, values, masses, row, uint32(live[at]))
                     if value < best:

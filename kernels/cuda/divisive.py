@@ -24,7 +24,7 @@ def survey(matrix: ndarray, rows: ndarray, edges: ndarray, owners: ndarray, out:
     """A warp owns one position. Its cluster's rows ascend, so the lanes read nearby cells."""
     at = uint32(cuda.grid(1) >> 5)
     lane = uint32(cuda.threadIdx.x & 31)
-    if at < len(rows):
+    if at < rows.shape[0]:
         row, owner = uint32(rows[at]), uint32(owners[at])
         total = farthest = matrix.dtype.type(0)
         j, stop = uint32(edges[owner] + lane), uint32(edges[uint32(owner + 1)])

@@ -77,11 +77,11 @@ def enclose_tiles(
     for c in range(thread, depth, COLUMNS):
         total = float32(0)
         for at in range(COLUMNS):
-            total += sketch[clamped(tile * COLUMNS + at, len(sketch)), uint32(c)]
+            total += sketch[clamped(tile * COLUMNS + at, sketch.shape[0]), uint32(c)]
         centres[tile, uint32(c)] = total * float32(1 / COLUMNS)
     cuda.syncthreads()
 
-    row = clamped(tile * COLUMNS + thread, len(sketch))
+    row = clamped(tile * COLUMNS + thread, sketch.shape[0])
     norm = float32(0)
     squares = float32(0)
     for c in range(depth):
@@ -169,7 +169,7 @@ def _balls_within_reach(
             r = y * OWN_ROWS + i
             reach = math.sqrt(row_facts[_LIMIT, r] * (row_facts[MASS, r] + masses[j])) + radii[j]
             within |= row_facts[FLOOR, r] - float32(2) * totals[i, j] <= reach * reach
-        bits |= int64(within) << int64(x + SIDE * j)
+        bits |= int64(1) << int64(x + SIDE * j) if within else int64(0)
     bits = warp_or(bits)
     if cuda.threadIdx.x & 31 == 0:
         by_warp[y >> 1] = bits
@@ -192,7 +192,7 @@ def _columns_within_reach(totals: ndarray, masses: ndarray, row_facts: ndarray) 
             limit = half * row_facts[_LIMIT, r]
             needed = half * row_facts[FLOOR, r] - limit * row_facts[MASS, r]
             within |= totals[i, j] + limit * masses[j] >= needed
-        bits |= within << j
+        bits |= 1 << j if within else 0
     return warp_or(int32(bits))
 
 
@@ -224,7 +224,7 @@ def _keep(
     formula, values, masses = points
     found, keys = lists
     slot = uint32(slots[uint32(rows[row])])
-    own = list_of(row, len(rows))
+    own = list_of(row, rows.shape[0])
     worst, worst_key = worst_of(found, keys, own)
     limit = row_facts[_LIMIT, local]
     at = next_offer(offers, local, 0, limit)
@@ -276,20 +276,20 @@ def nearest_filtered(
     x_rows, y_rows = cuda.local.array(OWN_ROWS, uint32), cuda.local.array(OWN_COLUMNS, uint32)
 
     y, x = place()
-    tiles = uint32(len(centres))
-    count = uint32(min(len(slots), len(centres) * COLUMNS))
+    tiles = uint32(centres.shape[0])
+    count = uint32(min(slots.shape[0], centres.shape[0] * COLUMNS))
     local, row, keeper = kept_row(rows)
     position = uint32(rows[row])
     points = formula, values, masses
     lists = found, keys
     if x < OWN_ROWS:
-        first = _first_limit(points, slots, groups, position, len(found), count)
+        first = _first_limit(points, slots, groups, position, found.shape[0], count)
         row_facts[_LIMIT, local] = float32(first * unit) if keeper else float32(math.nan)
         row_facts[FLOOR, local] = facts[FLOOR, position]
         row_facts[MASS, local] = facts[MASS, position]
         row_groups[local] = groups[position]
     for i in range(OWN_ROWS):
-        x_rows[i] = rows[clamped(cuda.blockIdx.x * ROWS + y * OWN_ROWS + i, len(rows))]
+        x_rows[i] = rows[clamped(cuda.blockIdx.x * ROWS + y * OWN_ROWS + i, rows.shape[0])]
 
     batch = uint32(cuda.blockIdx.y)
     while batch < tiles:

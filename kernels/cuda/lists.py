@@ -21,14 +21,14 @@ def list_of(row: int, rows: int) -> uint32:
 
 @device_function
 def worst_of(found: ndarray, keys: ndarray, own: int) -> tuple[float, int32]:
-    last = uint32(len(found) - 1)
+    last = uint32(found.shape[0] - 1)
     return found[last, own], keys[last, own]
 
 
 @device_function
 def insert(value: float, key: int, found: ndarray, keys: ndarray, own: int) -> tuple[float, int32]:
     """In place of the worst, which must not precede it. Returns the new worst."""
-    at = uint32(len(found) - 1)
+    at = uint32(found.shape[0] - 1)
     while at:
         before = uint32(at - 1)
         if not precedes(value, key, found[before, own], keys[before, own]):
@@ -45,12 +45,12 @@ def merge_lists(parts: ndarray, part_keys: ndarray, found: ndarray, keys: ndarra
     own, rows = uint32(cuda.grid(1)), uint32(found.shape[1])
     if own >= rows:
         return
-    for at in range(len(found)):
+    for at in range(found.shape[0]):
         found[at, own], keys[at, own] = parts[at, own], part_keys[at, own]
     worst, worst_key = worst_of(found, keys, own)
     other = uint32(own + rows)
     while other < parts.shape[1]:
-        for at in range(len(found)):
+        for at in range(found.shape[0]):
             value, key = parts[at, other], part_keys[at, other]
             if not precedes(value, key, worst, worst_key):
                 break
@@ -66,7 +66,7 @@ def keep_nearest(matrix: ndarray, found: ndarray, keys: ndarray) -> None:
     The worst of a list stays in registers, and soon nearly every candidate fails against it.
     """
     ahead = cuda.local.array(_AHEAD, matrix.dtype)
-    column, n = uint32(cuda.grid(1)), uint32(len(matrix))
+    column, n = uint32(cuda.grid(1)), uint32(matrix.shape[0])
     if column >= n:
         return
     own = list_of(column, n)

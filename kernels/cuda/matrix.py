@@ -116,9 +116,9 @@ def row_min(
     keys = cuda.shared.array(PARTIALS, int32)
     found = cuda.local.array(IN_FLIGHT, cells.dtype)
     lane, warp = uint32(cuda.threadIdx.x & 31), uint32(cuda.threadIdx.x >> 5)
-    top, last = cuda.blockIdx.x * ROWS, len(rows) - 1
+    top, last = cuda.blockIdx.x * ROWS, rows.shape[0] - 1
     start = cuda.blockIdx.y * share
-    stop = min(start + share, len(columns))
+    stop = min(start + share, columns.shape[0])
 
     row, end = rows[uint32(min(top + lane, last))], positions[uint32(min(top + ROWS - 1, last))]
     best, key = _min_before(cells, n, row, columns, start, min(stop, end), found)
@@ -136,7 +136,7 @@ def row_min(
         for part in range(WARPS + 1):
             if precedes(values[part, lane], keys[part, lane], best, key):
                 best, key = values[part, lane], keys[part, lane]
-        own = list_of(top + lane, len(rows))
+        own = list_of(top + lane, rows.shape[0])
         out_values[0, own], out_keys[0, own] = best, key
 
 
@@ -165,8 +165,8 @@ def merge_rows(
     A thread owns the cell between one pair and one later survivor. It reads only cells between
     those two, so no two threads meet; the sizes go to a second array for the same reason.
     """
-    pair, other = _row_and_column(len(survivors))
-    if (other < pair) | (other >= len(survivors)):
+    pair, other = _row_and_column(survivors.shape[0])
+    if (other < pair) | (other >= survivors.shape[0]):
         return
     a, b, height, k = survivors[pair], drop[pair], heights[pair], survivors[other]
     size = merged_size(method, sizes[uint32(a)], sizes[uint32(b)])
@@ -174,7 +174,7 @@ def merge_rows(
         new_sizes[uint32(a)] = size
         return
     value = _to_union(method, cells, n, sizes, k, a, b, height)
-    if other < len(drop):
+    if other < drop.shape[0]:
         e = drop[other]
         to_e = _to_union(method, cells, n, sizes, e, a, b, height)
         size_k, size_e = sizes[uint32(k)], sizes[uint32(e)]
@@ -200,12 +200,12 @@ def merge_closest_rows(
     least = cuda.shared.array(QUEUE_WARPS, cells.dtype)
     keys = cuda.shared.array(QUEUE_WARPS, int32)
     thread, step = cuda.threadIdx.x, 0
-    while step < len(heights):
+    while step < heights.shape[0]:
         i, j, bound, current = queue.front(ages, neighbours, bounds, least, keys)
         if current:
             keep, drop = min(i, j), max(i, j)
             a, b = live[keep], live[drop]
-            for at in range(thread, len(live), queue.THREADS):
+            for at in range(thread, live.shape[0], queue.THREADS):
                 if ages[at] != GONE and at != keep and at != drop:
                     value = _to_union(method, cells, n, sizes, live[at], a, b, bound)
                     cells[uint64(cell(n, a, live[at]))] = value
@@ -218,7 +218,7 @@ def merge_closest_rows(
         else:
             row, age = live[i], ages[i]
             best, nearest = nothing_found(cells)
-            for at in range(thread, len(live), queue.THREADS):
+            for at in range(thread, live.shape[0], queue.THREADS):
                 if ages[at] <= age and at != i:
                     value = _read(cells, n, row, live[at])
                     if value < best:

@@ -58,11 +58,11 @@ def swap_changes(gains: ndarray, losses: ndarray, first_runs: ndarray, changes: 
     """A warp adds up the runs of one candidate, and keeps the cluster that loses least."""
     candidate = uint32(cuda.grid(1) >> 5)
     lane = int32(cuda.threadIdx.x & 31)
-    if candidate >= len(changes):
+    if candidate >= changes.shape[0]:
         return
     gain = changes.dtype.type(0)
     least = changes.dtype.type(math.inf)
-    for cluster in range(int32(len(first_runs) - 1)):
+    for cluster in range(int32(first_runs.shape[0] - 1)):
         loss = changes.dtype.type(0)
         for run in range(first_runs[uint32(cluster)] + lane, first_runs[uint32(cluster + 1)], 32):
             gain += gains[uint32(run), candidate]

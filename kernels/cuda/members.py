@@ -65,11 +65,11 @@ def block_nearest(
     slot = row_slots[uint32(top + row)]
     least, key = nothing_found(block)
     first = cuda.blockIdx.y * SEARCH_THREADS + cuda.threadIdx.x
-    for column in range(first, len(slots), cuda.gridDim.y * SEARCH_THREADS):
+    for column in range(first, slots.shape[0], cuda.gridDim.y * SEARCH_THREADS):
         value, tie = block[row, uint32(column)], int32(slot ^ slots[uint32(column)])
         if tie != 0 and precedes(value, tie, least, key):
             least, key = value, tie
     least, key = block_min(least, key, values, ties, 4)
     if cuda.threadIdx.x == 0:
-        own = list_of(top + row, len(row_slots))
+        own = list_of(top + row, row_slots.shape[0])
         best[0, own], keys[0, own] = least, key

@@ -44,7 +44,7 @@ def kept_row(rows: ndarray) -> tuple[uint32, uint32, bool]:
     y, x = place()
     local = uint32(y * OWN_ROWS + (x & 7))
     row = uint32(cuda.blockIdx.x * ROWS + local)
-    return local, clamped(row, len(rows)), (x < OWN_ROWS) & (row < len(rows))
+    return local, clamped(row, rows.shape[0]), (x < OWN_ROWS) & (row < rows.shape[0])
 
 
 @device_function
@@ -88,7 +88,7 @@ def _keep(
     if not keeper:
         return
     slot = slots[uint32(rows[row])]
-    own = list_of(row, len(rows))
+    own = list_of(row, rows.shape[0])
     worst, worst_key = worst_of(found, keys, own)
     at = next_offer(offers, local, 0, worst)
     while at < SIDE:
@@ -134,23 +134,23 @@ def nearest(metric: int) -> Function:
             row_masses[local] = masses[uint32(slots[uint32(rows[row])])]
             row_groups[local] = groups[uint32(rows[row])]
         for i in range(OWN_ROWS):
-            position = rows[clamped(cuda.blockIdx.x * ROWS + y * OWN_ROWS + i, len(rows))]
+            position = rows[clamped(cuda.blockIdx.x * ROWS + y * OWN_ROWS + i, rows.shape[0])]
             x_rows[i] = slots[uint32(position)]
 
-        tiles = uint32((len(slots) + COLUMNS - 1) >> 6)
+        tiles = uint32((slots.shape[0] + COLUMNS - 1) >> 6)
         turn = uint32(cuda.blockIdx.y)
         while turn < tiles:
             side = side_of(turn, rows, tiles)
             turn = uint32(turn + cuda.gridDim.y)
             for j in range(OWN_COLUMNS):
-                y_rows[j] = slots[clamped(side + y + SIDE * j, len(slots))]
+                y_rows[j] = slots[clamped(side + y + SIDE * j, slots.shape[0])]
             fill_totals(
                 metric, values, x_rows, values, y_rows, weights, p, left, right, totals, counted
             )
 
             reached = 0
             for j in range(OWN_COLUMNS):
-                mass = masses[uint32(slots[clamped(side + x + SIDE * j, len(slots))])]
+                mass = masses[uint32(slots[clamped(side + x + SIDE * j, slots.shape[0])])]
                 within = False
                 for i in range(OWN_ROWS):
                     r = y * OWN_ROWS + i
@@ -158,12 +158,12 @@ def nearest(metric: int) -> Function:
                         metric, totals[i, j], counted[i, j], row_masses[r] + mass, p, limits[r],
                         real(1 - 2**-20),
                     )  # fmt: skip
-                reached |= within << j
+                reached |= 1 << j if within else 0
             reached = warp_or(int32(reached))
 
             while reached:
                 if reached & 1:
-                    column = clamped(side + x, len(slots))
+                    column = clamped(side + x, slots.shape[0])
                     mass = masses[uint32(slots[column])]
                     for i in range(OWN_ROWS):
                         r = y * OWN_ROWS + i

@@ -20,7 +20,7 @@ def front(
 ) -> tuple[int, int, float, bool]:
     """The first cluster with the least bound, its neighbour, the bound, and whether it is exact."""
     bound, i = nothing_found(bounds)
-    for at in range(cuda.threadIdx.x, len(bounds), THREADS):
+    for at in range(cuda.threadIdx.x, bounds.shape[0], THREADS):
         if bounds[at] < bound:
             bound, i = bounds[at], int32(at)
     bound, i = block_min(bound, i, values, keys, 4)

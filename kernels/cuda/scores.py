@@ -89,9 +89,9 @@ def _to_distances(
     """In place, for a thread's rows from `top` on, and the tile's columns from `side` on."""
     _, x = place()
     for i in range(OWN_ROWS):
-        mass = x_masses[clamped(top + i, len(x_masses))]
+        mass = x_masses[clamped(top + i, x_masses.shape[0])]
         for j in range(OWN_COLUMNS):
-            other = y_masses[clamped(side + x + SIDE * j, len(y_masses))]
+            other = y_masses[clamped(side + x + SIDE * j, y_masses.shape[0])]
             value = dissimilarity(metric, totals[0, j], counted[0, j], mass, other, p)
             rotate(totals, j, rooted(metric, value, exponent))
             if metric == GOWER:
@@ -167,9 +167,9 @@ def tally_points(metric: int) -> Function:
         y, x = place()
         top = uint32(cuda.blockIdx.x * ROWS + y * OWN_ROWS)
         for i in range(OWN_ROWS):
-            x_rows[i] = clamped(top + i, len(clusters))
+            x_rows[i] = clamped(top + i, clusters.shape[0])
         row = uint32(top + x)
-        keeper = (x < OWN_ROWS) & (row < len(clusters))
+        keeper = (x < OWN_ROWS) & (row < clusters.shape[0])
         split = uint32(cuda.blockIdx.y)
         if keeper:
             means[split, 0, row] = 0

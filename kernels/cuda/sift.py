@@ -85,16 +85,16 @@ def sift_products(
     pair_masses = cuda.local.array(_AHEAD, float32)
     lane = uint32(cuda.threadIdx.x & 31)
     row = uint32(cuda.grid(1) >> 5)
-    if row >= len(products):
+    if row >= products.shape[0]:
         return
     position = uint32(rows[uint32(top + row)])
     slot = uint32(slots[position])
     floor, mass, group = facts[FLOOR, position], facts[MASS, position], groups[position]
-    own = list_of(top + row, len(rows))
+    own = list_of(top + row, rows.shape[0])
     worst, worst_key = worst_of(found, keys, own)
     cuda.syncwarp()  # from here on, only the first lane touches the list
 
-    width = uint32(min(products.shape[1], len(slots) - side))
+    width = uint32(min(products.shape[1], slots.shape[0] - side))
     start = uint32(cuda.blockIdx.y * _STEP)
     while start < width:
         for turn in range(_AHEAD):

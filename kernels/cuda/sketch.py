@@ -52,8 +52,9 @@ def _rounded(value: float32, half: int) -> float32:
         return value
     if abs(value) < float32(_LEAST_HALF):
         return float32(0)
-    bits = uint32((value.view(uint32) + 0x1000) & 0xFFFFE000)  # drops 13 of 23 bits
-    return bits.view(float32)
+    # Veltkamp's split drops 13 of 24 bits. The product is exact, so fusing it changes nothing.
+    spread = value + value * float32(2.0**13)
+    return spread - (spread - value)
 
 
 @kernel("real[:,:] real[:] int32 int32[:] real[:] real int32 float32[:,:] float32[:,:]")
@@ -72,14 +73,14 @@ def sketch_rows(
     real = values.dtype.type
     thread = uint32(cuda.threadIdx.x)
     at = uint32(uint32(cuda.blockIdx.x) * ROWS_PER_BLOCK + (thread >> 3))
-    row = uint32(slots[uint32(min(int32(at), int32(len(slots) - 1)))])
+    row = uint32(slots[uint32(min(int32(at), int32(slots.shape[0] - 1)))])
     depth = uint32(sketch.shape[1])
     norm = float32(0)
     error = float32(0)
     c = uint32(thread & 7)
-    while (c < depth) & (at < len(sketch)):
+    while (c < depth) & (at < sketch.shape[0]):
         stored = float32(0)
-        if c < len(centre):
+        if c < centre.shape[0]:
             if formula >= CENTROIDS:
                 anchor = (values[row, uint32(2 * c)] - centre[c]) * scale
                 offset = values[row, uint32(2 * c + 1)] * scale
@@ -97,7 +98,7 @@ def sketch_rows(
         norm += cuda.shfl_xor_sync(ALL_LANES, norm, 1 << level)
         error += cuda.shfl_xor_sync(ALL_LANES, error, 1 << level)
 
-    if (thread & 7 == 0) & (at < len(sketch)):
+    if (thread & 7 == 0) & (at < sketch.shape[0]):
         if formula == SPREADS:
             norm += min(float32(masses[row] * scale * scale), float32(_LARGEST_SPREAD))
         margin = product_slack(depth) * norm + float32(3 / ETA) * error
