@@ -113,7 +113,7 @@ def fits(n: int) -> dict[str, Call]:
         model.score(X)
 
     def wide() -> None:
-        X = table("blobs", n // 8, 64, "float32")
+        X = table("blobs", n // 2, 64, "float32")
         with_new_rows(KMeans(40, init=X[:40], **short), X)
 
     return {

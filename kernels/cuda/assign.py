@@ -30,7 +30,7 @@ def _stage(source: ndarray, top: int, count: int, start: int, width: int, tile: 
     y, x = uint32(cuda.threadIdx.x >> 4), uint32(cuda.threadIdx.x & 15)
     column = at_most(start + x, width - 1)
     for i in range(count // SLAB):
-        tile[x, y + SLAB * i] = source[at_most(top + y + SLAB * i, len(source) - 1), column]
+        tile[x, y + SLAB * i] = source[at_most(top + y + SLAB * i, source.shape[0] - 1), column]
 
 
 @device_function
@@ -42,7 +42,7 @@ def fill_totals(
     numbers, codes, d, categories, scales = table
     means, modes, gammas = prototypes
     rows, centres = tiles
-    thread, remaining = uint32(cuda.threadIdx.x), int32(max(len(means), len(modes)) - first)
+    thread, remaining = uint32(cuda.threadIdx.x), int32(max(means.shape[0], modes.shape[0]) - first)
     zero, one = totals.dtype.type(0), totals.dtype.type(1)
     for j in range(CENTRES):
         totals[j] = zero
@@ -61,7 +61,7 @@ def fill_totals(
             c = uint32(c + 1)
     for j in range(CENTRES):
         if (categories > 0) & (j < remaining):
-            totals[j] *= gammas[at_most(first + j, len(gammas) - 1)]
+            totals[j] *= gammas[at_most(first + j, gammas.shape[0] - 1)]
     for start in range(0, d, SLAB):
         cuda.syncthreads()
         _stage(numbers, top, THREADS, start, d, rows)
@@ -91,13 +91,13 @@ def nearest_centre(
     totals = cuda.local.array(CENTRES, numbers.dtype)
     table, top = (numbers, codes, d, categories, scales), cuda.blockIdx.x * THREADS
     best, label = numbers.dtype.type(math.inf), int32(0)
-    for first in range(0, len(gammas), CENTRES):
+    for first in range(0, gammas.shape[0], CENTRES):
         fill_totals(table, (means, modes, gammas), top, first, (rows, centres), totals)
         for j in range(CENTRES):
-            if (j < int32(len(gammas) - first)) & (totals[j] < best):
+            if (j < int32(gammas.shape[0] - first)) & (totals[j] < best):
                 best, label = totals[j], int32(first + j)
     row = uint32(cuda.grid(1))
-    if row < len(labels):
+    if row < labels.shape[0]:
         labels[row], out[row] = label, best
 
 
@@ -112,8 +112,8 @@ def centre_costs(
     totals = cuda.local.array(CENTRES, numbers.dtype)
     table, top = (numbers, codes, d, categories, scales), cuda.blockIdx.x * THREADS
     row = uint32(cuda.grid(1))
-    for first in range(0, len(out), CENTRES):
+    for first in range(0, out.shape[0], CENTRES):
         fill_totals(table, (means, modes, gammas), top, first, (rows, centres), totals)
         for j in range(CENTRES):
-            if (first + j < len(out)) & (row < out.shape[1]):
+            if (first + j < out.shape[0]) & (row < out.shape[1]):
                 out[uint32(first + j), row] = totals[j]

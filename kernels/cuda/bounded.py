@@ -50,7 +50,7 @@ def queue_worn(
     if cuda.threadIdx.x == 0:
         tally[0] = 0
     cuda.syncthreads()
-    if row < len(margins):
+    if row < margins.shape[0]:
         margin = (margins[row] - wear[uint32(labels[row])]) * real(1 - 2**-22)  # rounded down
         margins[row] = margin
         if not margin > real(0):
@@ -120,7 +120,7 @@ def _direct_distances(ranking: Ranking, margins: ndarray) -> tuple[float, float]
 def _shared_cost(row: ndarray, mean: ndarray, scales: ndarray) -> float:
     """By direct differences, in each of eight adjacent lanes. The whole warp must call it."""
     cost, c = row.dtype.type(0), uint32(cuda.threadIdx.x & (LANES - 1))
-    while c < uint32(len(row)):
+    while c < uint32(row.shape[0]):
         gap = row[c] - mean[c]
         cost += scales[c] * gap * gap
         c = uint32(c + LANES)
@@ -135,7 +135,7 @@ def own_costs(
 ) -> None:
     """Eight lanes own one row, and find its cost to the centre that it is labelled with."""
     at = uint32(cuda.blockIdx.x * (cuda.blockDim.x // LANES) + cuda.threadIdx.x // LANES)
-    row = at_most(at, len(out) - 1)
+    row = at_most(at, out.shape[0] - 1)
     cost = _shared_cost(numbers[row], means[uint32(labels[row])], scales)
     if (at == row) & (cuda.threadIdx.x & (LANES - 1) == 0):
         out[row] = cost
@@ -169,7 +169,7 @@ def _decide(row: ndarray, columns: ndarray, scales: ndarray) -> Ranking:
     centre = lane_index()
     while centre < uint32(columns.shape[1]):
         cost, c = row.dtype.type(0), uint32(0)
-        while c < uint32(len(row)):
+        while c < uint32(row.shape[0]):
             gap = row[c] - columns[c, centre]
             cost += scales[c] * gap * gap
             c = uint32(c + 1)
@@ -205,7 +205,7 @@ def search_centres(
     best, second = cuda.local.array(OWN_ROWS, float32), cuda.local.array(OWN_ROWS, float32)
     winner = cuda.local.array(OWN_ROWS, int32)
     thread, warp, lane = uint32(cuda.threadIdx.x), warp_index(), lane_index()
-    d, k = uint32(numbers.shape[1]), uint32(len(norms))
+    d, k = uint32(numbers.shape[1]), uint32(norms.shape[0])
     first_place = int32(cuda.blockIdx.x * ROWS)
     if first_place >= count[0]:
         return
@@ -225,7 +225,7 @@ def search_centres(
         while start < d:
             if (first == 0) | (d > SLAB):  # up to 32 columns are loaded only once
                 cuda.syncthreads()
-                stage_rows(numbers, rows, start, frame, tile)
+                stage_rows(numbers, rows, start, frame, True, tile)
                 cuda.syncthreads()
             if first == 0:
                 for x in range(at_most(d - start, SLAB)):
@@ -300,9 +300,9 @@ def search_products(
     counts = cuda.shared.array(WARPS, int32)
     warp, lane = warp_index(), lane_index()
     place = uint32(cuda.blockIdx.x * WARPS + warp)
-    if place >= len(queue):
+    if place >= queue.shape[0]:
         return
-    row, k, d = uint32(queue[place]), uint32(len(means)), uint32(means.shape[1])
+    row, k, d = uint32(queue[place]), uint32(means.shape[0]), uint32(means.shape[1])
     own, floors, floor = products[place], centre_facts[FLOOR], row_facts[FLOOR, place]
 
     ranking, centre = _unranked(float32(math.inf)), lane

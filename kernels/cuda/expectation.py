@@ -117,7 +117,7 @@ def expect(variant: int) -> Function:
         totals = cuda.local.array(_COORDINATES, numbers.dtype)
         scores = cuda.local.array(OWN_ROWS, numbers.dtype)
         m, k = constants.shape
-        n, zero = int32(len(weights)), numbers.dtype.type(0)
+        n, zero = int32(weights.shape[0]), numbers.dtype.type(0)
         mixture, first_row = uint32(cuda.blockIdx.y), uint32(cuda.blockIdx.x * ROWS)
         warp, lane = warp_index(), lane_index()
         # A lane's rows lie 32 apart, so that the warp writes adjacent scores.
@@ -137,7 +137,7 @@ def expect(variant: int) -> Function:
                 for start in range(0, stop, SLAB):
                     if start != staged:
                         cuda.syncthreads()
-                        stage_rows(numbers, rows, uint32(start), None, tile)
+                        stage_rows(numbers, rows, uint32(start), numbers, False, tile)
                         cuda.syncthreads()
                         staged = int32(start)
                     if is_busy:

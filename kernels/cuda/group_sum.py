@@ -23,7 +23,7 @@ _TALLIES = (_FEW_LEVELS, THREADS)
 @device_function
 def weight_of(weights: ndarray, row: int) -> float:
     """Rows without weights share one."""
-    return weights[at_most(row, len(weights) - 1)]
+    return weights[at_most(row, weights.shape[0] - 1)]
 
 
 @kernel("real[:] int32[:] int32 int32[:] int32[:] int32[:] int32[:]")
@@ -38,7 +38,7 @@ def rank_rows(
     """
     seen = cuda.shared.array(WARP, int32, alignment=16)
     lane, part = int32(cuda.threadIdx.x), uint32(cuda.blockIdx.x)
-    end = min((int(part) + 1) * step, len(labels))
+    end = min((int(part) + 1) * step, labels.shape[0])
     changes = int32(0)
     for first in range(part * step, end, WARP):
         row, is_row = uint32(first + lane), first + lane < end
@@ -69,15 +69,15 @@ def sort_rows(
 ) -> None:
     """A thread puts one row in its place. The weights only give the launcher a type."""
     row = uint32(cuda.grid(1))
-    if row < len(labels):
-        slices = uint32(uint32(len(labels) + step - 1) // uint32(step))
+    if row < labels.shape[0]:
+        slices = uint32(uint32(labels.shape[0] + step - 1) // uint32(step))
         start = offsets[uint64(labels[row]) * uint64(slices) + uint64(row // uint32(step))]
         order[uint32(start + ranks[row])] = row
 
 
 @device_function
 def _start_of(cluster: int, offsets: ndarray, k: int) -> uint32:
-    return uint32(offsets[uint64(cluster) * uint64(uint32(len(offsets) - 1) // uint32(k))])
+    return uint32(offsets[uint64(cluster) * uint64(uint32(offsets.shape[0] - 1) // uint32(k))])
 
 
 @device_function
@@ -102,9 +102,9 @@ def _sum_column(
     """The weighted shifts from the mean, the weight of the rows that have one, and that of all."""
     shifts = present = total = numbers.dtype.type(0)
     at = uint32(0)
-    while at < uint32(len(rows)):
+    while at < uint32(rows.shape[0]):
         weight = weight_of(weights, rows[at])
-        shift = numbers[at_most(rows[at], len(numbers) - 1), column] - mean
+        shift = numbers[at_most(rows[at], numbers.shape[0] - 1), column] - mean
         total += weight
         if not math.isnan(shift):
             shifts += weight * shift
@@ -118,10 +118,10 @@ def _count_levels(
     codes: ndarray, category: uint32, weights: ndarray, rows: ndarray, tallies: ndarray,
     counts: ndarray,
 ) -> None:  # fmt: skip
-    own, few = uint32(cuda.threadIdx.x), at_most(len(counts), _FEW_LEVELS)
+    own, few = uint32(cuda.threadIdx.x), at_most(counts.shape[0], _FEW_LEVELS)
     for level in range(few):
         tallies[level, own] = 0
-    for at in range(len(rows)):
+    for at in range(rows.shape[0]):
         code = uint32(codes[uint32(rows[at]), category])
         if code < few:
             tallies[code, own] += weight_of(weights, rows[at])
@@ -143,10 +143,10 @@ def sum_pieces(
     A thread owns one column of the table, or the weights, in one piece.
     """
     tallies = cuda.shared.array(_TALLIES, numbers.dtype)
-    d, categories = uint32(starts[0] >> gaps), uint32(len(starts) - 1)
+    d, categories = uint32(starts[0] >> gaps), uint32(starts.shape[0] - 1)
     thread, across = uint64(cuda.grid(1)), uint64(d + categories + 1)
     piece, column = uint32(thread // across), uint32(thread % across)
-    if piece >= len(parts):
+    if piece >= parts.shape[0]:
         return
     cluster, start, end = _find_piece(piece, offsets, k, uint32(run))
     rows = order[start:end]
@@ -158,10 +158,10 @@ def sum_pieces(
         return
     # The thread of the weights keeps step with those of the numbers, so that it costs no time.
     source = at_most(column, numbers.shape[1] - 1)
-    mean = means[at_most(cluster, len(means) - 1), source]
+    mean = means[at_most(cluster, means.shape[0] - 1), source]
     shifts, present, weight = _sum_column(numbers, source, mean, weights, rows)
     if column >= d:
-        sums[uint32(len(sums) - 1)] = weight
+        sums[uint32(sums.shape[0] - 1)] = weight
     else:
         sums[column] = shifts
         if gaps:
@@ -171,7 +171,7 @@ def sum_pieces(
 @kernel("real[:,:] int32[:] int32 float64[:,:,:]")
 def add_pieces(parts: ndarray, offsets: ndarray, run: int, totals: ndarray) -> None:
     """Fill `totals` (k, shares, width) in float64. A thread adds a share of a cluster's pieces."""
-    k, shares, width = uint32(len(totals)), uint32(totals.shape[1]), uint64(totals.shape[2])
+    k, shares, width = uint32(totals.shape[0]), uint32(totals.shape[1]), uint64(totals.shape[2])
     thread = uint64(cuda.grid(1))
     column, rest = uint32(thread % width), uint32(thread // width)
     share, cluster = uint32(rest % shares), uint32(rest // shares)

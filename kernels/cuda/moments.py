@@ -93,7 +93,7 @@ def sum_products(
     tiles, job = uint32(bands * (bands + 1) >> 1), uint32(cuda.blockIdx.x * WARPS + warp)
     top, left = _tile_of(uint32(job % tiles))
     c, part = uint32(uint32(job // tiles) % components), uint32(uint32(job // tiles) // components)
-    if part >= len(parts):
+    if part >= parts.shape[0]:
         return
     a, b = at_most(top + lane, d - 1), at_most(left + lane, d - 1)
     anchor_a, lost_a = anchors[0, c, a], anchors[1, c, a]
@@ -142,11 +142,11 @@ def sum_columns(
     job, d, components = uint32(cuda.grid(1)), uint32(numbers.shape[1]), uint32(parts.shape[1])
     column, rest = uint32(job % d), uint32(job // d)
     c, part = uint32(rest % components), uint32(rest // components)
-    if part >= len(parts):
+    if part >= parts.shape[0]:
         return
     anchor, lost = anchors[0, c, column], anchors[1, c, column]
     present = shifts = squares = numbers.dtype.type(0)
-    row, end = uint32(part * step), uint32(min((int(part) + 1) * step, len(numbers)))
+    row, end = uint32(part * step), uint32(min((int(part) + 1) * step, numbers.shape[0]))
     while row < end:
         share, shift = shares[c, row], (numbers[row, column] - anchor) - lost
         if not math.isnan(shift):
@@ -165,7 +165,7 @@ def sparse_product(
     """A CSR matrix times a dense one. A thread owns one cell of the result."""
     cell, width = uint64(cuda.grid(1)), uint64(out.shape[1])
     row, column = uint32(cell // width), uint32(cell % width)
-    if row < len(out):
+    if row < out.shape[0]:
         total = values.dtype.type(0)
         for entry in range(uint64(pointers[row]), uint64(pointers[uint32(row + 1)])):
             total += values[entry] * dense[uint32(indices[entry]), column]

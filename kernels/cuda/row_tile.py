@@ -36,11 +36,11 @@ def warp_index() -> uint32:
 
 @device_function
 def stage_rows(
-    numbers: ndarray, rows: ndarray, start: uint32, frame: ndarray | None, tile: ndarray
+    numbers: ndarray, rows: ndarray, start: uint32, frame: ndarray, framed: bool, tile: ndarray
 ) -> None:
     """Load the `rows`, from column `start` on. Call it between two barriers.
 
-    With a `frame`, whose first rows are an origin and a stretch, it gets (x - origin) * stretch.
+    If `framed`, it gets (x - origin) * stretch, which are the first two rows of `frame`.
     """
     y, x = uint32(cuda.threadIdx.x >> 3), uint32(cuda.threadIdx.x & 7)
     width = at_most(numbers.shape[1] - start, SLAB)
@@ -49,7 +49,7 @@ def stage_rows(
         for i in range(ROWS // _DOWN):
             place = uint32(y + _DOWN * i)
             value = numbers[rows[place], column]
-            if frame is not None:
+            if framed:
                 value = (value - frame[0, column]) * frame[1, column]
             tile[x, place] = value
         x = uint32(x + _ACROSS)

@@ -23,19 +23,23 @@ from gpuclust.kernels.cuda.row_tile import lane_index, warp_index
 _WARPS = THREADS // 32
 _BY_LANE = (_WARPS, 32)
 
-
-@device_function
-def _term(values: ndarray, weights: ndarray | None, at: uint32) -> float64:
-    if weights is None:
-        return float64(values[at])
-    return float64(values[at] * weight_of(weights, at))
+# Values, the rows' weights, and whether the values are by row, and so have yet to be weighted.
+Terms = tuple[ndarray, ndarray, bool]
 
 
 @device_function
-def _warp_sum(values: ndarray, weights: ndarray | None, start: int, stop: int) -> float64:
+def _term(terms: Terms, at: uint32) -> float64:
+    values, weights, is_by_row = terms
+    if is_by_row:
+        return float64(values[at] * weight_of(weights, at))
+    return float64(values[at])
+
+
+@device_function
+def _warp_sum(terms: Terms, start: int, stop: int) -> float64:
     total, at = float64(0), uint32(start + lane_index())
     while at < uint32(stop):
-        total += _term(values, weights, at)
+        total += _term(terms, at)
         at = uint32(at + 32)
     for level in range(5):
         total += cuda.shfl_xor_sync(ALL_LANES, total, 1 << level)
@@ -53,7 +57,7 @@ def try_candidates(
     centres = cuda.shared.array(CENTRE_TILE, numbers.dtype, alignment=16)
     totals = cuda.local.array(CENTRES, numbers.dtype)
     table = numbers, codes, d, categories, scales
-    trials, n = int32(len(costs)), costs.shape[1]
+    trials, n = int32(costs.shape[0]), costs.shape[1]
     tiles = by_tile.shape[1]
     step = (tiles + cuda.gridDim.x - 1) // cuda.gridDim.x
     first, end = cuda.blockIdx.x * step, min((cuda.blockIdx.x + 1) * step, tiles)
@@ -68,19 +72,19 @@ def try_candidates(
                     costs[trial, row] = min(least, totals[trial])
         cuda.syncthreads()
         for own in range(warp_index(), trials, _WARPS):
-            total = _warp_sum(costs[uint32(own)], weights, top, min(top + THREADS, n))
+            total = _warp_sum((costs[uint32(own)], weights, True), top, min(top + THREADS, n))
             if lane_index() == 0:
                 by_tile[uint32(own), uint32(tile)] = total
     cuda.syncthreads()
     for own in range(warp_index(), trials, _WARPS):
-        total = _warp_sum(by_tile[uint32(own)], None, first, end)
+        total = _warp_sum((by_tile[uint32(own)], weights, False), first, end)
         if lane_index() == 0:
             by_block[uint32(own), uint32(cuda.blockIdx.x)] = total
 
 
 @device_function
 def _locate(
-    values: ndarray, weights: ndarray | None, start: int, stop: int, target: float64, sums: ndarray
+    terms: Terms, start: int, stop: int, target: float64, sums: ndarray
 ) -> tuple[int, float64]:
     """The first term at which the running sum reaches `target`, and how much of it that takes.
 
@@ -91,7 +95,7 @@ def _locate(
     while stop - start > 1:
         step, total = (stop - start + 31) >> 5, float64(0)
         for at in range(start + lane * step, min(start + (lane + 1) * step, stop)):
-            total += _term(values, weights, uint32(at))
+            total += _term(terms, uint32(at))
         cuda.syncwarp()
         sums[lane] = total
         cuda.syncwarp()
@@ -113,7 +117,7 @@ def draw_candidates(
     sums = cuda.shared.array(_BY_LANE, float64)
     warp, tiles, blocks = warp_index(), by_tile.shape[1], by_block.shape[1]
     for trial in range(warp, tried, _WARPS):
-        total = _warp_sum(by_block[uint32(trial)], None, 0, blocks)
+        total = _warp_sum((by_block[uint32(trial)], weights, False), 0, blocks)
         if lane_index() == 0:
             totals[uint32(trial)] = total
     cuda.syncthreads()
@@ -124,12 +128,14 @@ def draw_candidates(
         kept[0] = best
 
     step = (tiles + blocks - 1) // blocks
-    for trial in range(warp, len(drawn), _WARPS):
+    for trial in range(warp, drawn.shape[0], _WARPS):
         target = (1 - uniforms[uint32(trial)]) * totals[best]
-        block, target = _locate(by_block[best], None, 0, blocks, target, sums[warp])
+        block, target = _locate((by_block[best], weights, False), 0, blocks, target, sums[warp])
         end = min((block + 1) * step, tiles)
-        tile, target = _locate(by_tile[best], None, block * step, end, target, sums[warp])
+        tile, target = _locate(
+            (by_tile[best], weights, False), block * step, end, target, sums[warp]
+        )
         end = min((tile + 1) * THREADS, costs.shape[1])
-        row, _ = _locate(costs[best], weights, tile * THREADS, end, target, sums[warp])
+        row, _ = _locate((costs[best], weights, True), tile * THREADS, end, target, sums[warp])
         if lane_index() == 0:
             drawn[uint32(trial)] = row
