@@ -5,6 +5,7 @@ signature whose name contains NAME.
 """
 
 import argparse
+import inspect
 from collections import Counter
 from typing import Any
 from unittest import mock
@@ -38,7 +39,12 @@ def compile_signature(signature: Signature) -> dict[str, MachineCode]:
 
 
 def _link_targets(compiled: Any) -> dict[str, bytes]:
-    return {target: bytes(compiled.library.get_cubin(cc).code) for target, cc in TARGETS.items()}
+    """With NVIDIA's linker, even while the stand-in driver has put its own in that place."""
+    from numba.cuda.cudadrv.driver import _Linker
+
+    library = compiled.library
+    with mock.patch.object(_Linker, "complete", inspect.unwrap(_Linker.complete)):
+        return {target: bytes(library.get_cubin(cc).code) for target, cc in TARGETS.items()}
 
 
 def find_problems(signature: Signature, compiled: dict[str, MachineCode]) -> list[str]:

@@ -7,7 +7,7 @@ import mmap
 import os
 import re
 import traceback
-from functools import cache
+from functools import cache, wraps
 from importlib import import_module
 from unittest import mock
 
@@ -114,6 +114,9 @@ def wire_numba():
     folder = numba_cache() / "driver"
     folder.mkdir(exist_ok=True)
 
+    linkers = import_module(f"{package}.cudadrv.driver")._Linker
+
+    @wraps(linkers.complete)  # the check of machine code unwraps it
     def complete(linker):
         if any(each.code_type == "ltoir" for each in linker._object_codes):
             linker.additional_flags = ["-ptx"]
@@ -129,7 +132,7 @@ def wire_numba():
             save(index, key, data)
 
     return [
-        mock.patch.object(import_module(f"{package}.cudadrv.driver")._Linker, "complete", complete),
+        mock.patch.object(linkers, "complete", complete),
         mock.patch.object(files, "save", save_alone),
         mock.patch.object(config, "CACHE_DIR", str(folder)),
     ]
