@@ -80,7 +80,8 @@ def splits_for(row_blocks: int, columns: int, least_share: int = _LEAST_SHARE) -
 def tile_splits(points: Points, row_blocks: int, columns: int, share: int) -> int:
     """The same where a split has a cost. Its `share` gives way if few blocks would read much."""
     splits = splits_for(row_blocks, columns, share)
-    if 8 * columns * points.values.shape[1] < _SMALL_BYTES:
+    rows_read = max(columns, row_blocks * tile.ROWS)
+    if 8 * rows_read * points.values.shape[1] < _SMALL_BYTES:
         return splits
     return max(splits, min(blocks(_SMALL_GRID, row_blocks), splits_for(row_blocks, columns)))
 
