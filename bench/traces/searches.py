@@ -4,7 +4,7 @@ import ctypes
 import math
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ import gpuclust
 from gpuclust import metrics
 from gpuclust.hierarchy.clusters import CentroidClusters
 from gpuclust.ops.gpu import Gpu
+from gpuclust.spectral.spaces import PointSpace
 
 MEGABYTE = 1e6
 SEQUENTIAL = ("splinter",)  # each step needs the one before, and only a block can wait for itself
@@ -35,7 +36,9 @@ def figures(driver: Any) -> Iterator[tuple[str, float, float]]:
         yield f"filter of {real} rows: instructions a term", instructions_a_term(real), 1.5
 
     n = 20_000
-    yield f"Ward, {n:,} x 16: pairs / n^2", ward_pairs(driver, n), 1.3
+    ward = ward_work(driver, n)
+    yield f"Ward, {n:,} x 16: pairs / n^2", ward.pairs / n**2, 1.3
+    yield f"Ward, {n:,} x 16: MB read by under 100 blocks", ward.small_grid_bytes / MEGABYTE, 1
     rounds = ward_rounds(driver, 2000)
     yield "Ward: waits a round", max(each.waits for each in rounds), 1
     yield "Ward: unchanged bytes uploaded in a round", max(each.repeated for each in rounds), 0
@@ -70,11 +73,16 @@ def instructions_a_term(real: str) -> float:
     return max(len(loop) / sum(opcode.startswith("FFMA") for opcode in loop) for loop in loops)
 
 
-def ward_pairs(driver: Any, n: int) -> float:
-    """Over n^2. Every 16 multiply-adds of any kernel count as a pair."""
-    with driver.traced(cub=False) as trace:
+class Work(NamedTuple):
+    pairs: float  # every 16 multiply-adds of any kernel count as one
+    small_grid_bytes: int
+
+
+def ward_work(driver: Any, n: int) -> Work:
+    with driver.traced() as trace:
         gpuclust.linkage(blobs(n), "ward", device="cuda")
-    return float(sum(launch.multiply_adds for launch in trace.launches) / 16 / n**2)
+    pairs = sum(launch.multiply_adds for launch in trace.launches) / 16
+    return Work(pairs, max(launch.small_grid_bytes for launch in trace.launches))
 
 
 class Round(NamedTuple):
@@ -164,8 +172,14 @@ class _SearchIsDoneError(Exception):
 def neighbours(X: np.ndarray, **options: Any) -> None:
     """The search for 10 neighbours that spectral clustering begins with, memory check included."""
     model = gpuclust.SpectralClustering(2, n_neighbors=10, device="cuda", **options)
-    with _ending_after("among_points"), _ending_after("in_matrix"), suppress(_SearchIsDoneError):
-        model.fit(X)
+    # Without kernels the rows could all seem equal, and one of them would be searched for.
+    all_distinct = mock.patch.object(PointSpace, "originals", lambda space: np.arange(len(space)))
+    try:
+        with all_distinct, _ending_after("among_points"), _ending_after("in_matrix"):
+            model.fit(X)
+    except _SearchIsDoneError:
+        return
+    raise RuntimeError("the fit made no search")
 
 
 @contextmanager

@@ -23,7 +23,9 @@ def test_the_filter_takes_few_instructions(real):
 
 
 def test_ward_evaluates_few_pairs(driver):
-    assert 0 < searches.ward_pairs(driver, 8000) <= 1.3
+    ward = searches.ward_work(driver, 8000)
+    assert 0 < ward.pairs <= 1.3 * 8000**2
+    assert 0 < ward.small_grid_bytes <= MEGABYTE
 
 
 def test_a_round_waits_once_and_uploads_only_news(driver):
@@ -32,11 +34,14 @@ def test_a_round_waits_once_and_uploads_only_news(driver):
     assert set(rounds) == {searches.Round(waits=1, repeated=0)}
 
 
-@pytest.mark.parametrize("job", [searches.silhouette, searches.neighbours])
-def test_few_launches_and_no_stored_distances(driver, job):
+@pytest.mark.parametrize(
+    ("job", "kernel"),
+    [(searches.silhouette, "tally_points"), (searches.neighbours, "nearest_filtered")],
+)
+def test_few_launches_and_no_stored_distances(driver, job, kernel):
     X = blobs(100_000)
     trace = searches.without_kernels(driver, partial(job, X))
-    assert any(launch.ours for launch in trace.launches)
+    assert any(kernel in launch.name for launch in trace.launches)
     assert len(trace.launches) <= 30
     assert trace.peak_bytes <= 6 * X.nbytes
 
