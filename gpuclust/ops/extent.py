@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 BUSY_THREADS = 1 << 14  # give each multiprocessor a block, and the host few results to add
+SMALL_ARRAYS = 32 * 512  # bytes, as CuPy's pool rounds each up to 512
 _LEAST_TERMS = 4  # of a thread's sum
 
 

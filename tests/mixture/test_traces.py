@@ -24,6 +24,13 @@ def test_a_fit_keeps_within_its_check(driver, name):
     assert allowed / 4 < trace.peak_bytes <= allowed
 
 
+def test_a_small_prediction_keeps_within_its_check(driver):
+    kind, X = traces.families(20)["multinomial"]
+    model = kind(1, device="cuda").fit(X)
+    trace, allowed = traced_with_check(driver, lambda: model.predict(X))
+    assert trace.peak_bytes <= allowed
+
+
 def test_long_reads_have_many_blocks(driver):
     with driver.traced() as trace:
         traces.fits(33_000)["full Gaussian"]()

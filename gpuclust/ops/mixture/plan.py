@@ -5,7 +5,7 @@ The cuts depend on shapes alone, because they decide the rounding of the sums.
 
 from dataclasses import dataclass
 
-from gpuclust.ops.extent import BUSY_THREADS, Extent, run_length, shares_of
+from gpuclust.ops.extent import BUSY_THREADS, SMALL_ARRAYS, Extent, run_length, shares_of
 from gpuclust.ops.partition.plan import LloydSpace
 
 BLOCK_CELLS = 1 << 26  # responsibilities that are held at a time, unless the table is larger still
@@ -87,7 +87,7 @@ class EmSpace:
         if table.levels:
             cells += components * (2 * _segments(table) + table.levels)
             totals += components * table.levels + min(BUSY_THREADS, components * _segments(table))
-        return cells * size + 8 * totals
+        return cells * size + 8 * totals + SMALL_ARRAYS
 
 
 def _segments(table: Extent) -> int:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from gpuclust.ops.extent import BUSY_THREADS, Extent, run_length, shares_of
+from gpuclust.ops.extent import BUSY_THREADS, SMALL_ARRAYS, Extent, run_length, shares_of
 
 HALF_COLUMNS = 64
 # The float32 filter meets 32 centres in one reading of the rows. A sketch alone moves more memory.
@@ -13,7 +13,6 @@ _LEAST_DENSE = 1 << 18  # counts by cluster and level that are never worth keepi
 _LONGEST_RUN = 256  # rows, few enough for a sum in float32
 _LEAST_THREADS = 1 << 12  # that count many levels: a warp for each multiprocessor
 _SPARE_CELLS = 1 << 23  # of sums, that may be spent on reaching that many
-_ALLOCATIONS = 32 * 512  # small arrays, which CuPy's pool rounds up
 
 
 def trial_count(k: int) -> int:
@@ -68,7 +67,7 @@ class LloydSpace:
         held = n * (size + 8)  # the weights, and the labels of two earlier starts
         held += min(n, self.copied_rows) * (row_bytes + 16)
         held += 3 * (self.k + 8) * (row_bytes + 4 * size)  # the prototypes, in three forms
-        held += 8 * min(n, BUSY_THREADS) + _ALLOCATIONS
+        held += 8 * min(n, BUSY_THREADS) + SMALL_ARRAYS
         state = n * (size + 8)  # margins or costs, and the labels now and at the last sums
         reseeding = 5 * n * size
         step = max(self._search(table), self._sums(table), reseeding)
