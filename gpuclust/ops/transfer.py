@@ -26,7 +26,8 @@ def is_array(data: Any) -> bool:
 def as_array(array: Any) -> Array:
     """An `is_array` under the array API, without a copy. `to_kind_of` still knows its library."""
     if compat.is_torch_array(array):
-        return array.detach()
+        array = array.detach()
+        return array.float() if str(array.dtype) == "torch.bfloat16" else array  # which NumPy lacks
     return array if compat.is_array_api_obj(array) else gpu.cupy_view(array)
 
 

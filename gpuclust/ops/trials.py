@@ -154,7 +154,7 @@ def _mixture_of_counts(X: np.ndarray, options: Options, device: str) -> Any:
 
 def _spectral(X: np.ndarray, options: Options, device: str) -> Any:
     """Of a graph that is large and wide enough for Lanczos' method, which runs on the GPU."""
-    shape = 400, max(X.shape[1], 16)
+    shape = 600, max(X.shape[1], 16)
     rng = np.random.default_rng(0)
     cloud = rng.normal(size=shape)
     if options["metric"] in ("hamming", "jaccard"):

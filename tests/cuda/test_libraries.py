@@ -163,6 +163,9 @@ def test_results_reach_pytorch_through_dlpack(cupy, driver, monkeypatch):
         def detach(self):
             return self
 
+        def float(self):
+            return Tensor(self.array)
+
     def asarray(array, device):
         return Tensor(cupy.asarray(memoryview(array)))  # which a CuPy array does not allow
 
@@ -179,6 +182,10 @@ def test_results_reach_pytorch_through_dlpack(cupy, driver, monkeypatch):
     assert (type(model.labels_), model.device_) == (Tensor, "cuda:0")
     assert X.nbytes not in trace.downloads
     assert_array_equal(model.labels_.array.get(), gc.KMeans(3, random_state=0).fit_predict(X))
+
+    tensor.dtype = "torch.bfloat16"
+    tensor.__dlpack__ = None  # neither NumPy nor CuPy takes that type
+    assert_array_equal(model.predict(tensor).array.get(), model.labels_.array.get())
 
 
 @pytest.mark.parametrize("name", ["KMeans", "MiniBatchKMeans", "KMedoids"])
