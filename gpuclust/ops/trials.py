@@ -18,6 +18,7 @@ from gpuclust.ops.records import Method
 
 NARROW, WIDE = 5, 64  # columns. From 64 on, Euclidean searches run other kernels.
 _ROWS = 400  # enough for rounds of merges, with the matrix too, and then for the queue
+_WIDE_ROWS = 520  # enough for blocks to share the columns of a float16 product
 _CENTRES = 40  # enough for k-means to take its products on tensor cores
 _TOLERANCES = {8: 1e-9, 4: 1e-4}
 
@@ -75,7 +76,8 @@ def _input(trial: Trial) -> tuple[np.ndarray, Options]:
     counted = trial.metric in ("hamming", "jaccard")
     columns = WIDE if counted else trial.columns
     centres = rng.normal(0, 3, (3, columns))
-    X = centres[_groups(_ROWS)] + rng.normal(size=(_ROWS, columns))
+    rows = _WIDE_ROWS if trial.columns == WIDE else _ROWS
+    X = centres[_groups(rows)] + rng.normal(size=(rows, columns))
     options: Options = {"metric": trial.metric}
     if trial.weighted or counted:
         options["w"] = rng.uniform(1, 2, columns)
@@ -154,7 +156,7 @@ def _mixture_of_counts(X: np.ndarray, options: Options, device: str) -> Any:
 
 def _spectral(X: np.ndarray, options: Options, device: str) -> Any:
     """Of a graph that is large and wide enough for Lanczos' method, which runs on the GPU."""
-    shape = 600, max(X.shape[1], 16)
+    shape = len(X), max(X.shape[1], 16)
     rng = np.random.default_rng(0)
     cloud = rng.normal(size=shape)
     if options["metric"] in ("hamming", "jaccard"):

@@ -162,6 +162,7 @@ def calls(rows):
     yield lambda: gc.metrics.calinski_harabasz_score(rows, labels)
 
 
+@pytest.mark.filterwarnings("ignore:EM has not converged")
 @pytest.mark.parametrize("d", [10, 70])
 def test_a_trial_launches_every_kernel_that_its_job_does(cupy, driver, d):
     def kernels(call):
