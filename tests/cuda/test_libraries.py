@@ -166,6 +166,9 @@ def test_results_reach_pytorch_through_dlpack(cupy, driver, monkeypatch):
         def float(self):
             return Tensor(self.array)
 
+        def to(self, device):
+            return self.array.get()
+
     def asarray(array, device):
         return Tensor(cupy.asarray(memoryview(array)))  # which a CuPy array does not allow
 
