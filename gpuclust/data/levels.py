@@ -29,13 +29,18 @@ def factorise(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
 
 
 def holds_lists(column: pd.Series) -> bool:
-    """Arrow's lists and structs, and the arrays that pyarrow and polars make of lists."""
+    """Arrow's lists and structs, and what pyarrow and polars make of them."""
     if isinstance(column.dtype, pd.ArrowDtype):
         return bool(column.dtype.pyarrow_dtype.num_fields)
     if column.dtype != object:
         return False
-    cells = (cell for cell in column.to_numpy() if cell is not None)
-    return isinstance(next(cells, None), np.ndarray)
+    nested = False
+    for cell in column.to_numpy():
+        if isinstance(cell, np.ndarray | list | dict):
+            nested = True
+        elif pd.isna(cell) is not True:
+            return False
+    return nested
 
 
 def warn_if_no_categories(column: pd.Series, levels: pd.Index) -> None:

@@ -245,9 +245,13 @@ def test_sequences_and_strings_may_be_arrow_arrays():
 
 @each([case for case in TABULAR if get_tags(case.new()).input_tags.string])
 @pytest.mark.filterwarnings("ignore:column 'tags' holds lists")
-def test_an_arrow_list_column_is_left_out(case):
-    table = arrow_forms(case.X)[0].append_column("tags", [WORDS])
-    for given in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
+@pytest.mark.parametrize(
+    "cells", [WORDS, [None, *({"size": len(own)} for own in WORDS[1:])]], ids=["lists", "records"]
+)
+def test_a_nested_column_is_left_out(case, cells):
+    table = arrow_forms(case.X)[0].append_column("tags", [cells])
+    in_python = table.to_pandas().assign(tags=pd.Series(cells, dtype=object))
+    for given in (table, table.to_pandas(types_mapper=pd.ArrowDtype), in_python):
         assert_array_equal(case.labels(given), case.labels(case.X))
 
 
