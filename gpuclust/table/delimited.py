@@ -1,6 +1,5 @@
 """CSV and TSV. Every line is checked first, and DuckDB is left nothing to guess."""
 
-import csv
 import gzip
 import re
 from collections.abc import Iterator
@@ -127,8 +126,7 @@ class Splitter:
         text = "".join(record.lines)
         if ' "' not in text or not re.search(f'(^|[{self.separator}]) +"', text):
             return text
-        (cells,) = csv.reader([text], delimiter=self.separator, skipinitialspace=True)
-        return self.separator.join('"' + cell.replace('"', '""') + '"' for cell in cells) + "\n"
+        return self.separator.join('"' + c.replace('"', '""') + '"' for c in record.cells) + "\n"
 
     def _ragged(self, record: Record) -> ValueError:
         count, width = len(record.cells), len(self.top.names)

@@ -29,8 +29,10 @@ def find_top(rows: dict[int, list[str]], width: int, header: int | None, unit: s
     if not rows:
         raise ValueError("the file is empty")
     sample, notes = list(rows.values()), []
-    if not any(cells[-1] for cells in sample if len(cells) == width):  # a separator ends each row
-        sample = [[*cells, ""] if len(cells) == width - 1 else cells for cells in sample]
+    full = [cells for cells in sample if len(cells) == width]
+    if full and (header or not _mostly_names(_above_numbers(full))):
+        used = max(map(_used_width, full))
+        sample = [_evened(cells, used, width) for cells in sample]
     titles = _count_titles(sample, width) if header is None else 0
     above, sample = sample[:titles], sample[titles : titles + SAMPLE]
     line = list(rows)[titles]
@@ -65,7 +67,24 @@ def find_top(rows: dict[int, list[str]], width: int, header: int | None, unit: s
     elif len(names) == width - 1 and _have_row_names(names, sample[1:]):
         names = ["", *names]
         notes.append(f"{place} has one name too few, so the first column is taken for row names")
+    if named and _fills_gaps(names, sample[1]) and _is_series(_above_numbers(sample[1:])):
+        below = list(rows)[titles + 1]
+        notes.append(f"{unit} {below} is read as data; if it holds names, use --header {below}")
     return Top(line, names, named, notes + repeats_note(names))
+
+
+def _used_width(cells: list[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
+
+
+def _evened(cells: list[str], used: int, width: int) -> list[str]:
+    """Separators may end each row but not the header, or the header alone."""
+    fits = len(cells) > 1 and used <= _used_width(cells) <= width
+    return (cells + [""] * width)[:width] if fits else cells
+
+
+def _fills_gaps(names: list[str], cells: list[str]) -> bool:
+    return any(cell and not name for name, cell in zip(names[1:], cells[1:], strict=False))
 
 
 def _under_groups(names: list[str], groups: list[str]) -> list[str]:
@@ -89,7 +108,7 @@ def _count_titles(sample: list[list[str]], width: int) -> int:
         if not 0 < count < len(sample) - 1 or any(looks_numeric(c[0]) for c in sample[:count]):
             continue
         above = _above_numbers(sample[count : count + SAMPLE])
-        if 2 * sum(map(_is_name, above)) > len(above) or _is_series(above):
+        if _mostly_names(above) or _is_series(above):
             return count
         # Over columns of text alone a header cannot be told from a row, so only a plain title goes.
         if not above and all(len(c) == 1 or (width > 2 and not any(c[1:])) for c in sample[:count]):
@@ -111,6 +130,10 @@ def _above_numbers(sample: list[list[str]]) -> list[str]:
 
 def _is_name(cell: str) -> bool:
     return not is_blank(cell) and not looks_numeric(cell)
+
+
+def _mostly_names(cells: list[str]) -> bool:
+    return 2 * sum(map(_is_name, cells)) > len(cells)
 
 
 def _has_names(cells: list[str]) -> bool:

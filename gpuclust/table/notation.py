@@ -10,6 +10,7 @@ from gpuclust.table.cell_kinds import Kind, Scanned
 PROOFS = {".": (Kind.POINT, Kind.GROUPED_POINT), ",": (Kind.COMMA, Kind.GROUPED_COMMA)}
 OTHER_MARK = {".": ",", ",": "."}
 _AS_THOUSANDS = {".": Kind.COMMA_OR_THOUSANDS, ",": Kind.POINT_OR_THOUSANDS}
+_NO_DATA = (-1, -9, -99, -999, 999)  # codes, which instruments write without decimals
 
 
 class UnclearCellError(Exception):
@@ -69,7 +70,8 @@ def _groups_by_points(column: Scanned) -> bool:
     """Whoever writes 980 with no decimals does not write 1.25 as 1.250."""
     if column.mostly_words or not column.count(Kind.POINT_OR_THOUSANDS) or _proved(column):
         return False
-    largest = np.abs(column.values[column.kinds == Kind.WHOLE]).max(initial=0)
+    wholes = column.values[(column.kinds == Kind.WHOLE) & ~np.isin(column.values, _NO_DATA)]
+    largest = np.abs(wholes).max(initial=0)
     digits = np.rint(1000 * column.values[column.kinds == Kind.POINT_OR_THOUSANDS])
     return bool((1 if (digits % 10 == 0).any() else 100) <= largest < 1000)
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from gpuclust.table.cell_store import clean
 
 _BLANK_KEYS = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
-_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", ".metadata.json": "an Iceberg"}
+_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 
 
 def read_parquet(connection: Any, paths: Sequence[Path], **options: Any) -> Any:
@@ -44,8 +44,8 @@ def files_in(folder: Path) -> list[Path]:
 def _walk(folder: Path, roots: list[Path]) -> Iterator[Path]:
     """A link to a folder is followed unless it overlaps one of the `roots` that are being read."""
     for path in sorted(folder.iterdir()):
-        for ending, kind in _LOGS.items():
-            if path.name.endswith(ending):
+        for pattern, kind in _LOGS.items():
+            if path.match(pattern):
                 raise ValueError(
                     f"this is {kind} table, whose files also hold deleted and outdated rows; "
                     "export its current rows to Parquet or CSV"

@@ -31,6 +31,8 @@ _OTHER_STARTS = {
     (b"<stata_dta>",): "Stata",
     (b"SQLite format 3\0",): "SQLite",
     (b"\0" * 12 + b"\xc2\xea\x81\x60",): "SAS",
+    (b"ARROW1\0",): "Arrow",
+    (b"\x89HDF",): "HDF5",
     (b"RDX2\n", b"RDX3\n", b"X\n\0\0\0"): "R data",
 }
 _ARFF_START = re.compile(r"(?:\s|%.*)*+@relation\b", re.IGNORECASE)

@@ -1,12 +1,12 @@
 """Where the records of delimited text start and end, and which separator it uses."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from importlib.util import find_spec, module_from_spec
 from itertools import repeat
 from statistics import multimode
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuclust.table.headers import SAMPLE
 
@@ -16,7 +16,10 @@ _SEPARATORS = "\t;|,"
 _ONE_COLUMN_WITH_COMMAS = re.compile(r"\s*+[^,;|\t\n]++\n(?:\s*+-?[0-9]++(?:,[0-9]++)? *+\n)++\s*")
 _LONGEST_PREAMBLE = 100_000  # characters
 
-csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))  # a cell may hold a whole document
+# A cell may hold a whole document. The limit is the module's, so we raise it in a copy of our own.
+_spec: Any = find_spec("_csv")
+_spec.loader.exec_module(csv := module_from_spec(_spec))
+csv.field_size_limit(1 << 28)
 
 
 class Record(NamedTuple):
@@ -39,13 +42,15 @@ def records(lines: Iterable[str], separator: str, line: int = 1) -> Iterator[Rec
     source = map(unpadded, lines)
     try:
         for cells in csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True):
+            if '" ' in (text := "".join(written)):  # inside quotes, that was no padding
+                (cells,) = csv.reader([text], delimiter=separator, skipinitialspace=True)
             yield Record(line, written.copy(), cells)
             line += len(written)
             written.clear()
     except csv.Error:
         raise ValueError(
-            f"line {line}: a cell opens a quote that does not close where the cell ends; "
-            f'inside quotes, write a quote as "", or use --skip-line {line}'
+            f"line {line}: a cell opens a quote that does not close where the cell ends (at a tab "
+            f'or one of ,;|); inside quotes, write a quote as "", or use --skip-line {line}'
         ) from None
 
 

@@ -70,9 +70,34 @@ def test_row_names_as_r_writes_them(read):
     assert frame.to_dict("list") == {"column1": [1, 2, 3], "x": [5.1, 4.9, 4.7], "y": [3.5, 3, 3.2]}
 
 
-def test_a_separator_after_each_row(read):
-    frame = read("a,b,c\n1,2,3,\n3,4,4,\n5,7,0,\n")
+@pytest.mark.parametrize("header", [None, 1])
+@pytest.mark.parametrize(("names", "rows"), [("", ","), ("", ",,"), (",", ""), (",,,", ",")])
+def test_separators_after_each_row_or_after_the_header(read, names, rows, header):
+    frame = read(f"a,b,c{names}\n1,2,3{rows}\n3,4,4{rows}\n5,7,0{rows}\n", header=header)
     assert frame.to_dict("list") == {"a": [1, 3, 5], "b": [2, 4, 7], "c": [3, 4, 0]}
+
+
+def test_a_title_as_wide_as_the_filled_columns_is_no_header(read):
+    with pytest.warns(UserWarning, match="line 2 is read as the header"):
+        frame = read("Station,Oslo\nday,rain,\n1,0.5,\n2,1.5,\n4,0,\n")
+    assert frame.to_dict("list") == {"day": [1, 2, 4], "rain": [0.5, 1.5, 0]}
+
+
+def test_years_under_a_header_with_gaps_are_no_row_in_silence(read):
+    content = "region,kind,Sales,\n,,2020,2021\nNorth,a,5,7\nSouth,b,3,9\nWest,a,4,1\n"
+    with pytest.warns(UserWarning, match="line 2 is read as data.*--header 2"):
+        read(content)
+    assert read(content, header=2)["2021"].tolist() == [7, 9, 1]
+
+
+def test_a_name_keeps_a_space_after_a_quote(read):
+    assert list(read('"5"" ,or so" ,b\n1,2\n3,5\n').columns) == ['5" ,or so', "b"]
+
+
+def test_a_long_cell_leaves_the_limit_of_the_csv_module_alone(read):
+    assert len(read(f'a,b\n1,"{"x" * 200_000}"\n2,y\n').b[0]) == 200_000
+    with pytest.raises(csv.Error, match="limit"):
+        next(csv.reader(["x" * 200_000]))
 
 
 @pytest.mark.parametrize(("comments", "rows"), [(120, 300), (120, 8), (900, 50)])
@@ -107,6 +132,15 @@ def test_points_that_may_mark_thousands(read, write):
 def test_three_decimals_alone_are_no_thousands(read, cells):
     frame = read("\n".join(["x", *cells.split()]))
     assert frame.x.tolist() == list(map(float, cells.split()))
+
+
+@pytest.mark.parametrize("code", [-1, -999, 999])
+def test_a_code_for_no_data_makes_no_thousands(read, code):
+    frame = read(f"latitude,depth\n48.850,1.125\n{code},2.250\n47.312,3.875\n")
+    assert frame.to_dict("list") == {
+        "latitude": [48.85, code, 47.312],
+        "depth": [1.125, 2.25, 3.875],
+    }
 
 
 def test_a_sheets_number_keeps_its_value_beside_text_in_another_notation(read):
@@ -165,6 +199,12 @@ def test_a_table_with_a_history_is_refused(tmp_path, log, kind):
         read_table(tmp_path)
 
 
+def test_notes_beside_the_files_make_no_iceberg_table(tmp_path):
+    (tmp_path / "part.parquet").write_bytes(as_parquet(["x"], [1, 2]))
+    (tmp_path / "part.metadata.json").write_text("{}")
+    assert read_table(tmp_path).x.tolist() == [1, 2]
+
+
 def test_linked_folders_are_read_once_each(tmp_path):
     table = tmp_path / "table"
     for folder, x in (table / "b", 1), (tmp_path / "elsewhere", 2):
@@ -181,6 +221,8 @@ def test_linked_folders_are_read_once_each(tmp_path):
         (b"$FL2@(#) SPSS DATA FILE\xff\0", "SPSS files cannot be read"),
         (b"<stata_dta><header>\xff\0", "Stata files cannot be read"),
         (b"SQLite format 3\0\x10\0", "SQLite files cannot be read"),
+        (b"ARROW1\0\0\xff\xff", "Arrow files cannot be read"),
+        (b"\x89HDF\r\n\x1a\n\0", "HDF5 files cannot be read"),
         (gzip.compress(b"RDX3\nX\n\0\0"), "R data files cannot be read"),
         (b"\xd0\xcf\x11\xe0" + bytes(600) + "EncryptedPackage".encode("utf-16-le"), "a password"),
         (b"PK\x03\x04" + bytes(99), "another kind of archive"),
