@@ -38,8 +38,11 @@ def apply_model(model: Any, file: Table) -> Prediction:
     else:
         inner, landmarks = _predictor(model)
         X, unseen = _input_for(model, inner, landmarks, table)
-        with compile_notice(is_watched()):
-            columns = membership(inner, landmarks, X)
+        try:
+            with compile_notice(is_watched()):
+                columns = membership(inner, landmarks, X)
+        except ValueError as error:  # which may be about blanks that the file does not have
+            raise ValueError("; ".join([str(error), *table.notes.values()][:2])) from None
         k = getattr(inner, "n_clusters_", None) or getattr(inner, "n_components", 0)
     named = dict(zip(added_names(file, list(columns)), columns.values(), strict=True))
     counts = np.bincount(columns["cluster"], minlength=k), unseen

@@ -69,6 +69,13 @@ def test_a_plain_estimator_gives_distances_and_counts_new_levels(gpuclust):
     assert pd.read_csv("out.csv").distance.tolist() == [0, 1]
 
 
+def test_a_word_that_a_plain_estimator_refuses_is_named(gpuclust):
+    save(new("KMeans", 2).fit(pd.DataFrame({"x": [1.0, 2, 9]})), "model")
+    Path("new.csv").write_text("x\n1\nnine\n2\n")
+    result = gpuclust("predict", "model", "new.csv", "-o", "out.csv", status=2)
+    assert "'nine' at line 3" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
