@@ -198,6 +198,12 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         count_objects(source)
         return source, None
 
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name for each column of `transform`."""
+        check_is_fitted(self)
+        self._n_features_out = len(self._medoids().indices)
+        return super().get_feature_names_out(input_features)
+
     def _medoids(self) -> Any:
         """As the public attributes have them, which users may edit."""
         return self._centres.following(self.cluster_centers_, self.medoid_indices_)

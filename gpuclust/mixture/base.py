@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpuclust.blocks.choice import blocks_after_fit, by_cluster, by_rows, on_block
 from gpuclust.blocks.contract import Block, Output
 from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.data.arrays import is_dask
 from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.memory import require_memory
 from gpuclust.mixture.attributes import with_weights
@@ -34,7 +35,11 @@ class Mixture(DensityMixin, MixtureFitting):
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return each row's likeliest component."""
-        return self.fit(X, sample_weight=sample_weight).predict(X)
+        if not is_dask(X):
+            return self.fit(X, sample_weight=sample_weight).predict(X)
+        blocks = self._fit_and_warn(X, sample_weight)  # so that X is computed once
+        assert blocks is not None
+        return blocks.joined(on_block(self, "predict", blocks), Output(np.int32))
 
     @by_rows(lambda model, X: Output(np.int32))
     def predict(self, X: Any) -> Array:
@@ -69,12 +74,12 @@ class Mixture(DensityMixin, MixtureFitting):
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion; lower is better. n is the total weight."""
         likelihood, total = self._likelihood(X, sample_weight)
-        return self.n_parameters_ * math.log(total) - 2 * likelihood
+        return self._family.count_parameters(self._count()) * math.log(total) - 2 * likelihood
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion; lower is better."""
         likelihood, _ = self._likelihood(X, sample_weight)
-        return 2 * self.n_parameters_ - 2 * likelihood
+        return 2 * self._family.count_parameters(self._count()) - 2 * likelihood
 
     def sample(self, n_samples: int = 1) -> tuple[Any, np.ndarray]:
         """New rows on the host, drawn with `random_state`, and their components, which ascend."""

@@ -105,13 +105,18 @@ class MixtureFitting(BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit by EM. A weight counts as that many copies of its row, and `y` is ignored."""
-        with unchanged_on_failure(self):
-            best = self._fit(X, sample_weight)
-        for problem in _problems(best):
-            warnings.warn(problem, ConvergenceWarning, stacklevel=2)
+        self._fit_and_warn(X, sample_weight)
         return self
 
-    def _fit(self, X: Any, sample_weight: Any) -> Ascent:
+    def _fit_and_warn(self, X: Any, sample_weight: Any) -> Blocks | None:
+        """Returns the blocks, if X was taken in blocks."""
+        with unchanged_on_failure(self):
+            best, blocks = self._fit(X, sample_weight)
+        for problem in _problems(best):
+            warnings.warn(problem, ConvergenceWarning, stacklevel=3)
+        return blocks
+
+    def _fit(self, X: Any, sample_weight: Any) -> tuple[Ascent, Blocks | None]:
         k, count = as_count(self.n_components, "n_components"), as_count(self.n_init, "n_init")
         limits = as_count(self.max_iter, "max_iter", 0), as_amount(self.tol, "tol")
         schedule = Schedule(*limits, self.accelerate and not self.hard)
@@ -124,7 +129,8 @@ class MixtureFitting(BaseEstimator, ABC):
         job = "mixture of counts" if encoded else "full Gaussian mixture"
         blocks = as_blocks(X, sample_weight, demand.device, demand.passes, encoded, job, space)
         if blocks is not None:
-            return self._fit_blocks(blocks, demand._replace(device=blocks.device), schedule, rng)
+            demand = demand._replace(device=blocks.device)
+            return self._fit_blocks(blocks, demand, schedule, rng), blocks
         if self._is_warm():
             self._refuse_new_levels(X)
         with self._load(X, demand, not self._is_warm()) as everything:
@@ -136,7 +142,7 @@ class MixtureFitting(BaseEstimator, ABC):
             else:
                 planned = 1, iter([self._labelled(everything, sweep, sample_weight)])
             fold, self.device_ = fold_of_rows(data, sweep, bool(self.hard))
-            return self._ascend(fold, planned, schedule, len(data.rows), data.returned)
+            return self._ascend(fold, planned, schedule, len(data.rows), data.returned), None
 
     def _fit_blocks(
         self, blocks: Blocks, demand: Demand, schedule: Schedule, rng: np.random.Generator

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.blocks.choice import as_blocks, by_cluster, by_rows
 from gpuclust.data.arguments import as_cluster_count, as_count
@@ -39,6 +40,12 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
         """The distance from each row to each centre, of shape (n, k)."""
         with self._load(X, None) as rows:
             return for_output(self, rows.returned(rows.ops.xp.sqrt(self._costs(rows)).T))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name for each column of `transform`."""
+        check_is_fitted(self)
+        self._n_features_out = len(self._fitted_prototypes().means)
+        return super().get_feature_names_out(input_features)
 
     def _load_first(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
         source = self._learn_columns(X)

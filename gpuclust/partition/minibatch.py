@@ -8,6 +8,7 @@ from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.estimator import unchanged_on_failure
 from gpuclust.data.fitted import require_shape
 from gpuclust.ops.partition import new_assignment
+from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.partition import seeding
 from gpuclust.partition.kmeans import MeansPartitioner
@@ -122,6 +123,13 @@ class MiniBatchKMeans(MeansPartitioner):
         self._seen, self.n_steps_ = state.seen, state.steps
         self.n_clusters_, self.device_ = len(state.seen), rows.ops.name
         return self
+
+    def _fitted_prototypes(self) -> Prototypes:
+        prototypes = super()._fitted_prototypes()
+        if not hasattr(self, "_seen"):  # centres that were set by hand are a start
+            self._seen = np.zeros(len(prototypes.means))
+            self.n_steps_ = 0
+        return prototypes
 
     def _fit_demand(self) -> Demand:
         demand = super()._fit_demand()

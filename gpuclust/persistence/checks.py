@@ -118,6 +118,8 @@ def _object_centres(centres: Any) -> None:
 
 
 def _means(model: Any) -> None:
+    if not hasattr(model, "_scales"):  # the centres were set by hand, and give the columns
+        model._fitted_prototypes()
     _floats(model._scales, "the columns' weights", (None,), 0)
     _require(model._scales.any(), "the columns' weights")
     _names(model._columns, len(model._scales))

@@ -99,6 +99,23 @@ def test_dropped_clusters_are_followed_in_a_stream(case):
     assert_allclose(streamed.compute(), fitted(case)[0].transform(case.X)[:, [2, 0]])
 
 
+@each([case for case in PREDICTING if hasattr(case.new(), "get_feature_names_out")])
+def test_dropped_clusters_leave_the_columns_of_a_frame(case):
+    model = with_clusters(fitted(case)[0], [2, 0]).set_output(transform="pandas")
+    prefix = type(model).__name__.lower()
+    assert list(model.transform(case.X).columns) == [f"{prefix}0", f"{prefix}1"]
+
+
+@each([case for case in PREDICTING if hasattr(case.new(), "bic")])
+def test_dropped_components_are_not_charged_for(case):
+    model = with_clusters(fitted(case)[0], [2, 0])
+    count = case.new().set_params(n_components=2).fit(case.X).n_parameters_
+    n = len(case.X)
+    deviance = -2 * n * model.score(case.X)
+    assert model.aic(case.X) == pytest.approx(deviance + 2 * count)
+    assert model.bic(case.X) == pytest.approx(deviance + np.log(n) * count)
+
+
 def spoilt(array):
     if array.dtype.kind == "f":
         yield np.full_like(array, np.inf)

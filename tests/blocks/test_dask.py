@@ -175,6 +175,13 @@ def test_a_fit_and_its_labels_compute_the_input_once(tmp_path, model, scheduler)
     assert (tmp_path / "log").read_bytes() == b"..."
 
 
+def test_a_mixtures_fit_predict_computes_the_input_once(tmp_path):
+    model = gc.GaussianMixture(K, means_init=X[:K], tol=1)
+    labels = model.fit_predict(counted_chunks(tmp_path / "log"))
+    assert_array_equal(labels.compute(), model.predict(X))
+    assert (tmp_path / "log").read_bytes() == b"..."
+
+
 def test_labels_outlive_the_client_of_the_fit(dask_cluster):
     with Client(dask_cluster):
         model = gc.KMeans(K, init=X[:K]).fit(da.from_array(X, (800, 6)))

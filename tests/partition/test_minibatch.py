@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gpuclust import KMeans, MiniBatchKMeans
+from gpuclust import KMeans, MiniBatchKMeans, load, save
 from tests.hard_inputs import blobs, timestamps
 from tests.partition import oracle
 
@@ -62,3 +62,11 @@ def test_weighted_batches_have_no_bias(backend):
 def test_max_iter_bounds_the_passes():
     model = MiniBatchKMeans(3, max_iter=10, batch_size=64, max_no_improvement=None, random_state=0)
     assert model.fit(blobs(300)).n_iter_ == 10
+
+
+def test_centres_set_with_no_fit_are_saved_and_start_the_batches(tmp_path):
+    model = MiniBatchKMeans(2)
+    model.cluster_centers_ = np.array([[0.0], [10.0]])
+    save(model, tmp_path / "model")
+    for own in (load(tmp_path / "model"), model):
+        assert own.partial_fit([[12], [1], [3], [8]]).cluster_centers_.tolist() == [[2], [10]]
