@@ -9,14 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bench.workloads import data_folder
+
 MODEL = "Xenova/all-MiniLM-L6-v2"  # sentence-transformers/all-MiniLM-L6-v2, exported to ONNX
 SETS = ("banking77", "clinc150")
 _BATCH = 64
 _LONGEST = 256  # tokens, as in the model's own pipeline
-
-
-def data_folder() -> Path:
-    return Path(os.environ.get("GPUCLUST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def cache_file(name: str) -> Path:

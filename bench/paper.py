@@ -4,7 +4,6 @@ Prints Markdown. The six data sets are read from the folder `uci` under GPUCLUST
 """
 
 import argparse
-import os
 import time
 import warnings
 from itertools import product
@@ -17,6 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import gpuclust
 from bench.paper_data import PUBLISHED, SETS, Problem, load
+from bench.workloads import data_folder
 from gpuclust.metrics import purity
 
 METHODS = ("k-prototypes", "k-means", "Ward", "spectral")
@@ -140,7 +140,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--figure", type=Path, default=Path("sample-sizes.png"))
     options = parser.parse_args()
-    folder = Path(os.environ.get("GPUCLUST_DATA", "../shared/data")) / "uci"
+    folder = data_folder() / "uci"
     if not folder.is_dir():
         parser.error(f"there is no folder {folder}; set GPUCLUST_DATA")
     problems = [load(folder, name) for name in options.sets]

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn import datasets
 
 from bench import embeddings, paper_data
-from bench.embeddings import data_folder
+from bench.workloads import data_folder
 from gpuclust import read_table
 
 _MOST_ROWS = 2500

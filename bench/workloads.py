@@ -1,6 +1,15 @@
 """The data of the benchmarks."""
 
+import os
+from pathlib import Path
+
 import numpy as np
+
+
+def data_folder() -> Path:
+    """Of the public data sets, whose licences keep them out of the repository."""
+    beside_the_checkout = Path(__file__).resolve().parents[2] / "shared" / "data"
+    return Path(os.environ.get("GPUCLUST_DATA", beside_the_checkout)).resolve()
 
 
 def table(kind: str, n: int, d: int, dtype: str = "float64", k: int = 20) -> np.ndarray:

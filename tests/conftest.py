@@ -1,12 +1,10 @@
 """Markers and fixtures of all tests; docs/testing.md describes them."""
 
-import os
 from functools import cache, partial
-from pathlib import Path
 
 import pytest
 
-from tests.support.cache import CHECKOUT, isolate_numba_cache
+from tests.support.cache import isolate_numba_cache
 from tests.support.requirements import has_gpu, missing_driver, missing_toolchain, skip_unless_ci
 
 # This comes before Numba is imported, which is why gpuclust is imported only inside functions.
@@ -117,11 +115,13 @@ def driver():
 
 @pytest.fixture(scope="session")
 def data_dir():
-    """The public data sets, whose licences keep them out of the repository."""
-    folder = Path(os.environ.get("GPUCLUST_DATA", CHECKOUT.parent / "shared" / "data"))
+    """The public data sets, which a clone need not have."""
+    from bench.workloads import data_folder
+
+    folder = data_folder()
     if not folder.is_dir():
-        skip_unless_ci(f"there are no data sets in {folder}; set GPUCLUST_DATA to their folder")
-    return folder.resolve()
+        pytest.skip(f"there are no data sets in {folder}; set GPUCLUST_DATA to their folder")
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """The whole command, from a raw file to its outputs, in a process of its own."""
 
 import json
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-from bench.command import CHECKOUT, run
+from bench.command import run
+from bench.workloads import data_folder
 
 _K, _NUMERIC, _CATEGORICAL = 8, 7, 8
 
@@ -20,8 +20,7 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         yield from _mixed_rows(folder, 2000 if quick else 1_000_000)
-        data = Path(os.environ.get("GPUCLUST_DATA", CHECKOUT.parent / "shared" / "data"))
-        adult = data.resolve() / "uci" / "adult_full.csv.gz"
+        adult = data_folder() / "uci" / "adult_full.csv.gz"
         if adult.exists() and not quick:
             flags = (adult, "--report", folder / "report.html", "-o", folder / "out.csv")
             _run(*flags)  # compiles the kernels, if they are not cached
