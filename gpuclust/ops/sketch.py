@@ -12,7 +12,6 @@ from gpuclust.ops.records import Array, Formula
 HALF_FROM = 64  # columns, from which the products are taken in float16 on tensor cores
 SAMPLED_ROWS = 32  # enough for a frame
 _TYPICAL_EXPONENT = 4  # float16 then holds rows 2^11 times larger, and values 2^18 times smaller
-_WIDEST_EXPONENT = 60  # of a scale, whose square must fit float32
 
 
 class Frame(NamedTuple):
@@ -20,6 +19,7 @@ class Frame(NamedTuple):
 
     centre: Array  # (d,) on the device, of the data's type
     scale: float  # a power of two
+    underflow: float  # scaled; its square is more than the data's type can lose near zero
 
 
 class Sketch(NamedTuple):
@@ -37,8 +37,10 @@ def frame_of(gpu: Gpu, sample: np.ndarray) -> Frame:
     sizes = np.abs(sample - centre).max(axis=1)
     typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
     exponent = _TYPICAL_EXPONENT - math.frexp(typical)[1]
-    exponent = max(-_WIDEST_EXPONENT, min(exponent, _WIDEST_EXPONENT))
-    return Frame(gpu.upload(centre), math.ldexp(1, exponent))
+    floats = np.finfo(sample.dtype)
+    widest = floats.maxexp // 2 - 4  # so that the square of the scale is in range
+    scale = math.ldexp(1, max(-widest, min(exponent, widest)))
+    return Frame(gpu.upload(centre), scale, 2 * math.sqrt(floats.smallest_normal) * scale)
 
 
 def sketch_of(
@@ -65,7 +67,7 @@ def sketch_of(
     grid = (-(-count // kernels.ROWS_PER_BLOCK),)
     gpu.launch(
         kernels.sketch_rows, grid, kernels.THREADS,
-        values, masses, int(formula), slots, frame.centre, frame.scale, half, rows, facts,
+        values, masses, int(formula), slots, *frame, half, rows, facts,
     )  # fmt: skip
     return Sketch(gpu.to_half(rows) if half else rows, facts)
 

@@ -57,6 +57,17 @@ def _take_least(lowers: ndarray, masses: ndarray, limit: float) -> int:
     return at
 
 
+@device_function
+def _strike_later_keys(
+    lowers: ndarray, slots: ndarray, first: int, masked_slot: int, worst_key: int
+) -> None:
+    """Only a lesser key precedes a distance of 0. So most equal rows cost no turn of their own."""
+    lane = uint32(cuda.threadIdx.x & 31)
+    for turn in range(_AHEAD):
+        key = int32(masked_slot ^ slots[clamped(first + 32 * turn + lane, slots.shape[0])])
+        lowers[turn] = lowers[turn] if key < worst_key else float32(math.nan)
+
+
 @kernel(
     "real[:,:] real[:] int32 int32[:] int32[:] int32[:] int32 "
     "float32[:,:] int32 int32 float32[:,:] real real[:,:] int32[:,:]"
@@ -105,15 +116,17 @@ def sift_products(
             lowers[turn] = lower if allowed else float32(math.nan)
             pair_masses[turn] = mass + facts[MASS, column]
 
-        chosen = _take_least(lowers, pair_masses, float32(worst * unit))
-        while chosen != GONE:
+        while True:
+            if worst == values.dtype.type(0):
+                _strike_later_keys(lowers, slots, side + start, slot & tie_mask, worst_key)
+            chosen = _take_least(lowers, pair_masses, float32(worst * unit))
+            if chosen == GONE:
+                break
             other = uint32(slots[uint32(side + start + chosen)])
             key = int32((slot & tie_mask) ^ other)
-            if worst > values.dtype.type(0) or key < worst_key:  # which spares most equal rows
-                value = _exact((formula, values, masses), slot, other)
-                if (lane == 0) & precedes(value, key, worst, worst_key):
-                    worst, worst_key = insert(value, key, found, keys, own)
-                worst = cuda.shfl_sync(ALL_LANES, worst, 0)
-                worst_key = cuda.shfl_sync(ALL_LANES, worst_key, 0)
-            chosen = _take_least(lowers, pair_masses, float32(worst * unit))
+            value = _exact((formula, values, masses), slot, other)
+            if (lane == 0) & precedes(value, key, worst, worst_key):
+                worst, worst_key = insert(value, key, found, keys, own)
+            worst = cuda.shfl_sync(ALL_LANES, worst, 0)
+            worst_key = cuda.shfl_sync(ALL_LANES, worst_key, 0)
         start = uint32(start + cuda.gridDim.y * _STEP)

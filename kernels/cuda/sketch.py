@@ -5,8 +5,8 @@ scale. Let p be the product of their sketches, summed in float32 in any order. T
 
     (floor[x] + floor[y] - 2 p) / stretch <= D <= (ceiling[x] + ceiling[y] - 2 p) * stretch.
 
-docs/architecture.md has the proof. The bounds hold for every centre and scale: a row that does not
-fit is clipped, and pays with a floor so low that nothing is ruled out for it.
+docs/architecture.md has the proof. The bounds hold for every centre and scale. A row that does not
+fit is clipped, which makes no distance longer: it keeps a close floor, and has no ceiling.
 """
 
 import math
@@ -21,7 +21,7 @@ THREADS = 256
 LANES = 8  # that share a row, and so read and write whole sectors
 ROWS_PER_BLOCK = THREADS // LANES
 
-# The rows of `facts`. An error bounds the distance from a sketch to the row that it stands for.
+# The rows of `facts`. An error bounds the distance from a sketch to its row, once that is clipped.
 FLOOR, CEILING, ERROR, MASS = range(4)
 
 ETA = 2.0**-9  # the share of a squared distance that is given up to keep the two errors apart
@@ -45,9 +45,7 @@ def product_slack(depth: int) -> float32:
 
 @device_function
 def _rounded(value: float32, half: int) -> float32:
-    """Clipped and, for a half sketch, made a number that float16 holds exactly."""
-    largest = float32(_LARGEST_HALF) if half else float32(_LARGEST)
-    value = float32(max(-largest, min(value, largest)))
+    """For a half sketch, made a number that float16 holds exactly."""
     if not half:
         return value
     if abs(value) < float32(_LEAST_HALF):
@@ -57,7 +55,7 @@ def _rounded(value: float32, half: int) -> float32:
     return spread - (spread - value)
 
 
-@kernel("real[:,:] real[:] int32 int32[:] real[:] real int32 float32[:,:] float32[:,:]")
+@kernel("real[:,:] real[:] int32 int32[:] real[:] real real int32 float32[:,:] float32[:,:]")
 def sketch_rows(
     values: ndarray,
     masses: ndarray,
@@ -65,6 +63,7 @@ def sketch_rows(
     slots: ndarray,
     centre: ndarray,
     scale: float,
+    underflow: float,
     half: int,
     sketch: ndarray,
     facts: ndarray,
@@ -75,8 +74,10 @@ def sketch_rows(
     at = uint32(uint32(cuda.blockIdx.x) * ROWS_PER_BLOCK + (thread >> 3))
     row = uint32(slots[uint32(min(int32(at), int32(slots.shape[0] - 1)))])
     depth = uint32(sketch.shape[1])
+    largest = real(_LARGEST_HALF) if half else real(_LARGEST)
     norm = float32(0)
     error = float32(0)
+    beyond = float32(0)  # infinite once a number is clipped
     c = uint32(thread & 7)
     while (c < depth) & (at < sketch.shape[0]):
         stored = float32(0)
@@ -87,9 +88,11 @@ def sketch_rows(
             else:
                 anchor = (values[row, c] - centre[c]) * scale
                 offset = real(0)
-            stored = _rounded(float32(anchor + offset), half)
-            loss = abs(anchor + offset - real(stored))
-            loss += real(2.0**-22) * (abs(anchor) + abs(offset)) + real(TINY) * (real(1) + scale)
+            clipped = real(max(-largest, min(anchor + offset, largest)))
+            beyond = beyond if abs(clipped) < largest else float32(math.inf)
+            stored = _rounded(float32(clipped), half)
+            loss = abs(clipped - real(stored))
+            loss += real(2.0**-22) * (abs(clipped) + abs(offset)) + real(TINY) + underflow
             norm += stored * stored
             error += float32(loss) * float32(loss)
         sketch[at, c] = stored
@@ -97,12 +100,13 @@ def sketch_rows(
     for level in range(3):
         norm += cuda.shfl_xor_sync(ALL_LANES, norm, 1 << level)
         error += cuda.shfl_xor_sync(ALL_LANES, error, 1 << level)
+        beyond += cuda.shfl_xor_sync(ALL_LANES, beyond, 1 << level)
 
     if (thread & 7 == 0) & (at < sketch.shape[0]):
         if formula == SPREADS:
             norm += min(float32(masses[row] * scale * scale), float32(_LARGEST_SPREAD))
         margin = product_slack(depth) * norm + float32(3 / ETA) * error
         facts[FLOOR, at] = norm - margin
-        facts[CEILING, at] = norm + margin
+        facts[CEILING, at] = norm + margin + beyond
         facts[ERROR, at] = math.sqrt(error)
         facts[MASS, at] = float32(masses[row]) if formula == CENTROIDS else float32(0.5)

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from bench.traces import partition as traces
 from bench.workloads import table
 from gpuclust import KMeans, KModes, MiniBatchKMeans
+from gpuclust.ops.extent import Extent
+from gpuclust.ops.partition.plan import LloydSpace
 
 
 @pytest.mark.toolchain
@@ -17,6 +19,23 @@ def test_the_filter_takes_few_instructions_a_term(real):
 
 def test_wide_rows_meet_the_centres_on_tensor_cores(driver):
     assert traces.share_off_tensor_cores(driver, 256, 64, 64) < 0.1
+
+
+@pytest.mark.parametrize("wild", [1e5, 1e12])
+def test_a_wild_centre_leaves_the_other_rows_to_the_tensor_cores(driver, wild):
+    X = table("blobs", 256, 64, "float32")
+    X[0, 3] = wild
+    model = KMeans(64, init=X[:64], max_iter=1, device="cpu").fit(X)
+    with driver.traced(cub=False) as trace:
+        labels = model.set_params(device="cuda").predict(X)
+    assert_array_equal(labels, model.labels_)
+    (search,) = (each for each in trace.launches if each.name == "search_products")
+    assert search.multiply_adds < 0.2 * X.size * 64
+
+
+def test_the_check_does_not_grow_with_the_square_of_k():
+    rows = Extent(rows=1_000_000, numbers=384, itemsize=4)
+    assert LloydSpace(65_536)(rows) < 1.5 * (1_000_000 * 384 * 4)
 
 
 def test_most_rows_are_skipped(driver):

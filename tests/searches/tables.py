@@ -19,6 +19,13 @@ def _with_rows(X, rows):
     return X
 
 
+def _with_codes(X):
+    """Codes for a missing number, which leave the row's other numbers ordinary."""
+    X[::7, 0] = 999_999
+    X[::11, -1] = -1e15
+    return X
+
+
 def _scaled_rows(d, low, high):
     return blobs(300, d) * 2.0 ** np.random.default_rng(1).uniform(low, high, (300, 1))
 
@@ -33,6 +40,7 @@ STRAINING = {
     "three distinct rows": lambda d: blobs(3, d)[np.arange(300) % 3],
     "one huge outlier": lambda d: _with_rows(blobs(300, d), np.full((1, d), 1e12)),
     "a far group": lambda d: _with_rows(blobs(300, d), 1e5 + blobs(9, d)),
+    "codes for blanks": lambda d: _with_codes(blobs(300, d)),
     "past float16's top": lambda d: _scaled_rows(d, -2, 30),
     "float16's subnormals": lambda d: _with_rows(blobs(300, d), 1e-6 * blobs(140, d, seed=1)),
     "squares that underflow": lambda d: _scaled_rows(d, -90, -55),

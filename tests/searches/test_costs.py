@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from bench.traces import searches
 from bench.traces.searches import FITS, MEGABYTE, Sizes, blobs
-from gpuclust import AgglomerativeClustering, DivisiveClustering, KMedoids, linkage
+from gpuclust import AgglomerativeClustering, DivisiveClustering, KMedoids, closest_pair, linkage
 from gpuclust.metrics import silhouette_samples
 from tests.hierarchy.oracle import assert_same_tree
 
@@ -26,6 +26,24 @@ def test_ward_evaluates_few_pairs(driver):
     ward = searches.ward_work(driver, 8000)
     assert 0 < ward.pairs <= 1.3 * 8000**2
     assert 0 < ward.small_grid_bytes <= MEGABYTE
+
+
+def sifting(driver, X):
+    with driver.traced(cub=False) as trace:
+        closest_pair(X, device="cuda")
+    return next(launch for launch in trace.launches if launch.name == "sift_products")
+
+
+def test_rows_beyond_float16_are_ruled_out_for_the_others(driver):
+    X = blobs(400, 64)
+    X[::10, 3] = 999_999
+    measured = sifting(driver, X).multiply_adds / (32 * 64)  # all lanes add a pair's terms
+    assert 400 <= measured < 400 * 40 / 4
+
+
+def test_equal_rows_are_not_taken_one_by_one(driver):
+    """That would have all 32 lanes read the row's number, which is 128 bytes a pair."""
+    assert sifting(driver, np.ones((500, 64), "float32")).bytes_read < 64 * 500**2
 
 
 def test_a_round_waits_once_and_uploads_only_news(driver):

@@ -42,8 +42,17 @@ def test_bounds_hold(emulated, table, d, half, dtype):
         assert np.abs(rows[rows != 0]).min(initial=1) >= np.finfo(np.float16).smallest_normal
 
 
+@pytest.mark.parametrize(("d", "half"), [(2, False), (67, True)])
+def test_bounds_hold_where_squares_underflow_in_float64(emulated, d, half):
+    X = STRAINING["squares that underflow"](d) * 2.0**-450
+    _, low, high = bounds(emulated.gpu, X, half)
+    distances = squared_distances(X)
+    assert (low <= distances).all()
+    assert (distances <= high).all()
+
+
 @pytest.mark.parametrize(("d", "half"), [(16, False), (128, True)])
-@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e11)])
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-9, 0), (1e-100, 0), (1e9, 0), (1, 1e11)])
 def test_bounds_are_close_beside_an_outlier(emulated, d, half, unit, offset):
     X = unit * blobs(200, d) + offset
     X[0] = 1e12 * unit

@@ -49,9 +49,14 @@ def run_rows(n: int, across: int, width: int) -> int:
     return max(run_length(n * across, _LONGEST_RUN), min(lean, busy))
 
 
+def _sketch_bytes(d: int) -> int:
+    """For one row or centre: its padded sketch in both precisions, and its facts."""
+    return 6 * (d + 7) + 16
+
+
 def _product_bytes(d: int, k: int) -> int:
-    """For one row: its sketch in both precisions, its facts and its products, all padded."""
-    return 6 * (d + 7) + 16 + 4 * (k + 7)
+    """For one row: its sketch and its padded products."""
+    return _sketch_bytes(d) + 4 * (k + 7)
 
 
 @dataclass(frozen=True)
@@ -80,8 +85,10 @@ class LloydSpace:
 
     def _search(self, table: Extent) -> int:
         n, d, k = table.rows, table.numbers, self.k
-        sketched = min(n + 7, product_rows(d, k)) + k if takes_half_products(d, k) else 0
-        return 4 * n + sketched * _product_bytes(d, k)
+        if not takes_half_products(d, k):
+            return 4 * n
+        rows = min(n + 7, product_rows(d, k))
+        return 4 * n + rows * _product_bytes(d, k) + (k + 7) * (_sketch_bytes(d) + 4)
 
     def _sums(self, table: Extent) -> int:
         n, d, k = table.rows, table.numbers, self.k
