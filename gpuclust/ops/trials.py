@@ -18,6 +18,7 @@ from gpuclust.ops.records import Method
 
 NARROW, WIDE = 5, 64  # columns. From 64 on, Euclidean searches run other kernels.
 _ROWS = 400  # enough for rounds of merges, with the matrix too, and then for the queue
+_SORTED_ROWS = 1030  # enough for a search to sort them, and then to skip whole tiles
 _WIDE_ROWS = 520  # enough for blocks to share the columns of a float16 product
 _CENTRES = 40  # enough for k-means to take its products on tensor cores
 _TOLERANCES = {8: 1e-9, 4: 1e-4}
@@ -76,7 +77,9 @@ def _input(trial: Trial) -> tuple[np.ndarray, Options]:
     counted = trial.metric in ("hamming", "jaccard")
     columns = WIDE if counted else trial.columns
     centres = rng.normal(0, 3, (3, columns))
-    rows = _WIDE_ROWS if trial.columns == WIDE else _ROWS
+    rows = _SORTED_ROWS if trial.name in ("single linkage", "ward linkage") else _ROWS
+    if trial.columns == WIDE:
+        rows = _WIDE_ROWS
     X = centres[_groups(rows)] + rng.normal(size=(rows, columns))
     options: Options = {"metric": trial.metric}
     if trial.weighted or counted:

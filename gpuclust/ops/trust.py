@@ -15,7 +15,11 @@ from gpuclust.ops.gpu import Gpu, GpuFallbackWarning
 from gpuclust.ops.job import Job
 from gpuclust.ops.trials import Trial, compare
 
-_PACKAGES = ("numba", "numba-cuda", "numba-cuda-mlir", "nvidia-cuda-nvrtc", "nvidia-nvvm")
+_LIBRARIES = ("nvidia-cublas", "nvidia-cuda-nvcc", "nvidia-cuda-nvrtc", "nvidia-nvjitlink")
+_PACKAGES = (
+    *("numba", "numba-cuda", "numba-cuda-mlir", "nvidia-nvvm"),
+    *(name + suffix for name in _LIBRARIES for suffix in ("", "-cu12")),
+)
 _PASSED = "ok"
 
 _verdicts: dict[str, str] = {}  # of this process, by key
