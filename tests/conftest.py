@@ -1,5 +1,6 @@
 """Markers and fixtures of all tests; docs/testing.md describes them."""
 
+import gc
 from functools import cache, partial
 
 import pytest
@@ -46,6 +47,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.gpu)
         if "driver" in fixtures or (item.get_closest_marker("gpu") and not has_gpu()):
             item.add_marker(pytest.mark.driver)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # CuPy collects garbage whenever it runs out of memory, which many tests make it do
 
 
 def pytest_runtest_setup(item):

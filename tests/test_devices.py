@@ -33,7 +33,7 @@ def test_auto_keeps_gpu_input_there_and_small_host_input_here(emulated):
 
 
 def test_auto_moves_a_large_job_if_it_fits(emulated, monkeypatch):
-    monkeypatch.setattr("gpuclust.ops.choice._START_SECONDS", 0)
+    monkeypatch.setattr("gpuclust.ops.choice._CORE_RATE", 1)  # which makes any job large
     X = blobs(20)
     assert device_of(X, linkage="average") == "cuda:0"
     assert device_of(X, linkage="centroid") == "cpu"

@@ -141,9 +141,9 @@ def test_the_page_on_the_command_line_lists_every_flag_and_no_other():
 
 
 def test_the_opening_examples_of_mixtures():
-    first, second, *_ = blocks_of(DOCS / "mixtures.md")
+    first, _, of_a_table, *_ = blocks_of(DOCS / "mixtures.md")
     assert run_code([first])["model"].converged_
-    assert run_code([second])["model"].families_["visits"] == "poisson"
+    assert run_code([of_a_table])["model"].families_["visits"] == "poisson"
 
 
 def test_the_manuals_new_family_works_on_every_back_end(backend):

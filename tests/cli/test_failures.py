@@ -17,11 +17,12 @@ resource = pytest.importorskip("resource")
 
 # The command line, which signals itself as it is about to put an output in place.
 SIGNALLED = """
-import os, pathlib, sys
+import os, pathlib, signal, sys
 from gpuclust.cli import main
 from gpuclust.table import stream
 
 number = int(sys.argv.pop(1))
+signal.signal(number, signal.SIG_DFL)  # even if the tests run under nohup
 stream._LARGE_BYTES = 0
 pathlib.Path.replace = lambda *_: os.kill(os.getpid(), number)
 main()

@@ -23,6 +23,7 @@ def test_cuts_are_scipys(method):
 @pytest.mark.parametrize(
     ("X", "method"), [(blobs(60, 30, k=1), "centroid"), (np.arange(60.0)[:, None], "single")]
 )
+@pytest.mark.filterwarnings("ignore:the cut into")
 def test_exactly_k_clusters_where_heights_fall_or_tie(X, method):
     tree = linkage(X, method)
     assert (np.diff(tree[:, 2]) <= 0).any()

@@ -12,7 +12,7 @@ from unittest import mock
 
 from tests.support.cache import numba_cache
 from tests.support.fake_device import fake_device
-from tests.support.sass import MachineCode, count_arithmetic, disassemble
+from tests.support.sass import FLOAT64, MachineCode, count_arithmetic, disassemble
 from tests.support.signatures import Signature, find_signatures, max_block_size
 
 # A T4, an A100 and an H100, as numba-cuda names them at a launch.
@@ -21,6 +21,9 @@ MAX_SHARED_BYTES = 48 * 1024
 REGISTERS_PER_BLOCK = 65536
 # From 9.0 on, cuobjdump counts the shared memory that the system reserves for each block.
 RESERVED_SHARED_BYTES = {"7.5": 0, "8.0": 0, "9.0": 1024}
+# Sums across blocks are float64. These kernels make nothing else, or make them after a float32 loop.
+ADD_IN_FLOAT64 = ("add_pieces", "add_up", "draw_candidates")
+END_IN_FLOAT64 = ("try_candidates",)
 
 
 def compile_signature(signature: Signature) -> dict[str, MachineCode]:
@@ -51,10 +54,8 @@ def find_problems(signature: Signature, compiled: dict[str, MachineCode]) -> lis
     """What would make the kernel slow, or stop it from launching."""
     problems = []
     threads = max_block_size(signature.name)
-    # Sums across blocks are float64, and a kernel that makes them says so in its signature.
-    adds_wide = any(each.dtype == "float64" and each.ndim for each in signature.kernel.parameters)
     for target, code in compiled.items():
-        if signature.real == "float32" and not adds_wide and (leaks := code.float64_opcodes()):
+        if signature.real == "float32" and (leaks := _float64_leaks(signature, code)):
             problems.append(f"{target}: float64 instructions {dict(Counter(leaks))}")
         if code.stack_bytes:
             problems.append(f"{target}: {code.stack_bytes} bytes of stack or spills")
@@ -63,6 +64,14 @@ def find_problems(signature: Signature, compiled: dict[str, MachineCode]) -> lis
         if code.registers * threads > REGISTERS_PER_BLOCK:
             problems.append(f"{target}: {code.registers} registers for each of {threads} threads")
     return problems
+
+
+def _float64_leaks(signature: Signature, code: MachineCode) -> list[str]:
+    if signature.name in ADD_IN_FLOAT64:
+        return []
+    if signature.name in END_IN_FLOAT64:
+        return [opcode for opcode in code.inner_loop() if FLOAT64.match(opcode)]
+    return code.float64_opcodes()
 
 
 def describe(target: str, code: MachineCode) -> str:

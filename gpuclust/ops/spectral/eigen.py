@@ -162,7 +162,7 @@ def _cupy(
         overlaps = vectors.T @ vectors - np.eye(count)
         error = np.linalg.norm(residuals) + np.linalg.norm(overlaps)
         if error < 10 * count * tolerance:  # NaN is not
-            return np.asarray(vectors)
+            return np.linalg.qr(vectors)[0]  # its own can be 1e-5 off unit length
     warnings.warn(
         "CuPy's eigensolver broke down on this graph, so SciPy's solves it on the CPU.",
         GpuFallbackWarning,

@@ -13,6 +13,8 @@ from functools import cache
 from tests.support.driver.trace import Trace
 from tests.support.driver.wiring import load_driver, wire_cupy, wire_numba
 
+_GRAIN = 512  # bytes; CuPy's pool hands out multiples
+
 T4 = {
     "name": b"Stand-in T4",
     "capability": 75,
@@ -88,11 +90,11 @@ class Driver:
         scraps = pool.free_bytes()  # of blocks that are partly in use
         plugs = []
         with self.changed(memory=self.card.used):
-            while scraps:  # those of other streams are out of reach
+            while scraps >= _GRAIN:  # those of other streams are out of reach
                 try:
                     plugs.append(pool.malloc(scraps))
                 except MemoryError:
-                    scraps //= 2
+                    scraps = 0 if scraps == _GRAIN else max(scraps // 2, _GRAIN)
         with self.changed(memory=self.card.used + int(size)):
             yield
 
