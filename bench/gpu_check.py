@@ -25,7 +25,7 @@ from xml.etree import ElementTree
 
 from tests.support.cache import CHECKOUT, isolate_numba_cache
 
-SECONDS = 470  # leaves time to stop a step and write the report within 8 minutes
+SECONDS = 1880  # of which compiling every kernel takes some minutes
 OUTPUT_CHARACTERS = 6000
 REHEARSAL = "A rehearsal on the stand-in driver. No GPU was used, and no figure here describes one."
 
@@ -48,7 +48,7 @@ class Step:
 def plan(folder: Path, emulate: bool) -> list[Step]:
     """The steps, which leave their files in `folder`. The first two pay for most compilation."""
     python = [sys.executable, "-m", *(["tests.support.driver"] if emulate else [])]
-    workers = ["-n", str(min(4, os.cpu_count() or 1))] if find_spec("xdist") and not emulate else []
+    workers = ["-n", str(min(8, os.cpu_count() or 1))] if find_spec("xdist") and not emulate else []
     # The test suite runs every test on the stand-in driver already, which takes minutes.
     files = ["tests/test_distances.py"] if emulate else files_with_gpu_tests()
 

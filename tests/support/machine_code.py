@@ -21,7 +21,7 @@ MAX_SHARED_BYTES = 48 * 1024
 REGISTERS_PER_BLOCK = 65536
 # From 9.0 on, cuobjdump counts the shared memory that the system reserves for each block.
 RESERVED_SHARED_BYTES = {"7.5": 0, "8.0": 0, "9.0": 1024}
-# Sums across blocks are float64. These kernels make nothing else, or make them after a float32 loop.
+# Sums across blocks are float64. These kernels do nothing else, or end a float32 loop with one.
 ADD_IN_FLOAT64 = ("add_pieces", "add_up", "draw_candidates")
 END_IN_FLOAT64 = ("try_candidates",)
 
