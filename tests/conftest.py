@@ -6,7 +6,13 @@ from functools import cache, partial
 import pytest
 
 from tests.support.cache import isolate_numba_cache
-from tests.support.requirements import has_gpu, missing_driver, missing_toolchain, skip_unless_ci
+from tests.support.requirements import (
+    has_gpu,
+    missing_driver,
+    missing_toolchain,
+    skip_unless_ci,
+    unfit_machine,
+)
 
 # This comes before Numba is imported, which is why gpuclust is imported only inside functions.
 isolate_numba_cache()
@@ -59,6 +65,8 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("driver"):
         if has_gpu():
             pytest.skip("the stand-in driver cannot share a process with NVIDIA's")
+        if reason := unfit_machine():
+            pytest.skip(reason)
         if reason := missing_driver():
             skip_unless_ci(reason)
     elif item.get_closest_marker("gpu") and (reason := missing_gpu()):

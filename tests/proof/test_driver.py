@@ -148,4 +148,4 @@ def test_what_the_stand_in_lacks_fails_and_is_not_skipped(cupy):
 )
 def test_another_machine_is_told_why_it_cannot_run_the_stand_in(driver, name, value, reason):
     with mock.patch(name, return_value=value):
-        assert reason in requirements.missing_driver.__wrapped__()
+        assert reason in requirements.unfit_machine.__wrapped__()

@@ -32,8 +32,8 @@ def with_imports(module: Path) -> set[Path]:
     """A file of kernels, and every file of kernels/ that it imports, directly or not."""
     found = {module}
     for node in ast.walk(ast.parse(module.read_bytes())):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("gpuclust.kernels"):
-            stem = KERNELS.joinpath(*node.module.split(".")[2:])
+        if isinstance(node, ast.ImportFrom) and str(node.module).startswith("gpuclust.kernels"):
+            stem = KERNELS.joinpath(*str(node.module).split(".")[2:])
             for candidate in (stem, *(stem / alias.name for alias in node.names)):
                 if candidate.with_suffix(".py").exists():
                     found |= with_imports(candidate.with_suffix(".py"))

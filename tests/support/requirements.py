@@ -31,8 +31,8 @@ def has_gpu() -> bool:
 
 
 @cache
-def missing_driver() -> str | None:
-    """Why the stand-in driver cannot run on this machine, or None if it can."""
+def unfit_machine() -> str | None:
+    """What the stand-in driver lacks here that pip cannot install, or None."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         return "the stand-in driver needs x86-64 Linux"
     if not {"fma", "f16c"} <= set(Path("/proc/cpuinfo").read_text().split()):
@@ -40,6 +40,14 @@ def missing_driver() -> str | None:
     for program in ("gcc", "nm"):
         if shutil.which(program) is None:
             return f"the stand-in driver needs {program} on the PATH"
+    return None
+
+
+@cache
+def missing_driver() -> str | None:
+    """Why the stand-in driver cannot run, or None if it can."""
+    if reason := unfit_machine():
+        return reason
     if not (find_spec("cupy") and (find_spec("numba_cuda") or find_spec("numba_cuda_mlir"))):
         return 'CuPy or numba-cuda is not installed: pip install ".[test,test-cuda]"'
     return None
