@@ -134,7 +134,7 @@ def _from_cudf(data: Any) -> Any:
     """Numbers stay on their GPU. Blanks and text go to the host, which names the cell."""
     dtypes = data.dtypes if hasattr(data, "columns") else [data.dtype]
     numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
-    return data.to_cupy() if numeric and not data.isna().to_cupy().any() else data.to_pandas()
+    return as_array(data) if numeric and not data.isna().to_cupy().any() else data.to_pandas()
 
 
 def _numbers(data: Any, name: str, columns: list[Any] | None) -> np.ndarray:

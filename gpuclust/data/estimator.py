@@ -55,6 +55,6 @@ def device_after_fit(device: str) -> str:
 
 def _on_host(value: Any) -> Any:
     if is_cudf(value):
-        return value.to_pandas()
+        return value.to_pandas() if value.ndim == 2 else to_numpy(value)
     on_a_device = is_array(value) and not isinstance(value, np.ndarray | np.generic)
     return to_numpy(value) if on_a_device else value

@@ -23,6 +23,7 @@ from gpuclust.data.mixed import (
     positions_of,
 )
 from gpuclust.ops.contract import Ops
+from gpuclust.ops.gpu import cudf_view
 from gpuclust.ops.records import Array, Formula, Points
 from gpuclust.ops.transfer import as_array, is_array, is_cudf, to_kind_of
 
@@ -80,7 +81,9 @@ class Gower:
         for c in self.kinds.layout.numeric:
             with np.errstate(over="ignore"):
                 values[:, c] = np.ldexp(values[:, c], self.exponents[c]).clip(-_FARTHEST, _FARTHEST)
-        if is_array(table) or is_cudf(table):
+        if is_cudf(table):
+            values = cudf_view(to_kind_of(table, values), table.index)
+        elif is_array(table):
             values = as_array(to_kind_of(table, values))
         return Source(values, name, column_names(table))
 

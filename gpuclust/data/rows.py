@@ -10,7 +10,7 @@ import scipy.sparse
 from gpuclust.data.frames import from_arrow
 from gpuclust.data.mixed import Encoded, as_frame, is_frame, learn_layout
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.transfer import to_kind_of, to_numpy
+from gpuclust.ops.transfer import as_array, to_kind_of, to_numpy
 
 
 def take_rows(table: Any, rows: slice | np.ndarray) -> Any:
@@ -23,7 +23,8 @@ def take_rows(table: Any, rows: slice | np.ndarray) -> Any:
     if isinstance(rows, slice):
         return table[rows, :]
     with back_end(table, "auto"):  # makes the table's own GPU current
-        return compat.array_namespace(table).take(table, to_kind_of(table, rows), axis=0)
+        positions = as_array(to_kind_of(table, rows))
+        return compat.array_namespace(table).take(table, positions, axis=0)
 
 
 def on_host(table: Any) -> Any:

@@ -4,7 +4,6 @@ import warnings
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self
 
-import array_api_compat as compat
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -33,7 +32,7 @@ from gpuclust.hierarchy.linkage import read_leaves
 from gpuclust.hierarchy.monothetic import questioner_of
 from gpuclust.hierarchy.tree import check_cut, labels_after, tie_at, warn_if_tied
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import is_array, kind_of, to_kind_of
+from gpuclust.ops.transfer import is_array, is_cudf, kind_of, to_kind_of
 from gpuclust.progress import progress_bar
 
 
@@ -227,8 +226,7 @@ class DivisiveClustering(Clusterer):
         layout, table = learn_layout(X, params.get("categorical"))
         shape = len(table.codes), len(layout.columns)
         weights = as_metric("euclidean", shape[1], w=params.get("w")).weights
-        like = kind_of(X)
-        kind = like if is_array(X) else compat.array_namespace(like).broadcast_to(like.sum(), shape)
+        kind = kind_of(X) if is_array(X) or is_cudf(X) else np.broadcast_to(0.0, shape)
         splitter = questioner_of(layout, table, weights, kind, self.max_memory, self.device)
         return _Input(Source(kind, "X", layout.columns if is_frame(X) else None), layout, splitter)
 

@@ -1,6 +1,6 @@
 """One GPU, through CuPy: memory, copies and launches. The one module that imports CuPy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from importlib import import_module
@@ -324,21 +324,45 @@ def cupy_view(array: Any) -> Any:
     index = runtime.pointerGetAttributes(address).device if address else runtime.getDevice()
     with Gpu(index).activate():
         view = cupy.asarray(array)
-    return view.view(_numba_view()) if hasattr(array, "copy_to_host") else view
+    return _remembering(view, _as_numba_array) if hasattr(array, "copy_to_host") else view
+
+
+def cudf_view(values: Any, index: Any) -> Any:
+    """CuPy's `values` of a frame of cuDF, whose results of one value a row are series again."""
+
+    def convert(result: Any) -> Any:
+        by_row = result.shape == (len(index),)
+        return import_module("cudf").Series(result, index=index) if by_row else result
+
+    return _remembering(values, convert)
 
 
 def in_library_of(view: Any, result: Any) -> Any:
-    """A CuPy array as one of Numba's, if that is what `view` is a `cupy_view` of."""
-    if type(view).__name__ != "NumbaView":
-        return result
+    """A CuPy array in the library that `view` was made from."""
+    return view.convert(result) if isinstance(view, _view_type()) else result
+
+
+def _as_numba_array(array: Any) -> Any:
     from gpuclust.kernels.cuda.launch import cuda
 
-    with cuda.gpus[result.device.id]:
-        return cuda.as_cuda_array(result, sync=False)
+    with cuda.gpus[array.device.id]:
+        return cuda.as_cuda_array(array, sync=False)
+
+
+def _remembering(array: Any, convert: Callable[[Any], Any]) -> Any:
+    view = array.view(_view_type())
+    view.convert = convert
+    return view
 
 
 @cache
-def _numba_view() -> type:
+def _view_type() -> type[Any]:
     import cupy
 
-    return type("NumbaView", (cupy.ndarray,), {})
+    class ForeignView(cupy.ndarray):
+        """It and its slices know how to `convert` a result for another library."""
+
+        def __array_finalize__(self, parent: Any) -> None:
+            self.convert = getattr(parent, "convert", lambda result: result)
+
+    return ForeignView

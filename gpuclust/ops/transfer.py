@@ -24,7 +24,9 @@ def is_array(data: Any) -> bool:
 
 
 def as_array(array: Any) -> Array:
-    """An `is_array` under the array API, without a copy. `to_kind_of` still knows its library."""
+    """An `is_array`, or cuDF's numbers, under the array API. `to_kind_of` knows its library."""
+    if is_cudf(array):
+        return gpu.cudf_view(array.to_cupy(), array.index)
     if compat.is_torch_array(array):
         array = array.detach()
         return array.float() if str(array.dtype) == "torch.bfloat16" else array  # which NumPy lacks
@@ -32,12 +34,10 @@ def as_array(array: Any) -> Array:
 
 
 def kind_of(data: Any) -> Array:
-    """An array of the library and the device in which results for any input are returned.
-
-    As frames on the host give NumPy arrays, those of cuDF give CuPy's.
-    """
+    """An array of the library and the device in which results for any input are returned."""
     if is_cudf(data):
-        return gpu.open_gpu().xp.empty(0)
+        xp = gpu.open_gpu().xp
+        return gpu.cudf_view(xp.broadcast_to(xp.zeros(()), data.shape), data.index)
     return as_array(data) if is_array(data) else np.empty(0)
 
 
@@ -50,6 +50,8 @@ def to_numpy(array: Array) -> np.ndarray:
     """The array on the host, without a copy if it is there already."""
     if isinstance(array, np.ndarray | np.generic):
         return np.asarray(array)
+    if is_cudf(array):
+        return np.asarray(array.to_numpy())
     array = as_array(array)
     if holder := _cupy_device(array):
         with holder.activate():

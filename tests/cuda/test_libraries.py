@@ -3,7 +3,7 @@
 import pickle
 import sys
 from importlib import import_module
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,12 @@ ON_THE_HOST = """KModes KPrototypes LatentClassMixture MarkovMixture Multinomial
 
 
 @pytest.fixture
-def cupy(driver):
+def cupy(driver, monkeypatch):
+    class Series:
+        def __new__(cls, values, index):
+            return Frame(pd.Series(values.get(), index))
+
+    monkeypatch.setitem(sys.modules, "cudf", SimpleNamespace(DataFrame=Frame, Series=Series))
     return import_module("cupy")
 
 
@@ -42,7 +47,7 @@ class Frame:
         self._table = table
 
     def __getattr__(self, name):
-        if name not in ("columns", "dtype", "dtypes", "ndim", "shape"):
+        if name not in ("columns", "dtype", "dtypes", "index", "ndim", "shape"):
             raise AttributeError(name)
         return getattr(self._table, name)
 
@@ -66,7 +71,7 @@ class Frame:
         return import_module("cupy").asarray(self._table.to_numpy(), order="F")
 
     def to_numpy(self):
-        return self.to_pandas().to_numpy()
+        return (self.to_pandas() if self.ndim == 2 else self._table).to_numpy()
 
     def to_pandas(self):
         Frame.on_host += 1
@@ -97,9 +102,9 @@ def model_of(name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_estimator(cupy, driver, name, library, tmp_path, monkeypatch):
     monkeypatch.setattr("gpuclust.mixture.spread.SAMPLE", N // 2)  # rows that it does copy
-    on_host = pd.DataFrame(X, columns=NAMES) if library == "cudf" else X
+    on_host = pd.DataFrame(X, np.arange(N)[::-1], NAMES) if library == "cudf" else X
     table = Frame(on_host) if library == "cudf" else numba_array(cupy, X)
-    kind = cupy.ndarray if library == "cudf" else type(table)
+    kind = type(table)
     if name == "TableClustering":
         kind = np.ndarray  # for every input
     expected = model_of(name).fit_predict(cupy.asarray(X))
@@ -109,12 +114,21 @@ def test_every_estimator(cupy, driver, name, library, tmp_path, monkeypatch):
     with driver.traced(cub=False) as trace:
         labels = model.fit_predict(table)
     assert type(labels) is kind
+    if kind is Frame:
+        assert labels.index.equals(on_host.index)
     assert_array_equal(to_numpy(labels), to_numpy(expected))
     if name not in ON_THE_HOST:
         assert (model.device_, Frame.on_host) == ("cuda:0", 0)
         assert X.nbytes not in trace.downloads
     gc.save(model, tmp_path / "model")
     copies = pickle.loads(pickle.dumps(model)), gc.load(tmp_path / "model")
+    for copy in copies:
+        assert type(getattr(copy, "labels_", X)) is np.ndarray
+    for method in ("transform", "predict_proba", "score_samples", "score"):
+        if hasattr(model, method) and name != "TableClustering":
+            found = getattr(model, method)(table)
+            found = found if method == "score" else to_numpy(found)
+            assert_allclose(found, getattr(copies[0], method)(on_host), 1e-3, 1e-4)
     if hasattr(model, "predict"):
         predicted = model.predict(table)
         assert type(predicted) is kind
@@ -129,7 +143,6 @@ def test_functions_labels_and_weights(cupy, library):
             return numba_array(cupy, values)
         return Frame(pd.DataFrame(values) if values.ndim == 2 else pd.Series(values))
 
-    kind = cupy.ndarray if library == "cudf" else type(foreign(X))
     for function, arguments in [
         (gc.pairwise_distances, [X]),
         (gc.metrics.silhouette_samples, [X, GROUPS]),
@@ -137,10 +150,27 @@ def test_functions_labels_and_weights(cupy, library):
         (lambda X, w: gc.KMeans(3, random_state=0).fit(X, None, w).cluster_centers_, [X, X[:, 0]]),
     ]:
         result = function(*map(foreign, arguments))
-        assert type(result) is kind
+        by_row = result.shape == (N,)
+        assert type(result) is (type(foreign(X)) if by_row or library == "numba" else cupy.ndarray)
         assert_allclose(to_numpy(result), function(*arguments), rtol=1e-4)
     assert gc.metrics.purity(foreign(GROUPS), foreign(GROUPS + 1)) == 1
     assert gc.select_k(gc.KMeans(random_state=0), foreign(X), range(2, 5)).best_k == 3
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        gc.DivisiveClustering(3, method="monothetic"),
+        gc.KMedoids(3, metric="gower", random_state=0),
+        gc.SampledClustering(gc.AgglomerativeClustering(3), N, random_state=0),
+    ],
+    ids=["monothetic", "Gower", "a sample of all rows"],
+)
+def test_other_routes_keep_a_cudf_frame_s_index(cupy, model):
+    on_host = pd.DataFrame(X, np.arange(N)[::-1], NAMES)
+    labels = clone(model).fit_predict(Frame(on_host))
+    assert labels.index.equals(on_host.index)
+    assert_array_equal(to_numpy(labels), clone(model).fit_predict(on_host))
 
 
 def test_a_blank_or_a_word_in_a_cudf_frame_is_named(cupy):
