@@ -22,7 +22,7 @@ __all__ = ["Kernel", "Parameter", "cuda", "device_function", "kernel", "launch"]
 Function = Callable[..., Any]
 
 # numba-cuda, which takes the place of `numba.cuda`, or else its successor.
-_MLIR = find_spec("numba_cuda") is None
+_MLIR = find_spec("numba_cuda") is None and find_spec("numba_cuda_mlir") is not None
 cuda: Any = import_module("numba_cuda_mlir.cuda" if _MLIR else "numba.cuda")
 
 # Numba loads a kernel at its first launch, and fails if two threads do that at once.

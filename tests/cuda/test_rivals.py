@@ -8,8 +8,6 @@ import pytest
 import sklearn.cluster
 from scipy.cluster import hierarchy
 
-from bench.cuda import hierarchy as hierarchy_suite
-from bench.cuda import partition as partition_suite
 from bench.gpu_rivals import Rival, race
 from gpuclust.ops.choice import back_end
 
@@ -30,6 +28,9 @@ def ops(cuda):
 
 
 def test_rivals_get_the_same_work_and_their_results_are_compared(install, ops):
+    from bench.cuda import hierarchy as hierarchy_suite  # which loads the CUDA compiler
+    from bench.cuda import partition as partition_suite
+
     class KMeans(sklearn.cluster.KMeans):
         def fit(self, X):
             return super().fit(X.get())
