@@ -41,7 +41,8 @@ def _with_column_ends(table: Array, ops: Ops) -> np.ndarray:
     xp, (n, d) = ops.xp, table.shape
     fold = min(n, -(-_FOLDED_COLUMNS // d))
     wide = xp.reshape(table[: n - n % fold, :], (-1, fold * d))
-    parts = ops.download(xp.min(wide, axis=0), xp.max(wide, axis=0), table[n - fold :, :])
+    last = xp.asarray(table[n - fold :, :], copy=True)  # NumPy 2.0's DLPack takes no read-only view
+    parts = ops.download(xp.min(wide, axis=0), xp.max(wide, axis=0), last)
     return np.vstack([part.reshape(fold, d) for part in parts])
 
 
