@@ -3,11 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gpuclust.released import keep_moved_names
+
 if TYPE_CHECKING:
     from gpuclust.hierarchy.agglomerative import AgglomerativeClustering
     from gpuclust.hierarchy.divisive import DivisiveClustering
     from gpuclust.hierarchy.linkage import linkage
     from gpuclust.hierarchy.tree import cut_tree
+    from gpuclust.io.reading import read_table
     from gpuclust.medoids.kmedoids import KMedoids
     from gpuclust.metrics.distances import closest_pair, pairwise_distances
     from gpuclust.mixture.gaussian import GaussianMixture
@@ -23,7 +26,6 @@ if TYPE_CHECKING:
     from gpuclust.selection.search import select_k
     from gpuclust.spectral.estimator import SpectralClustering
     from gpuclust.table.clustering import TableClustering
-    from gpuclust.table.reading import read_table
 
 __version__ = "0.1.0"
 
@@ -77,11 +79,13 @@ _HOMES = {
     "linkage": "hierarchy.linkage",
     "load": "persistence.files",
     "pairwise_distances": "metrics.distances",
-    "read_table": "table.reading",
+    "read_table": "io.reading",
     "save": "persistence.files",
     "select_k": "selection.search",
 }
 _SUBPACKAGES = ("metrics", "plot", "sampling")
+
+keep_moved_names()
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from gpuclust import AgglomerativeClustering, closest_pair, linkage, pairwise_distances
-from gpuclust.data.metric import learn_metric, prepare
+from gpuclust.distances.metric import learn_metric, prepare
 from gpuclust.ops.cpu import CpuOps
 from tests import hard_inputs
 from tests.support.cache import CHECKOUT

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = """
     __main__ cli diagnostics plot table persistence selection
     sampling spectral mixture hierarchy medoids partition
-    metrics blocks data ops progress kernels
+    metrics io rows estimator distances data ops progress released kernels
 """.split()  # noqa: SIM905
 SOURCES = [*(ROOT / "gpuclust").rglob("*.py"), *(ROOT / "kernels").rglob("*.py")]
 SOURCES = [path for path in SOURCES if ROOT / "gpuclust/kernels" not in path.parents]

@@ -84,7 +84,7 @@ def test_estimators(backend, estimator, objects, metric, distances):
 
 @each_case
 def test_functions(objects, metric, distances, monkeypatch):
-    monkeypatch.setattr("gpuclust.data.objects._STRIPE", 7)
+    monkeypatch.setattr("gpuclust.distances.objects._STRIPE", 7)
     assert_array_equal(pairwise_distances(objects, metric=metric), distances)
     assert_array_equal(pairwise_distances(objects[:4], objects[2:], metric), distances[:4, 2:])
     i, j = np.argwhere(np.triu(distances == 0, 1))[0]
@@ -113,7 +113,7 @@ def test_select_k(estimator):
 
 
 def test_medoids_label_new_objects(monkeypatch):
-    monkeypatch.setattr("gpuclust.data.objects._BLOCK_CELLS", 10)
+    monkeypatch.setattr("gpuclust.distances.objects._BLOCK_CELLS", 10)
     model = pickle.loads(pickle.dumps(KMedoids(3, metric="levenshtein", random_state=0).fit(WORDS)))
     assert model.cluster_centers_ == [WORDS[row] for row in model.medoid_indices_]
     new = ["", *STEMS, "alexander"]

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from gpuclust.data.arrays import as_source
-from gpuclust.data.metric import as_metric, prepare
+from gpuclust.distances.metric import as_metric, prepare
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import GONE, Matrix, Merges, Method, Queue
 

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from bench.labelled import labelled_blobs
 from bench.measure import median_seconds
 from gpuclust.data.arrays import as_source
-from gpuclust.data.metric import as_metric, prepare
+from gpuclust.distances.metric import as_metric, prepare
 from gpuclust.ops import gpu
 from gpuclust.ops.cuda import CudaOps
 from gpuclust.ops.spectral.choice import neighbour_search

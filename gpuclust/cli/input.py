@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gpuclust.cli.terminal import working
 
 if TYPE_CHECKING:
-    from gpuclust.table.source import Table
+    from gpuclust.io.source import Table
     from gpuclust.table.stream import Stream
 
 
@@ -30,7 +30,7 @@ class Input(NamedTuple):
     @contextmanager
     def open(self, may_stream: bool, all_rows_to: Path | None) -> Iterator["Table | Stream"]:
         """Streamed if it is large, unless the work or the output needs the whole of it."""
-        from gpuclust.table.reading import as_hints, load_table
+        from gpuclust.io.reading import as_hints, load_table
         from gpuclust.table.stream import is_large, open_stream
 
         hints = as_hints(self.sheet, self.header, self.decimal, self.skip_lines or ())
@@ -53,7 +53,7 @@ class Input(NamedTuple):
             yield table
 
     def check_output(self, path: Path | None, flag: str, suffixes: Sequence[str]) -> None:
-        from gpuclust.table.writing import check_output
+        from gpuclust.io.writing import check_output
 
         if path:
             check_output(path, flag, suffixes, self.path.expanduser())

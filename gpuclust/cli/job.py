@@ -12,7 +12,7 @@ from gpuclust.cli.terminal import say, say_lines, working
 from gpuclust.table.options import MIXTURES, STREAMED, Options
 
 if TYPE_CHECKING:
-    from gpuclust.table.source import Table
+    from gpuclust.io.source import Table
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -29,7 +29,7 @@ class Outputs(NamedTuple):
         return [path for path in (self.rows, self.plot, self.report, self.model) if path]
 
     def check(self, source: Input) -> None:
-        from gpuclust.table.writing import TABLE_SUFFIXES
+        from gpuclust.io.writing import TABLE_SUFFIXES
 
         source.check_output(self.rows, "-o", TABLE_SUFFIXES)
         source.check_output(self.plot, "--plot", _PICTURE_SUFFIXES)
@@ -63,7 +63,7 @@ def run(source: Input, arguments: dict[str, Any], outputs: Outputs) -> None:
 def _cluster(
     source: Any, arguments: dict[str, Any], options: Options, name: str, outputs: Outputs
 ) -> Any:
-    from gpuclust.table import writing
+    from gpuclust.io import writing
     from gpuclust.table.clustering import TableClustering
     from gpuclust.table.stream import Stream
     from gpuclust.table.stream_fitting import renumbered
@@ -89,7 +89,7 @@ def _cluster(
 
 def _draw(model: Any, table: "Table", name: str, outputs: Outputs) -> None:
     if outputs.plot:
-        from gpuclust.persistence.atomic import replacing
+        from gpuclust.io.atomic import replacing
         from gpuclust.plot.overview import overview
 
         with replacing(outputs.plot) as scratch:

@@ -33,8 +33,8 @@ def predict(
 ) -> None:
     """Put the rows of a file in the clusters of a saved model."""
     with plain_messages():
+        from gpuclust.io import writing
         from gpuclust.persistence.files import load
-        from gpuclust.table import writing
         from gpuclust.table.applying import apply_model, summarise
         from gpuclust.table.stream import Stream
 

@@ -44,7 +44,7 @@ def sample(
         options = Options(
             categorical=categorical, numeric=numeric, ignore=ignore, random_state=seed, flags=True
         )
-        from gpuclust.table import writing
+        from gpuclust.io import writing
         from gpuclust.table.stream import Stream
         from gpuclust.table.subset import draw_subset, subset_lines
 

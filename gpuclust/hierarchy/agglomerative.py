@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from gpuclust.data.estimator import Clusterer
 from gpuclust.data.frames import record_columns
-from gpuclust.data.metric import is_gower
-from gpuclust.data.objects import is_object_metric, read_objects
+from gpuclust.distances.metric import is_gower
+from gpuclust.distances.objects import is_object_metric, read_objects
+from gpuclust.estimator import Clusterer
 from gpuclust.hierarchy.linkage import build_hierarchy, condense_objects, read_leaves
 from gpuclust.hierarchy.tree import check_cut, cut_tree
 from gpuclust.ops.transfer import to_kind_of

@@ -11,8 +11,8 @@ import numpy as np
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_memory
-from gpuclust.data.metric import Metric, prepare
-from gpuclust.data.precomputed import warn_if_distances
+from gpuclust.distances.metric import Metric, prepare
+from gpuclust.distances.precomputed import warn_if_distances
 from gpuclust.hierarchy.division import Decisions, descend
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops

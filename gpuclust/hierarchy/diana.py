@@ -8,9 +8,9 @@ import numpy as np
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_gpu_memory, require_memory
-from gpuclust.data.metric import Metric, prepare
-from gpuclust.data.precomputed import check_distances, count_objects, warn_if_distances
-from gpuclust.data.scaling import safe_scale
+from gpuclust.distances.metric import Metric, prepare
+from gpuclust.distances.precomputed import check_distances, count_objects, warn_if_distances
+from gpuclust.distances.scaling import safe_scale
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.divisive.choice import splits_on

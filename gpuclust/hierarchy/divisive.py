@@ -10,12 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.blocks.choice import as_indices, by_rows
 from gpuclust.data.arguments import as_generator
 from gpuclust.data.arrays import Source
-from gpuclust.data.estimator import Clusterer, device_after_fit
 from gpuclust.data.frames import record_columns
-from gpuclust.data.metric import (
+from gpuclust.data.mixed import Layout, is_frame, learn_layout
+from gpuclust.distances.metric import (
     Metric,
     as_metric,
     as_metric_params,
@@ -23,8 +22,8 @@ from gpuclust.data.metric import (
     learn_metric,
     refuse_reordered_weights,
 )
-from gpuclust.data.mixed import Layout, is_frame, learn_layout
-from gpuclust.data.objects import is_object_metric, read_objects
+from gpuclust.distances.objects import is_object_metric, read_objects
+from gpuclust.estimator import Clusterer, device_after_fit
 from gpuclust.hierarchy import bisecting, rules
 from gpuclust.hierarchy.diana import diana_of
 from gpuclust.hierarchy.division import Decisions, Goal, divide
@@ -34,6 +33,7 @@ from gpuclust.hierarchy.tree import check_cut, labels_after, tie_at, warn_if_tie
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import is_array, is_cudf, kind_of, to_kind_of
 from gpuclust.progress import progress_bar
+from gpuclust.rows.choice import as_indices, by_rows
 
 
 class _Input(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuclust.data.arrays import Source, as_source
 from gpuclust.data.memory import memory_budget, require_gpu_memory, require_memory
-from gpuclust.data.metric import (
+from gpuclust.distances.metric import (
     Metric,
     as_metric_params,
     is_gower,
@@ -17,8 +17,8 @@ from gpuclust.data.metric import (
     refuse_metric_params,
     refuse_reordered_weights,
 )
-from gpuclust.data.objects import Objects, is_object_metric, read_objects
-from gpuclust.data.precomputed import (
+from gpuclust.distances.objects import Objects, is_object_metric, read_objects
+from gpuclust.distances.precomputed import (
     as_distances,
     check_distances,
     count_objects,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuclust.data.scaling import safe_scale
+from gpuclust.distances.scaling import safe_scale
 from gpuclust.hierarchy.boruvka import spanning_tree
 from gpuclust.hierarchy.clusters import CentroidClusters, MatrixClusters
 from gpuclust.hierarchy.members import MemberClusters

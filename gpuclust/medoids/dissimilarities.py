@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from gpuclust.data.arrays import Source
-from gpuclust.data.metric import Metric, prepare
+from gpuclust.distances.metric import Metric, prepare
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array, Neighbours, Points
 

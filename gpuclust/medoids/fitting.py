@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import Source, require_width
-from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.fitted import as_positions
 from gpuclust.data.memory import require_gpu_memory, require_memory
-from gpuclust.data.metric import Metric, prepare
-from gpuclust.data.precomputed import (
+from gpuclust.distances.metric import Metric, prepare
+from gpuclust.distances.precomputed import (
     as_distances,
     check_distances,
     rounding_noise,
     warn_if_distances,
 )
+from gpuclust.estimator import device_after_fit
 from gpuclust.medoids.arguments import search_cells
 from gpuclust.medoids.dissimilarities import (
     Dissimilarities,

@@ -12,20 +12,20 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.blocks.choice import as_indices, by_cluster, by_rows
 from gpuclust.data.arguments import as_generator, as_row_weights
 from gpuclust.data.arrays import Source
-from gpuclust.data.estimator import Clusterer, for_output
 from gpuclust.data.frames import from_arrow, record_columns
-from gpuclust.data.metric import Metric, is_gower, learn_metric, refuse_metric_params
-from gpuclust.data.objects import Objects, is_object_metric, read_objects
-from gpuclust.data.precomputed import as_distances, count_objects
+from gpuclust.distances.metric import Metric, is_gower, learn_metric, refuse_metric_params
+from gpuclust.distances.objects import Objects, is_object_metric, read_objects
+from gpuclust.distances.precomputed import as_distances, count_objects
+from gpuclust.estimator import Clusterer, for_output
 from gpuclust.medoids.arguments import as_plan
 from gpuclust.medoids.fitting import fit_medoids
 from gpuclust.medoids.objects import fit_objects
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import as_array, is_array, to_kind_of
+from gpuclust.rows.choice import as_indices, by_cluster, by_rows
 
 
 class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):

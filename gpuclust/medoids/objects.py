@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.memory import require_memory
-from gpuclust.data.objects import Objects
+from gpuclust.distances.objects import Objects
 from gpuclust.medoids.arguments import search_cells
 from gpuclust.medoids.fasterpam import Solution
 from gpuclust.medoids.methods import Plan, find_medoids

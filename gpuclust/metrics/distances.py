@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.memory import require_gpu_memory, require_memory
-from gpuclust.data.metric import learn_metric, prepare
-from gpuclust.data.objects import is_object_metric, read_objects
+from gpuclust.distances.metric import learn_metric, prepare
+from gpuclust.distances.objects import is_object_metric, read_objects
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.records import Array

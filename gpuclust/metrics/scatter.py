@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuclust.data.arrays import as_source
 from gpuclust.data.memory import require_gpu_memory
-from gpuclust.data.scaling import safe_scale
+from gpuclust.distances.scaling import safe_scale
 from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.scores.centres import Scatter, scatter_of

@@ -11,15 +11,15 @@ import scipy.sparse
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_gpu_memory
-from gpuclust.data.metric import learn_metric, prepare, refuse_metric_params
-from gpuclust.data.objects import Objects, is_object_metric, read_objects
-from gpuclust.data.precomputed import (
+from gpuclust.distances.metric import learn_metric, prepare, refuse_metric_params
+from gpuclust.distances.objects import Objects, is_object_metric, read_objects
+from gpuclust.distances.precomputed import (
     as_distances,
     check_distances,
     count_objects,
     warn_if_distances,
 )
-from gpuclust.data.scaling import safe_scale
+from gpuclust.distances.scaling import safe_scale
 from gpuclust.metrics.sparse import SparseRows, read_sparse_rows
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops

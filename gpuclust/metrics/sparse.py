@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from gpuclust.data.metric import as_metric
-from gpuclust.data.scaling import safe_scale
 from gpuclust.data.sparse import as_sparse_rows, sparse_peak
+from gpuclust.distances.metric import as_metric
+from gpuclust.distances.scaling import safe_scale
 
 # Below this share of |x|^2 + |y|^2, a squared distance has lost too many digits in the product.
 _CANCELLED = 1e-5

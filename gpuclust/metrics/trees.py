@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.merges import as_merges
-from gpuclust.data.objects import is_object_metric
-from gpuclust.data.scaling import safe_scale
+from gpuclust.distances.objects import is_object_metric
+from gpuclust.distances.scaling import safe_scale
 from gpuclust.metrics.spaces import Space, open_space
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array

@@ -11,12 +11,10 @@ import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.blocks.choice import blocks_after_fit, by_cluster, by_rows, on_block
-from gpuclust.blocks.contract import Block, Output
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.arrays import is_dask
-from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.memory import require_memory
+from gpuclust.estimator import device_after_fit
 from gpuclust.mixture.attributes import with_weights
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import MixtureFitting
@@ -26,6 +24,8 @@ from gpuclust.ops.mixture.contract import Memberships
 from gpuclust.ops.mixture.plan import EmSpace
 from gpuclust.ops.records import Array
 from gpuclust.partition.loading import Demand
+from gpuclust.rows.choice import blocks_after_fit, by_cluster, by_rows, on_block
+from gpuclust.rows.contract import Block, Output
 
 
 class Mixture(DensityMixin, MixtureFitting):

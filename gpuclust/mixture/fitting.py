@@ -12,12 +12,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
-from gpuclust.blocks.choice import as_blocks, on_block
-from gpuclust.blocks.contract import Blocks
 from gpuclust.data.arguments import as_count, as_generator, as_row_weights
-from gpuclust.data.estimator import portable_state, unchanged_on_failure
 from gpuclust.data.memory import require_memory
 from gpuclust.data.rows import first_row
+from gpuclust.estimator import portable_state, unchanged_on_failure
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_labels, as_mixing_weights
 from gpuclust.mixture.attributes import with_weights
@@ -33,6 +31,8 @@ from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.partition.loading import Demand
 from gpuclust.progress import progress_bar
+from gpuclust.rows.choice import as_blocks, on_block
+from gpuclust.rows.contract import Blocks
 
 Labeller = Callable[[int, str, np.random.Generator], Array]  # from k, a method and random numbers
 Returner = Callable[[Array], Array]  # to the kind of the input

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.blocks.contract import Block, Blocks
 from gpuclust.mixture.em import Fold
 from gpuclust.mixture.loading import Data
 from gpuclust.ops.mixture import new_sweep
 from gpuclust.ops.mixture.contract import Scores, Sums, Sweep
+from gpuclust.rows.contract import Block, Blocks
 
 
 class Totals(NamedTuple):

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from gpuclust.data.arrays import as_at_the_fit, as_source, without_other_columns
 from gpuclust.data.frames import record_columns
-from gpuclust.data.scaling import require_squarable
+from gpuclust.distances.scaling import require_squarable
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_given_means, as_parameter
 from gpuclust.mixture.attributes import as_floats

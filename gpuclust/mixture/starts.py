@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse
 from sklearn.preprocessing import normalize
 
-from gpuclust.blocks.contract import Block, Blocks
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.loading import Data
 from gpuclust.mixture.moments import moments_of
@@ -20,6 +19,7 @@ from gpuclust.ops.partition.contract import Prototypes, Table
 from gpuclust.ops.records import Array
 from gpuclust.partition import seeding
 from gpuclust.partition.lloyd import cheapest, lloyd
+from gpuclust.rows.contract import Block, Blocks
 
 METHODS = ("kmeans", "k-means++", "random_from_data", "random")
 _STARTING_ROWS, _STARTING_ROWS_A_COMPONENT = 1 << 16, 1000

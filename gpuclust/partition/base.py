@@ -10,11 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from gpuclust.blocks.choice import as_labels, blocks_after_fit, by_rows, on_block
-from gpuclust.blocks.contract import Blocks, Loader
 from gpuclust.data.arguments import as_count, as_generator
-from gpuclust.data.estimator import Clusterer, device_after_fit
 from gpuclust.data.memory import require_memory
+from gpuclust.estimator import Clusterer, device_after_fit
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.ops.records import Array
@@ -24,6 +22,8 @@ from gpuclust.partition.blockwise import BlockRows
 from gpuclust.partition.lloyd import Partition, Rows, cheapest, lloyd
 from gpuclust.partition.loading import Demand, Loaded
 from gpuclust.progress import progress_bar
+from gpuclust.rows.choice import as_labels, blocks_after_fit, by_rows, on_block
+from gpuclust.rows.contract import Blocks, Loader
 
 
 class Partitioner(Clusterer, ABC):

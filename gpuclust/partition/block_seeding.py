@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 
-from gpuclust.blocks.contract import Block
 from gpuclust.ops.cpu import CpuOps
 from gpuclust.ops.partition import new_assignment
 from gpuclust.ops.partition.contract import Assignment, Prototypes, joined
@@ -14,6 +13,7 @@ from gpuclust.ops.partition.plan import trial_count
 from gpuclust.partition import seeding
 from gpuclust.partition.blockwise import BlockRows
 from gpuclust.partition.lloyd import cheapest, lloyd
+from gpuclust.rows.contract import Block
 
 _ROUNDS, _OVERSAMPLING = 5, 2  # of k-means||, as its authors advise
 _POLISHING_ITERATIONS, _TRIES = 20, 5

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.blocks.contract import Block, Blocks, Loader
 from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
 from gpuclust.partition import seeding
+from gpuclust.rows.contract import Block, Blocks, Loader
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.blocks.choice import as_blocks, by_cluster, by_rows
 from gpuclust.data.arguments import as_cluster_count, as_count
 from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
-from gpuclust.data.estimator import for_output, unchanged_on_failure
 from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import named_columns, record_columns
-from gpuclust.data.metric import as_column_weights, refuse_reordered_weights
+from gpuclust.distances.metric import as_column_weights, refuse_reordered_weights
+from gpuclust.estimator import for_output, unchanged_on_failure
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.ops.records import Array
@@ -24,6 +23,7 @@ from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner
 from gpuclust.partition.blockwise import BlockRows
 from gpuclust.partition.loading import Demand, Loaded, load_numbers, numeric_source
+from gpuclust.rows.choice import as_blocks, by_cluster, by_rows
 
 _USUAL_ITERATIONS = 20  # for the guess whether a fit repays a GPU
 

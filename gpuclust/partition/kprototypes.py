@@ -7,18 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from gpuclust.blocks.choice import as_blocks
-from gpuclust.blocks.contract import Block
 from gpuclust.data.arguments import as_cluster_count, as_count, as_row_weights
 from gpuclust.data.arrays import as_source
-from gpuclust.data.estimator import unchanged_on_failure
 from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import record_columns
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import UNSEEN, Encoded, Layout, as_frame, is_frame, learn_layout
 from gpuclust.data.moments import ColumnMoments, column_moments, pooled
 from gpuclust.data.rows import mixed_witnesses
-from gpuclust.data.scaling import require_squarable
+from gpuclust.distances.scaling import require_squarable
+from gpuclust.estimator import unchanged_on_failure
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.partition.plan import LloydSpace, most_dense_counts
@@ -27,6 +25,8 @@ from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner
 from gpuclust.partition.blockwise import BlockRows
 from gpuclust.partition.loading import Demand, Loaded, load_mixed
+from gpuclust.rows.choice import as_blocks
+from gpuclust.rows.contract import Block
 
 _USUAL_ITERATIONS = 100  # over all starts, for the guess whether a fit repays a GPU
 _BYTES_PER_COUNT = 40  # the running sums and their errors, and the search for the modes

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpuclust.data.arguments import as_count, as_generator
-from gpuclust.data.estimator import unchanged_on_failure
 from gpuclust.data.fitted import require_shape
+from gpuclust.estimator import unchanged_on_failure
 from gpuclust.ops.partition import new_assignment
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.partition.plan import LloydSpace

@@ -13,7 +13,7 @@ import pandas as pd
 
 from gpuclust.data.fitted import Shape, as_attribute, as_positions, require_shape
 from gpuclust.data.merges import as_merges
-from gpuclust.data.metric import as_metric
+from gpuclust.distances.metric import as_metric
 from gpuclust.persistence.registry import ESTIMATORS, name_of
 
 

@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 from sklearn.utils.validation import check_is_fitted
 
 import gpuclust
+from gpuclust.io.atomic import replacing
 from gpuclust.persistence import registry
 from gpuclust.persistence.archive import Archive, OversizedError, write_archive
-from gpuclust.persistence.atomic import replacing
 from gpuclust.persistence.decoding import UnknownTypeError, decode
 from gpuclust.persistence.encoding import Encoder
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import gpuclust
-from gpuclust.persistence.atomic import replacing
+from gpuclust.io.atomic import replacing
 from gpuclust.plot.canvas import PALETTE
 
 if TYPE_CHECKING:

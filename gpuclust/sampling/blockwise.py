@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.blocks.contract import Block, Blocks, added
 from gpuclust.data.mixed import Layout, learn_layout
 from gpuclust.data.moments import ColumnMoments, pooled
 from gpuclust.data.rows import mixed_witnesses, on_host, take_rows
+from gpuclust.rows.contract import Block, Blocks, added
 from gpuclust.sampling import cube
 from gpuclust.sampling.balance import balance_report
 from gpuclust.sampling.designs import draw_random

@@ -8,19 +8,19 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from gpuclust.blocks.choice import as_blocks, as_indices, by_rows, on_block
-from gpuclust.blocks.contract import Blocks
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.arrays import Source, as_source, require_width, without_other_columns
-from gpuclust.data.estimator import Clusterer
 from gpuclust.data.fitted import require_shape
 from gpuclust.data.frames import column_names, from_arrow, record_columns
 from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.data.rows import take_rows
+from gpuclust.estimator import Clusterer
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import as_array, is_array, to_kind_of, to_numpy
+from gpuclust.rows.choice import as_blocks, as_indices, by_rows, on_block
+from gpuclust.rows.contract import Blocks
 from gpuclust.sampling.blockwise import Drawn, draw_from_blocks
 from gpuclust.sampling.mapping import as_centres, label_in_blocks
 from gpuclust.sampling.objects import as_objects, draw_objects, takes_objects

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.blocks.contract import counted_from
 from gpuclust.data.arrays import Source
-from gpuclust.data.metric import learn_metric
-from gpuclust.data.objects import is_object_metric, read_objects
 from gpuclust.data.rows import take_rows
+from gpuclust.distances.metric import learn_metric
+from gpuclust.distances.objects import is_object_metric, read_objects
 from gpuclust.medoids.fitting import Centres
 from gpuclust.medoids.objects import ObjectCentres
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
+from gpuclust.rows.contract import counted_from
 
 _PREDICTED_CELLS = 2**24
 

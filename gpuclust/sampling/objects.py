@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import is_dask, refuse_dask
-from gpuclust.data.objects import is_object_metric, read_objects
+from gpuclust.distances.objects import is_object_metric, read_objects
 from gpuclust.mixture.markov import MarkovMixture, as_sequences
 from gpuclust.sampling.blockwise import Drawn
 from gpuclust.sampling.rows import sample_rows

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuclust.blocks.choice import as_blocks
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.mixed import is_frame
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import is_array, is_cudf, to_kind_of
+from gpuclust.rows.choice import as_blocks
 from gpuclust.sampling.balance import balance_report
 from gpuclust.sampling.blockwise import draw_from_blocks
 from gpuclust.sampling.cube import check_landing, draw_balanced

@@ -14,8 +14,8 @@ from sklearn.utils import get_tags
 
 from gpuclust.data.arguments import as_count
 from gpuclust.data.arrays import as_source, refuse_dask
-from gpuclust.data.objects import is_object_metric
 from gpuclust.data.rows import take_rows
+from gpuclust.distances.objects import is_object_metric
 from gpuclust.hierarchy.tree import TieWarning
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.transfer import to_numpy

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from gpuclust.data.arrays import Source
-from gpuclust.data.metric import as_metric, prepare
 from gpuclust.data.mixed import Encoded, learn_layout
+from gpuclust.distances.metric import as_metric, prepare
 from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.metrics.silhouette import silhouette_widths
 from gpuclust.metrics.spaces import KEPT_CELLS, GivenSpace, PointSpace, Space, open_space

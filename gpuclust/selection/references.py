@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 
 from gpuclust.data.arrays import as_source
 from gpuclust.data.mixed import as_frame, is_frame, learn_layout, positions_of
-from gpuclust.data.objects import is_object_metric
+from gpuclust.distances.objects import is_object_metric
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.selection.candidates import core
 from gpuclust.selection.geometry import categorical_columns

@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 
 from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
 from gpuclust.data.arrays import Source
-from gpuclust.data.estimator import Clusterer
 from gpuclust.data.frames import record_columns
-from gpuclust.data.metric import is_gower
+from gpuclust.distances.metric import is_gower
+from gpuclust.estimator import Clusterer
 from gpuclust.ops.transfer import to_kind_of
 from gpuclust.progress import progress_bar
 from gpuclust.spectral.cut import Plan, normalised_cut

@@ -11,9 +11,9 @@ import scipy.sparse
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_gpu_memory, require_memory
-from gpuclust.data.metric import Metric, prepare, refuse_metric_params
-from gpuclust.data.objects import Objects, is_object_metric, read_objects
-from gpuclust.data.precomputed import check_distances, count_objects, warn_if_distances
+from gpuclust.distances.metric import Metric, prepare, refuse_metric_params
+from gpuclust.distances.objects import Objects, is_object_metric, read_objects
+from gpuclust.distances.precomputed import check_distances, count_objects, warn_if_distances
 from gpuclust.hierarchy.linkage import read_leaves
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gpuclust.data.objects import Objects
+from gpuclust.distances.objects import Objects
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array, Neighbours, Points
 from gpuclust.ops.spectral.choice import neighbour_search

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.mixed import Layout
-from gpuclust.data.objects import is_object_metric
+from gpuclust.distances.objects import is_object_metric
+from gpuclust.io.amounts import Spelling
+from gpuclust.io.source import Table
+from gpuclust.io.writing import added_names
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.sampling.clustering import SampledClustering
-from gpuclust.table.amounts import Spelling
 from gpuclust.table.clustering import TableClustering
 from gpuclust.table.columns import Columns, first_notes, level_name, warn_of
 from gpuclust.table.prediction import Counts, Landmarks, added_counts, membership, warn_of_unseen
-from gpuclust.table.source import Table
-from gpuclust.table.writing import added_names
 
 Unseen = dict[Hashable, int]
 

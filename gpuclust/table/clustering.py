@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.blocks.choice import as_indices, by_rows
-from gpuclust.data.estimator import Clusterer
 from gpuclust.data.frames import record_columns
+from gpuclust.estimator import Clusterer
 from gpuclust.progress import compile_notice, is_watched
+from gpuclust.rows.choice import as_indices, by_rows
 from gpuclust.table.cautions import cautions
 from gpuclust.table.choosing import choose_k
 from gpuclust.table.columns import Columns, warn_of

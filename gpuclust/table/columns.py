@@ -11,12 +11,12 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from gpuclust.data.frames import plain_name
-from gpuclust.data.metric import require_width
 from gpuclust.data.mixed import as_frame, is_frame
-from gpuclust.table.amounts import Spelling, read_amounts
-from gpuclust.table.cell_values import if_no_data
-from gpuclust.table.notation import OTHER_MARK, Notation
-from gpuclust.table.source import Table
+from gpuclust.distances.metric import require_width
+from gpuclust.io.amounts import Spelling, read_amounts
+from gpuclust.io.cell_values import if_no_data
+from gpuclust.io.notation import OTHER_MARK, Notation
+from gpuclust.io.source import Table
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}

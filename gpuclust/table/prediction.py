@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuclust.data.estimator import device_after_fit
 from gpuclust.data.levels import expecting_new_levels
-from gpuclust.data.metric import learn_metric
+from gpuclust.distances.metric import learn_metric
+from gpuclust.estimator import device_after_fit
 from gpuclust.medoids.fitting import Centres
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.table.columns import quoted, some

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.table.amounts import SYMBOLS, Spelling, common_unit
+from gpuclust.io.amounts import SYMBOLS, Spelling, common_unit
 from gpuclust.table.columns import Columns, Numbers, quoted, some
 from gpuclust.table.options import ROW_SHAPE_METRICS, Options
 

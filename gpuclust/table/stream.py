@@ -12,20 +12,20 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from gpuclust.blocks.contract import Blocks
+from gpuclust.io.amounts import Spelling
+from gpuclust.io.atomic import replacing, scratch_folder
+from gpuclust.io.cell_store import MEMORY_A_CELL
+from gpuclust.io.delimited import copy_text
+from gpuclust.io.headers import note_totals
+from gpuclust.io.pieces import LargeTable, Piece, open_parquet
+from gpuclust.io.reading import MEMORY_A_BYTE, errors_of, without_layout
+from gpuclust.io.source import Hints, Table
+from gpuclust.io.workers import Workers, open_workers
+from gpuclust.io.writing import join_parts, write_rows
 from gpuclust.ops.host import free_host_memory
-from gpuclust.persistence.atomic import replacing, scratch_folder
-from gpuclust.table.amounts import Spelling
-from gpuclust.table.cell_store import MEMORY_A_CELL
+from gpuclust.rows.contract import Blocks
 from gpuclust.table.columns import Columns, first_notes
-from gpuclust.table.delimited import copy_text
-from gpuclust.table.headers import note_totals
-from gpuclust.table.pieces import LargeTable, Piece, open_parquet
-from gpuclust.table.reading import MEMORY_A_BYTE, errors_of, without_layout
 from gpuclust.table.roles import Column
-from gpuclust.table.source import Hints, Table
-from gpuclust.table.workers import Workers, open_workers
-from gpuclust.table.writing import join_parts, write_rows
 
 _LARGE_CELLS, _LARGE_BYTES = 40_000_000, 400_000_000
 _GZIP_RATIO = 5

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuclust.table.amounts import Spelling
+from gpuclust.io.amounts import Spelling
 from gpuclust.table.features import CODES, MATRIX, MIXED, NAMED, PRESENCE
 from gpuclust.table.fitting import Fit
 from gpuclust.table.methods import Plan

@@ -7,7 +7,7 @@ import pytest
 @pytest.fixture
 def small_host():
     """In this context the host seems to have under a megabyte, so the work must be streamed."""
-    from gpuclust.blocks.host import HostBlocks
+    from gpuclust.rows.host import HostBlocks
 
     @contextmanager
     def limited():

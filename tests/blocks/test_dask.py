@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
 import gpuclust as gc
-from gpuclust.blocks.on_dask import DaskBlocks
+from gpuclust.rows.on_dask import DaskBlocks
 from tests.blocks.tables import K, mixed, numbers, weights
 
 pytestmark = [

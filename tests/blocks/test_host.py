@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import gpuclust as gc
-from gpuclust.blocks.host import HostBlocks
+from gpuclust.rows.host import HostBlocks
 from tests.blocks.tables import K, mixed, numbers, weights
 
 X, FRAME = numbers(), mixed()

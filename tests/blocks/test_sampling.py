@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gpuclust.blocks.host import HostBlocks
+from gpuclust.rows.host import HostBlocks
 from gpuclust.sampling import sample_rows
 from tests.blocks.tables import mixed
 

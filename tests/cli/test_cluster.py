@@ -168,7 +168,7 @@ def test_a_failed_write_leaves_the_old_file(gpuclust, shops, monkeypatch):
         raise OSError(28, "No space left on device")
 
     Path("out.csv").write_text("old")
-    monkeypatch.setattr("gpuclust.table.writing._defuse", full_disk)
+    monkeypatch.setattr("gpuclust.io.writing._defuse", full_disk)
     assert "No space" in gpuclust("cluster", shops, "-k", 2, "-o", "out.csv", status=2).stderr
     assert Path("out.csv").read_text() == "old"
     assert len(list(Path().iterdir())) == 2

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpuclust.persistence import atomic
+from gpuclust.io import atomic
 
 resource = pytest.importorskip("resource")
 
@@ -29,7 +29,7 @@ main()
 """
 WRITER = """
 import os, pathlib, signal, sys
-from gpuclust.persistence.atomic import replacing
+from gpuclust.io.atomic import replacing
 
 signal.signal(signal.SIGHUP, signal.SIG_IGN)
 with replacing(pathlib.Path(sys.argv[1])) as scratch:

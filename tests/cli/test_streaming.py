@@ -44,7 +44,7 @@ def streamed(monkeypatch):
         monkeypatch.setattr(pieces, "_PIECE_CELLS", 5000)
         monkeypatch.setattr(delimited, "_COPY_BYTES", 40_000)
         monkeypatch.setattr(delimited, "_BATCH_CELLS", 500)
-        monkeypatch.setattr("gpuclust.table.reading.load_table", None)
+        monkeypatch.setattr("gpuclust.io.reading.load_table", None)
 
     return begin
 

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gpuclust import KModes, KPrototypes
-from gpuclust.blocks.host import HostBlocks
 from gpuclust.ops.partition import plan
+from gpuclust.rows.host import HostBlocks
 from tests.mixture.samples import peak_bytes
 from tests.partition import oracle
 

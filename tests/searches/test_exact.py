@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import linkage as scipy_linkage
 from scipy.spatial.distance import cdist
 
 from gpuclust import linkage, pairwise_distances
-from gpuclust.data.metric import learn_metric, prepare
+from gpuclust.distances.metric import learn_metric, prepare
 from gpuclust.metrics import silhouette_samples
 from gpuclust.ops.records import Formula, Points
 from gpuclust.ops.spectral.choice import neighbour_search

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from gpuclust.data.arrays import as_source
-from gpuclust.data.metric import as_metric, prepare
+from gpuclust.distances.metric import as_metric, prepare
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.spectral.choice import neighbour_search
 from tests.hard_inputs import blobs, two_cities

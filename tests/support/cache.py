@@ -44,16 +44,15 @@ def with_imports(module: Path) -> set[Path]:
 def numba_cache() -> Path:
     """Numba misses edits to helpers in other files, so we keep its cache true ourselves.
 
-    Each state of the CPU kernels has its own folder. In it, the code of a module of CUDA kernels
-    is deleted when a file that it imports changes.
+    The code of a module of kernels is deleted when a file that it imports changes.
     """
-    cpu_sources = [KERNELS / "formulas.py", *KERNELS.glob("cpu/*.py")]
-    folder = cache_folder("numba-" + fingerprint(cpu_sources, CHECKOUT))
-    for module in KERNELS.glob("cuda/*.py"):
-        stamp = folder / f"{module.stem}.{fingerprint(with_imports(module))}.stamp"
+    folder = cache_folder("numba-" + fingerprint([], CHECKOUT))
+    for module in KERNELS.glob("*/*.py"):
+        name = f"{module.parent.name}-{module.stem}"
+        stamp = folder / f"{name}.{fingerprint(with_imports(module))}.stamp"
         if not stamp.exists():
-            stale = [*folder.glob(f"{module.stem}.*"), *folder.rglob(f"cuda_*/{module.stem}.*")]
-            for file in stale:
+            compiled = folder.rglob(f"{module.parent.name}_*/{module.stem}.*")
+            for file in [*folder.glob(f"{name}.*"), *compiled]:
                 file.unlink(missing_ok=True)
             stamp.touch()
     return folder

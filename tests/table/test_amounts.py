@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gpuclust import read_table
+from gpuclust.io.reading import load_table
 from gpuclust.table.columns import Columns
 from gpuclust.table.options import Options
-from gpuclust.table.reading import load_table
 from gpuclust.table.roles import assign_roles
 from tests.table.sheets import as_csv, as_xlsx
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from gpuclust import read_table
-from gpuclust.table.delimited import parse_delimited
-from gpuclust.table.source import Hints
+from gpuclust.io.delimited import parse_delimited
+from gpuclust.io.source import Hints
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -14,10 +14,10 @@ import pytest
 import xlsxwriter
 
 from gpuclust import read_table
+from gpuclust.io.cell_store import connect
+from gpuclust.io.reading import load_table
+from gpuclust.io.source import Hints, unique_names
 from gpuclust.table import delimited, text
-from gpuclust.table.cell_store import connect
-from gpuclust.table.reading import load_table
-from gpuclust.table.source import Hints, unique_names
 from tests.table.sheets import as_csv, as_xlsx
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -275,7 +275,7 @@ def test_a_cell_may_hold_a_long_document(read):
 
 def test_duckdb_keeps_to_our_threads_and_to_the_free_memory(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    monkeypatch.setattr("gpuclust.table.cell_store.free_host_memory", lambda: 1e7)
+    monkeypatch.setattr("gpuclust.io.cell_store.free_host_memory", lambda: 1e7)
     connection = connect()
     assert connection.sql("SELECT current_setting('threads')").fetchall() == [(1,)]
     with pytest.raises(duckdb.OutOfMemoryException):

@@ -16,8 +16,8 @@ import pytest
 import xlsxwriter
 
 from gpuclust import read_table
-from gpuclust.table.cell_store import CellStore
-from gpuclust.table.reading import load_table
+from gpuclust.io.cell_store import CellStore
+from gpuclust.io.reading import load_table
 from tests.table.sheets import as_csv, as_xlsx
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

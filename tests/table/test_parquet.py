@@ -44,6 +44,6 @@ def test_a_column_may_have_the_name_of_duckdbs_row_numbers(tmp_path):
 
 def test_a_small_file_of_too_many_cells_is_refused(tmp_path, monkeypatch):
     path = write(tmp_path / "a.parquet", pd.DataFrame({"x": [0] * 100_000}))
-    monkeypatch.setattr("gpuclust.table.cell_store.free_host_memory", lambda: 1e6)
+    monkeypatch.setattr("gpuclust.io.cell_store.free_host_memory", lambda: 1e6)
     with pytest.raises(MemoryError, match=r"100,000 rows.*--sample"):
         read_table(path)

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpuclust.persistence.atomic import scratch_folder
-from gpuclust.table.cell_store import CellStore, check_width, clean, plain_errors
-from gpuclust.table.cell_values import fill_values
-from gpuclust.table.headers import empty_rows_note, find_top, note_totals
-from gpuclust.table.pieces import LargeTable, Piece, cut
-from gpuclust.table.records import Record, are_plain, find_layout, first_records, records
-from gpuclust.table.source import Hints, Table, quote
-from gpuclust.table.text import text_lines
+from gpuclust.io.atomic import scratch_folder
+from gpuclust.io.cell_store import CellStore, check_width, clean, plain_errors
+from gpuclust.io.cell_values import fill_values
+from gpuclust.io.headers import empty_rows_note, find_top, note_totals
+from gpuclust.io.pieces import LargeTable, Piece, cut
+from gpuclust.io.records import Record, are_plain, find_layout, first_records, records
+from gpuclust.io.source import Hints, Table, quote
+from gpuclust.io.text import text_lines
 
 _LAYOUT_LINES = 2000
 _BATCH_CELLS = 10_000

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.table.numbers import is_blank, looks_numeric
-from gpuclust.table.source import Table, quote, repeats_note
+from gpuclust.io.numbers import is_blank, looks_numeric
+from gpuclust.io.source import Table, quote, repeats_note
 
 SAMPLE = 200
 _TOTALS = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)

@@ -3,7 +3,7 @@
 import re
 from enum import Enum
 
-from gpuclust.table.source import quote
+from gpuclust.io.source import quote
 
 
 class Mark(Enum):

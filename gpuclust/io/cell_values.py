@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuclust.table.cell_kinds import Kind, Scanned, digits_of, scan
-from gpuclust.table.cell_store import CellStore
-from gpuclust.table.notation import Notation, UnclearCellError, find_notation
-from gpuclust.table.source import Table, quote, unique_names
+from gpuclust.io.cell_kinds import Kind, Scanned, digits_of, scan
+from gpuclust.io.cell_store import CellStore
+from gpuclust.io.notation import Notation, UnclearCellError, find_notation
+from gpuclust.io.source import Table, quote, unique_names
 
 _FRACTIONS = (Kind.POINT, Kind.POINT_OR_THOUSANDS, Kind.COMMA, Kind.COMMA_OR_THOUSANDS, Kind.TYPED)
 _NEVER_WHOLE = (Kind.BLANK, Kind.EXPONENT, Kind.POINT, Kind.COMMA)

@@ -16,14 +16,14 @@ import numpy as np
 
 from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name, require_width
 from gpuclust.data.frames import column_names, from_arrow, named_columns
-from gpuclust.data.scaling import power_scale, refuse_swamping, safe_scale
+from gpuclust.distances.scaling import power_scale, refuse_swamping, safe_scale
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.job import Job
 from gpuclust.ops.records import Array, Formula, Points
 from gpuclust.ops.transfer import to_numpy
 
 if TYPE_CHECKING:
-    from gpuclust.data.gower import Gower
+    from gpuclust.distances.gower import Gower
 
 # Each metric, with its other spellings in SciPy and scikit-learn.
 _SPELLINGS = {
@@ -89,7 +89,7 @@ def learn_metric(
     kinds = {kind: params.get(kind) for kind in _COLUMN_KINDS}
     gower = None
     if is_gower(spelling):
-        from gpuclust.data.gower import learn_gower  # which needs pandas
+        from gpuclust.distances.gower import learn_gower  # which needs pandas
 
         columns = column_names(next(iter(tables.values())))
         tables = {name: named_columns(table, columns, name) for name, table in tables.items()}

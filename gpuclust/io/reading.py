@@ -16,13 +16,13 @@ from typing import Any
 import pandas as pd
 
 from gpuclust.data.arguments import as_count
+from gpuclust.io.arff import parse_arff
+from gpuclust.io.delimited import parse_delimited
+from gpuclust.io.pieces import open_parquet
+from gpuclust.io.source import Hints, Table
+from gpuclust.io.text import text_lines
+from gpuclust.io.typed_files import parse_npy, parse_parquet
 from gpuclust.ops.host import free_host_memory
-from gpuclust.table.arff import parse_arff
-from gpuclust.table.delimited import parse_delimited
-from gpuclust.table.pieces import open_parquet
-from gpuclust.table.source import Hints, Table
-from gpuclust.table.text import text_lines
-from gpuclust.table.typed_files import parse_npy, parse_parquet
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OTHER_SUFFIXES = (".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz", ".feather", ".pkl", ".dta")
@@ -170,7 +170,7 @@ def _parse(data: bytes, suffix: str, encoding: str, hints: Hints) -> Table:
         if data.startswith(starts):
             raise ValueError(f"{kind} files cannot be read; save the table as CSV")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from gpuclust.table.workbook import parse_workbook
+        from gpuclust.io.workbook import parse_workbook
 
         return parse_workbook(data, hints)
     if hints.sheet is not None or (suffix in _WORKBOOKS and suffix != ".xls"):

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuclust.table import numbers
-from gpuclust.table.cell_store import CellStore
-from gpuclust.table.numbers import matches
+from gpuclust.io import numbers
+from gpuclust.io.cell_store import CellStore
+from gpuclust.io.numbers import matches
 
 _CELLS_A_QUERY = 1_000_000
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import xlsxwriter
 
-from gpuclust.table.source import Table, quote
+from gpuclust.io.source import Table, quote
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 _WAY_OUT = "write CSV or Parquet"

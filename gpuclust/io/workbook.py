@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from gpuclust.table.cell_store import CellStore, clean
-from gpuclust.table.cell_values import fill_values
-from gpuclust.table.headers import SAMPLE, empty_rows_note, find_top, note_totals
-from gpuclust.table.source import Hints, Table, listed, quote
-from gpuclust.table.workbook_xml import SheetXml
+from gpuclust.io.cell_store import CellStore, clean
+from gpuclust.io.cell_values import fill_values
+from gpuclust.io.headers import SAMPLE, empty_rows_note, find_top, note_totals
+from gpuclust.io.source import Hints, Table, listed, quote
+from gpuclust.io.workbook_xml import SheetXml
 
 Grid = list[list[Any]]  # from cell A1, with "" for an empty cell
 

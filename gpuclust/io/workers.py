@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.blocks.contract import Blocks
-from gpuclust.blocks.host import HostBlocks
 from gpuclust.progress import is_watched, progress_bar
+from gpuclust.rows.contract import Blocks
+from gpuclust.rows.host import HostBlocks
 
 
 class Spooled(NamedTuple):
@@ -78,7 +78,7 @@ class OnCluster:
         return list(dask.persist(*self._tasks(function, lists)))
 
     def blocks(self, kept: list[Any], sizes: list[int], device: str) -> Blocks:
-        from gpuclust.blocks.on_dask import DaskBlocks
+        from gpuclust.rows.on_dask import DaskBlocks
 
         return DaskBlocks(kept, sizes, np.empty(0), device, None)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from gpuclust.table.cell_store import clean
+from gpuclust.io.cell_store import clean
 
 _BLANK_KEYS = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}

@@ -8,7 +8,7 @@ from itertools import repeat
 from statistics import multimode
 from typing import Any, NamedTuple
 
-from gpuclust.table.headers import SAMPLE
+from gpuclust.io.headers import SAMPLE
 
 # In order of preference: with decimal commas, a comma splits rows as evenly as the separator.
 _SEPARATORS = "\t;|,"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gpuclust.table.cell_store import CellStore
-from gpuclust.table.notation import Notation
+from gpuclust.io.cell_store import CellStore
+from gpuclust.io.notation import Notation
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.persistence.atomic import scratch_folder
-from gpuclust.table.cell_store import CellStore, check_memory, check_width, connect, plain_errors
-from gpuclust.table.cell_values import read_columns
-from gpuclust.table.notation import Notation
-from gpuclust.table.parquet import column_names, files_in, partition_keys, read_parquet
-from gpuclust.table.source import Table, quote, repeats_note, unique_names
+from gpuclust.io.atomic import scratch_folder
+from gpuclust.io.cell_store import CellStore, check_memory, check_width, connect, plain_errors
+from gpuclust.io.cell_values import read_columns
+from gpuclust.io.notation import Notation
+from gpuclust.io.parquet import column_names, files_in, partition_keys, read_parquet
+from gpuclust.io.source import Table, quote, repeats_note, unique_names
 
 _PIECE_CELLS = 4_000_000
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuclust.table.cell_kinds import Kind, Scanned
+from gpuclust.io.cell_kinds import Kind, Scanned
 
 PROOFS = {".": (Kind.POINT, Kind.GROUPED_POINT), ",": (Kind.COMMA, Kind.GROUPED_COMMA)}
 OTHER_MARK = {".": ",", ",": "."}

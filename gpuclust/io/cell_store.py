@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.memory import require_memory
+from gpuclust.io.numbers import MISSING_TEXT
 from gpuclust.ops.host import free_host_memory, thread_count
-from gpuclust.table.numbers import MISSING_TEXT
 
 MOST_COLUMNS = 16_384
 MEMORY_A_CELL = 48  # bytes, to read and to cluster a table whole

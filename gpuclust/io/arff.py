@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuclust.table.arff_tokens import Mark, Token, tokenize, values_of
-from gpuclust.table.cell_store import CellStore, check_memory
-from gpuclust.table.cell_values import read_columns
-from gpuclust.table.java_dates import ISO_8601, date_parser
-from gpuclust.table.numbers import plain_number
-from gpuclust.table.source import Table, quote
+from gpuclust.io.arff_tokens import Mark, Token, tokenize, values_of
+from gpuclust.io.cell_store import CellStore, check_memory
+from gpuclust.io.cell_values import read_columns
+from gpuclust.io.java_dates import ISO_8601, date_parser
+from gpuclust.io.numbers import plain_number
+from gpuclust.io.source import Table, quote
 
 Row = list[str | None]
 

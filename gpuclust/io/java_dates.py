@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from gpuclust.table.source import quote
+from gpuclust.io.source import quote
 
 ISO_8601 = "yyyy-MM-dd'T'HH:mm:ss"
 

@@ -11,7 +11,11 @@ import numpy as np
 import pandas as pd
 from dask.sizeof import sizeof
 
-from gpuclust.blocks.contract import (
+from gpuclust.data.arguments import as_row_weights
+from gpuclust.data.arrays import Source, is_dask
+from gpuclust.data.mixed import is_frame
+from gpuclust.ops.transfer import to_kind_of, to_numpy
+from gpuclust.rows.contract import (
     Block,
     Blocks,
     Loader,
@@ -20,10 +24,6 @@ from gpuclust.blocks.contract import (
     combine_present,
     counted_from,
 )
-from gpuclust.data.arguments import as_row_weights
-from gpuclust.data.arrays import Source, is_dask
-from gpuclust.data.mixed import is_frame
-from gpuclust.ops.transfer import to_kind_of, to_numpy
 
 _FAN_IN = 8
 

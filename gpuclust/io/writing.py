@@ -10,12 +10,12 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from gpuclust.persistence.atomic import replacing
-from gpuclust.table.cell_store import connect, plain_errors
-from gpuclust.table.numbers import NUMERIC, SIGN, SPACE, looks_numeric, matches
-from gpuclust.table.parquet import read_parquet
-from gpuclust.table.source import Table, quote
-from gpuclust.table.write_xlsx import check_sheet_room, write_sheet
+from gpuclust.io.atomic import replacing
+from gpuclust.io.cell_store import connect, plain_errors
+from gpuclust.io.numbers import NUMERIC, SIGN, SPACE, looks_numeric, matches
+from gpuclust.io.parquet import read_parquet
+from gpuclust.io.source import Table, quote
+from gpuclust.io.write_xlsx import check_sheet_room, write_sheet
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 

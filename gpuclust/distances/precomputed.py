@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import Source, as_source, first_true
-from gpuclust.data.metric import Metric
-from gpuclust.data.objects import ROUNDING
+from gpuclust.distances.metric import Metric
+from gpuclust.distances.objects import ROUNDING
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.blocks.contract import Blocks, Output
-from gpuclust.blocks.host import HostBlocks
 from gpuclust.data.arguments import as_row_weights
 from gpuclust.data.arrays import is_dask
-from gpuclust.data.estimator import device_after_fit, portable_state
 from gpuclust.data.mixed import is_frame
+from gpuclust.estimator import device_after_fit, portable_state
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.extent import Extent, Workspace
 from gpuclust.ops.job import Job
 from gpuclust.ops.mixture.plan import EmSpace
 from gpuclust.ops.partition.plan import LloydSpace
+from gpuclust.rows.contract import Blocks, Output
+from gpuclust.rows.host import HostBlocks
 
 _SMALL = 1 << 16  # cells, below which the question costs more than it could save
 _BYTES_PER_ROW = 64  # labels, bounds, weights and the costs of a few candidates, on the CPU
@@ -44,7 +44,7 @@ def as_blocks(
     if isinstance(X, Blocks):
         return X
     if is_dask(X):
-        from gpuclust.blocks.on_dask import DaskBlocks
+        from gpuclust.rows.on_dask import DaskBlocks
 
         return DaskBlocks.of_collection(X, device, sample_weight)
     if _is_small(X, device):

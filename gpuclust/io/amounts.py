@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.table.cell_kinds import Kind, Scanned, scan
-from gpuclust.table.cell_store import CellStore
-from gpuclust.table.notation import OTHER_MARK, PROOFS, Notation, UnclearCellError, find_notation
-from gpuclust.table.numbers import UNITS, is_blank
+from gpuclust.io.cell_kinds import Kind, Scanned, scan
+from gpuclust.io.cell_store import CellStore
+from gpuclust.io.notation import OTHER_MARK, PROOFS, Notation, UnclearCellError, find_notation
+from gpuclust.io.numbers import UNITS, is_blank
 
 SYMBOLS = frozenset(UNITS)
 _AMOUNT = re.compile(

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from gpuclust.table.source import Hints
+from gpuclust.io.source import Hints
 
 _CHARACTERS = 1 << 20
 _USUAL_ENCODINGS = ("utf-8", "cp1252", "utf-16")

@@ -5,11 +5,11 @@ from tokenize import TokenError
 
 import numpy as np
 
-from gpuclust.persistence.atomic import scratch_folder
-from gpuclust.table.cell_store import CellStore, check_memory, clean, plain_errors
-from gpuclust.table.cell_values import fill_values
-from gpuclust.table.parquet import column_names, read_parquet
-from gpuclust.table.source import Hints, Table, repeats_note, unique_names
+from gpuclust.io.atomic import scratch_folder
+from gpuclust.io.cell_store import CellStore, check_memory, clean, plain_errors
+from gpuclust.io.cell_values import fill_values
+from gpuclust.io.parquet import column_names, read_parquet
+from gpuclust.io.source import Hints, Table, repeats_note, unique_names
 
 
 def parse_parquet(data: bytes, hints: Hints) -> Table:

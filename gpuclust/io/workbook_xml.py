@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from gpuclust.data.memory import require_memory
+from gpuclust.io.source import quote
 from gpuclust.ops.host import free_host_memory
-from gpuclust.table.source import quote
 
 _CELL = rb'<(?:\w+:)?c\s(?=[^>]*?\br="([A-Z]{1,3}[0-9]{1,7})")([^>]*)(?<!/)>'
 _WITH_CONTENT = re.compile(_CELL + rb"(.*?)</(?:\w+:)?c>", re.DOTALL)

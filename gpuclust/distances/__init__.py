@@ -1,0 +1,1 @@
+"""Metrics, and the distances between rows or objects that algorithms ask for."""

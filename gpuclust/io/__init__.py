@@ -1,0 +1,1 @@
+"""Reading, streaming and writing files. Nothing here knows an estimator."""
