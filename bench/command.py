@@ -23,7 +23,8 @@ finally:
 
 def run(*arguments: Any, **environment: str) -> tuple[Row, bytes]:
     """With what it printed."""
-    command, start = [sys.executable, "-c", _MEASURED, *map(str, arguments)], time.perf_counter()
+    command = [sys.executable, "-c", _MEASURED, *map(str, arguments)]
+    start = time.perf_counter()
     done = subprocess.run(command, cwd=CHECKOUT, env=os.environ | environment, capture_output=True)
     seconds = time.perf_counter() - start
     if done.returncode:

@@ -126,7 +126,8 @@ def run_steps(steps: Sequence[Step], seconds: float, file: Path, emulate: bool =
 
 def run_step(step: Step, seconds: float) -> dict[str, Any]:
     start = time.monotonic()
-    problems, results = [], None
+    problems = []
+    results = None
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:
             run_command(step.command, seconds, log.fileno())

@@ -31,7 +31,8 @@ def _print_resources() -> None:
             compiled = machine_code.compile_signature(signature)
             cells = [str(signature).removesuffix("-float32"), compiled["7.5"].shared_bytes]
             for target in _LIMITS:
-                code, block = compiled[target], signatures.max_block_size(signature.name)
+                code = compiled[target]
+                block = signatures.max_block_size(signature.name)
                 loop = code.inner_loop()
                 moves = sum(opcode.startswith(_MEMORY) for opcode in loop)
                 mix = f"{sass.count_arithmetic(loop)} + {moves} of {len(loop)}"

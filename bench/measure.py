@@ -19,7 +19,8 @@ _LONG = 4  # seconds, after which a call is not repeated
 
 def median_seconds(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
     """The median time of a call, and its last result."""
-    times, result = list[float](), None
+    times = list[float]()
+    result = None
     while len(times) < repeats and max(times, default=0) < _LONG:
         result = None  # frees it for the next one
         start = time.perf_counter()

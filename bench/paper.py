@@ -43,7 +43,8 @@ class Run(NamedTuple):
 
 def run(problem: Problem, method: str, sampling: str, size: int, seed: int) -> Run:
     """k-prototypes reads the table as it is, and the other methods its numeric form."""
-    k, X = problem.k, problem.table if method == "k-prototypes" else problem.numeric
+    k = problem.k
+    X = problem.table if method == "k-prototypes" else problem.numeric
     model: Any = {
         "k-prototypes": lambda: gpuclust.KPrototypes(k, scale=False, gamma=0.5, random_state=seed),
         "k-means": lambda: gpuclust.KMeans(k, n_init=10, random_state=seed),
@@ -54,7 +55,8 @@ def run(problem: Problem, method: str, sampling: str, size: int, seed: int) -> R
         model = gpuclust.SampledClustering(model, size, random_state=seed, **options)
     start = time.perf_counter()
     labels = model.fit_predict(X)
-    seconds, fitted = time.perf_counter() - start, getattr(model, "estimator_", model)
+    seconds = time.perf_counter() - start
+    fitted = getattr(model, "estimator_", model)
     cost = -fitted.score(X) if hasattr(fitted, "score") else _squares(X, labels)
     agreement = purity(problem.classes, labels), adjusted_rand_score(problem.classes, labels)
     return Run(problem.name, method, sampling, size, *agreement, cost, seconds)

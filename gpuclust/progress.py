@@ -71,7 +71,10 @@ def _notebook_bar(title: str, total: int | None) -> Iterator[Advance]:
     """Plain HTML, because rich's bar needs ipywidgets there."""
     from IPython.display import DisplayHandle
 
-    handle, done, due, drawn = DisplayHandle(), 0, time.monotonic() + _NOTEBOOK_INTERVAL, False
+    handle = DisplayHandle()
+    done = 0
+    due = time.monotonic() + _NOTEBOOK_INTERVAL
+    drawn = False
 
     def advance(steps: int) -> None:
         nonlocal done, due, drawn
@@ -79,7 +82,8 @@ def _notebook_bar(title: str, total: int | None) -> Iterator[Advance]:
         if time.monotonic() >= due:
             bar = f'{escape(title)} <progress value="{done}" max="{total}"></progress>'
             (handle.update if drawn else handle.display)({"text/html": bar}, raw=True)
-            due, drawn = time.monotonic() + _NOTEBOOK_INTERVAL, True
+            due = time.monotonic() + _NOTEBOOK_INTERVAL
+            drawn = True
 
     try:
         yield advance

@@ -6,7 +6,8 @@ Every distance is symmetric to the bit.
 
 # How the columns of two rows add up. From CENTROIDS on, rows interleave an anchor and an offset.
 SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, GOWER = range(7)
-CENTROIDS, SPREADS = 7, 8
+CENTROIDS = 7
+SPREADS = 8
 POINT_METRICS = (SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, GOWER)
 
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, CENTROID, MEDIAN, WARD = range(7)

@@ -30,7 +30,8 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
 
 
 def _diana(n: int) -> dict[str, Any]:
-    X, model = table("blobs", n, 8), DivisiveClustering(device="cpu")
+    X = table("blobs", n, 8)
+    model = DivisiveClustering(device="cpu")
     model.fit(X)  # loads or compiles the kernels
     row = measured(lambda: model.fit(X), 5)[0] | {"work": f"DIANA, {n:,} x 8"}
     if shutil.which("Rscript") is None:

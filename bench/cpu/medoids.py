@@ -13,7 +13,8 @@ from bench.workloads import table
 from gpuclust import KMedoids
 from gpuclust.ops.host import thread_count
 
-_K, _D = 20, 16
+_K = 20
+_D = 16
 _COST_MARGIN = 1.005
 
 
@@ -22,16 +23,15 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
     yield _beside_peer("blobs", n, repeats) | {"target": "2x"}
     yield _beside_peer("uniform", n, repeats)
 
-    X, clara = (
-        table("blobs", 100 * n, _D),
-        KMedoids(_K, method="clara", random_state=0, device="cpu"),
-    )
+    X = table("blobs", 100 * n, _D)
+    clara = KMedoids(_K, method="clara", random_state=0, device="cpu")
     row, _ = measured(lambda: clara.fit(X), repeats)
     yield {"work": f"CLARA, blobs, {len(X):,} x {_D}, k = {_K}", **row}
 
 
 def _beside_peer(kind: str, n: int, repeats: int) -> dict[str, Any]:
-    X, start = table(kind, n, _D), np.random.default_rng(0).choice(n, _K, replace=False)
+    X = table(kind, n, _D)
+    start = np.random.default_rng(0).choice(n, _K, replace=False)
     KMedoids(_K, device="cpu").fit(X[:500])  # loads or compiles the kernels
     row, model = measured(lambda: KMedoids(_K, init=start, device="cpu").fit(X), repeats)
     row = share(row, n * n / 2 * _D) | {"work": f"k-medoids, {kind}, {n:,} x {_D}, k = {_K}"}

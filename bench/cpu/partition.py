@@ -92,7 +92,9 @@ def mixed_table(n: int, numeric: int, categorical: int, k: int) -> pd.DataFrame:
 
 def _k_prototypes(n: int, repeats: int) -> Row:
     """kmodes moves a prototype after each row, so its path differs, and only the ends compare."""
-    frame, k, most = mixed_table(n, 6, 8, 8), 8, 10
+    frame = mixed_table(n, 6, 8, 8)
+    k = 8
+    most = 10
     start = frame.iloc[np.random.default_rng(1).choice(n, k, replace=False)]
 
     def ours() -> KPrototypes:

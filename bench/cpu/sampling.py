@@ -66,7 +66,8 @@ def _beside_peer(row: dict[str, Any], n: int) -> dict[str, Any]:
         return missing
     X, probabilities = _problem(n)
     with tempfile.TemporaryDirectory() as folder:
-        script, data = Path(folder, "peer.R"), Path(folder, "table.bin")
+        script = Path(folder, "peer.R")
+        data = Path(folder, "table.bin")
         script.write_text(_PEER)
         np.column_stack([probabilities, np.ones(n), X]).tofile(data)
         done = subprocess.run(["Rscript", script, data, str(n)], stdout=subprocess.PIPE, text=True)

@@ -22,7 +22,8 @@ from bench.measure import Row, beside, in_new_process, median_seconds
 from bench.workloads import table
 from gpuclust import GaussianMixture, KMeans
 
-_K, _D = 20, 16
+_K = 20
+_D = 16
 _CAP = 800_000_000
 
 
@@ -70,7 +71,8 @@ def _two_workers(n: int) -> Iterator[Row]:
         for name, model in _models(X, 20, 3).items():
             label(clone(model).set_params(max_iter=2).fit(da.from_array(X[:8000], (1000, _D))))
             clone(model).fit(X[:8000])
-            found, expected = clone(model), model
+            found = clone(model)
+            expected = model
             steps = partial(found.fit, spread), partial(label, found), partial(expected.fit, X)
             times = [[median_seconds(step, 1)[0] for step in steps] for _ in range(3)]
             fit, labels, alone = map(float, np.median(times, axis=0))
@@ -115,7 +117,8 @@ def _memory_map(path: Path, n: int) -> Iterator[Row]:
 def _capped(pickled: bytes, path: Path) -> tuple[float, Any]:
     resource.setrlimit(resource.RLIMIT_DATA, (_CAP, _CAP))
     warnings.simplefilter("ignore", ConvergenceWarning)
-    model, X = pickle.loads(pickled), np.load(path, mmap_mode="r")
+    model = pickle.loads(pickled)
+    X = np.load(path, mmap_mode="r")
     clone(model).fit(np.array(X[:8000]))
     seconds, _ = median_seconds(partial(model.fit, X), 1)
     vars(model).pop("labels_", None)

@@ -13,7 +13,8 @@ from bench.measure import beside, measured, median_seconds
 from bench.workloads import table
 from gpuclust import KMeans, linkage, metrics
 
-_K, _D = 20, 16
+_K = 20
+_D = 16
 
 
 def rows(quick: bool) -> Iterator[dict[str, Any]]:

@@ -19,7 +19,8 @@ _TARGET = "1x, or within 2 ms"
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    X, repeats = table("blobs", 200, 16, k=4), 1 if quick else 31
+    X = table("blobs", 200, 16, k=4)
+    repeats = 1 if quick else 31
     compare = partial(_compare, repeats)
     peer: Any = import_module(
         "fastcluster" if find_spec("fastcluster") else "scipy.cluster.hierarchy"

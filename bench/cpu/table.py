@@ -13,7 +13,9 @@ from sklearn.metrics import adjusted_rand_score
 from bench.command import run
 from bench.workloads import data_folder
 
-_K, _NUMERIC, _CATEGORICAL = 8, 7, 8
+_K = 8
+_NUMERIC = 7
+_CATEGORICAL = 8
 
 
 def rows(quick: bool) -> Iterator[dict[str, Any]]:
@@ -31,7 +33,8 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
 def mixed_table(n: int) -> tuple[pd.DataFrame, np.ndarray]:
     """Overlapping segments in numbers and in words, with 2% of two columns blank."""
     rng = np.random.default_rng(0)
-    centres, modes = rng.normal(0, 2, (_K, _NUMERIC)), rng.integers(6, size=(_K, _CATEGORICAL))
+    centres = rng.normal(0, 2, (_K, _NUMERIC))
+    modes = rng.integers(6, size=(_K, _CATEGORICAL))
     truth = rng.integers(_K, size=n)
     columns: dict[str, Any] = {}
     for c in range(_NUMERIC):
@@ -47,7 +50,9 @@ def mixed_table(n: int) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def _mixed_rows(folder: Path, n: int) -> Iterator[dict[str, Any]]:
-    source, output, smaller = folder / "in.csv", folder / "out.csv", None
+    source = folder / "in.csv"
+    output = folder / "out.csv"
+    smaller = None
     for size in (n // 10, n):
         frame, truth = mixed_table(size)
         frame.to_csv(source, index=False)

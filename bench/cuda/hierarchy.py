@@ -99,7 +99,8 @@ def _distances(ops: CudaOps, n: int) -> Row:
 
 def _min_reduction(ops: CudaOps, n: int) -> Row:
     """Each cell is read once for its row and once for its column; a copy reads and writes it."""
-    xp, live = ops.xp, np.arange(n, dtype=np.int32)
+    xp = ops.xp
+    live = np.arange(n, dtype=np.int32)
     matrix = ops.new_matrix(Method.AVERAGE, ops.upload(np.ones(n, np.float32)))
     noise = np.random.default_rng(0).random(1_000_003, np.float32)
     period = ops.upload(noise)

@@ -24,7 +24,8 @@ def rows(quick: bool) -> Iterator[Row]:
     with device.activate():
         for kind, spread, target in _GAUSSIANS:
             X = blobs(n, d, k, spread).astype(np.float32)
-            options, on_device = plain_em(X, k, kind), device.upload(X)
+            options = plain_em(X, k, kind)
+            on_device = device.upload(X)
             ours = GaussianMixture(**options, accelerate=False)
             seconds = timed_fit(ours, on_device, 1 if quick else 3)["seconds"]
             expected = GaussianMixture(**options, accelerate=False, device="cpu")

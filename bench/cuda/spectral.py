@@ -16,7 +16,9 @@ from gpuclust.ops.cuda import CudaOps
 from gpuclust.ops.spectral.choice import neighbour_search
 from gpuclust.spectral.estimator import SpectralClustering
 
-_K, _D, _NEIGHBOURS = 8, 16, 10
+_K = 8
+_D = 16
+_NEIGHBOURS = 10
 
 
 def rows(quick: bool) -> Iterator[dict[str, Any]]:
@@ -45,7 +47,8 @@ def _neighbours(ops: CudaOps, n: int) -> dict[str, Any]:
 
 def _clustering(ops: CudaOps, n: int) -> dict[str, Any]:
     X, truth = labelled_blobs("touching", n, _D, _K)
-    on_device, model = ops.upload(X.astype(np.float32)), SpectralClustering(_K, random_state=0)
+    on_device = ops.upload(X.astype(np.float32))
+    model = SpectralClustering(_K, random_state=0)
     model.fit(on_device[: min(n, 3000), :])
     seconds, (labels,) = median_seconds(lambda: ops.download(model.fit_predict(on_device)), 1)
     ari = adjusted_rand_score(truth, labels)

@@ -34,10 +34,8 @@ class Input(NamedTuple):
         from gpuclust.table.stream import is_large, open_stream
 
         hints = as_hints(self.sheet, self.header, self.decimal, self.skip_lines or ())
-        path, to_sheet = (
-            self.path.expanduser(),
-            all_rows_to and all_rows_to.suffix.lower() == ".xlsx",
-        )
+        path = self.path.expanduser()
+        to_sheet = all_rows_to and all_rows_to.suffix.lower() == ".xlsx"
         if self.scheduler is not None and to_sheet:
             raise ValueError("-o: workers cannot write a workbook; use .parquet, .csv or .tsv")
         with ExitStack() as stack:

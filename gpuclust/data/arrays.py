@@ -67,7 +67,8 @@ class Source:
 
     def copied_cells(self, ops: Ops) -> int:
         """How many numbers `floats_on` has to allocate."""
-        array, xp = self.array, compat.array_namespace(self.array)
+        array = self.array
+        xp = compat.array_namespace(self.array)
         ready = array.dtype in (xp.float32, xp.float64)
         if hasattr(array, "flags"):  # NumPy's and CuPy's
             at_home = isinstance(array, np.ndarray) == (ops.name == "cpu")

@@ -10,7 +10,9 @@ def as_merges(Z: Any, infinite: bool = False) -> tuple[np.ndarray, np.ndarray]:
     tree = np.asarray(Z, dtype=np.float64)
     if tree.ndim != 2 or tree.shape[1] != 4 or not len(tree):
         raise ValueError(f"Z must be a linkage matrix of shape (n - 1, 4), not {tree.shape}")
-    pairs, heights, n = tree[:, :2], tree[:, 2], len(tree) + 1
+    pairs = tree[:, :2]
+    heights = tree[:, 2]
+    n = len(tree) + 1
     exists = (pairs >= 0) & (pairs < np.arange(n, 2 * n - 1)[:, None]) & (pairs == np.floor(pairs))
     if not exists.all():
         row = np.argmin(exists.all(axis=1))

@@ -83,7 +83,8 @@ def learn_layout(X: Any, categorical: Any = None) -> tuple[Layout, Encoded]:
         rest = [c for c in range(frame.shape[1]) if c not in chosen]
         chosen |= {c for c in rest if not _holds_numbers(frame.iloc[:, c])}
     numeric = [c for c in range(frame.shape[1]) if c not in chosen]
-    codes, levels = np.empty((len(frame), len(chosen)), np.int32), []
+    codes = np.empty((len(frame), len(chosen)), np.int32)
+    levels = []
     for c, position in enumerate(sorted(chosen)):
         codes[:, c], values = factorise(frame.iloc[:, position])
         levels.append(values)
@@ -128,7 +129,8 @@ def _cells(column: Any) -> Any:
 
 def positions_of(frame: pd.DataFrame, chosen: Any, argument: str) -> list[int]:
     """The columns that an argument means: None, "all", a mask, or names and positions."""
-    width, names = frame.shape[1], column_names(frame) or []
+    width = frame.shape[1]
+    names = column_names(frame) or []
     if chosen is None or (isinstance(chosen, str) and chosen == "all" and "all" not in names):
         return [] if chosen is None else list(range(width))
     items = (

@@ -19,7 +19,8 @@ def column_moments(numbers: np.ndarray, weights: np.ndarray | None) -> ColumnMom
     for c, column in enumerate(numbers.T):
         counted = ~np.isnan(column) if weights is None else ~np.isnan(column) & (weights > 0)
         if counted.any():
-            values, own = column[counted], None if weights is None else weights[counted]
+            values = column[counted]
+            own = None if weights is None else weights[counted]
             shifts = values - np.float64(values[0])  # exact zeros for a constant column
             centre = np.average(shifts, weights=own)
             with np.errstate(over="ignore"):  # such values are refused when they are loaded

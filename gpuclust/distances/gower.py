@@ -89,7 +89,8 @@ class Gower:
 
     def points(self, values: Array, weights: np.ndarray, ops: Ops) -> Points:
         """A row's mass is 1 if it has anything to compare, and otherwise 0."""
-        xp, caps = ops.xp, weights.copy()
+        xp = ops.xp
+        caps = weights.copy()
         caps[self.kinds.layout.numeric] = np.inf  # new rows may lie beyond the range
         terms = ops.upload(np.concatenate([weights, weights * self.slopes, caps]))
         terms = xp.astype(terms, values.dtype)
@@ -105,8 +106,10 @@ def learn_gower(
     asymmetric: Any,
 ) -> tuple[Gower, list[Source]]:
     """Kinds come from the first table; ranks and ranges from the `counted` rows of all of them."""
-    names, frames = list(tables), [as_frame(table) for table in tables.values()]
-    first, width = frames[0], frames[0].shape[1]
+    names = list(tables)
+    frames = [as_frame(table) for table in tables.values()]
+    first = frames[0]
+    width = frames[0].shape[1]
     rows = slice(None) if counted is None else counted
     for name, frame in zip(names, frames, strict=True):
         require_width(frame.shape[1], width, name, f"the metric of {names[0]}")
@@ -123,14 +126,16 @@ def learn_gower(
         for name, frame in zip(names[1:], frames[1:], strict=True):
             parts.append(kinds.read(frame, name, ""))
 
-    exponents, slopes = np.zeros(width, np.int32), np.ones(width)
+    exponents = np.zeros(width, np.int32)
+    slopes = np.ones(width)
     for c in (*layout.numeric, *ranked):
         half = _half_range(np.concatenate([part[rows, c] for part in parts]))
         if c in levels:
             slopes[c] = 1 / max(2 * half, 1)
         else:
             fraction, exponent = np.frexp(half)
-            exponents[c], slopes[c] = -exponent, 0.5 / fraction if half else 0
+            exponents[c] = -exponent
+            slopes[c] = 0.5 / fraction if half else 0
     gower = Gower(kinds, exponents, slopes, any(np.isnan(part).any() for part in parts))
     return gower, [gower.source(tables[n], part, n) for n, part in zip(names, parts, strict=True)]
 

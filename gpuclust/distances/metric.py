@@ -141,7 +141,8 @@ def as_column_weights(w: Any, d: int, name: str = "w") -> np.ndarray:
 def refuse_reordered_weights(w: Any, table: Any, name: str = "w") -> None:
     """Weights go by position, so a series that names the columns in another order is a mistake."""
     if hasattr(w, "iloc") and hasattr(table, "columns"):
-        names, columns = list(w.index), list(from_arrow(table).columns)
+        names = list(w.index)
+        columns = list(from_arrow(table).columns)
         if names != columns and set(names) == set(columns):
             raise ValueError(f"{name} names the columns in another order; pass {name}[X.columns]")
 
@@ -174,14 +175,16 @@ def prepare(metric: Metric, ops: Ops, *sources: Source, in_units: bool = True) -
 
     A caller that sets `Points.unit` aside, and so cannot overflow, turns `in_units` off.
     """
-    xp, itemsize = ops.xp, metric.itemsize(*sources)
+    xp = ops.xp
+    itemsize = metric.itemsize(*sources)
     tables = [source.floats_on(ops, itemsize) for source in sources]
     given = np.ones(sources[0].shape[1]) if metric.weights is None else metric.weights
     heaviest = float(given.max())
     if metric.gower:
         return [metric.gower.points(table, given / heaviest, ops) for table in tables]
     peaks = [s.largest_magnitude(table, ops) for s, table in zip(sources, tables, strict=True)]
-    peak, widest = max(peaks), int(np.argmax(peaks))
+    peak = max(peaks)
+    widest = int(np.argmax(peaks))
     weights = ops.upload((given / heaviest).astype(f"f{itemsize}"))
 
     def points(formula: Formula, values: Array, p: float, exponent: float, unit: float) -> Points:
@@ -213,9 +216,11 @@ def prepare(metric: Metric, ops: Ops, *sources: Source, in_units: bool = True) -
     squares = Formula.SQUARES if metric.weights is None else Formula.WEIGHTED_SQUARES
     formula = {1.0: Formula.ABSOLUTE, 2.0: squares}.get(metric.p, Formula.POWERS)
     if metric.name == "sqeuclidean":
-        exponent, unit = 1.0, heaviest / scale / scale
+        exponent = 1.0
+        unit = heaviest / scale / scale
     else:
-        exponent, unit = 1 / metric.p, heaviest ** (1 / metric.p) / scale
+        exponent = 1 / metric.p
+        unit = heaviest ** (1 / metric.p) / scale
     return [points(formula, table, metric.p, exponent, unit) for table in tables]
 
 

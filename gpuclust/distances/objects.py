@@ -69,7 +69,10 @@ class Objects:
 
     def nearest(self, others: "Objects") -> Neighbours:
         """For each of these objects, the first of the nearest others."""
-        n, step, indices, values = len(self), max(1, _BLOCK_CELLS // len(others)), [], []
+        n = len(self)
+        step = max(1, _BLOCK_CELLS // len(others))
+        indices = []
+        values = []
         for start in range(0, n, step):
             block = self.take(range(start, min(start + step, n))).to(others)
             indices.append(block.argmin(axis=1))
@@ -78,7 +81,8 @@ class Objects:
 
     def later(self, infinite: bool = False) -> Iterable[np.ndarray]:
         """For each object but the last, its distances to the objects after it."""
-        n, step = len(self), 1 if callable(self.metric) else _STRIPE
+        n = len(self)
+        step = 1 if callable(self.metric) else _STRIPE
         for start in range(0, n - 1, step):
             rows = range(start, min(start + step, n - 1))
             block = self.take(rows).to(self.take(range(start + 1, n)), infinite)
@@ -86,7 +90,8 @@ class Objects:
 
     def condensed(self, max_memory: float | None = None) -> Source:
         """All distances, in SciPy's condensed form. They may be infinite, as `linkage` allows."""
-        cells, at = len(self) * (len(self) - 1) // 2, 0
+        cells = len(self) * (len(self) - 1) // 2
+        at = 0
         self._require_room(cells, max_memory)
         values = np.empty(cells)
         for row in self.later(infinite=True):

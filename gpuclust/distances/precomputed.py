@@ -109,7 +109,8 @@ def _fault(values: Array, peak: float, ops: Ops) -> str | None:
 
     def uneven(start: int) -> Array:
         stop = min(start + height, n)
-        upper, lower = values[start:stop, start:], values[start:, start:stop].T
+        upper = values[start:stop, start:]
+        lower = values[start:, start:stop].T
         return xp.abs(upper - lower) > math.sqrt(eps) * xp.minimum(upper, lower) + noise
 
     starts = range(0, n, height)

@@ -38,7 +38,8 @@ def _with_column_ends(table: Array, ops: Ops) -> np.ndarray:
 
     A GPU gives a column one block at most, so the table is folded into a wide one.
     """
-    xp, (n, d) = ops.xp, table.shape
+    xp = ops.xp
+    (n, d) = table.shape
     fold = min(n, -(-_FOLDED_COLUMNS // d))
     wide = xp.reshape(table[: n - n % fold, :], (-1, fold * d))
     last = xp.asarray(table[n - fold :, :], copy=True)  # NumPy 2.0's DLPack takes no read-only view
@@ -55,11 +56,13 @@ def require_squarable(sizes: np.ndarray, columns: Iterable[Any]) -> None:
 
 def refuse_swamping(source: Source, values: Array, scale: float, p: float, ops: Ops) -> None:
     """Refuse values so large that, scaled for them, ordinary rows would all seem equal."""
-    xp, n = ops.xp, values.shape[0]
+    xp = ops.xp
+    n = values.shape[0]
     (sample,) = ops.download(xp.abs(values[:: n // _SAMPLED_ROWS + 1, :]))
     if not sample.any():
         return
-    floats, ordinary = np.finfo(sample.dtype), float(np.quantile(sample[sample > 0], 0.1))
+    floats = np.finfo(sample.dtype)
+    ordinary = float(np.quantile(sample[sample > 0], 0.1))
     if ordinary * scale * float(floats.eps) >= float(floats.tiny) ** (1 / min(max(p, 1), 2)):
         return
     flat = xp.reshape(values, (-1,))

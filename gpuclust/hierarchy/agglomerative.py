@@ -82,7 +82,8 @@ class AgglomerativeClustering(Clusterer):
         if is_object_metric(self.metric):
             objects = read_objects(X, "X", self.metric, self.metric_params)
             check_cut(len(objects), *cut)
-            source, metric = condense_objects(objects, self.linkage, self.max_memory), None
+            source = condense_objects(objects, self.linkage, self.max_memory)
+            metric = None
         else:
             source, metric = read_leaves(X, "X", self.metric, self.metric_params)
             source.require_rows(1)
@@ -108,7 +109,9 @@ class AgglomerativeClustering(Clusterer):
 
     def _cut(self, k: int) -> None:
         """Become the model for k clusters, without building the tree again. For `select_k`."""
-        self.n_clusters, self.distance_threshold, self.n_clusters_ = k, None, k
+        self.n_clusters = k
+        self.distance_threshold = None
+        self.n_clusters_ = k
         if len(self.linkage_matrix_):
             self.labels_ = to_kind_of(self.labels_, cut_tree(self.linkage_matrix_, k))
 

@@ -26,7 +26,8 @@ _MAX_ITER, _TOL = 100, 1e-3  # Lloyd ends when the sum of squares between the ha
 # A plane moves right by this share of the gap between the means. Rows midway between them, which
 # are common on a lattice, then go left in any arithmetic.
 _NUDGE = 2.0**-18
-_WORKING_COPIES, _BYTES_PER_ROW = 6, 200
+_WORKING_COPIES = 6
+_BYTES_PER_ROW = 200
 _PASSES = 300  # over the table, in a typical fit
 
 
@@ -37,15 +38,20 @@ class Bisector:
     """
 
     def __init__(self, points: Points, metric: Metric, rng: np.random.Generator, ops: Ops) -> None:
-        self.points, self.ops, self.splits = points, ops, splits_on(ops)
-        self.size, self.stretch = _size(points, metric), np.ones(metric.width)
+        self.points = points
+        self.ops = ops
+        self.splits = splits_on(ops)
+        self.size = _size(points, metric)
+        self.stretch = np.ones(metric.width)
         if metric.weights is not None and metric.name.endswith("euclidean"):
             self.stretch = np.sqrt(metric.weights / metric.weights.max())
         # A cluster's draw depends on that cluster alone, and so not on where the tree is cut.
         self.draws = rng.random(2 * len(points))
 
     def measure(self, level: Level) -> np.ndarray:
-        ops, xp, values = self.ops, self.ops.xp, self.points.values
+        ops = self.ops
+        xp = self.ops.xp
+        values = self.points.values
         self.anchors = self._take(values, level.rows[level.edges[:-1]])
         self.local = self.splits.less_centres(values, level, self.anchors)
         if (self.stretch != 1).any():
@@ -61,7 +67,8 @@ class Bisector:
     def split(self, level: Level, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Starts from a row drawn by its cost, and that row's mirror image in the mean."""
         drawn, anchors = self.ops.download(self._take(self.local, self._draw(level)), self.anchors)
-        planes, best = _between(2 * _means(self.totals) - drawn, drawn), np.zeros(len(drawn))
+        planes = _between(2 * _means(self.totals) - drawn, drawn)
+        best = np.zeros(len(drawn))
         for remaining in reversed(range(_MAX_ITER)):
             right = self._right_sums(level, clusters, planes[clusters])
             left = self.totals[clusters] - right
@@ -74,13 +81,15 @@ class Bisector:
             if not (remaining and len(clusters)):
                 break
             best[clusters], planes[clusters] = between[going], _between(lows[going], highs[going])
-        normals, offsets = planes[:, :-1] * self.stretch, planes[:, -1] * self.size
+        normals = planes[:, :-1] * self.stretch
+        offsets = planes[:, -1] * self.size
         tests = np.column_stack([anchors.astype(np.float64) * self.size, normals, offsets])
         return self.ops.download(self.sides)[0] > 0, tests
 
     def _draw(self, level: Level) -> np.ndarray:
         """A position of each cluster, in proportion to its cost."""
-        sums, firsts = level.reduce(np.add, self.costs), level.edges[:-1]
+        sums = level.reduce(np.add, self.costs)
+        firsts = level.edges[:-1]
         # Whole numbers, whose running sum carries no rounding from one cluster into the next.
         tickets = (self.costs / np.where(sums > 0, sums, 1)[level.owners] * 2**31).astype(np.int64)
         running = np.cumsum(tickets)
@@ -92,7 +101,8 @@ class Bisector:
         """By cluster, of which each is cut into runs."""
         run = self.splits.run
         counts = -(-level.sizes[clusters] // run)
-        owners, firsts = np.repeat(np.arange(len(clusters)), counts), np.cumsum(counts) - counts
+        owners = np.repeat(np.arange(len(clusters)), counts)
+        firsts = np.cumsum(counts) - counts
         starts = level.edges[clusters][owners] + run * (np.arange(len(owners)) - firsts[owners])
         stops = np.minimum(starts + run, level.edges[clusters + 1][owners])
         runs = np.column_stack([starts, stops, owners]).astype(np.int32)
@@ -112,7 +122,8 @@ def bisector_of(
     needed = n * (_WORKING_COPIES * d * source.itemsize + _BYTES_PER_ROW)
     job = metric.job("bisecting k-means", source, n * d * _PASSES, needed)
     with back_end(source.array, device, job) as ops:
-        title, way_out = f"Bisecting {n:,} rows", "Use float32 data, or SampledClustering."
+        title = f"Bisecting {n:,} rows"
+        way_out = "Use float32 data, or SampledClustering."
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)
         warn_if_distances(source, metric, ops)
         yield Bisector(prepare(metric, ops, source)[0], metric, rng, ops)
@@ -123,7 +134,8 @@ def predict_by_planes(
 ) -> np.ndarray:
     n, d = source.shape
     with back_end(source.array, device) as ops:
-        xp, (points,) = ops.xp, prepare(metric, ops, source)
+        xp = ops.xp
+        (points,) = prepare(metric, ops, source)
 
         def goes_right(rows: np.ndarray, test: np.ndarray) -> np.ndarray:
             values = xp.astype(xp.take(points.values, ops.upload(rows), axis=0), xp.float64)

@@ -25,7 +25,8 @@ def spanning_tree(points: Points, ops: Ops, advance: Advance) -> Merges:
 
         # Of two equal rows, one can look for both from now on.
         twins = np.maximum(chosen, neighbours[chosen])[lengths[chosen] == 0]
-        neighbours[twins], lengths[twins] = twins, np.inf
+        neighbours[twins] = twins
+        lengths[twins] = np.inf
         # The largest component sits out: the others still halve in number, and reach it.
         active = components != np.argmax(np.bincount(components))
         # An edge that now lies inside its component is a lower bound on the row's way out.

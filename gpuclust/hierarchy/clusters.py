@@ -42,10 +42,12 @@ class CentroidClusters:
     searches_apart = True
 
     def __init__(self, points: Points, method: Method, ops: Ops) -> None:
-        xp, (n, d) = ops.xp, points.values.shape
+        xp = ops.xp
+        (n, d) = points.values.shape
         anchored = xp.stack([points.values, xp.zeros_like(points.values)], axis=-1)
         formula, mass = (Formula.CENTROIDS, 0.5) if method.geometric else (Formula.SPREADS, 0)
-        values, masses = xp.reshape(anchored, (n, 2 * d)), ops.full(n, mass, anchored)
+        values = xp.reshape(anchored, (n, 2 * d))
+        masses = ops.full(n, mass, anchored)
         moving = replace(points, formula=formula, values=values, masses=masses)
         self.centroids = Centroids(method, moving, ops.full(n, 1, values))
         self.ops = ops

@@ -24,7 +24,10 @@ class Diana:
     """A `Splitter` on a square matrix of distances, in `unit`. A height is a diameter."""
 
     def __init__(self, matrix: Array, unit: float, ops: Ops) -> None:
-        self.matrix, self.unit, self.ops, self.splits = matrix, unit, ops, splits_on(ops)
+        self.matrix = matrix
+        self.unit = unit
+        self.ops = ops
+        self.splits = splits_on(ops)
 
     def measure(self, level: Level) -> np.ndarray:
         self.totals, farthest = self.splits.survey(self.matrix, level)
@@ -41,7 +44,8 @@ def diana_of(
 ) -> Iterator[Diana]:
     """On the chosen device. Without a metric, the source is a square matrix of distances."""
     n, d = source.shape
-    title, way_out = f"DIANA of {n:,} rows", 'Use float32 data, or method="bisecting".'
+    title = f"DIANA of {n:,} rows"
+    way_out = 'Use float32 data, or method="bisecting".'
     if metric is None:
         count_objects(source)
         with back_end(source.array, device, source.job("DIANA")) as ops:
@@ -59,6 +63,7 @@ def diana_of(
         require_gpu_memory(needed + ops.scratch_bytes(n, source.itemsize), ops, title, way_out)
         warn_if_distances(source, metric, ops)
         (points,) = prepare(metric, ops, source)
-        matrix, plain = ops.empty((n, n), points.values), replace(points, unit=1.0)
+        matrix = ops.empty((n, n), points.values)
+        plain = replace(points, unit=1.0)
         ops.pairwise(plain, plain, matrix)
         yield Diana(matrix, points.unit, ops)

@@ -59,7 +59,8 @@ class _Gaps:
     """Gap g lies between places g - 1 and g of the order; there is no gap 0."""
 
     def __init__(self, n: int) -> None:
-        self.order, self.heights = np.arange(n, dtype=np.int32), np.zeros(n)
+        self.order = np.arange(n, dtype=np.int32)
+        self.heights = np.zeros(n)
         self.ranks = np.zeros(n, np.int64)  # among equal heights, a parent's is above its child's
         self.ranges = np.zeros((n, 2), np.int64)  # of the cluster that a split divided
         self.tests: dict[int, np.ndarray] = {}
@@ -69,10 +70,12 @@ class _Gaps:
         counts = sizes - 1
         offsets = np.arange(1, counts.sum() + 1) - np.repeat(np.cumsum(counts) - counts, counts)
         inner = np.repeat(starts, counts) + offsets
-        self.heights[inner], self.ranks[inner] = np.repeat(heights, counts), offsets & -offsets
+        self.heights[inner] = np.repeat(heights, counts)
+        self.ranks[inner] = offsets & -offsets
 
     def division(self, goal: Goal) -> Division:
-        n, order = len(self.order), self.order
+        n = len(self.order)
+        order = self.order
         gaps = 1 + np.lexsort((self.ranks[1:], self.heights[1:]))
         tree = linkage_matrix(order[gaps - 1], order[gaps], self.heights[gaps])
         above = (self.heights > 0) & (self.heights >= (goal.height or 0))
@@ -94,8 +97,11 @@ class _Gaps:
 
 def divide(splitter: Splitter, n: int, goal: Goal, advance: Advance) -> Division:
     """Split until no cluster has any spread, or until the cut is known. Advances n steps."""
-    gaps, highest = _Gaps(n), np.empty(0)
-    level, starts, ceilings = Level(gaps.order.copy(), np.array([n])), np.zeros(1, int), [np.inf]
+    gaps = _Gaps(n)
+    highest = np.empty(0)
+    level = Level(gaps.order.copy(), np.array([n]))
+    starts = np.zeros(1, int)
+    ceilings = [np.inf]
     while len(starts):
         heights = np.minimum(splitter.measure(level), ceilings)  # which rounding could exceed
         floor = goal.height or 0.0  # nothing lower can be above the cut
@@ -104,7 +110,8 @@ def divide(splitter: Splitter, n: int, goal: Goal, advance: Advance) -> Division
             if len(highest) == goal.n_clusters - 1:
                 floor = highest.min(initial=np.inf)
         wanted = (heights > 0) & (goal.full_tree | (heights >= floor))
-        right, tests = np.zeros(len(level.rows), bool), np.empty((len(starts), 0))
+        right = np.zeros(len(level.rows), bool)
+        tests = np.empty((len(starts), 0))
         if wanted.any():
             right, tests = splitter.split(level, np.flatnonzero(wanted))
         lefts = level.sizes - level.reduce(np.add, right)
@@ -136,7 +143,8 @@ def descend(
     decisions: Decisions, n: int, goes_right: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """The label of each of n new rows, given which of some rows a test sends right."""
-    labels, waiting = np.zeros(n, np.intp), {0: np.arange(n)}
+    labels = np.zeros(n, np.intp)
+    waiting = {0: np.arange(n)}
     for split, (test, children) in enumerate(zip(*decisions[:2], strict=True)):
         rows = waiting.pop(split, np.empty(0, np.intp))
         if len(rows):

@@ -142,7 +142,9 @@ class DivisiveClustering(Clusterer):
             record_columns(self, source.columns, source.shape[1])
         if isinstance(reader, Layout):
             decisions = rules.with_thresholds(decisions, reader)
-        self._reader, self.linkage_matrix_, self.device_ = reader, tree, splitter.ops.name
+        self._reader = reader
+        self.linkage_matrix_ = tree
+        self.device_ = splitter.ops.name
         self._keep(decisions, to_kind_of(source.array, labels))
         if self.n_clusters_ < (self.n_clusters or 0):
             warnings.warn(
@@ -159,7 +161,8 @@ class DivisiveClustering(Clusterer):
     def predict(self, X: Any) -> Array:
         """Send each row down the splits to a cluster. DIANA's splits have no rule to follow."""
         check_is_fitted(self)
-        reader, owner = self._reader, type(self).__name__
+        reader = self._reader
+        owner = type(self).__name__
         if reader is None:
             raise ValueError('this model was fitted with method="diana", which cannot predict')
         if isinstance(reader, Layout):
@@ -167,7 +170,8 @@ class DivisiveClustering(Clusterer):
                 raise ValueError("X must be 2D. Reshape your data: reshape(1, -1) makes one row")
             labels = rules.predict_by_rules(self._decisions, reader, reader.encode(X, owner))
             return to_kind_of(X, labels)
-        source, device = reader.read(X, "X", owner), device_after_fit(self.device)
+        source = reader.read(X, "X", owner)
+        device = device_after_fit(self.device)
         labels = bisecting.predict_by_planes(self._decisions, source, reader, device)
         return to_kind_of(source.array, labels)
 
@@ -175,7 +179,8 @@ class DivisiveClustering(Clusterer):
         """Become the model for fewer clusters, without splitting again. For `select_k`."""
         children = self.linkage_matrix_[:, :2].astype(np.intp)
         labels = labels_after(children, len(children) + 1 - min(k, self.n_clusters_))
-        self.n_clusters, self.distance_threshold = k, None
+        self.n_clusters = k
+        self.distance_threshold = None
         self._keep(self._decisions.down_to(labels), to_kind_of(self.labels_, labels))
         self._warn_if_tied()
 
@@ -188,7 +193,8 @@ class DivisiveClustering(Clusterer):
             warn_if_tied(tree[:, 2], self.n_clusters_)
 
     def _keep(self, decisions: Decisions, labels: Array) -> None:
-        self._decisions, self.labels_ = decisions, labels
+        self._decisions = decisions
+        self.labels_ = labels
         self.n_clusters_ = len(decisions.children) + 1
         self.__dict__.pop("rules_", None)
         if isinstance(self._reader, Layout):
@@ -198,7 +204,8 @@ class DivisiveClustering(Clusterer):
         if is_object_metric(self.metric):
             objects = read_objects(X, "X", self.metric, self.metric_params)
             check_cut(len(objects), self.n_clusters, self.distance_threshold, "distance_threshold")
-            source, metric = objects.square(self.max_memory), None
+            source = objects.square(self.max_memory)
+            metric = None
         else:
             source, metric = read_leaves(X, "X", self.metric, self.metric_params)
         return _Input(source, None, diana_of(source, metric, self.max_memory, self.device))

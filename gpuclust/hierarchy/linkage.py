@@ -103,7 +103,8 @@ def linkage(
     if is_object_metric(metric):
         objects = read_objects(y, "y", metric, params)
         objects.require_rows(2)
-        source, chosen = condense_objects(objects, method, max_memory), None
+        source = condense_objects(objects, method, max_memory)
+        chosen = None
     else:
         source, chosen = read_leaves(y, "y", metric, params)
     if len(source.shape) == 2:

@@ -28,9 +28,13 @@ class MemberClusters:
 
     def __init__(self, points: Points, method: Method, most_cells: int, ops: Ops) -> None:
         n = len(points)
-        self.points, self.method, self.most_cells, self.ops = points, method, most_cells, ops
+        self.points = points
+        self.method = method
+        self.most_cells = most_cells
+        self.ops = ops
         self.grouping = Grouping(np.arange(n, dtype=np.int32), np.ones(n))
-        self.sizes, self.merged = np.ones(n, np.int64), 0
+        self.sizes = np.ones(n, np.int64)
+        self.merged = 0
         self.frozen: FrozenClusters | None = None
 
     def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
@@ -61,7 +65,8 @@ class MemberClusters:
         if self.frozen is None:
             self._regroup(Merges(*(field[self.merged :] for field in merges)))
         else:
-            self.grouping, self.frozen = self.frozen.regrouped(self.grouping), None
+            self.grouping = self.frozen.regrouped(self.grouping)
+            self.frozen = None
         members = self._members()
         weighted = self.method == Method.WEIGHTED
         sizes = np.ones(len(members.slots)) if weighted else self.sizes[members.slots]
@@ -70,17 +75,21 @@ class MemberClusters:
         return matrix, members.slots
 
     def _regroup(self, merges: Merges) -> None:
-        (owners, shares), n = self.grouping, len(self.sizes)
+        (owners, shares) = self.grouping
+        n = len(self.sizes)
         kept = _join_sizes(self.sizes, merges, self.method)
-        successors, factors = np.arange(n, dtype=np.int32), np.ones(n)
+        successors = np.arange(n, dtype=np.int32)
+        factors = np.ones(n)
         successors[merges.drop] = merges.keep
-        factors[merges.keep], factors[merges.drop] = kept, 1 - kept
+        factors[merges.keep] = kept
+        factors[merges.drop] = 1 - kept
         self.grouping = Grouping(successors[owners], _scaled(shares, factors[owners]))
         self.merged += len(merges.keep)
 
     def _members(self) -> Members:
         """The clusters, largest first, so that neighbouring runs of points are about as long."""
-        (owners, shares), ops = self.grouping, self.ops
+        (owners, shares) = self.grouping
+        ops = self.ops
         order = np.lexsort((owners, -self.sizes[owners]))
         starts = np.flatnonzero(np.diff(owners[order], prepend=-1, append=-1)).astype(np.int32)
         return members_type(ops)(
@@ -101,13 +110,17 @@ class FrozenClusters:
     """
 
     def __init__(self, parts: Members, sizes: np.ndarray, method: Method, most_rows: int) -> None:
-        self.parts, self.sizes, self.method, self.most_rows = parts, sizes, method, most_rows
+        self.parts = parts
+        self.sizes = sizes
+        self.method = method
+        self.most_rows = most_rows
         self.grouping = Grouping(parts.slots.copy(), np.ones(len(parts.slots)))
         self.remembered: dict[int, np.ndarray] = {}
 
     def row(self, slot: int) -> np.ndarray:
         """The distances from one cluster, by slot."""
-        (owners, shares), to_parts = self.grouping, self._to_parts(slot)
+        (owners, shares) = self.grouping
+        to_parts = self._to_parts(slot)
         self._remember(slot, to_parts)
         if self.method != Method.COMPLETE:
             return np.bincount(owners, shares * to_parts, len(self.sizes))
@@ -137,7 +150,8 @@ class FrozenClusters:
     def _to_parts(self, slot: int) -> np.ndarray:
         if slot in self.remembered:
             return self.remembered[slot]
-        (owners, shares), total = self.grouping, np.zeros(len(self.parts.slots))
+        (owners, shares) = self.grouping
+        total = np.zeros(len(self.parts.slots))
         for some in self.parts.batches(np.flatnonzero(owners == slot).astype(np.int32)):
             (block,) = self.parts.ops.download(self.parts.between(some))
             total = self._fold(np.vstack([total, block]), np.append(1, shares[some]))

@@ -20,7 +20,8 @@ from gpuclust.ops.job import Job
 from gpuclust.ops.records import Array
 
 _TIE = 1 + 1e-9  # a later split must gain this much more, so that rounding does not choose
-_BYTES_PER_CELL, _BYTES_PER_ROW = 56, 300
+_BYTES_PER_CELL = 56
+_BYTES_PER_ROW = 300
 
 
 class Questioner:
@@ -33,7 +34,10 @@ class Questioner:
     """
 
     def __init__(self, layout: Layout, table: Encoded, weights: np.ndarray, ops: Ops) -> None:
-        self.layout, self.codes, self.ops, self.splits = layout, table.codes, ops, splits_on(ops)
+        self.layout = layout
+        self.codes = table.codes
+        self.ops = ops
+        self.splits = splits_on(ops)
         self.numbers = table.numbers.astype(np.float64)
         self.levels = int(self.codes.max(initial=0)) + 1
         n = len(self.codes)
@@ -52,13 +56,16 @@ class Questioner:
         self.columns: list[tuple[int, np.ndarray, np.ndarray, np.ndarray]] = []
         for position in np.flatnonzero(weights).tolist():
             column = np.ascontiguousarray(values[position])
-            order, blanks = np.argsort(column, kind="stable"), np.count_nonzero(np.isnan(column))
+            order = np.argsort(column, kind="stable")
+            blanks = np.count_nonzero(np.isnan(column))
             for rows in [order, np.roll(order, blanks)] if blanks else [order]:
                 self.columns.append((position, column, rows, np.argsort(rows)))
 
     def measure(self, level: Level) -> np.ndarray:
-        deviations, codes = self._deviations(level) * self.factors, self.codes[level.rows]
-        sizes, shares = level.sizes[level.owners], np.zeros(len(codes))
+        deviations = self._deviations(level) * self.factors
+        codes = self.codes[level.rows]
+        sizes = level.sizes[level.owners]
+        shares = np.zeros(len(codes))
         costs = np.vecdot(deviations, deviations)
         for column, weight in zip(codes.T, self.weights, strict=True):
             keys = level.owners.astype(np.int64) * self.levels + column
@@ -72,10 +79,13 @@ class Questioner:
         return np.sqrt(2 * level.reduce(np.add, costs))
 
     def split(self, level: Level, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        n, steps = len(self.codes), np.arange(len(level.rows))
-        positions, offsets = np.empty(n, np.int32), level.owners.astype(np.int64) * n
+        n = len(self.codes)
+        steps = np.arange(len(level.rows))
+        positions = np.empty(n, np.int32)
+        offsets = level.owners.astype(np.int64) * n
         positions[level.rows] = steps
-        best, tests = np.full(len(level.sizes), -1.0), np.zeros((len(level.sizes), 4))
+        best = np.full(len(level.sizes), -1.0)
+        tests = np.zeros((len(level.sizes), 4))
         right = np.zeros(len(steps), bool)
         for position, column, by_value, ranks in self.columns:
             rows = by_value[np.sort(offsets + ranks[level.rows]) - offsets]
@@ -87,9 +97,11 @@ class Questioner:
                 continue
             last = level.first(gains * _TIE >= peaks[level.owners])
             if values.dtype.kind == "f":
-                sides, test = steps > last[level.owners], _numeric_test(level, values, last)
+                sides = steps > last[level.owners]
+                test = _numeric_test(level, values, last)
             else:
-                sides, test = values == values[last][level.owners], values[last, None]
+                sides = values == values[last][level.owners]
+                test = values[last, None]
             best[better] = peaks[better]
             tests[better, 0], tests[better, 1:] = position, test[better]
             right[order] = np.where(better[level.owners], sides, right[order])
@@ -129,16 +141,19 @@ def questioner_of(
     layout: Layout, table: Encoded, weights: Any, kind: Array, max_memory: float | None, device: str
 ) -> Iterator[Questioner]:
     """On the chosen device. Sorting keeps the host busy, so "auto" leaves host data there."""
-    n, d = len(table.codes), len(layout.columns)
+    n = len(table.codes)
+    d = len(layout.columns)
     with back_end(kind, device, Job("monothetic splits", n, d, 8)) as ops:
-        title, way_out = f"Monothetic splitting of {n:,} rows", "Use SampledClustering."
+        title = f"Monothetic splitting of {n:,} rows"
+        way_out = "Use SampledClustering."
         needed = n * (d * _BYTES_PER_CELL + _BYTES_PER_ROW)
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)
         yield Questioner(layout, table, np.ones(d) if weights is None else weights, ops)
 
 
 def _numeric_test(level: Level, values: np.ndarray, last: np.ndarray) -> np.ndarray:
-    starts, stops = level.edges[:-1], level.edges[1:]
+    starts = level.edges[:-1]
+    stops = level.edges[1:]
     excess = np.where(np.isnan(values[stops - 1]), np.inf, stops + starts - 2 * (last + 1))
     excess[np.isnan(values[starts])] = -np.inf
     return np.column_stack([values[last], values[np.minimum(last + 1, stops - 1)], excess])

@@ -72,7 +72,8 @@ def _urgent(
     """
     chosen = np.zeros(len(bounds), bool)
     chosen[unions] = chosen[wanted] = True
-    others, count = lost[~chosen[lost]], max(len(unions), _FEWEST_SEARCHES)
+    others = lost[~chosen[lost]]
+    count = max(len(unions), _FEWEST_SEARCHES)
     if count >= len(others):
         return lost
     chosen[others[bounds[others] <= np.partition(bounds[others], count)[count]]] = True

@@ -82,7 +82,8 @@ def _unweighted(points: Points, ops: Ops) -> Points:
     values, masses, weights = (
         xp.astype(array, xp.float64) for array in (points.values, points.masses, points.weights)
     )
-    values, ones = (values - values[:1, :]) * xp.sqrt(weights), xp.ones_like(weights)
+    values = (values - values[:1, :]) * xp.sqrt(weights)
+    ones = xp.ones_like(weights)
     return replace(points, formula=Formula.SQUARES, values=values, masses=masses, weights=ones)
 
 

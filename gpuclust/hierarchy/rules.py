@@ -40,7 +40,8 @@ def predict_by_rules(decisions: Decisions, layout: Layout, table: Encoded) -> np
 
 def rules_of(decisions: Decisions, layout: Layout) -> list[str]:
     """For each label, the conditions on the way to it, less those that later ones imply."""
-    rules, paths = ["all rows"] * (len(decisions.tests) + 1), {0: list[_Condition]()}
+    rules = ["all rows"] * (len(decisions.tests) + 1)
+    paths = {0: list[_Condition]()}
     for split, (test, children) in enumerate(zip(*decisions[:2], strict=True)):
         path = paths.pop(split)
         for child, new in zip(children, _conditions(test, layout), strict=True):
@@ -54,7 +55,9 @@ def rules_of(decisions: Decisions, layout: Layout) -> list[str]:
 
 def _conditions(test: np.ndarray, layout: Layout) -> tuple[_Condition, _Condition]:
     """For the left and for the right."""
-    column, value, blanks = int(test[0]), float(test[1]), test[2]
+    column = int(test[0])
+    value = float(test[1])
+    blanks = test[2]
     name = str(layout.columns[column]) if layout.named else f"x{column}"
     absent = _Condition(column, "=", f"{name} is missing", True)
     present = _Condition(column, "!=", f"{name} is not missing")
@@ -87,6 +90,7 @@ def _threshold(low: float, high: float) -> float:
     """The number with the fewest digits near the middle, so that a rule is exact as printed."""
     if np.isnan(low) or np.isnan(high):
         return -np.inf if np.isnan(low) else np.inf
-    middle, quarter = low / 2 + high / 2, high / 4 - low / 4
+    middle = low / 2 + high / 2
+    quarter = high / 4 - low / 4
     rounded = (float(f"{middle:.{digits}e}") for digits in range(17))
     return next((x for x in (0.0, *rounded) if abs(x - middle) <= quarter and low <= x < high), low)

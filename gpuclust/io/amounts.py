@@ -57,7 +57,8 @@ def common_unit(cells: Iterable[str]) -> str | None:
 def read_amounts(cells: list[str], known_unit: str, notation: Notation) -> Amounts:
     """Without a unit, any symbol is dropped. The accountant's (5) and 5- are -5."""
     accepted = {known_unit} if known_unit else SYMBOLS
-    bare, dropped = [], set()
+    bare = []
+    dropped = set()
     for cell in cells:
         match = _AMOUNT.fullmatch(cell)
         if match and ((unit := _unit(match)) in accepted or not unit):

@@ -50,7 +50,9 @@ def read_columns(
 
 
 def _parse(table: Table, name: str, column: Scanned) -> Any:
-    n, store, position = len(column.kinds), table.store, table.positions[name]
+    n = len(column.kinds)
+    store = table.store
+    position = table.positions[name]
     if column.count(Kind.BLANK) == n:
         text = store.text(position)
         return text if text.notna().any() else column.values
@@ -108,7 +110,8 @@ def if_no_data(table: Table, row: int) -> str:
 
 def _typed(store: CellStore, position: int) -> Any:
     """A column whose type the format gives. Lists, times of day and the like become text."""
-    kind, cell = store.types[position], f"c{position}"
+    kind = store.types[position]
+    cell = f"c{position}"
     if kind.endswith("]"):
         return store.text(position)
     if kind == "DATE" or kind.startswith("TIMESTAMP"):  # in UTC, if there is a zone

@@ -71,7 +71,9 @@ class Splitter:
 
     def load(self, most_bytes: float) -> tuple[CellStore, np.ndarray]:
         """The next rows' cells, and the line on which each starts."""
-        store, starts, longest = CellStore(), [np.empty(0, int)], 0
+        store = CellStore()
+        starts = [np.empty(0, int)]
+        longest = 0
         with scratch_folder() as folder:
             with (folder / "rows.csv").open("wb") as file:
                 while not self.finished and file.tell() < most_bytes:
@@ -97,7 +99,8 @@ class Splitter:
     def _next_rows(self) -> tuple[list[str], np.ndarray]:
         """Some thousands of cells: each row's text for DuckDB, and its line."""
         batch = list(islice(self._lines, 1 + _BATCH_CELLS // self.width))
-        first, stop = self._line, self._line + len(batch)
+        first = self._line
+        stop = self._line + len(batch)
         self.finished = not batch
         if not batch or are_plain(batch, self.separator, self.width):
             self._line = stop
@@ -129,7 +132,8 @@ class Splitter:
         return self.separator.join('"' + c.replace('"', '""') + '"' for c in record.cells) + "\n"
 
     def _ragged(self, record: Record) -> ValueError:
-        count, width = len(record.cells), len(self.top.names)
+        count = len(record.cells)
+        width = len(self.top.names)
         advice = "complete the line"
         if count > width:
             advice = f"delete the extra {self.separator!r}, put quotes around the cell that has it"

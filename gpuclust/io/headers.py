@@ -28,13 +28,15 @@ def find_top(rows: dict[int, list[str]], width: int, header: int | None, unit: s
         raise ValueError(f"--header is {header}, but {unit} {header} holds no names")
     if not rows:
         raise ValueError("the file is empty")
-    sample, notes = list(rows.values()), []
+    sample = list(rows.values())
+    notes = []
     full = [cells for cells in sample if len(cells) == width]
     if full and (header or not _mostly_names(_above_numbers(full))):
         used = max(map(_used_width, full))
         sample = [_evened(cells, used, width) for cells in sample]
     titles = _count_titles(sample, width) if header is None else 0
-    above, sample = sample[:titles], sample[titles : titles + SAMPLE]
+    above = sample[:titles]
+    sample = sample[titles : titles + SAMPLE]
     line = list(rows)[titles]
     place = f"{unit} {line}"
     if above and len(above[-1]) == width and repeats_note(sample[0]):

@@ -15,7 +15,8 @@ _NO_DATA = (-1, -9, -99, -999, 999)  # codes, which instruments write without de
 
 class UnclearCellError(Exception):
     def __init__(self, row: int, why: str) -> None:
-        self.row, self.why = row, why
+        self.row = row
+        self.why = why
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Notation:
         if column.count(*PROOFS[other]):
             why = f"but other cells mark decimals with {mark!r}"
             raise UnclearCellError(column.first(*PROOFS[other]), why)
-        unclear, values = _AS_THOUSANDS[mark], column.values
+        unclear = _AS_THOUSANDS[mark]
+        values = column.values
         if column.count(unclear):
             habit = self.groups_thousands and self.mark == mark
             if not (habit or column.count(PROOFS[mark][1])):

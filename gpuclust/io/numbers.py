@@ -11,9 +11,11 @@ _LEAD = SIGN + "[1-9][0-9]{0,2}"
 
 WHOLE = SIGN + "(?:0|[1-9][0-9]*)"
 CODE = "0[0-9]+"
-POINT, COMMA = _DECIMAL.format("[.]"), _DECIMAL.format(",")
+POINT = _DECIMAL.format("[.]")
+COMMA = _DECIMAL.format(",")
 # 1,234 and 1.234 are whole numbers in one country and fractions in the next.
-POINT_OR_THOUSANDS, COMMA_OR_THOUSANDS = _LEAD + "[.][0-9]{3}", _LEAD + ",[0-9]{3}"
+POINT_OR_THOUSANDS = _LEAD + "[.][0-9]{3}"
+COMMA_OR_THOUSANDS = _LEAD + ",[0-9]{3}"
 SPACED = f"{_LEAD}(?:{_GAP}[0-9]{{3}})+"
 GROUPED_POINT = f"{_LEAD}(?:,[0-9]{{2}})*(?:,[0-9]{{3}})+(?:[.][0-9]+)?"
 GROUPED_COMMA = f"{_LEAD}(?:[.][0-9]{{3}})+(?:,[0-9]+)?"

@@ -20,7 +20,8 @@ def read_parquet(connection: Any, paths: Sequence[Path], **options: Any) -> Any:
 def column_names(connection: Any, path: Path) -> list[str]:
     """From the schema, since DuckDB renames the second of t and T."""
     query = "SELECT name, num_children FROM parquet_schema(?) OFFSET 1"
-    names, nested = [], 0
+    names = []
+    nested = 0
     for name, children in connection.execute(query, [_literal(path)]).fetchall():
         if not nested:
             names.append(clean(name))

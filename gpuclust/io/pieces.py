@@ -109,10 +109,12 @@ class LargeTable:
 
 def open_parquet(path: Path, decimal: str | None) -> LargeTable:
     """A file, or the files in and below a folder in the order of their names."""
-    path, connection = path.resolve(), connect()
+    path = path.resolve()
+    connection = connect()
     files = files_in(path) if path.is_dir() else [path]
     header: list[str] = []
-    pieces, offset = [], 0
+    pieces = []
+    offset = 0
     for file in files:
         with plain_errors(f"the Parquet file {file.name} is damaged"):
             own = column_names(connection, file)

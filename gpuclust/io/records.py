@@ -33,7 +33,8 @@ class Record(NamedTuple):
 
 def records(lines: Iterable[str], separator: str, line: int = 1) -> Iterator[Record]:
     """Takes no more lines than the records that it has given."""
-    padding, written = re.compile(f'" +(?=[{separator}\n])'), []
+    padding = re.compile(f'" +(?=[{separator}\n])')
+    written = []
 
     def unpadded(text: str) -> str:
         written.append(text)
@@ -69,7 +70,8 @@ def find_layout(lines: list[str]) -> tuple[str, int]:
     """The separator that splits most of the first records evenly, and into how many cells."""
     if _ONE_COLUMN_WITH_COMMAS.fullmatch("".join(lines)):
         return ";", 1
-    best, best_share = (",", 1), 0.0
+    best = (",", 1)
+    best_share = 0.0
     for separator in _SEPARATORS:
         widths: list[int] = []
         with suppress(ValueError):  # quotes make sense under the right separator only
@@ -80,7 +82,8 @@ def find_layout(lines: list[str]) -> tuple[str, int]:
             width = widths[-1]
         share = widths.count(width) / (len(widths) + 1)
         if width > 1 and share > best_share:
-            best, best_share = (separator, width), share
+            best = (separator, width)
+            best_share = share
     return best
 
 

@@ -57,7 +57,9 @@ class Table:
 def unique_names(header: Sequence[str]) -> list[str]:
     """A column without a name is called by its position, and a second W is W_2."""
     given = [name or f"column{i + 1}" for i, name in enumerate(header)]
-    taken, repeats, names = set(given), Counter[str](), []
+    taken = set(given)
+    repeats = Counter[str]()
+    names = []
     for name in given:
         repeats[name] += 1
         while repeats[name] > 1 and f"{name}_{repeats[name]}" in taken:

@@ -51,7 +51,8 @@ def _read_sheet(data: bytes, wanted: str | None) -> tuple[str, Grid, list[str]]:
         which = "visible sheet" if wanted is None else f"sheet {quote(wanted)}"
         raise ValueError(f"there is no {which}; --sheet chooses {listed([s.name for s in sheets])}")
     best: tuple[str, Grid] = names[0], []
-    most, filled = 0, []
+    most = 0
+    filled = []
     for name in names:
         xml = SheetXml(data, name)
         xml.check_extent()
@@ -62,7 +63,8 @@ def _read_sheet(data: bytes, wanted: str | None) -> tuple[str, Grid, list[str]]:
             filled.append(name)
         if count > most:
             _fill_down(grid, sheet.merged_cell_ranges or [])
-            best, most = (name, grid), count
+            best = (name, grid)
+            most = count
     return *best, [name for name in filled if name != best[0]]
 
 

@@ -26,7 +26,8 @@ class SheetXml:
     """A sheet's XML; empty for a workbook of another format."""
 
     def __init__(self, data: bytes, name: str) -> None:
-        self.name, self.xml = name, b""
+        self.name = name
+        self.xml = b""
         if not data.startswith(b"PK"):
             return
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -50,7 +51,8 @@ class SheetXml:
         row = column = 0  # the stated size counts cells that only have a format
         for match in re.finditer(_CELL, self.xml):
             own_row, own_column = xl_cell_to_rowcol(match[1].decode())
-            row, column = max(row, own_row), max(column, own_column)
+            row = max(row, own_row)
+            column = max(column, own_column)
         self._require(
             _BYTES_A_CELL * (row + 1) * (column + 1),
             f"Its values reach as far as {xl_rowcol_to_cell(row, column)}; delete the stray ones.",

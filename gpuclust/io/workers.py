@@ -98,7 +98,8 @@ class OnCluster:
         """Each argument is a node of its own, which Dask does not take apart."""
         from dask import delayed
 
-        task, whole = delayed(partial(function)), partial(delayed, traverse=False)
+        task = delayed(partial(function))
+        whole = partial(delayed, traverse=False)
         return [task(*map(whole, arguments)) for arguments in zip(*lists, strict=True)]
 
 

@@ -9,7 +9,9 @@ import xlsxwriter
 
 from gpuclust.io.source import Table, quote
 
-_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
+_MOST_ROWS = 1_048_575
+_MOST_COLUMNS = 16_384
+_MOST_CHARACTERS = 32_767
 _WAY_OUT = "write CSV or Parquet"
 
 

@@ -80,7 +80,8 @@ def write_rows(
 
     Text without a `header` is a later part for `join_parts`.
     """
-    n, suffix = len(table.lines if rows is None else rows), path.suffix.lower()
+    n = len(table.lines if rows is None else rows)
+    suffix = path.suffix.lower()
     check_room(path, table, list(added), n)
     if any(len(column) != n for column in added.values()):
         raise ValueError(f"each added column must have {n:,} entries")
@@ -158,9 +159,12 @@ def _as_typed(
     table: Table, suffix: str, rows: np.ndarray | None
 ) -> tuple[list[str], dict[str, np.ndarray]]:
     """SQL for each column, with numbers as numbers unless digits would be lost; and those."""
-    columns, numbers = [], {}
+    columns = []
+    numbers = {}
     for i, (_, values) in zip(table.positions.values(), table.values.items(), strict=True):
-        cell, kind, stored = f"c{i}", values.dtype.kind, table.store.types[i]
+        cell = f"c{i}"
+        kind = values.dtype.kind
+        stored = table.store.types[i]
         exact = suffix == ".parquet" and (kind == "i" or stored != "VARCHAR")
         if _holds_days(table, i, values):
             cell += "::DATE"

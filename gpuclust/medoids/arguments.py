@@ -10,12 +10,14 @@ from gpuclust.medoids.methods import Plan
 from gpuclust.medoids.seeding import SEEDINGS, Seeding
 from gpuclust.ops.transfer import to_numpy
 
-_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 1000, 4
+_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS_PER_CLUSTER = 4
 
 
 def as_plan(model: Any, weights: np.ndarray) -> Plan:
     """CLARA whose sample would hold every row is plain FasterPAM."""
-    k, n = as_cluster_count(model.n_clusters, len(weights)), int(np.count_nonzero(weights))
+    k = as_cluster_count(model.n_clusters, len(weights))
+    n = int(np.count_nonzero(weights))
     if k > n:
         raise ValueError(f"n_clusters is {k}, but only {n} rows have a sample_weight above zero")
     if not (isinstance(model.method, str) and model.method in ("fasterpam", "clara")):

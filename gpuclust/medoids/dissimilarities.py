@@ -46,10 +46,12 @@ class GivenDistances:
     ops: Ops
 
     def matrix(self, rows: np.ndarray) -> Array:
-        n, xp = self.values.shape[0], self.ops.xp
+        n = self.values.shape[0]
+        xp = self.ops.xp
         if len(rows) == n:
             return self.values
-        index, matrix = self.ops.upload(rows), self.ops.empty((len(rows), len(rows)), self.values)
+        index = self.ops.upload(rows)
+        matrix = self.ops.empty((len(rows), len(rows)), self.values)
         step = max(1, self.ops.block_cells // n)
         for start in range(0, len(rows), step):
             span = slice(start, min(start + step, len(rows)))
@@ -71,7 +73,8 @@ def nearest_rows(metric: Metric, rows: Source, references: Source, ops: Ops) -> 
 
 
 def _nearest_points(points: Points, references: Points, ops: Ops) -> Neighbours:
-    step, parts = max(1, ops.block_cells // len(references)), []
+    step = max(1, ops.block_cells // len(references))
+    parts = []
     for start in range(0, len(points), step):
         rows = points.rows(start, start + step)
         # The rows lie along the block, because the kernels pad that side to whole panels.

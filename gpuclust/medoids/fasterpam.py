@@ -12,7 +12,8 @@ import numpy as np
 from gpuclust.ops.medoids.contract import Assignment, SwapSearch
 
 # Neither depends on the device or the threads, so all take the same path.
-_BATCHES, _LEAST_BATCH = 16, 256
+_BATCHES = 16
+_LEAST_BATCH = 256
 _PROPOSALS = 32  # of one batch
 _ROUNDING = 1e-12  # a swap whose gain and loss are closer than this is a tie
 
@@ -29,7 +30,8 @@ class Medoids:
 
     def __init__(self, rows: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> None:
         k, n = distances.shape
-        self.rows, self.distances = rows.copy(), distances
+        self.rows = rows.copy()
+        self.distances = distances
         self.assignment = Assignment(k, np.empty(n, np.int32), np.empty(n), np.empty(n), weights)
         self._assign(np.arange(n))
 
@@ -47,15 +49,18 @@ class Medoids:
         if not losses[leaving] < gain * (1 - _ROUNDING):
             return False
         touched = np.flatnonzero(np.minimum(self.distances[leaving], distances) <= second)
-        self.rows[leaving], self.distances[leaving] = row, distances
+        self.rows[leaving] = row
+        self.distances[leaving] = distances
         self._assign(touched)
         return True
 
     def _assign(self, rows: np.ndarray) -> None:
         _, labels, nearest, second, _ = self.assignment
-        block, columns = self.distances.take(rows, axis=1), np.arange(len(rows))
+        block = self.distances.take(rows, axis=1)
+        columns = np.arange(len(rows))
         labels[rows] = own = block.argmin(axis=0)
-        nearest[rows], block[own, columns] = block[own, columns], np.inf
+        nearest[rows] = block[own, columns]
+        block[own, columns] = np.inf
         second[rows] = block.min(axis=0)
 
 
@@ -68,7 +73,8 @@ def fasterpam(
     search: SwapSearch, start: np.ndarray, weights: np.ndarray, max_iter: int
 ) -> Solution:
     """Swap until a whole round of the batches changes nothing, or for `max_iter` passes."""
-    medoids, ranges = Medoids(start, search.distances(start), weights), batches(search.n)
+    medoids = Medoids(start, search.distances(start), weights)
+    ranges = batches(search.n)
     visits = quiet = 0
     while quiet < len(ranges) and visits < max_iter * len(ranges):
         if not quiet:

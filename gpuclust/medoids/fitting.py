@@ -74,7 +74,9 @@ class Centres:
 
     def distances(self, source: Source, device: str) -> Array:
         with self._back_end(source, device) as ops:
-            xp, n, k = ops.xp, source.shape[0], len(self.indices)
+            xp = ops.xp
+            n = source.shape[0]
+            k = len(self.indices)
             require_memory(
                 n * k * (self.metric.itemsize(source) if self.metric else source.itemsize),
                 min(ops.free_memory(), free_host_memory()),
@@ -111,9 +113,11 @@ def fit_medoids(
     verbose: bool,
 ) -> tuple[Centres, Solution, str]:
     """Without a metric, the source is a square matrix of distances. Also says where it ran."""
-    (n, d), size = source.shape, plan.sample_size or int(np.count_nonzero(weights))
+    (n, d) = source.shape
+    size = plan.sample_size or int(np.count_nonzero(weights))
     itemsize = metric.itemsize(source) if metric else source.itemsize
-    cells, work = search_cells(size, plan.k), 0
+    cells = search_cells(size, plan.k)
+    work = 0
     if metric or size < n:
         cells += size * size
     if metric:
@@ -153,7 +157,8 @@ def _dissimilarities(source: Source, metric: Metric | None, ops: Ops) -> Dissimi
 
 def _given(source: Source, ops: Ops) -> Array:
     """Distances from new objects to the fitted ones."""
-    xp, values = ops.xp, source.floats_on(ops)
+    xp = ops.xp
+    values = source.floats_on(ops)
     noise = rounding_noise(values, source.largest_magnitude(values, ops), ops)
     if ops.download(xp.min(values))[0] < -noise:
         row, column = divmod(int(ops.download(xp.argmin(values))[0]), source.shape[1])

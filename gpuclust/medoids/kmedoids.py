@@ -122,7 +122,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         weights = _weights(sample_weight, source)
         if metric and metric.gower and not weights.all():
             source, metric = self._learn(X, np.flatnonzero(weights))
-        plan, rng = as_plan(self, weights), as_generator(self.random_state)
+        plan = as_plan(self, weights)
+        rng = as_generator(self.random_state)
         options = weights, plan, rng, self.max_memory, self.device, self.verbose
         centres: Any  # which reads the kind of source that it was fitted to
         if isinstance(source, Objects):
@@ -154,12 +155,14 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         else:
             record_columns(self, source.columns, source.shape[1])
             own = _own_rows(X, centres.indices) if metric else None
-        self._centres, self._n_features_out = centres, len(centres.indices)
+        self._centres = centres
+        self._n_features_out = len(centres.indices)
         self.medoid_indices_ = to_kind_of(source.array, centres.indices.copy())
         self.cluster_centers_ = own
         self.labels_ = to_kind_of(source.array, labels)
         self.inertia_ = _cost(distances, weights)
-        self.n_iter_, self.device_ = solution.passes, device
+        self.n_iter_ = solution.passes
+        self.device_ = device
         return self
 
     @property

@@ -45,7 +45,8 @@ def _pam(
     advance: Advance,
 ) -> Solution:
     """The best of the starts, on the matrix of `rows`."""
-    search, solutions = swap_search(space.matrix(rows), space.ops), []
+    search = swap_search(space.matrix(rows), space.ops)
+    solutions = []
     weights = np.ldexp(weights, -np.frexp(weights.sum())[1])
     for _ in range(plan.n_init):
         if isinstance(plan.init, np.ndarray):
@@ -91,7 +92,8 @@ def _sample(
     priorities = weights[rows] / (1 - rng.random(len(rows)))
     priorities[np.searchsorted(rows, kept)] = np.inf
     order = np.argpartition(-priorities, size)
-    sample, threshold = rows[np.sort(order[:size])], priorities[order[size]]
+    sample = rows[np.sort(order[:size])]
+    threshold = priorities[order[size]]
     own = weights[sample]
     return sample, np.where(np.isin(sample, kept), own, np.maximum(own, threshold))
 

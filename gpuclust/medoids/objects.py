@@ -65,7 +65,8 @@ def fit_objects(
 ) -> tuple[ObjectCentres, Solution, str]:
     """Also says where the search ran."""
     size = plan.sample_size or int(np.count_nonzero(weights))
-    title, way_out = f"K-medoids of {len(objects):,} objects", 'Use method="clara".'
+    title = f"K-medoids of {len(objects):,} objects"
+    way_out = 'Use method="clara".'
     if plan.sample_size:
         way_out = "Use a smaller sample_size."
     with back_end(objects.array, device) as ops:

@@ -22,7 +22,9 @@ def spread_out(
     search: SwapSearch, k: int, weights: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """k-means++ for sums of distances: draw each in proportion to what it costs so far."""
-    chosen, nearest, odds = np.empty(k, np.int64), np.full(search.n, np.inf), weights
+    chosen = np.empty(k, np.int64)
+    nearest = np.full(search.n, np.inf)
+    odds = weights
     for i in range(k):
         if not odds.any():  # every row has an equal among the medoids
             chosen[i:] = np.delete(np.arange(search.n), chosen[:i])[: k - i]
@@ -36,10 +38,12 @@ def spread_out(
 
 def build(search: SwapSearch, k: int, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """PAM's greedy start: add the row that lowers the cost most, k times."""
-    chosen, labels = np.empty(k, np.int64), np.zeros(search.n, np.int32)
+    chosen = np.empty(k, np.int64)
+    labels = np.zeros(search.n, np.int32)
     # The first swap search has nothing to gain and loses each distance in full. After that, a
     # second medoid as near as the first means that nothing is lost.
-    nearest, second = np.zeros(search.n), np.full(search.n, np.inf)
+    nearest = np.zeros(search.n)
+    second = np.full(search.n, np.inf)
     for i in range(k):
         search.assign(Assignment(1, labels, nearest, second, weights))
         parts = [search.changes(*batch) for batch in batches(search.n)]

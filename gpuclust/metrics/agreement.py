@@ -31,7 +31,8 @@ def purity(labels_true: Any, labels_pred: Any) -> float:
     >>> purity(["a", "a", "b", "b"], [0, 0, 0, 1])
     0.75
     """
-    classes, clusters = as_codes(labels_true, "labels_true"), as_codes(labels_pred, "labels_pred")
+    classes = as_codes(labels_true, "labels_true")
+    clusters = as_codes(labels_pred, "labels_pred")
     if len(classes) != len(clusters):
         raise ValueError(f"labels_true has {len(classes)} rows but labels_pred {len(clusters)}")
     owners, counts = _overlaps(classes, clusters)
@@ -42,7 +43,8 @@ def purity(labels_true: Any, labels_pred: Any) -> float:
 
 def adjusted_rand(first: Any, second: Any) -> float:
     """Hubert and Arabie's index (1985). scikit-learn's checks take longer than a small fit."""
-    first, second = as_codes(first, "first"), as_codes(second, "second")
+    first = as_codes(first, "first")
+    second = as_codes(second, "second")
     sizes = _overlaps(first, second)[1], np.bincount(first), np.bincount(second), len(first)
     # Pairs of rows that are together, as Python's integers, whose products do not overflow.
     in_both, in_first, in_second, total = (int(np.sum(m * (m - 1))) // 2 for m in sizes)

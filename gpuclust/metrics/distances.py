@@ -70,13 +70,17 @@ def pairwise_distances(
         return objects.square().array if Y is None else objects.to(objects.read(Y, "Y"))
     tables = {"X": X} if Y is None else {"X": X, "Y": Y}
     chosen, sources = learn_metric(metric, {"p": p, "w": w, **kinds}, **tables)
-    (n, d), m, original = sources[0].shape, sources[-1].shape[0], sources[0].array
-    itemsize, result_size = chosen.itemsize(*sources), max(source.itemsize for source in sources)
+    (n, d) = sources[0].shape
+    m = sources[-1].shape[0]
+    original = sources[0].array
+    itemsize = chosen.itemsize(*sources)
+    result_size = max(source.itemsize for source in sources)
 
     work = n * m * (d - _COLUMNS_PER_COPY)
     job = chosen.job("distances", sources[0], work, 3 * (n + m) * d * itemsize)
     with back_end(original, device, job) as ops:
-        xp, on_host = ops.xp, isinstance(original, np.ndarray)
+        xp = ops.xp
+        on_host = isinstance(original, np.ndarray)
         require_memory(
             n * m * result_size,
             free_host_memory() if on_host else ops.free_memory(),
@@ -84,7 +88,8 @@ def pairwise_distances(
             "Pass fewer rows of X at a time, or float32 data; closest_pair needs no matrix.",
         )
         prepared = prepare(chosen, ops, *sources)
-        x, y = prepared[0], prepared[-1]
+        x = prepared[0]
+        y = prepared[-1]
         if itemsize == result_size and (not on_host or ops.name == "cpu"):
             result = ops.empty((n, m), x.values)
             ops.pairwise(x, y, result)

@@ -70,8 +70,10 @@ def calinski_harabasz_score(X: Any, labels: Any, *, device: str = "auto") -> flo
     24.2
     """
     scatter, codes, _ = _scatter(X, labels, device, "the Calinski-Harabasz score")
-    n, k = len(codes), len(scatter.sizes)
-    within, between = float(scatter.squares.sum()), _between(scatter, scatter.sizes)
+    n = len(codes)
+    k = len(scatter.sizes)
+    within = float(scatter.squares.sum())
+    between = _between(scatter, scatter.sizes)
     if not within:
         return np.inf if between else 0.0
     return between * (n - k) / (within * (k - 1))
@@ -94,7 +96,8 @@ def davies_bouldin_score(X: Any, labels: Any, *, device: str = "auto") -> float:
     0.25
     """
     scatter, codes, _ = _scatter(X, labels, device, "the Davies-Bouldin score")
-    spreads, worst = np.bincount(codes, np.sqrt(scatter.squares)) / scatter.sizes, []
+    spreads = np.bincount(codes, np.sqrt(scatter.squares)) / scatter.sizes
+    worst = []
     for cluster, spread in enumerate(spreads):
         gaps = np.linalg.norm(scatter.from_centre(cluster), axis=1)
         gaps[cluster] = np.inf
@@ -115,7 +118,8 @@ def _scatter(
     X: Any, labels: Any, device: str, score: str | None = None
 ) -> tuple[Scatter, np.ndarray, float]:
     """Also the labels as codes, and the factor on lengths that keeps their squares in range."""
-    source, codes = as_source(X, "X"), as_codes(labels, "labels")
+    source = as_source(X, "X")
+    codes = as_codes(labels, "labels")
     source.require_rows(1)
     require_labels(codes, source.shape[0], score)
     with back_end(source.array, device, source.job("scatter")) as ops:

@@ -94,7 +94,8 @@ def silhouette_score(
     0.8997
     """
     kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
-    codes, rng = as_codes(labels, "labels"), as_generator(random_state)
+    codes = as_codes(labels, "labels")
+    rng = as_generator(random_state)
     n = len(codes)
     size = n if sample_size is None else min(n, as_count(sample_size, "sample_size"))
     scored = None if size == n else np.sort(rng.choice(n, size, replace=False))

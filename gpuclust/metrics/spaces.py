@@ -93,7 +93,9 @@ class PointSpace(Space):
         return squares * self.unit * (self.unit if points.exponent == 0.5 else 1)
 
     def _tally(self, order: np.ndarray, scored: np.ndarray, codes: np.ndarray) -> Means:
-        rows, sizes, ops = self.take(order), np.bincount(codes), self.ops
+        rows = self.take(order)
+        sizes = np.bincount(codes)
+        ops = self.ops
         columns = rows if scored is order else self.take(scored)
         return tally_type(ops).of_points(rows, columns, sizes, codes[scored], ops)
 
@@ -106,11 +108,15 @@ class GivenSpace(Space):
         return self.ops.upload(rows.astype(np.int64))
 
     def between(self, left: Array, right: Array) -> Array:
-        xp, i, j = self.ops.xp, left[:, None], right[None, :]
+        xp = self.ops.xp
+        i = left[:, None]
+        j = right[None, :]
         if self.cells.shape[0] == self.n**2:
             block = self._cells(i * self.n + j)
         else:
-            low, high, apart = xp.minimum(i, j), xp.maximum(i, j), i != j
+            low = xp.minimum(i, j)
+            high = xp.maximum(i, j)
+            apart = i != j
             at = low * (2 * self.n - low - 3) // 2 + high - 1
             block = self._cells(at * xp.astype(apart, xp.int64))
             block *= xp.astype(apart, block.dtype)
@@ -120,7 +126,8 @@ class GivenSpace(Space):
         """Whole rows of a square matrix are much quicker to fetch than chosen cells."""
         if scored is not None or self.cells.shape[0] != self.n**2:
             return super().mean_distances(codes, scored)
-        ops, order = self.ops, self.take(np.argsort(codes, kind="stable"))
+        ops = self.ops
+        order = self.take(np.argsort(codes, kind="stable"))
         matrix = ops.xp.reshape(self.cells, (self.n, self.n))
 
         def between(span: slice, columns: slice) -> Array:

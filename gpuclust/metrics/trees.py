@@ -31,7 +31,8 @@ def agglomerative_coefficient(Z: Any) -> float:
     0.5
     """
     children, heights = as_merges(Z)
-    leaves, top = np.sum(children <= len(heights), axis=1), heights.max()
+    leaves = np.sum(children <= len(heights), axis=1)
+    top = heights.max()
     return float(np.average(1 - heights / top, weights=leaves)) if top else 0.0
 
 
@@ -98,7 +99,9 @@ def cophenetic_correlation(
             return math.nan
         heights = heights * safe_scale(heights.max())
         heights -= np.average(heights, weights=pairs)
-        xp, sums, shift = space.ops.xp, [], None
+        xp = space.ops.xp
+        sums = []
+        shift = None
         for distances, joined in _pairs(space, order, joins, heights):
             shift = distances[0] if shift is None else shift  # so that the squares do not cancel
             gaps = distances - shift
@@ -122,14 +125,18 @@ def _pairs(
 
     Two leaves meet in the latest of the merges that lie between them in the dendrogram.
     """
-    ops, xp, n, side = space.ops, space.ops.xp, space.n, _side(space.ops)
+    ops = space.ops
+    xp = space.ops.xp
+    n = space.n
+    side = _side(space.ops)
 
     def flat(block: Array) -> Array:
         return xp.astype(xp.reshape(block, (-1,)), xp.float64, copy=False)
 
     for start in range(0, n - 1, side):
         stop = min(start + side, n)
-        rows, inner = space.take(order[start:stop]), joins[start : stop - 1]
+        rows = space.take(order[start:stop])
+        inner = joins[start : stop - 1]
         i, j = np.triu_indices(len(inner))
         latest = np.maximum.accumulate(np.triu(np.tile(inner, (len(inner), 1))), axis=1)[i, j]
         cells = ops.upload(i * (stop - start) + j + 1)
@@ -153,8 +160,10 @@ def _side(ops: Ops) -> int:
 
 def _lay_out(children: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The leaves in a dendrogram's order, the merge between each two, and each merge's pairs."""
-    n, merges = len(children) + 1, children.tolist()
-    sizes, starts = [1] * n, [0] * (2 * n - 1)
+    n = len(children) + 1
+    merges = children.tolist()
+    sizes = [1] * n
+    starts = [0] * (2 * n - 1)
     for left, right in merges:
         sizes.append(sizes[left] + sizes[right])
     for node, (left, right) in zip(range(2 * n - 2, 0, -1), reversed(merges), strict=False):

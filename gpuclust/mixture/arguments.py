@@ -28,7 +28,8 @@ def as_parameter(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
 
 def as_given_means(model: Any) -> np.ndarray:
     """`means_init`. A frame is matched by name with the columns of the fit."""
-    means, names = model.means_init, list(getattr(model, "feature_names_in_", ()))
+    means = model.means_init
+    names = list(getattr(model, "feature_names_in_", ()))
     if names and hasattr(means, "columns"):
         means = as_at_the_fit(as_source(means, "means_init"), names, len(names), "the fit").array
     return as_parameter(means, "means_init", (model.n_components, model.n_features_in_))

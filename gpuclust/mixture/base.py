@@ -51,8 +51,10 @@ class Mixture(DensityMixin, MixtureFitting):
     def predict_proba(self, X: Any) -> Array:
         """The probability that each row came from each component, of shape (n, k)."""
         with self._load_new(X) as data:
-            n, k = len(data.rows), self._count()
-            what, way_out = f"A matrix of {n:,} x {k:,} probabilities", "Pass fewer rows at a time."
+            n = len(data.rows)
+            k = self._count()
+            what = f"A matrix of {n:,} x {k:,} probabilities"
+            way_out = "Pass fewer rows at a time."
             size = data.ops.xp.finfo(data.rows.numbers.dtype).bits // 8
             require_memory(n * k * size, data.ops.free_memory(), what, way_out)
             return data.returned(self._memberships(data, True).probabilities)
@@ -117,7 +119,8 @@ class Mixture(DensityMixin, MixtureFitting):
 
     def _whole_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         with self._load_new(X) as everything:
-            data, xp = everything.weighted(sample_weight), everything.ops.xp
+            data = everything.weighted(sample_weight)
+            xp = everything.ops.xp
             densities = self._memberships(data).densities
             if data.rows.weights is not None:
                 densities = densities * data.ops.upload(data.rows.weights)

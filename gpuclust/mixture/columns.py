@@ -70,20 +70,24 @@ class TableMixture(Mixture):
 
     def _one_hot(self, codes: np.ndarray) -> Any:
         """A missing or unseen level has no entry, which marginalises it out."""
-        sizes, known = self._sizes(), codes > 0
+        sizes = self._sizes()
+        known = codes > 0
         indices = (codes + (np.cumsum(sizes) - sizes - 1).astype(np.int32))[known]
         pointers = np.append(0, np.cumsum(known.sum(axis=1)))
         shape = len(codes), int(sizes.sum())
         return scipy.sparse.csr_array((np.ones(len(indices)), indices, pointers), shape=shape)
 
     def _family_for(self, data: Data) -> Independent:
-        (numbers,), laws, sizes = data.ops.download(data.rows.numbers), self._laws(), self._sizes()
+        (numbers,) = data.ops.download(data.rows.numbers)
+        laws = self._laws()
+        sizes = self._sizes()
         floors = np.array([law.floor(values) for _, law, _, values in _columns(numbers, laws)])
         return Independent(laws, floors, sizes[sizes > 0])
 
     def _table(self, data: Data) -> Table:
         (numbers,) = data.ops.download(data.rows.numbers)
-        evened, (ranges, fill) = np.full(numbers.shape, np.nan), np.zeros((2, numbers.shape[1]))
+        evened = np.full(numbers.shape, np.nan)
+        (ranges, fill) = np.zeros((2, numbers.shape[1]))
         for c, law, known, values in _columns(numbers, self._laws()):
             if len(values):
                 evened[known, c] = values = law.evened(values)

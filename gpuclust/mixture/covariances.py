@@ -61,7 +61,8 @@ class Gaussians(Family):
         return self.shape.axes == 2
 
     def update(self, moments: Moments) -> Components:
-        (k, d), weights = moments.means.shape, moments.weights
+        (k, d) = moments.means.shape
+        weights = moments.weights
         own = self._shaped(moments)
         spreads, raised = self._floored(own, self.floors)
         collapsed = np.zeros(k, bool)
@@ -89,13 +90,15 @@ class Gaussians(Family):
             floors = floors if self.shape.axes else floors.min()
             return np.maximum(spreads, floors), (spreads < floors).sum(axis=1)
         roots = np.sqrt(np.maximum(floors, self.resolution * np.abs(variances_of(spreads))))
-        units, raised = roots[:, :, None] * roots[:, None, :], np.zeros(len(spreads), int)
+        units = roots[:, :, None] * roots[:, None, :]
+        raised = np.zeros(len(spreads), int)
         thin = ~are_definite(spreads / units - np.eye(len(floors)))
         if thin.any():
             with one_blas_thread():
                 values, vectors = np.linalg.eigh(spreads[thin] / units[thin])
                 lifts = vectors * np.sqrt(np.maximum(1 - values, 0))[:, None, :]
-                spreads, raised[thin] = spreads.copy(), (values < 1).sum(axis=1)
+                spreads = spreads.copy()
+                raised[thin] = (values < 1).sum(axis=1)
                 spreads[thin] += lifts @ lifts.mT * units[thin]
         return spreads, raised
 

@@ -36,14 +36,18 @@ class Ascent:
     """One start's way up. Score `trying`, and hand its sums to `take`, until it is `done`."""
 
     def __init__(self, start: Components, family: Family, fold: Fold, schedule: Schedule) -> None:
-        self.family, self.fold, self.schedule = family, fold, schedule
+        self.family = family
+        self.fold = fold
+        self.schedule = schedule
         self.trying = self.components = start  # the second is never a leap that has yet to hold
         self.history: list[float] = []  # the objective for a unit of weight
-        self.passes, self.converged = 0, False
+        self.passes = 0
+        self.converged = False
         self.emptied = np.zeros(len(start.weights), bool)
         self._trail: list[Moments] = []  # of the latest plain steps
         self._cycles: list[tuple[float, float]] = []  # the objective and step length at each end
-        self._chances, self._longest = 0, 4.0
+        self._chances = 0
+        self._longest = 4.0
 
     @property
     def done(self) -> bool:
@@ -54,7 +58,9 @@ class Ascent:
         return bool(self.emptied.any() or self.components.collapsed.any())
 
     def take(self, sums: Sums) -> None:
-        fold, family, leapt = self.fold, self.family, self._chances > 0
+        fold = self.fold
+        family = self.family
+        leapt = self._chances > 0
         objective = (sums.likelihood + family.log_prior(self.trying)) / fold.total_weight
         objective = float(objective + fold.shared)
         moments = moments_of(sums, self.trying.means)
@@ -63,11 +69,14 @@ class Ascent:
         if leapt and not objective >= self.history[-1]:
             self._chances -= 1  # one EM step often repairs a leap
             if not self._chances:
-                self.trying, self._longest = self.components, max(4.0, self._longest / 4)
+                self.trying = self.components
+                self._longest = max(4.0, self._longest / 4)
             return
         self.history.append(objective)
-        self.components, self.emptied = self.trying, sums.masses < fold.least_weight / 2
-        self._trail, self._chances = [moments] if leapt else [*self._trail, moments], 0
+        self.components = self.trying
+        self.emptied = sums.masses < fold.least_weight / 2
+        self._trail = [moments] if leapt else [*self._trail, moments]
+        self._chances = 0
         if leapt or len(self.history) < 2:
             return
         gain = abs(objective - self.history[-2])
@@ -78,7 +87,9 @@ class Ascent:
 
     def _end_cycle(self, gain: float) -> None:
         """Stop once the gains to come, as a geometric series, and the last cycle's are small."""
-        (_, tol, accelerate), trail, cycles = self.schedule, self._trail, self._cycles
+        (_, tol, accelerate) = self.schedule
+        trail = self._trail
+        cycles = self._cycles
         self._trail = trail[-1:]
         if not (tol or accelerate):
             return
@@ -98,7 +109,8 @@ class Ascent:
         while length > 1.5:
             leap = self.family.update(extrapolate(trail, length, self.family))
             if not (leap.collapsed & ~self.components.collapsed).any():
-                self.trying, self._chances = leap, 2
+                self.trying = leap
+                self._chances = 2
                 self._longest = max(self._longest, 2 * length)
                 return
             length /= 2
@@ -131,7 +143,8 @@ def has_arrived(ascent: Ascent, earlier: float) -> bool:
     *_, before, last = earlier, *ascent.history
     if not abs(last - before) < tol:
         return False
-    onward, cycle = iter([ascent.components]), Schedule(3, tol, False)
+    onward = iter([ascent.components])
+    cycle = Schedule(3, tol, False)
     return em(ascent.fold, ascent.family, onward, cycle, lambda steps: None).converged
 
 

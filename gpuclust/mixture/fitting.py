@@ -117,7 +117,8 @@ class MixtureFitting(BaseEstimator, ABC):
         return blocks
 
     def _fit(self, X: Any, sample_weight: Any) -> tuple[Ascent, Blocks | None]:
-        k, count = as_count(self.n_components, "n_components"), as_count(self.n_init, "n_init")
+        k = as_count(self.n_components, "n_components")
+        count = as_count(self.n_init, "n_init")
         limits = as_count(self.max_iter, "max_iter", 0), as_amount(self.tol, "tol")
         schedule = Schedule(*limits, self.accelerate and not self.hard)
         space = EmSpace(k, min(count, BATCH), self._is_correlated(), starts.most_starting_rows(k))
@@ -216,15 +217,18 @@ class MixtureFitting(BaseEstimator, ABC):
         n: int,
         returned: Returner,
     ) -> Ascent:
-        title, steps = f"{type(self).__name__} of {n:,} rows", planned[0] * schedule.max_iter
+        title = f"{type(self).__name__} of {n:,} rows"
+        steps = planned[0] * schedule.max_iter
         with progress_bar(title, steps, bool(self.verbose)) as advance:
             best = em(fold, self._family, planned[1], schedule, advance)
         if self._is_warm() and not best.converged:
             best.converged = has_arrived(best, self.lower_bound_)
         self._components = best.components
         self.weights_ = returned(best.components.weights.copy())
-        self.converged_, self.degenerate_ = best.converged, best.degenerate
-        self.n_iter_, self.lower_bounds_ = best.passes, best.history
+        self.converged_ = best.converged
+        self.degenerate_ = best.degenerate
+        self.n_iter_ = best.passes
+        self.lower_bounds_ = best.history
         self.lower_bound_ = best.history[-1] if best.history else -math.inf
         self.n_parameters_ = self._family.count_parameters(len(best.components.weights))
         self._publish(best.components, returned)
@@ -250,13 +254,15 @@ class MixtureFitting(BaseEstimator, ABC):
         labels = as_labels(self.init_params, self.n_components, n)
         if (weights := as_row_weights(sample_weight, n)) is not None:
             labels = labels[weights > 0]
-        on_device, k = sweep.ops.upload(labels), int(self.n_components)
+        on_device = sweep.ops.upload(labels)
+        k = int(self.n_components)
         return self._adjusted(starts.from_labels(sweep, self._family, on_device, k))
 
     def _drawn_starts(
         self, data: Data, sweep: Sweep, rng: np.random.Generator
     ) -> Iterator[Components]:
-        method, k = self.init_params, int(self.n_components)
+        method = self.init_params
+        k = int(self.n_components)
         if method not in starts.METHODS:
             names = ", ".join(f'"{name}"' for name in starts.METHODS)
             raise ValueError(f"init_params must be {names} or a label for each row, not {method!r}")

@@ -150,7 +150,8 @@ class GaussianMixture(Mixture):
         if first:
             self._columns = source.columns
             record_columns(self, source.columns, source.shape[1])
-        n, d = source.shape[0], source.shape[1] if first else len(self._family.floors)
+        n = source.shape[0]
+        d = source.shape[1] if first else len(self._family.floors)
         source = as_at_the_fit(source, self._columns, d, type(self).__name__)
         if self._is_correlated() if first else self._family.correlated:
             passes = demand.passes * (1 + d // 2)
@@ -177,7 +178,8 @@ class GaussianMixture(Mixture):
 
     def _table(self, data: Data) -> Table:
         """Only a spherical model depends on the columns' units, so only its start may."""
-        ops, numbers = data.ops, data.rows.numbers
+        ops = data.ops
+        numbers = data.rows.numbers
         spreads = _spreads(numbers, ops).overall
         scales = (spreads.min() / spreads) ** (2 if self._shape().axes else 0)
         peak = np.abs(ops.download(ops.xp.min(numbers), ops.xp.max(numbers))).max()
@@ -189,7 +191,8 @@ class GaussianMixture(Mixture):
     def _given(self, data: Data, sweep: Sweep) -> Components | None:
         if self.means_init is None:
             return None
-        k, means = int(self.n_components), as_given_means(self)
+        k = int(self.n_components)
+        means = as_given_means(self)
         if self.precisions_init is not None and self.weights_init is not None:
             return Components(np.ones(k), means, np.empty(0), np.empty((k, 0)), np.zeros(k, bool))
         labels = starts.by_centres(self._table(data), data.ops, means)
@@ -201,7 +204,8 @@ class GaussianMixture(Mixture):
         if self.means_init is not None:
             start = start._replace(means=as_given_means(self))
         if self.precisions_init is not None:
-            shape, size = self._shape(), start.means.shape
+            shape = self._shape()
+            size = start.means.shape
             given = as_parameter(self.precisions_init, "precisions_init", shape.of(*size))
             spreads = inverted(shape.expanded(given, *size), "precisions_init")
             start = start._replace(spreads=spreads)
@@ -220,13 +224,16 @@ class GaussianMixture(Mixture):
         name = next((form for form in FORMS if hasattr(self, form)), None)
         if name is None or not hasattr(self, "weights_"):
             raise NotFittedError("a model with no fit needs weights_, means_ and covariances_")
-        means, shape = as_floats(self.means_, "means_", (None, None)), self._shape()
+        means = as_floats(self.means_, "means_", (None, None))
+        shape = self._shape()
         k, d = means.shape
         spreads = as_covariances(self._form(name, shape, k, d), name)
         floors = FLOOR * variances_of(spreads).min(axis=0)
         self._family = Gaussians(self.covariance_type, floors, 0.0, 1e-12, bool(self.equal_weights))
-        self._columns, self.n_features_in_ = None, d
-        self.n_parameters_, self.lower_bound_ = self._family.count_parameters(k), -np.inf
+        self._columns = None
+        self.n_features_in_ = d
+        self.n_parameters_ = self._family.count_parameters(k)
+        self.lower_bound_ = -np.inf
         components = Components(np.ones(k), means, spreads, np.empty((k, 0)), np.zeros(k, bool))
         self._publish(components, np.asarray)
         self._components = components
@@ -249,7 +256,8 @@ class GaussianMixture(Mixture):
 
     def _edited_spreads(self, k: int, d: int) -> np.ndarray:
         """From the first of their three forms that differs from the fit's."""
-        shape, fitted = self._family.shape, self._components.spreads
+        shape = self._family.shape
+        fitted = self._components.spreads
         covariances = self._form("covariances_", shape, k, d, shape.compact(fitted))
         if not np.array_equal(covariances, fitted):
             return as_covariances(covariances, "covariances_")
@@ -264,7 +272,8 @@ class GaussianMixture(Mixture):
     def _draw(
         self, components: Components, labels: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        means, spreads = components.means, components.spreads
+        means = components.means
+        spreads = components.spreads
         noise = rng.standard_normal((len(labels), means.shape[1]))
         if not self._family.correlated:
             return means[labels] + noise * np.sqrt(spreads)[labels]

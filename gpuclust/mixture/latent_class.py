@@ -148,7 +148,8 @@ class LatentClassMixture(TableMixture):
         }
 
     def _with_attributes(self, components: Components) -> Components:
-        layout, k = self._layout, len(components.weights)
+        layout = self._layout
+        k = len(components.weights)
         if list(map(type, self._laws())) != list(map(type, self._family.laws)):
             raise ValueError("families_ cannot change after a fit; set families, and fit again")
         means = as_floats(self.means_, "means_", components.means.shape)
@@ -188,7 +189,8 @@ def _by_level(table: Any, levels: pd.Index, name: str) -> Any:
 
 def _named(frame: pd.DataFrame, families: Any) -> dict[int, str]:
     """The families that are given column by column, by position."""
-    named, width = {}, frame.shape[1]
+    named = {}
+    width = frame.shape[1]
     if isinstance(families, Mapping):
         for column, name in families.items():
             named[positions_of(frame, [column], "families")[0]] = name

@@ -71,7 +71,8 @@ class Poisson(Law):
 
 @dataclass(frozen=True)
 class Bernoulli(Law):
-    holds, limits = "0 or 1", (0, 1)
+    holds = "0 or 1"
+    limits = (0, 1)
 
     def terms(self, means: np.ndarray, variances: np.ndarray) -> tuple[Any, Any, Any]:
         odds = np.log(means) - np.log1p(-means)
@@ -88,7 +89,8 @@ class Bernoulli(Law):
 
 @dataclass(frozen=True)
 class Exponential(Law):
-    holds, discrete = "times, which are not negative", False
+    holds = "times, which are not negative"
+    discrete = False
 
     def terms(self, means: np.ndarray, variances: np.ndarray) -> tuple[Any, Any, Any]:
         return -np.log(means) - 1, -1 / means, 0
@@ -110,7 +112,10 @@ class Exponential(Law):
 
 @dataclass(frozen=True)
 class Gaussian(Law):
-    holds, limits, parameters, discrete = "numbers", (-np.inf, np.inf), 2, False
+    holds = "numbers"
+    limits = (-np.inf, np.inf)
+    parameters = 2
+    discrete = False
 
     def terms(self, means: np.ndarray, variances: np.ndarray) -> tuple[Any, Any, Any]:
         return -0.5 * np.log(2 * np.pi * variances), 0, -0.5 / variances

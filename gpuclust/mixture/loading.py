@@ -43,7 +43,8 @@ class Data(NamedTuple):
         data = self._replace(rows=replace(self.rows, weights=weights))
         if weights is None or weights.all():
             return data
-        kept, numbers = np.flatnonzero(weights), self.rows.numbers
+        kept = np.flatnonzero(weights)
+        numbers = self.rows.numbers
         if self.ops.name != "cpu":
             size = len(kept) * (numbers.shape[1] * self.ops.xp.finfo(numbers.dtype).bits // 8 + 8)
             what = "A mixture of a copy of the rows whose weight is not 0"

@@ -69,20 +69,24 @@ class MarkovMixture(OutcomeMixture):
                 raise ValueError(
                     f"X has {len(symbols):,} symbols, and may have 1 to {_MOST_STATES:,}"
                 )
-            what, way_out = f"A chain of {len(symbols):,} states", "Merge the rare symbols."
+            what = f"A chain of {len(symbols):,} states"
+            way_out = "Merge the rare symbols."
             require_memory(64 * len(symbols) ** 2, free_host_memory(), what, way_out)
             self.states_ = symbols.to_numpy()
-        s, n = len(self.states_), len(lengths)
+        s = len(self.states_)
+        n = len(lengths)
         states = self._states()
         numbers = states.get_indexer(symbols.astype(object))
         if (numbers < 0).all():
             warn_of_new_levels("no symbol of X", len(codes), symbols, states)
         targets = numbers[codes]
         # Outcomes are the first states, and then the successors of each state in turn.
-        groups, owners = np.roll(targets, 1) + 1, np.repeat(np.arange(n), lengths)
+        groups = np.roll(targets, 1) + 1
+        owners = np.repeat(np.arange(n), lengths)
         known = groups > 0
         openings = (np.cumsum(lengths) - lengths)[lengths > 0]
-        groups[openings], known[openings] = 0, True
+        groups[openings] = 0
+        known[openings] = True
         known &= targets >= 0
         cells = owners[known], (groups * s + targets)[known]
         counts = scipy.sparse.csr_array((np.ones(len(cells[0])), cells), shape=(n, s * (s + 1)))
@@ -115,7 +119,8 @@ class MarkovMixture(OutcomeMixture):
         self.transitions_ = returned(chances[:, 1:].copy())
 
     def _with_attributes(self, components: Components) -> Components:
-        k, s = len(components.weights), len(self.states_)
+        k = len(components.weights)
+        s = len(self.states_)
         initial = as_chances(self.initial_, "initial_", (k, s))
         transitions = as_chances(self.transitions_, "transitions_", (k, s, s))
         return components._replace(probabilities=np.hstack([initial, transitions.reshape(k, -1)]))
@@ -123,9 +128,12 @@ class MarkovMixture(OutcomeMixture):
     def _draw(
         self, components: Components, labels: np.ndarray, rng: np.random.Generator
     ) -> list[list[Any]]:
-        s, lengths = len(self.states_), self._draw_lengths(len(labels), rng)
-        chances, ends = components.probabilities.reshape(-1, s), np.cumsum(lengths)
-        drawn, live = np.empty(ends[-1], np.int64), np.arange(len(labels))
+        s = len(self.states_)
+        lengths = self._draw_lengths(len(labels), rng)
+        chances = components.probabilities.reshape(-1, s)
+        ends = np.cumsum(lengths)
+        drawn = np.empty(ends[-1], np.int64)
+        live = np.arange(len(labels))
         for step in range(lengths.max()):
             live = live[lengths[live] > step]
             at = ends[live] - lengths[live] + step
@@ -166,7 +174,8 @@ def _encoded(X: Any) -> tuple[np.ndarray, pd.Index, np.ndarray]:
     if not len(symbols):
         return np.empty(0, np.int64), pd.Index([]), lengths
     layout, encoded = learn_layout(symbols.to_frame("X"), "all")
-    codes, values = encoded.codes[:, 0], layout.levels[0]
+    codes = encoded.codes[:, 0]
+    values = layout.levels[0]
     if not codes.all():
         row = int(np.searchsorted(np.cumsum(lengths), np.argmin(codes), side="right"))
         raise ValueError(f"row {row} of X has a missing symbol, None or NaN")

@@ -44,7 +44,8 @@ def moments_of(sums: Sums, anchors: np.ndarray) -> Moments:
     moments = Moments(sums.masses, sums.present, anchors + steps, spreads, sums.tallies)
     if sums.present.all():
         return moments
-    pooled, known = moments.pooled(), sums.present > 0
+    pooled = moments.pooled()
+    known = sums.present > 0
     return moments._replace(
         means=np.where(known, moments.means, pooled.means),
         spreads=np.where(_like(known, spreads), spreads, pooled.spreads),

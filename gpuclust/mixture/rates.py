@@ -66,7 +66,8 @@ class LawMixture(TableMixture):
     def _given(self, data: Data, sweep: Sweep) -> Components | None:
         if self.means_init is None:
             return None
-        k, (low, high) = int(self.n_components), self.law.limits
+        k = int(self.n_components)
+        (low, high) = self.law.limits
         means = as_given_means(self)
         if means.min() < low or means.max() > high:
             raise ValueError(f"means_init must be between {low} and {high}")

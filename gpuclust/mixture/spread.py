@@ -31,7 +31,8 @@ def spreads_of(sample: np.ndarray, ranges: np.ndarray) -> Spreads:
         if len(values) < 2:
             local[c] = overall[c] = ranges[c]
             continue
-        window, trimmed = max(1, len(values) // 20), len(values) // 100
+        window = max(1, len(values) // 20)
+        trimmed = len(values) // 100
         widths = np.sort(values[window:] - values[:-window])
         width = (widths[(len(widths) - 1) // 2] + widths[len(widths) // 2]) / 2
         bulk = values[-1 - trimmed] - values[trimmed]
@@ -45,7 +46,8 @@ def spreads_of(sample: np.ndarray, ranges: np.ndarray) -> Spreads:
 
 def column_ranges(numbers: Array, ops: Ops) -> np.ndarray:
     """In float64. Many rows are reduced side by side, as CuPy shares out results and not terms."""
-    xp, (n, d) = ops.xp, numbers.shape
+    xp = ops.xp
+    (n, d) = numbers.shape
     abreast = min(n, -(-_SIDE_BY_SIDE // d))
     whole = n - n % abreast
     folded = xp.reshape(numbers[:whole, :], (-1, abreast, d))

@@ -16,7 +16,8 @@ _REACH = 0.9  # of the way to a limit, such as a probability of 0, from which EM
 def step_length(trail: Sequence[Moments]) -> float:
     """1 / (1 - rate), if the steps shrink at one rate. Lengths do not depend on units."""
     last = trail[-1]
-    total, shares = last.masses.sum(), last.weights[:, None]
+    total = last.masses.sum()
+    shares = last.weights[:, None]
     variances = np.abs(variances_of(last.spreads))
     variances = variances + 1e-3 * (shares * variances).sum(axis=0)
     scales = np.where(variances > 0, variances, np.inf) ** -0.5
@@ -30,7 +31,8 @@ def step_length(trail: Sequence[Moments]) -> float:
         return np.concatenate([*roots, means, moments.spreads * spread_units], axis=None)
 
     first, second, third = map(coordinates, trail)
-    speed, bend = np.square(second - first).sum(), np.square(third - 2 * second + first).sum()
+    speed = np.square(second - first).sum()
+    bend = np.square(third - 2 * second + first).sum()
     return float(np.sqrt(speed / bend)) if bend > 0 else 1.0
 
 

@@ -22,8 +22,11 @@ from gpuclust.partition.lloyd import cheapest, lloyd
 from gpuclust.rows.contract import Block, Blocks
 
 METHODS = ("kmeans", "k-means++", "random_from_data", "random")
-_STARTING_ROWS, _STARTING_ROWS_A_COMPONENT = 1 << 16, 1000
-_ITERATIONS, _TOL, _TRIES = 30, 1e-4, 3
+_STARTING_ROWS = 1 << 16
+_STARTING_ROWS_A_COMPONENT = 1000
+_ITERATIONS = 30
+_TOL = 1e-4
+_TRIES = 3
 
 
 def from_labels(sweep: Sweep, family: Family, labels: Array, k: int) -> Components:
@@ -42,7 +45,8 @@ def from_labels(sweep: Sweep, family: Family, labels: Array, k: int) -> Componen
 
 def as_table(data: Data, numbers: Array, scales: np.ndarray, peak: float, **others: Any) -> Table:
     """The rows as k-means takes them, with `numbers` on the device in place of their own."""
-    ops, weights = data.ops, data.rows.weights
+    ops = data.ops
+    weights = data.rows.weights
     codes = np.empty((len(data.rows), 0), np.int32) if data.codes is None else data.codes
     if weights is not None:
         weights = ops.xp.astype(ops.upload(weights / weights.max()), numbers.dtype)
@@ -82,7 +86,8 @@ class Heavy(NamedTuple):
 
 def starting_sample(data: Data, k: int, rng: np.random.Generator) -> Data:
     """The rows that starts are made from."""
-    n, weights = len(data.rows), data.rows.weights
+    n = len(data.rows)
+    weights = data.rows.weights
     rows = _uniform_sample(n, k, rng)
     if weights is None or len(rows) == n:
         return data.take(rows)
@@ -117,7 +122,8 @@ def _heavy_ranks(heavy: Heavy, block: Block) -> np.ndarray:
 
 
 def by_centres(table: Table, ops: Ops, centres: np.ndarray) -> Array:
-    k, real = len(centres), "f4" if table.numbers.dtype == ops.xp.float32 else "f8"
+    k = len(centres)
+    real = "f4" if table.numbers.dtype == ops.xp.float32 else "f8"
     centres = np.array(centres, real, order="C")
     return _nearest(table, ops, Prototypes(centres, np.empty((k, 0), np.int32), np.ones(k)))
 
@@ -132,7 +138,8 @@ class Directions:
     """Spherical k-means of counts, in which a row's length does not matter. It is hard EM."""
 
     def __init__(self, data: Data) -> None:
-        rows, counts = data.rows, data.rows.counts
+        rows = data.rows
+        counts = data.rows.counts
         self.weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         # Outcomes that most rows have, such as "the", would hide the differences.
         holders = self.weights @ (counts > 0)
@@ -155,8 +162,10 @@ class Directions:
 
     def _seeds(self, k: int, method: str, rng: np.random.Generator) -> np.ndarray:
         """Greedy k-means++, or plain draws, among the rows unlike those drawn so far."""
-        units, trials = self.units, 1 if method == "random_from_data" else 2 + int(np.log(k))
-        gaps, seeds = (np.diff(units.indptr) > 0).astype(np.float64), np.zeros((k, units.shape[1]))
+        units = self.units
+        trials = 1 if method == "random_from_data" else 2 + int(np.log(k))
+        gaps = (np.diff(units.indptr) > 0).astype(np.float64)
+        seeds = np.zeros((k, units.shape[1]))
         for seed in seeds:
             sizes = self.weights * (gaps > 1e-9) * (gaps if trials > 1 else 1)
             if not sizes.any():

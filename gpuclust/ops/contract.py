@@ -107,10 +107,12 @@ class Ops(ABC):
 
     def load_points(self, matrix: Matrix, points: Points, pairs: int) -> None:
         """Fill a new matrix whose leading `pairs` clusters have two points each, the rest one."""
-        total, first = len(points), 0
+        total = len(points)
+        first = 0
         buffer = self.empty(min(total**2, max(self.block_cells, 2 * total)), points.values)
         while first < matrix.n - 1:
-            start, pairs_left = first + min(first, pairs), max(pairs - first, 0)
+            start = first + min(first, pairs)
+            pairs_left = max(pairs - first, 0)
             width = total - start
             count = min(matrix.n - first, buffer.shape[0] // width // (2 if pairs_left else 1))
             height = count + min(count, pairs_left)

@@ -75,7 +75,8 @@ class CpuOps(Ops):
         )
 
     def merge_closest_centroids(self, centroids: Centroids, queue: Queue, count: int) -> Merges:
-        values, masses = centroids.points.values, centroids.points.masses
+        values = centroids.points.values
+        masses = centroids.points.masses
         formula = int(centroids.points.formula)
         sketched = sketch.build(formula, frozen(values), masses, queue.live)
         (query,) = sketched.new_queries(1)
@@ -132,7 +133,8 @@ class CpuOps(Ops):
             own_best, own_keys = _unsearched(live, matrix.cells)
             own_best[:] = -np.inf  # nothing is offered to rows that were not asked about
             with lock:
-                own_best[asked], own_keys[asked] = best, keys
+                own_best[asked] = best
+                own_keys[asked] = keys
             band = np.zeros((matrix_kernels.BAND, len(merges.keep)), best.dtype)
             matrix_kernels.sweep(
                 method, matrix.cells, *sides, merges.heights, start, stop, band, own_best, own_keys
@@ -148,7 +150,8 @@ class CpuOps(Ops):
         return Neighbours(rows ^ keys, best)
 
     def merge_closest_rows(self, matrix: Matrix, queue: Queue, count: int) -> Merges:
-        merges, rows = Merges.empty(count, matrix.cells.dtype), _rows_of(matrix, queue.live)
+        merges = Merges.empty(count, matrix.cells.dtype)
+        rows = _rows_of(matrix, queue.live)
         matrix_kernels.merge_closest(
             int(matrix.method), matrix.cells, rows, queue, bucket_lows(queue.bounds), merges
         )
@@ -190,7 +193,9 @@ def _search_panels(
     keys: np.ndarray,
 ) -> None:
     columns, packed = pack(points, columns)
-    panel_masses, panel_groups, real = points.masses[columns], groups[columns], best.dtype.type
+    panel_masses = points.masses[columns]
+    panel_groups = groups[columns]
+    real = best.dtype.type
 
     def task(start: int, stop: int) -> None:
         panels.nearest(
@@ -210,9 +215,11 @@ def _search_sketch(
     best: np.ndarray,
     keys: np.ndarray,
 ) -> None:
-    formula, values = int(points.formula), frozen(points.values)
+    formula = int(points.formula)
+    values = frozen(points.values)
     sketched = sketch.build(formula, values, points.masses, columns)
-    positions, panel_groups = np.searchsorted(columns, rows), groups[sketched.columns]
+    positions = np.searchsorted(columns, rows)
+    panel_groups = groups[sketched.columns]
     # A deep panel does not stay in the cache, so more rows have to share each reading of it.
     step = _ROWS * (2 if len(sketched.stops) > 1 and len(rows) > 8 * _ROWS else 1)
 

@@ -25,7 +25,9 @@ _BYTES_PER_ROW = 128
 
 class CudaOps(Ops):
     def __init__(self, gpu: Gpu) -> None:
-        self.gpu, self.xp, self.device = gpu, gpu.xp, gpu.device
+        self.gpu = gpu
+        self.xp = gpu.xp
+        self.device = gpu.device
         self.name = f"cuda:{gpu.index}"
 
     @cached_property
@@ -127,7 +129,8 @@ class CudaOps(Ops):
         self, kernel: Kernel, clusters: tuple[Any, ...], queue: Queue, count: int
     ) -> Merges:
         live, *state = map(self.upload, queue[:4])
-        pairs, heights = self._integers((2, count)), self.empty(count, clusters[0])
+        pairs = self._integers((2, count))
+        heights = self.empty(count, clusters[0])
         self.gpu.launch(
             kernel,
             (1,),

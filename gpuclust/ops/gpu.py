@@ -150,7 +150,8 @@ class Gpu:
         cublas.setStream(handle, cupy.cuda.get_current_stream().ptr)
         one = np.ones(1, np.float32)
         zero = np.zeros(1, np.float32)
-        (m, d), n = a.shape, len(b)
+        (m, d) = a.shape
+        n = len(b)
         # cuBLAS reads by columns, so it is asked for the transpose: b @ a.T.
         cublas.gemmEx(
             handle, cublas.CUBLAS_OP_T, cublas.CUBLAS_OP_N, n, m, d,

@@ -59,7 +59,9 @@ class PortableOps(Ops):
         return self.least(block, rows, columns, groups, points.values.shape[1])
 
     def merge_centroids(self, centroids: Centroids, merges: Merges) -> None:
-        values, masses, sizes = centroids.points.values, centroids.points.masses, centroids.sizes
+        values = centroids.points.values
+        masses = centroids.points.masses
+        sizes = centroids.sizes
         for a, b, height in zip(*(field.tolist() for field in merges), strict=True):
             gap = (values[b, ::2] - values[a, ::2]) + (values[b, 1::2] - values[a, 1::2])
             values[a, 1::2] += sizes[b] / (sizes[a] + sizes[b]) * gap
@@ -93,7 +95,8 @@ class PortableOps(Ops):
 
     def condense(self, matrix: Matrix, block: Array, first: int, count: int, pairs: int) -> None:
         def fold(part: Array, pairs: int) -> Array:
-            left, right = part[: 2 * pairs : 2, :], part[1 : 2 * pairs : 2, :]
+            left = part[: 2 * pairs : 2, :]
+            right = part[1 : 2 * pairs : 2, :]
             merged = self._lance_williams(matrix.method, left, right, 0.0, 1.0, 1.0, 1.0)
             single = part.shape[0] > 2 * pairs
             return self.xp.concat([merged, part[2 * pairs :, :]]) if single else merged
@@ -117,7 +120,8 @@ class PortableOps(Ops):
         return self.row_min(matrix, rows, live)
 
     def _update_rows(self, matrix: Matrix, merges: Merges) -> None:
-        cells, sizes = matrix.cells, matrix.sizes
+        cells = matrix.cells
+        sizes = matrix.sizes
         for a, b in zip(merges.keep.tolist(), merges.drop.tolist(), strict=True):
             merged = self._lance_williams(
                 matrix.method, cells[a, :], cells[b, :], cells[a, b], sizes[a], sizes[b], sizes
@@ -169,7 +173,8 @@ class PortableOps(Ops):
         weights, slopes, caps = (xp.reshape(x.weights, (3, -1))[part, :] for part in range(3))
         with np.errstate(invalid="ignore"):  # NaN is how a column drops out
             terms = xp.abs(x.values[:, None, :] - y.values[None, :, :]) * slopes
-        dropped, zero = xp.isnan(terms), self.full(1, 0, terms)
+        dropped = xp.isnan(terms)
+        zero = self.full(1, 0, terms)
         totals = xp.sum(xp.where(dropped, zero, xp.minimum(terms, caps)), axis=-1)
         counted = xp.sum(xp.where(dropped, zero, weights), axis=-1)
         ratios = totals / xp.where(counted > 0, counted, zero + 1)
@@ -184,8 +189,11 @@ class PortableOps(Ops):
         depth: int,
     ) -> Neighbours:
         """The masked minimum of each row of `block(rows)`, a few rows at a time."""
-        xp, best, keys = self.xp, [], []
-        slots, others = self.upload(columns), self.upload(groups[columns])
+        xp = self.xp
+        best = []
+        keys = []
+        slots = self.upload(columns)
+        others = self.upload(groups[columns])
         for span in self._spans(len(rows), len(columns) * depth):
             values = block(rows[span])
             same = self.upload(groups[rows[span]])[:, None] == others
@@ -207,7 +215,8 @@ class PortableOps(Ops):
         size_b: Array,
         sizes: Array,
     ) -> Array:
-        xp, both = self.xp, size_a + size_b
+        xp = self.xp
+        both = size_a + size_b
         if method in (Method.SINGLE, Method.COMPLETE):
             return (xp.minimum if method == Method.SINGLE else xp.maximum)(to_a, to_b)
         if method == Method.WARD:

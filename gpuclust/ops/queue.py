@@ -20,7 +20,8 @@ def merge_closest(
             pair = [min(i, j), max(i, j)]
             done.append(Merges(live[pair[:1]], live[pair[1:]], bounds[[i]]))
             merge(done[-1])
-            ages[pair], bounds[pair] = (clock + len(done), GONE), (-1, np.inf)
+            ages[pair] = (clock + len(done), GONE)
+            bounds[pair] = (-1, np.inf)
             neighbours[pair] = pair
         else:
             values = np.where(ages <= ages[i], row(int(live[i])), np.inf)

@@ -18,7 +18,8 @@ class Total:
         self.parts: Array | None = None
 
     def add(self, values: Array) -> None:
-        ops, xp = self.ops, self.ops.xp
+        ops = self.ops
+        xp = self.ops.xp
         count, terms, *cell = values.shape
         if self.parts is None:
             shape = count, shares_of(terms, count * math.prod(cell)), *cell

@@ -44,7 +44,9 @@ def fly(
 
     With `land`, variables are then dropped from the last to the first.
     """
-    count, p, block = len(walk.units), variables.width + 2, block_size(variables)
+    count = len(walk.units)
+    p = variables.width + 2
+    block = block_size(variables)
     uniforms = rng.random(count)
 
     def task(start: int, stop: int) -> None:

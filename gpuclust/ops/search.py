@@ -44,7 +44,8 @@ class Lists(NamedTuple):
 
     @staticmethod
     def empty(gpu: Gpu, k: int, rows: int, splits: int, like: Array) -> "Lists":
-        xp, shape = gpu.xp, (k, splits * rows)
+        xp = gpu.xp
+        shape = (k, splits * rows)
         values = xp.full(shape, xp.inf, dtype=like.dtype, device=gpu.device)
         return Lists(values, xp.full(shape, GONE, dtype=xp.int32, device=gpu.device), splits)
 
@@ -52,7 +53,8 @@ class Lists(NamedTuple):
         """The values and the keys, each (k, rows), on the host."""
         if self.splits == 1:
             return gpu.download(self.values, self.keys)
-        k, rows = self.values.shape[0], self.values.shape[1] // self.splits
+        k = self.values.shape[0]
+        rows = self.values.shape[1] // self.splits
         merged = [
             gpu.xp.empty((k, rows), dtype=part.dtype, device=gpu.device)
             for part in (self.values, self.keys)
@@ -223,8 +225,10 @@ class Search:
         self, arguments: tuple[Any, ...], rows: Array, sketch: Sketch, unit: float, found: Lists
     ) -> None:
         """Take the products a block at a time, and search each."""
-        gpu, xp = self.gpu, self.gpu.xp
-        count, columns = rows.shape[0], sketch.rows.shape[0]
+        gpu = self.gpu
+        xp = self.gpu.xp
+        count = rows.shape[0]
+        columns = sketch.rows.shape[0]
         height = blocks(count, blocks(count, _PRODUCT_ROWS))
         width = min(columns, _product_cells(self.n) // height // 8 * 8)
         buffer = self._floats(height * width)

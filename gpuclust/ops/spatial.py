@@ -57,7 +57,8 @@ def search(
             axes, int(points.formula), frozen(points.values), points.masses, own_groups, tree,
             divisors, extremes, asked[start:stop], own_best, own_keys,
         )  # fmt: skip
-        best[span], keys[span] = own_best, own_keys
+        best[span] = own_best
+        keys[span] = own_keys
 
     for_ranges(task, len(rows), 4096, _WORK_PER_POINT * len(rows))
 
@@ -67,9 +68,11 @@ def spanning_tree(points: Points, advance: Advance) -> Merges:
     n = len(points)
     tree, axes = _build(points.values.astype(np.float64), np.arange(n, dtype=np.int32))
     components, neighbours = np.arange(n, dtype=np.int32), np.arange(n, dtype=np.int32)
-    owners, lengths = np.empty(len(tree.boxes), np.int32), np.zeros(n)
+    owners = np.empty(len(tree.boxes), np.int32)
+    lengths = np.zeros(n)
     forest = kd_spanning.Forest(components, owners, neighbours, lengths, np.empty(n))
-    edges, firsts = list[Merges](), np.empty(n, np.int32)
+    edges = list[Merges]()
+    firsts = np.empty(n, np.int32)
 
     def task(start: int, stop: int) -> None:
         kd_spanning.search(axes, tree, forest, start, stop)
@@ -90,13 +93,15 @@ def _build(coordinates: np.ndarray, rows: np.ndarray) -> tuple[kdtree.Tree, kdtr
     """Both arrays become the tree's own."""
     n, d = coordinates.shape
     levels = ((n - 1) // kdtree.LEAF).bit_length() + 1
-    leaves, axes = 1 << levels - 1, (0,) * d
+    leaves = 1 << levels - 1
+    axes = (0,) * d
     starts = np.arange(leaves + 1) * n // leaves
     tree = kdtree.Tree(
         np.ascontiguousarray(coordinates), rows, starts, np.empty((2 * leaves, 2, d))
     )
     for level in range(min(levels, _SHARED_LEVELS + 1)):
-        first, down = 1 << level, levels - level if level == _SHARED_LEVELS else 1
+        first = 1 << level
+        down = levels - level if level == _SHARED_LEVELS else 1
 
         def task(start: int, stop: int, first: int = first, down: int = down) -> None:
             kdtree.split(axes, tree, first + start, first + stop, down)

@@ -65,7 +65,8 @@ class Partitioner(Clusterer, ABC):
 
     def _demand(self) -> Demand:
         means = self._fitted_prototypes().means
-        k, wide = len(means), means.dtype == np.float64
+        k = len(means)
+        wide = means.dtype == np.float64
         return Demand(device_after_fit(self.device), k, wide, workspace=LloydSpace(k))
 
     def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
@@ -88,9 +89,11 @@ class Partitioner(Clusterer, ABC):
 
     def _costs(self, rows: Loaded) -> Array:
         """From each fitted prototype to each row, of shape (k, n)."""
-        prototypes, n = rows.fitting(self._fitted_prototypes()), len(rows.table)
+        prototypes = rows.fitting(self._fitted_prototypes())
+        n = len(rows.table)
         k = len(prototypes.gammas)
-        what, way_out = f"A matrix of {n:,} x {k:,} distances", "Pass fewer rows at a time."
+        what = f"A matrix of {n:,} x {k:,} distances"
+        way_out = "Pass fewer rows at a time."
         require_memory(2 * n * k * prototypes.means.itemsize, rows.ops.free_memory(), what, way_out)
         return rows.assignment().costs(prototypes)
 
@@ -129,8 +132,10 @@ class Partitioner(Clusterer, ABC):
         return f"{type(self).__name__} of {rows.size:,} rows"
 
     def _keep(self, best: Partition, rows: Loaded | BlockRows, k: int) -> Prototypes:
-        self.labels_, self.inertia_ = rows.returned(best.labels), best.cost
-        self.n_iter_, self.device_ = best.iterations, rows.device
+        self.labels_ = rows.returned(best.labels)
+        self.inertia_ = best.cost
+        self.n_iter_ = best.iterations
+        self.device_ = rows.device
         self.n_clusters_ = len(best.prototypes.gammas)
         if self.n_clusters_ < k:
             warnings.warn(

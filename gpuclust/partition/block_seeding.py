@@ -16,7 +16,8 @@ from gpuclust.partition.lloyd import cheapest, lloyd
 from gpuclust.rows.contract import Block
 
 _ROUNDS, _OVERSAMPLING = 5, 2  # of k-means||, as its authors advise
-_POLISHING_ITERATIONS, _TRIES = 20, 5
+_POLISHING_ITERATIONS = 20
+_TRIES = 5
 _SAMPLE = 1 << 16
 
 
@@ -49,7 +50,8 @@ def _greedy(rows: BlockRows, gammas: np.ndarray, rng: np.random.Generator) -> Pr
         found = rows.blocks.map(partial(_totals_with_each, chosen, candidates))
         by_block = np.array([np.zeros(trials) if own is None else own for own in found])
         best = int(np.argmin(by_block.sum(axis=0)))
-        chosen, totals = joined([chosen, candidates.take([best])]), by_block[:, best]
+        chosen = joined([chosen, candidates.take([best])])
+        totals = by_block[:, best]
     return chosen
 
 
@@ -117,7 +119,8 @@ def _least(chosen: Prototypes, block: Block) -> np.ndarray:
     known, least = block.notes.get("least", (chosen.take([]), np.inf))
     seen = len(known.gammas)
     if not all(map(np.array_equal, known, chosen.take(slice(seen)))):
-        seen, least = 0, np.inf
+        seen = 0
+        least = np.inf
     if seen < len(chosen.gammas):
         rows = block.load()
         assignment = rows.assignment()
@@ -139,7 +142,9 @@ def _total_size(chosen: Prototypes | None, block: Block) -> float:
 
 def _totals_with_each(chosen: Prototypes, candidates: Prototypes, block: Block) -> np.ndarray:
     rows = block.load()
-    assignment, ops, xp = rows.assignment(), rows.ops, rows.ops.xp
+    assignment = rows.assignment()
+    ops = rows.ops
+    xp = rows.ops.xp
     costs = xp.minimum(
         assignment.costs(rows.fitting(candidates)), ops.upload(_least(chosen, block))
     )

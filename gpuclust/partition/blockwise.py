@@ -55,8 +55,10 @@ class BlockAssignment:
     labels = None
 
     def __init__(self, blocks: Blocks, table: Table) -> None:
-        self.blocks, self.table = blocks, table
-        self._name, self._checksum = uuid.uuid4(), None
+        self.blocks = blocks
+        self.table = table
+        self._name = uuid.uuid4()
+        self._checksum = None
 
     def renewed(self) -> "BlockAssignment":
         return BlockAssignment(self.blocks, self.table)
@@ -66,7 +68,8 @@ class BlockAssignment:
 
     def statistics(self) -> Statistics:
         statistics, checksum = self.blocks.total(partial(_statistics, self._assigned))
-        moved, self._checksum = checksum != self._checksum, checksum
+        moved = checksum != self._checksum
+        self._checksum = checksum
         return statistics._replace(moved=int(moved))
 
     def total_cost(self) -> float:
@@ -74,7 +77,8 @@ class BlockAssignment:
 
     def reseed(self, prototypes: Prototypes, empty: np.ndarray) -> Prototypes:
         """As `seeding.reseed`, with a pass for each empty prototype."""
-        result, seeds = prototypes, list[Prototypes]()
+        result = prototypes
+        seeds = list[Prototypes]()
         for i in np.flatnonzero(empty):
             find = partial(_costliest, self._assigned, tuple(seeds), prototypes.gammas[[i]])
             seed, cost = self.blocks.fold(find, _first_greatest)
@@ -94,7 +98,8 @@ class _Outline(NamedTuple):
 def _outline(block: Block) -> _Outline:
     table, ops, _ = block.load()
     real = "f4" if table.numbers.dtype == ops.xp.float32 else "f8"
-    numbers, codes = np.empty((0, len(table.scales)), real), np.empty((0, len(table.levels)), "i4")
+    numbers = np.empty((0, len(table.scales)), real)
+    codes = np.empty((0, len(table.levels)), "i4")
     empty = replace(table, numbers=numbers, codes=codes, weights=None, fill=None)
     return _Outline(empty, ops.name, False)
 

@@ -54,9 +54,11 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
 
     def _learn_columns(self, X: Any) -> Source:
         source = numeric_source(X)
-        d, self._columns = source.shape[1], source.columns
+        d = source.shape[1]
+        self._columns = source.columns
         record_columns(self, source.columns, source.shape[1])
-        w, name = self.feature_weights, "feature_weights"
+        w = self.feature_weights
+        name = "feature_weights"
         refuse_reordered_weights(w, X, name)
         self._scales = np.ones(d) if w is None else as_column_weights(w, d, name)
         return source
@@ -172,7 +174,8 @@ class KMeans(MeansPartitioner):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A row of weight 0 is labelled but has no influence."""
-        demand, k = self._fit_demand(), self.n_clusters
+        demand = self._fit_demand()
+        k = self.n_clusters
         blocks = as_blocks(
             X, sample_weight, demand.device, demand.passes, workspace=demand.workspace
         )

@@ -63,13 +63,15 @@ class MixedPartitioner(Partitioner):
         self._learn_columns(blocks.witnesses(partial(mixed_witnesses, categorical)), categorical)
         self._require_room(len(blocks))
         moments = blocks.fold(partial(_block_moments, self._layout), pooled)
-        gammas, spread = self._learn_units(moments, gamma, scale), self._surveyed(blocks, demand)
+        gammas = self._learn_units(moments, gamma, scale)
+        spread = self._surveyed(blocks, demand)
         self._keep_prototypes(self._fit_lloyd(spread, gammas, 0), spread)
         self._label_blocks(blocks)
 
     def _require_room(self, n: int) -> None:
         """On the host, where the modes are found."""
-        k, columns = int(self.n_clusters), self._layout.levels
+        k = int(self.n_clusters)
+        columns = self._layout.levels
         levels = sum(len(own) + 1 for own in columns)
         counts = min(k * levels, most_dense_counts(n, len(columns)))
         what = f"Counting {levels:,} levels in {k:,} clusters"
@@ -88,7 +90,8 @@ class MixedPartitioner(Partitioner):
             names = [self._layout.columns[position] for position in self._layout.numeric]
             require_squarable(np.maximum(abs(moments.means), moments.spreads), names)
         with np.errstate(over="ignore"):  # such values are refused when they are loaded
-            self._fill, variances = moments.means, moments.spreads**2
+            self._fill = moments.means
+            variances = moments.spreads**2
         self._scales = np.ones(len(variances))
         if scale:  # a constant column says nothing, and has no unit to measure new rows in
             self._scales = np.divide(1, variances, out=0 * self._scales, where=variances > 0)

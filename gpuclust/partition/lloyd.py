@@ -32,13 +32,16 @@ def lloyd(
     With `tol`, also stop when moving the means lowers the cost by less than that share.
     """
     assignment.assign(prototypes)
-    statistics, cost, iterations = assignment.statistics(), np.inf, 0
+    statistics = assignment.statistics()
+    cost = np.inf
+    iterations = 0
     while iterations < max_iter:
         iterations += 1
         advance(1)
         if not statistics.moved:
             break
-        before, prototypes = prototypes, averaged(prototypes, statistics, assignment.table)
+        before = prototypes
+        prototypes = averaged(prototypes, statistics, assignment.table)
         if tol:
             gain = _gain(before, prototypes, statistics, assignment.table)
         elif isinstance(assignment, Assignment):
@@ -60,7 +63,8 @@ def cheapest(fits: Iterable[Partition]) -> Partition:
 
 def averaged(prototypes: Prototypes, statistics: Statistics, table: Table) -> Prototypes:
     """The means and modes of the clusters. Where there is nothing to average, the old one stays."""
-    present, modes = statistics.present, prototypes.modes
+    present = statistics.present
+    modes = prototypes.modes
     steps = np.divide(statistics.shifts, present, out=np.zeros(present.shape), where=present > 0)
     if modes.size:
         modes = np.where(statistics.weights[:, None] > 0, table.modes(statistics.counts), modes)
@@ -75,7 +79,8 @@ def settle(assignment: Rows, prototypes: Prototypes) -> tuple[Prototypes, Statis
         assignment.assign(prototypes)
         statistics = assignment.statistics()
         moved += statistics.moved
-        settled, empty = prototypes, statistics.weights == 0
+        settled = prototypes
+        empty = statistics.weights == 0
         if isinstance(assignment, BlockAssignment):
             prototypes = assignment.reseed(prototypes, empty)
         else:

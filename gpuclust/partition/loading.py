@@ -80,8 +80,10 @@ def numeric_source(X: Any) -> Source:
 def load_numbers(
     source: Source, scales: np.ndarray, sample_weight: Any, demand: Demand
 ) -> Iterator[Loaded]:
-    (n, d), sparse = source.shape, scipy.sparse.issparse(source.array)
-    weights, kind = as_row_weights(sample_weight, n), np.empty(0) if sparse else source.array
+    (n, d) = source.shape
+    sparse = scipy.sparse.issparse(source.array)
+    weights = as_row_weights(sample_weight, n)
+    kind = np.empty(0) if sparse else source.array
     if sparse and str(demand.device).startswith("cuda"):
         raise ValueError('sparse input runs on the CPU only; use device="auto" or "cpu"')
     cells = 0 if sparse else n * d
@@ -90,7 +92,8 @@ def load_numbers(
     job = None if sparse else source.job(demand.job, cells * demand.passes, memory)
     with back_end(kind, demand.device, job) as ops:
         if sparse:
-            numbers, peak = source.array, _sparse_peak(source.array)
+            numbers = source.array
+            peak = _sparse_peak(source.array)
         else:
             _require_room(_copied_bytes(source, ops), extent, demand, ops)
             numbers = source.floats_on(ops)
@@ -116,7 +119,8 @@ def load_mixed(
     peak = float(np.fmax.reduce(np.abs(numbers), axis=None, initial=0))
     if _needs_float64(peak, scales, weights) or demand.wide:
         numbers = numbers.astype(np.float64, copy=False)
-    size, work = numbers.nbytes + codes.nbytes, (numbers.size + codes.size) * demand.passes
+    size = numbers.nbytes + codes.nbytes
+    work = (numbers.size + codes.size) * demand.passes
     gaps = bool(np.isnan(numbers).any())
     n, d = numbers.shape
     extent = Extent(n, d, numbers.itemsize, len(levels), int(levels.sum()), gaps=gaps)

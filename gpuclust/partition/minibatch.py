@@ -85,7 +85,8 @@ class MiniBatchKMeans(MeansPartitioner):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh, absorb random batches of X, and label all of its rows."""
-        rng, patience = as_generator(self.random_state), self.max_no_improvement
+        rng = as_generator(self.random_state)
+        patience = self.max_no_improvement
         patience = None if patience is None else as_count(patience, "max_no_improvement")
         with unchanged_on_failure(self), self._load_first(X, sample_weight) as rows:
             sampler = Sampler(rows.table, rows.ops, rng)
@@ -100,7 +101,8 @@ class MiniBatchKMeans(MeansPartitioner):
             passes = -(-state.steps * size // len(sampler))
             best = finish(assignment, prototypes, statistics, passes)
             self._keep_centres(self._keep(best, rows, self.n_clusters), rows)
-        self._seen, self.n_steps_ = state.seen[statistics.weights > 0], state.steps
+        self._seen = state.seen[statistics.weights > 0]
+        self.n_steps_ = state.steps
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -119,9 +121,12 @@ class MiniBatchKMeans(MeansPartitioner):
             state, _ = absorb(rows.table, state, rows.ops)
             self._keep_centres(state.prototypes, rows)
             assignment = self._assigned(rows)
-            self.labels_, self.inertia_ = rows.returned(assignment.labels), assignment.total_cost()
-        self._seen, self.n_steps_ = state.seen, state.steps
-        self.n_clusters_, self.device_ = len(state.seen), rows.ops.name
+            self.labels_ = rows.returned(assignment.labels)
+            self.inertia_ = assignment.total_cost()
+        self._seen = state.seen
+        self.n_steps_ = state.steps
+        self.n_clusters_ = len(state.seen)
+        self.device_ = rows.ops.name
         return self
 
     def _fitted_prototypes(self) -> Prototypes:

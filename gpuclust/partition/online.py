@@ -23,7 +23,9 @@ class Sampler:
     """Random rows of a table. Those of weight 0 are never drawn."""
 
     def __init__(self, table: Table, ops: Ops, rng: np.random.Generator) -> None:
-        self.table, self.ops, self.rng = table, ops, rng
+        self.table = table
+        self.ops = ops
+        self.rng = rng
         self.usable = np.arange(len(table))
         self.running: np.ndarray | None = None  # sums of the rows' chances, unless they are equal
         if table.weights is not None:
@@ -53,7 +55,8 @@ class Sampler:
 
 def absorb(batch: Table, state: Running, ops: Ops) -> tuple[Running, float]:
     """Keep each centre the mean of all rows ever assigned to it. Also gives the cost per weight."""
-    assignment, prototypes = new_assignment(batch, ops), state.prototypes
+    assignment = new_assignment(batch, ops)
+    prototypes = state.prototypes
     assignment.assign(prototypes)
     statistics = assignment.statistics()
     cost = assignment.total_cost() / statistics.weights.sum()
@@ -77,7 +80,8 @@ def run_batches(
 ) -> Running:
     """Absorb random batches, until their smoothed cost stops falling."""
     smoothed = best = np.inf
-    recent, stalled = min(1, 2 * batch_size / len(sampler)), 0
+    recent = min(1, 2 * batch_size / len(sampler))
+    stalled = 0
     while state.steps < most_steps and stalled != patience:
         state, cost = absorb(sampler.draw(batch_size), state, sampler.ops)
         # The first batch meets centres that have not moved yet, and says little.

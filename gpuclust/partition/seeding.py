@@ -30,11 +30,14 @@ def greedy_plus_plus(rows: Assignment, gammas: np.ndarray, rng: np.random.Genera
 
 def huang(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
     """Huang (1998): draw each category by its frequency, then take the nearest free row."""
-    xp, k, weights = rows.ops.xp, len(gammas), rows.weights()
+    xp = rows.ops.xp
+    k = len(gammas)
+    weights = rows.weights()
     wanted = rows.prototypes_at(rows.draw(weights, rng.random(k)), gammas)
     for column, counts in enumerate(_frequencies(rows)[1]):
         wanted.modes[:, column] = rng.choice(len(counts), k, p=counts / counts.sum())
-    chosen, free = [], weights > 0
+    chosen = []
+    free = weights > 0
     for i in range(k):
         costs = rows.costs(wanted.take([i]))[0, :]
         nearest = xp.argmin(xp.where(free, costs, xp.full_like(costs, math.inf)))
@@ -48,12 +51,15 @@ def cao(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) -> Proto
 
     A row's density is the summed frequency of its categories, or 1 if there are none.
     """
-    xp, (codes, frequencies), weights = rows.ops.xp, _frequencies(rows), rows.weights()
+    xp = rows.ops.xp
+    (codes, frequencies) = _frequencies(rows)
+    weights = rows.weights()
     density = np.zeros(len(codes)) if frequencies else np.ones(len(codes))
     for column, counts in enumerate(frequencies):
         density += counts[codes[:, column]]
     density = xp.astype(rows.ops.upload(density / density.max()), weights.dtype) * xp.sign(weights)
-    chosen, least = [rows.prototypes_at(xp.argmax(density), gammas[:1])], None
+    chosen = [rows.prototypes_at(xp.argmax(density), gammas[:1])]
+    least = None
     for i in range(1, len(gammas)):
         costs = rows.costs(chosen[-1])[0, :]
         least = costs if least is None else xp.minimum(least, costs)
@@ -68,7 +74,8 @@ def reseed(rows: Assignment, prototypes: Prototypes, empty: np.ndarray) -> Proto
     """
     if not empty.any():
         return prototypes
-    result, least = prototypes, counted_costs(rows)
+    result = prototypes
+    least = counted_costs(rows)
     for i in np.flatnonzero(empty):
         seed, cost = costliest(rows, least, prototypes.gammas[[i]])
         if cost == 0:

@@ -135,7 +135,8 @@ def _running_means(model: Any) -> None:
 def _prototypes(model: Any) -> None:
     _record(model._layout, "the layout", "Layout")
     _record(model._prototypes, "the prototypes", "Prototypes")
-    layout, (means, modes, gammas) = model._layout, model._prototypes
+    layout = model._layout
+    (means, modes, gammas) = model._prototypes
     _width(model, len(layout.columns))
     _floats(gammas, "the gammas", (None,), 0)
     _floats(means, "the means", (len(gammas), len(layout.numeric)))
@@ -176,7 +177,8 @@ def _gaussians(model: Any) -> None:
 
 
 def _independent(model: Any, laws: list[Any]) -> None:
-    sizes, family = model._sizes(), model._family
+    sizes = model._sizes()
+    family = model._family
     _require(family.laws == laws and np.array_equal(family.sizes, sizes[sizes > 0]), "the family")
     _components(model, "IndependentFamily", len(laws), int(sizes.sum()))
 
@@ -214,7 +216,8 @@ def _tree(model: Any) -> None:
 def _splits(model: Any) -> None:
     _tree(model)
     _record(model._decisions, "the splits", "Decisions")
-    reader, (tests, children, members) = model._reader, model._decisions
+    reader = model._reader
+    (tests, children, members) = model._decisions
     count = len(children)
     _array(children, "the splits' children", (count, 2), "i")
     _array(members, "the splits' members", (count, 2), "i")
@@ -277,7 +280,9 @@ def _encoding(encoding: Any) -> None:
 
 def _table(model: Any) -> None:
     _record(model._encoding, "the encoding", "Encoding")
-    encoding, landmarks, estimator = model._encoding, model._landmarks, model.estimator_
+    encoding = model._encoding
+    landmarks = model._landmarks
+    estimator = model.estimator_
     used = [repr(name) for name in encoding.numeric + encoding.categorical]  # a name can be NaN
     _require(len(set(used) & set(map(repr, model._names))) == len(used), "the list of columns")
     _require(len(encoding.owners) == estimator.n_features_in_, "the encoding")

@@ -47,7 +47,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     load(pathlib.Path(folder, "model.gpuclust")).cluster_centers_.tolist()
     [[0.5], [8.5]]
     """
-    name, path = registry.name_of(type(model)), Path(path).expanduser()
+    name = registry.name_of(type(model))
+    path = Path(path).expanduser()
     if name not in registry.ESTIMATORS:
         kind = f"{type(model).__module__}.{type(model).__qualname__}"
         raise ValueError(f"save(model, path) takes one of gpuclust's own estimators, not a {kind}")

@@ -75,7 +75,8 @@ def k_curve(
         words = [str(name)] * (len(columns) > 1 or not several) + [str(kind)] * several
         style: Any = {"color": PALETTE[i % len(PALETTE)], "label": literal(", ".join(words))}
         errors = rows.get(f"{name}_se")
-        x, y = rows["k"].to_numpy(), rows[name].to_numpy(float)
+        x = rows["k"].to_numpy()
+        y = rows[name].to_numpy(float)
         curve = ax.errorbar(x, y, errors, marker="o", markersize=4, capsize=2, **style)
         handles += [curve] * (len(columns) * len(groups) > 1)
     if "degenerate" in frame and len(bad := frame[frame["degenerate"].astype(bool)]):

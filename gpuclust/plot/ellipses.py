@@ -11,16 +11,21 @@ from gpuclust.plot.canvas import PALETTE, on_host
 from gpuclust.plot.projection import Plane
 
 # The radii, in standard deviations, that hold 95% of a Gaussian in one and in two dimensions.
-_RADIUS_1D, _RADIUS_2D = 1.959964, float(np.sqrt(-2 * np.log(0.05)))
-_VOTERS, _MOST_ROWS = 15, 20_000
+_RADIUS_1D = 1.959964
+_RADIUS_2D = float(np.sqrt(-2 * np.log(0.05)))
+_VOTERS = 15
+_MOST_ROWS = 20_000
 
 
 def components_of(mixture: Any, columns: Any, d: int) -> tuple[np.ndarray, np.ndarray]:
     """Means (k, d) and full covariances (k, d, d), in the order of X's columns."""
     if isinstance(mixture, tuple):
-        (means, spreads), shape = mixture, "full"
+        (means, spreads) = mixture
+        shape = "full"
     elif hasattr(mixture, "covariances_"):
-        means, spreads, shape = mixture.means_, mixture.covariances_, mixture.covariance_type
+        means = mixture.means_
+        spreads = mixture.covariances_
+        shape = mixture.covariance_type
     else:
         raise ValueError("mixture must be a fitted GaussianMixture, or (means, covariances)")
     means, spreads = on_host(means, np.float64), on_host(spreads, np.float64)
@@ -37,7 +42,8 @@ def components_of(mixture: Any, columns: Any, d: int) -> tuple[np.ndarray, np.nd
     fitted = list(getattr(mixture, "feature_names_in_", ()))
     if fitted and columns is not None and set(columns) == set(fitted):
         order = [fitted.index(name) for name in columns]
-        means, spreads = means[:, order], spreads[:, order][:, :, order]
+        means = means[:, order]
+        spreads = spreads[:, order][:, :, order]
     return means, spreads
 
 

@@ -39,7 +39,9 @@ class Pictures:
             raise ValueError(
                 f"X has {len(table):,} rows, but the model was fitted on {len(model.labels_):,}"
             )
-        self.model, self.labels, self.values = model, model.labels_, model._values(table)
+        self.model = model
+        self.labels = model.labels_
+        self.values = model._values(table)
         self.tree = getattr(model.estimator_, "linkage_matrix_", None)
         self.encoding = model._encoding
         if self.encoding.form != MATRIX:
@@ -50,8 +52,12 @@ class Pictures:
 
     def scatter(self, ax: Axes) -> None:
         """One or two numeric columns are drawn in their own units."""
-        estimator, encoding, points = self.model.estimator_, self.encoding, self.points
-        names, slopes, origins = None, np.ones(points.shape[1]), np.zeros(points.shape[1])
+        estimator = self.model.estimator_
+        encoding = self.encoding
+        points = self.points
+        names = None
+        slopes = np.ones(points.shape[1])
+        origins = np.zeros(points.shape[1])
         if points.shape[1] <= 2:
             columns = [*encoding.numeric, *encoding.categorical]
             names = [str(columns[owner]) for owner in encoding.owners]
@@ -90,8 +96,10 @@ class Pictures:
         self._note_sample(ax, self.labels)
 
     def silhouette(self, ax: Axes) -> None:
-        model, rows = self.model, self._some_rows(_SCORED_ROWS)
-        X, labels = model._encoding.encode(self._taken(rows)), self.labels[rows]
+        model = self.model
+        rows = self._some_rows(_SCORED_ROWS)
+        X = model._encoding.encode(self._taken(rows))
+        labels = self.labels[rows]
         estimator = model.estimator_
         if model.sample_indices_ is not None:  # an embedding would be of other rows than these
             estimator = copy(estimator)

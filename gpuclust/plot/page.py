@@ -65,7 +65,8 @@ def report(model: Any, X: Any, path: str | os.PathLike[str], *, title: str = "Se
 def _plan(pictures: "Pictures") -> Iterator[tuple[str, Draw, tuple[float, float]]]:
     """Those that have a meaning for this fit, with their sizes in inches."""
     model = pictures.model
-    k, n = model.n_clusters_, len(model.labels_)
+    k = model.n_clusters_
+    n = len(model.labels_)
     yield "scatter", pictures.scatter, (6.4, 5)
     if 1 < k < n:
         yield "silhouette", pictures.silhouette, (6.4, 5)
@@ -79,7 +80,8 @@ def _plan(pictures: "Pictures") -> Iterator[tuple[str, Draw, tuple[float, float]
 
 
 def _as_png(draw: Draw, size: tuple[float, float]) -> dict[str, Any]:
-    figure, file = Figure(figsize=size, dpi=130, layout="constrained"), io.BytesIO()
+    figure = Figure(figsize=size, dpi=130, layout="constrained")
+    file = io.BytesIO()
     draw(figure.subplots())
     figure.savefig(file, format="png", metadata={"Software": None})
     return {"data": base64.b64encode(file.getvalue()).decode(), "width": round(85 * size[0])}

@@ -11,7 +11,8 @@ from gpuclust.plot.ellipses import components_of, draw_components
 from gpuclust.plot.projection import as_rows, choose_plane
 
 _MOST_NAMED = 50
-_MANY, _LAYERS = 10_000, 8
+_MANY = 10_000
+_LAYERS = 8
 
 
 def scatter(X: Any, labels: Any = None, *, mixture: Any = None, ax: Axes | None = None) -> Axes:
@@ -44,7 +45,8 @@ def scatter(X: Any, labels: Any = None, *, mixture: Any = None, ax: Axes | None 
     >>> [text.get_text() for text in ax.texts]
     ['0', '1']
     """
-    rows, columns = as_rows(X), getattr(X, "columns", None)
+    rows = as_rows(X)
+    columns = getattr(X, "columns", None)
     n, d = rows.shape
     components = None if mixture is None else components_of(mixture, columns, d)
     if labels is None and hasattr(mixture, "predict"):
@@ -77,8 +79,10 @@ def scatter(X: Any, labels: Any = None, *, mixture: Any = None, ax: Axes | None 
 def _draw_points(ax: Axes, points: np.ndarray, clusters: np.ndarray) -> None:
     # Markers of one colour draw many times faster than a collection with a colour for each. Large
     # data goes down in interleaved layers, so that the last colour does not bury the others.
-    n, colours = len(points), clusters % len(PALETTE)
-    counts, layers = np.bincount(colours), _LAYERS if n > _MANY else 1
+    n = len(points)
+    colours = clusters % len(PALETTE)
+    counts = np.bincount(colours)
+    layers = _LAYERS if n > _MANY else 1
     rare = counts < min(n / 200, 1000)  # drawn last and plainly, or they would be lost
     size = float(np.clip(130 / np.sqrt(n), 1.0, 6.0))
     alpha = float(np.clip(200 / np.sqrt(n), 0.2, 0.85))

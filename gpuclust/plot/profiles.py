@@ -10,8 +10,10 @@ from matplotlib.axes import Axes
 from gpuclust.data.mixed import as_frame
 from gpuclust.plot.canvas import axes_or_new, literal, rank_labels
 
-_LEVELS_A_COLUMN, _MOST_LEVELS = 3, 50
-_MOST_WRITTEN, _MOST_NAMED = 15, 50
+_LEVELS_A_COLUMN = 3
+_MOST_LEVELS = 50
+_MOST_WRITTEN = 15
+_MOST_NAMED = 50
 _FULL_COLOUR = 2.0
 
 
@@ -112,10 +114,12 @@ def _of_numbers(
     position: int, name: Any, values: np.ndarray, clusters: np.ndarray, k: int
 ) -> Iterator[Trait]:
     known = np.isfinite(values)
-    column, own = pd.Series(values[known]), clusters[known]
+    column = pd.Series(values[known])
+    own = clusters[known]
     if not column.min() < column.max():
         return
-    groups, ranks = column.groupby(own), column.rank()
+    groups = column.groupby(own)
+    ranks = column.rank()
     kind = "median" if groups.median().nunique() > 1 or k == 1 else "mean"
     figures = [*groups.agg(kind).reindex(range(k)), column.agg(kind)]
     means = ranks.groupby(own).mean().reindex(range(k)).to_numpy()

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from gpuclust.plot.canvas import PALETTE, axes_or_new, literal, on_host, rank_labels
 
-_MOST_STEPS, _MOST_NAMED = 300, 30
+_MOST_STEPS = 300
+_MOST_NAMED = 30
 
 
 def silhouette(scores: Any, labels: Any, *, ax: Axes | None = None) -> Axes:

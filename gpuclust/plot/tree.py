@@ -97,7 +97,8 @@ def dendrogram(
 def _leaves_in_order(children: list[list[int]], first_shown: int) -> list[int]:
     """From left to right, the nodes that exist before merge `first_shown`."""
     n = len(children) + 1
-    leaves, stack = [], [2 * n - 2]
+    leaves = []
+    stack = [2 * n - 2]
     while stack:
         node = stack.pop()
         if node < n + first_shown:
@@ -116,7 +117,8 @@ def _draw_branches(
     elbows, colours = [], []
     for merge in range(n - len(leaves), n - 1):
         left, right = children[merge]
-        middle, top = (places[left][0] + places[right][0]) / 2, heights[merge]
+        middle = (places[left][0] + places[right][0]) / 2
+        top = heights[merge]
         places[n + merge] = (middle, top)
         for child in (left, right):
             x, y = places[child]
@@ -136,12 +138,14 @@ def _colour(owner: int) -> Any:
 def _mark_leaves(ax: Axes, leaves: list[int], Z: np.ndarray) -> None:
     n = len(Z) + 1
     if len(leaves) == n:
-        marks, meaning = [str(leaf) for leaf in leaves], "row"
+        marks = [str(leaf) for leaf in leaves]
+        meaning = "row"
     else:
         marks = [f"{1 if leaf < n else int(Z[leaf - n, 3]):,}" for leaf in leaves]
         meaning = f"rows in each branch (the last {len(leaves) - 1:,} of {n - 1:,} merges)"
     if len(leaves) > _MOST_TICKS:
-        marks, meaning = [], meaning.replace("rows in each branch", "branches")
+        marks = []
+        meaning = meaning.replace("rows in each branch", "branches")
     ax.set_xticks(range(len(marks)), marks, rotation=90, fontsize=7)
     ax.tick_params(axis="x", length=0)
     ax.set_xlabel(meaning)

@@ -49,14 +49,17 @@ def as_blocks(
         return DaskBlocks.of_collection(X, device, sample_weight)
     if _is_small(X, device):
         return None
-    (n, d), plain = X.shape, isinstance(X, np.ndarray) and X.dtype in (np.float32, np.float64)
-    size, in_place = n * d * (X.itemsize if plain else 8), plain and X.flags.c_contiguous
+    (n, d) = X.shape
+    plain = isinstance(X, np.ndarray) and X.dtype in (np.float32, np.float64)
+    size = n * d * (X.itemsize if plain else 8)
+    in_place = plain and X.flags.c_contiguous
     copies = _ENCODED_BYTES_PER_CELL * n * d if encoded else 0 if in_place else 2 * size
     weights = as_row_weights(sample_weight, n)
     # Integers are converted on the GPU, and a mixture copies the rows that have weight.
     tables = 1 + (not plain) + (weights is not None and not weights.all())
     gpu_bytes = partial(_gpu_bytes, d, size // (n * d), tables, encoded, workspace)
-    on_host, on_gpu = copies + n * _BYTES_PER_ROW, gpu_bytes(n)
+    on_host = copies + n * _BYTES_PER_ROW
+    on_gpu = gpu_bytes(n)
     with back_end(np.empty(0), "cpu") as host:
         free = host.free_memory()
     # Only a table that the host cannot take whole goes to a GPU in blocks under "auto".
@@ -88,7 +91,8 @@ def blocks_after_fit(model: Any, X: Any, sample_weight: Any = None) -> Blocks | 
     check_is_fitted(model)
     device = getattr(model, "device", "auto")
     device = device if is_dask(X) else device_after_fit(device)
-    k, encoded = _cluster_count(model), model.__sklearn_tags__().input_tags.allow_nan
+    k = _cluster_count(model)
+    encoded = model.__sklearn_tags__().input_tags.allow_nan
     workspace = EmSpace(k) if _is_mixture(model) else LloydSpace(k)
     return as_blocks(X, sample_weight, device, k, encoded, workspace=workspace)
 

@@ -23,7 +23,10 @@ class Block:
     """
 
     def __init__(self, rows: Any, weights: Any, start: int, loader: Loader | None = None) -> None:
-        self.rows, self.weights, self.start, self.loader = rows, weights, start, loader
+        self.rows = rows
+        self.weights = weights
+        self.start = start
+        self.loader = loader
         self.notes: dict[str, Any] = {}
         self.held: dict[str, Any] = {}
 

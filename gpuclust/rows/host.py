@@ -36,8 +36,12 @@ class HostBlocks(Blocks):
         plain: bool = False,
     ) -> None:
         """`read` gives a block's rows by its number. `plain` floats go to a device as they are."""
-        self.read, self.device, self.weights, self.plain = read, device, weights, plain
-        self.weighted, self._sizes = weights is not None, np.array(sizes, np.int64)
+        self.read = read
+        self.device = device
+        self.weights = weights
+        self.plain = plain
+        self.weighted = weights is not None
+        self._sizes = np.array(sizes, np.int64)
         self._starts = (np.cumsum(self._sizes) - self._sizes).tolist()
         self._loader: Loader | None = None
         self._notes: dict[int, dict[str, Any]] = defaultdict(dict)
@@ -110,7 +114,8 @@ class HostBlocks(Blocks):
 
             coming = reader.submit(read_next)
             for function in functions.values():
-                block, coming = coming.result(), reader.submit(read_next)
+                block = coming.result()
+                coming = reader.submit(read_next)
                 assert block is not None
                 result = block.visit(function)
                 ops.download()  # the reader's stream may overwrite a block as soon as it is dropped

@@ -63,8 +63,12 @@ class DaskBlocks(Blocks):
         self, parts: Sequence[Any], lengths: Sequence[float], like: Any, device: str, weights: Any
     ) -> None:
         """From delayed tables, their lengths or NaN, and an array of the kind to return."""
-        self._parts, self._lengths, self._like = parts, lengths, like
-        self.device, self._weights, self.weighted = device, weights, weights is not None
+        self._parts = parts
+        self._lengths = lengths
+        self._like = like
+        self.device = device
+        self._weights = weights
+        self.weighted = weights is not None
         self._computed: Sequence[Any] = ()  # the parts, once a pass has needed them
 
     @classmethod
@@ -104,7 +108,8 @@ class DaskBlocks(Blocks):
         return list(dask.compute(*self._visits(function)))
 
     def fold(self, function: Visitor, combine: Callable[[Sequence[Any]], Any]) -> Any:
-        level, task = self._visits(function), dask.delayed(partial(combine_present, combine))
+        level = self._visits(function)
+        task = dask.delayed(partial(combine_present, combine))
         while len(level) > _FAN_IN:
             level = [task(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
         # The last few meet here, which saves a round of the scheduler in each pass.

@@ -19,7 +19,8 @@ def balance_report(
 
     `size` and `level_counts` are of the whole table, of which `population` may be a part.
     """
-    layout, parts = population.layout, {}
+    layout = population.layout
+    parts = {}
     for c, position in enumerate(layout.numeric):
         mean = population.means[c]
         deviations = np.nan_to_num(population.numbers[rows, c].astype(np.float64) - mean)

@@ -91,7 +91,9 @@ def draw_from_blocks(
         indices = draw_random(census.size, n, rng)
         return blocks.take(indices, partial(_equally_weighted, census, indices))
 
-    by_distance, cap, expected = named == "distance", census.size / n, census.counts
+    by_distance = named == "distance"
+    cap = census.size / n
+    expected = census.counts
     if by_distance:
         largest, total, expected = blocks.fold(partial(_sizes, census, n), partial(_largest, n))
         cap = cap_for(np.sort(largest), total - largest.sum())
@@ -133,7 +135,8 @@ def _fly(design: Design, block: Block) -> Candidates:
     population = design.census.population(block.rows)
     sizes = design.census.distance_sizes(population) if design.by_distance else 1.0
     probabilities = np.minimum(np.full(len(population), sizes) / design.cap, 1)
-    indicators, state = for_balancing(population, design.expected), probabilities.copy()
+    indicators = for_balancing(population, design.expected)
+    state = probabilities.copy()
     rng = np.random.default_rng([design.seed, 1, block.start])
     walk = cube.flight(indicators, probabilities, state, rng, land=False)
     state[walk.units] = walk.state
@@ -144,7 +147,8 @@ def _fly(design: Design, block: Block) -> Candidates:
 
 def _land(design: Design, concatenate: Callable[..., Any], parts: list[Candidates]) -> Drawn:
     *arrays, tables = zip(*parts, strict=True)
-    (indices, probabilities, state), rows = map(np.concatenate, arrays), concatenate(tables)
+    (indices, probabilities, state) = map(np.concatenate, arrays)
+    rows = concatenate(tables)
     indicators = for_balancing(design.census.population(rows), design.expected)
     rng = np.random.default_rng([design.seed, 0])
     chosen = cube.fly_and_land(indicators, probabilities, state, design.landing, rng)

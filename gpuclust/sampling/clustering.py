@@ -94,7 +94,8 @@ class SampledClustering(Clusterer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Sample, fit and label the rows of X. `y` is ignored."""
-        model, rng = self._new_model(), as_generator(self.random_state)
+        model = self._new_model()
+        rng = as_generator(self.random_state)
         X = from_arrow(X)
         whole = takes_objects(model, X)
         blocks = None if whole else as_blocks(X, None, "cpu", 1, encoded=is_frame(X))
@@ -117,7 +118,9 @@ class SampledClustering(Clusterer):
             record_columns(self, column_names(rows), rows.shape[1])
         self.estimator_ = model
         self._sample = None if hasattr(model, "predict") else as_centres(rows, model)
-        self.sample_indices_, self.sample_weight_, self.balance_ = indices, weights, balance
+        self.sample_indices_ = indices
+        self.sample_weight_ = weights
+        self.balance_ = balance
         self.device_ = getattr(model, "device_", "cpu")
         if blocks is not None:
             self.labels_ = blocks.joined(on_block(self, "predict", blocks), as_indices(self, X))
@@ -162,7 +165,8 @@ class SampledClustering(Clusterer):
         return _of_kind(table, self._label(table))
 
     def _label(self, table: Any) -> np.ndarray:
-        model, sample = self.estimator_, self._sample
+        model = self.estimator_
+        sample = self._sample
         if sample is None:
             return label_in_blocks(model.predict, table)
 
@@ -178,7 +182,8 @@ class SampledClustering(Clusterer):
         """A clone of the estimator, if it can do what is asked."""
         if not isinstance(self.estimator, BaseEstimator) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"estimator must be a clustering estimator, not {self.estimator!r}")
-        params, name = self.estimator.get_params(deep=False), type(self.estimator).__name__
+        params = self.estimator.get_params(deep=False)
+        name = type(self.estimator).__name__
         for key in ("metric", "affinity"):
             if str(params.get(key)).startswith("precomputed"):
                 raise ValueError(

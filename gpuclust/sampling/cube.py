@@ -57,7 +57,8 @@ def cube_sample(
     (100, True)
     """
     check_landing(landing)
-    rng, population = as_generator(random_state), as_population(X, categorical)
+    rng = as_generator(random_state)
+    population = as_population(X, categorical)
     rows = draw_balanced(population, as_probabilities(probabilities, len(population)), landing, rng)
     return to_kind_of(X, rows)
 

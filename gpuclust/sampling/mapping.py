@@ -23,7 +23,8 @@ def label_in_blocks(label: Callable[[Any], Array], table: Any) -> np.ndarray:
     if isinstance(table, list):  # of objects, whose distances come in blocks anyway
         return to_numpy(label(table))
     n, d = table.shape
-    step, labels = max(1, _PREDICTED_CELLS // d), []
+    step = max(1, _PREDICTED_CELLS // d)
+    labels = []
     for start in range(0, n, step):
         rows = slice(start, min(start + step, n))
         with counted_from(start):
@@ -39,5 +40,6 @@ def as_centres(rows: Any, estimator: Any) -> Any:
         objects = read_objects(rows, "the sample", name, params)
         return ObjectCentres(np.arange(len(objects)), objects)
     metric, (source,) = learn_metric(name, params, X=rows)
-    (m, d), on_host = source.shape, Source(to_numpy(source.array), "the sample", None)
+    (m, d) = source.shape
+    on_host = Source(to_numpy(source.array), "the sample", None)
     return Centres(np.arange(m), d, metric, on_host)

@@ -93,7 +93,8 @@ def sample_rows(
     """
     check_design(sampler, probabilities, strata, landing)
     with back_end(np.empty(0), device):  # refuses a device that is misspelt or missing
-        n, rng = as_count(n, "n"), as_generator(random_state)
+        n = as_count(n, "n")
+        rng = as_generator(random_state)
     if (blocks := as_blocks(X, None, "cpu", 1, encoded=is_frame(X))) is not None:
         drawn = draw_from_blocks(blocks, n, sampler, probabilities, categorical, landing, rng)
         return Sample(drawn.indices, drawn.weights, None, drawn.balance)

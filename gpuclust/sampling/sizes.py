@@ -41,7 +41,8 @@ def component_sizes(population: Population) -> np.ndarray:
     """Scores on the first principal component, with the longer tail upwards, shifted above 0."""
     indicators, n = for_distances(population), len(population)
     width = indicators.width
-    sums, products = np.zeros(width), np.zeros((width, width))
+    sums = np.zeros(width)
+    products = np.zeros((width, width))
     for rows in population.blocks(width):
         table = indicators.dense(rows, LEVEL_HEIGHT)
         sums += table.sum(axis=0)

@@ -81,7 +81,8 @@ class Grid:
 
     def placed(self, X: Any) -> Any:
         """X on the GPU, if the fits would each have copied it there; otherwise X itself."""
-        model, tags = self.estimator, get_tags(self.estimator).input_tags
+        model = self.estimator
+        tags = get_tags(self.estimator).input_tags
         encodes = tags.string or tags.allow_nan or is_object_metric(getattr(model, "metric", None))
         if encodes or scipy.sparse.issparse(X) or not hasattr(model, "device"):
             return X
@@ -116,7 +117,8 @@ def new_grid(
     if not ks:
         raise ValueError("k_values is empty")
 
-    prefix, estimator = "" if inner is estimator else "estimator__", clone(estimator)
+    prefix = "" if inner is estimator else "estimator__"
+    estimator = clone(estimator)
     if "n_init" in own and own["n_init"] == signature(type(inner)).parameters["n_init"].default:
         core(estimator).set_params(n_init=_STARTS)
     if "distance_threshold" in own:

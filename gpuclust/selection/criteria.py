@@ -30,14 +30,18 @@ class Study:
     """The candidates' fits to one table, and what several criteria want of them."""
 
     def __init__(self, grid: Grid, X: Any, advance: Advance) -> None:
-        self.grid, self.given, self.advance = grid, X, advance
-        self.X, self.n = grid.placed(X), count_rows(X)
+        self.grid = grid
+        self.given = X
+        self.advance = advance
+        self.X = grid.placed(X)
+        self.n = count_rows(X)
         self.candidates = grid.fit(self.X, advance)
         self.known_costs: np.ndarray | None = None
 
     def silhouettes(self, which: Sequence[int], scored: np.ndarray | None = None) -> np.ndarray:
         """The means, for some candidates, over the scored rows or over all."""
-        values, shared = np.full(len(which), np.nan), None
+        values = np.full(len(which), np.nan)
+        shared = None
         with ExitStack() as stack:
             for index, candidate in enumerate(self.candidates[i] for i in which):
                 codes = candidate.codes
@@ -96,7 +100,8 @@ class Plan:
 
 def as_criteria(criterion: Any, estimator: Any, X: Any) -> list[str]:
     """Check the names, and refuse what the estimator cannot give before anything is fitted."""
-    model, several = core(estimator), isinstance(criterion, Iterable)
+    model = core(estimator)
+    several = isinstance(criterion, Iterable)
     asked = list(criterion) if several and not isinstance(criterion, str) else [criterion]
     usual = "bic" if hasattr(model, "bic") else "silhouette"
     if not asked or not all(
@@ -139,8 +144,10 @@ def _aic(study: Study, plan: Plan) -> Scores:
 
 def _cross_validation(study: Study, plan: Plan) -> Scores:
     """The mean log-density of each row under a fit to the other folds."""
-    grid, count = study.grid, plan.resamples("cv")
-    folds, densities = plan.rng.permutation(study.n) % count, np.empty((len(grid.ks), study.n))
+    grid = study.grid
+    count = plan.resamples("cv")
+    folds = plan.rng.permutation(study.n) % count
+    densities = np.empty((len(grid.ks), study.n))
     for fold in range(count):
         held, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
         test, train = (some_rows(study.X, rows, grid.estimator) for rows in (held, kept))
@@ -162,14 +169,16 @@ def _knee(study: Study, plan: Plan) -> Scores:
     """
     curve = study.log_costs()
     usable = np.flatnonzero([not candidate.degenerate for candidate in study.candidates])
-    logs, ends = np.log(study.grid.ks), usable[[0, -1]] if len(usable) else [0, -1]
+    logs = np.log(study.grid.ks)
+    ends = usable[[0, -1]] if len(usable) else [0, -1]
     depths = np.interp(logs, logs[ends], curve[ends]) - curve
     return Scores(np.where((logs > logs[ends[0]]) & (logs < logs[ends[1]]), depths, np.nan))
 
 
 def _gap(study: Study, plan: Plan) -> Scores:
     """How far the logarithm of the cost lies below that of tables with no clusters."""
-    draw, count = reference_for(study.grid.estimator, study.given), plan.resamples("gap")
+    draw = reference_for(study.grid.estimator, study.given)
+    count = plan.resamples("gap")
     assert draw
     own = study.log_costs()
     chance = np.stack(
@@ -180,7 +189,8 @@ def _gap(study: Study, plan: Plan) -> Scores:
 
 def _stability(study: Study, plan: Plan) -> Scores:
     """The adjusted Rand index between the fit to all rows and fits to random halves of them."""
-    grid, count = study.grid, plan.resamples("stability")
+    grid = study.grid
+    count = plan.resamples("stability")
     agreements = np.full((len(grid.ks), count), np.nan)
     for column in agreements.T:
         rows = np.sort(plan.rng.choice(study.n, -(-study.n // 2), replace=False))

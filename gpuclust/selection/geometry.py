@@ -60,7 +60,8 @@ def open_embedding(model: Any, n: int) -> AbstractContextManager[Space] | None:
 def open_geometry(model: Any, X: Any) -> AbstractContextManager[Space]:
     """The rows of X under a fitted model's metric or cost, which is the same for every k."""
     model = core(model)
-    device, tags = getattr(model, "device", "auto"), get_tags(model).input_tags
+    device = getattr(model, "device", "auto")
+    tags = get_tags(model).input_tags
     metric, params = getattr(model, "metric", None), getattr(model, "metric_params", None)
     if hasattr(model, "gamma_") and hasattr(model, "categorical"):  # k-prototypes
         table = learn_layout(X, model.categorical)[1]
@@ -110,7 +111,8 @@ def _open_mixed(
     table: Encoded, standardise: bool, weights: Any, mismatches: np.ndarray, device: str
 ) -> Iterator[Space]:
     """A missing number stands at the mean of its column."""
-    numbers, (n, d) = np.ma.masked_invalid(table.numbers.astype(np.float64)), table.numbers.shape
+    numbers = np.ma.masked_invalid(table.numbers.astype(np.float64))
+    (n, d) = table.numbers.shape
     if d:
         numbers = numbers - numbers.min(axis=0)  # exact zeros for a constant column
         numbers = numbers - numbers.mean(axis=0)
@@ -133,7 +135,8 @@ def _open_mixed(
             yield space
             return
         # Computed once for all the candidates.
-        matrix, everything = ops.empty((n, n), parts[0].points.values), space.take(np.arange(n))
+        matrix = ops.empty((n, n), parts[0].points.values)
+        everything = space.take(np.arange(n))
         for start in range(0, n, _STRIPE):
             stripe = space.take(np.arange(start, stop := min(start + _STRIPE, n)))
             matrix[start:stop, :] = space.between(stripe, everything)

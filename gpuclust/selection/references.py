@@ -39,8 +39,11 @@ def _in_a_box(X: np.ndarray) -> Draw:
     """Uniform in the bounding box along the principal axes (Tibshirani, Walther, Hastie, 2001)."""
     centre = X.mean(axis=0, dtype=np.float64)
     axes = np.linalg.svd(X - centre, full_matrices=False)[2]
-    rotated, dtype = (X - centre) @ axes.T, X.dtype if X.dtype == np.float32 else np.float64
-    low, high, shape = rotated.min(axis=0), rotated.max(axis=0), rotated.shape
+    rotated = (X - centre) @ axes.T
+    dtype = X.dtype if X.dtype == np.float32 else np.float64
+    low = rotated.min(axis=0)
+    high = rotated.max(axis=0)
+    shape = rotated.shape
     return lambda rng: (rng.uniform(low, high, shape) @ axes + centre).astype(dtype)
 
 

@@ -103,7 +103,8 @@ def select_k(
     (3, 4, True)
     """
     X = from_arrow(X)
-    rng, n = as_generator(random_state), count_rows(X)
+    rng = as_generator(random_state)
+    n = count_rows(X)
     grid = new_grid(estimator, k_values, covariance_types, rng)
     size = n if sample_size is None else min(n, as_count(sample_size, "sample_size"))
     rows = None if size == n else np.sort(rng.choice(n, size, replace=False))
@@ -116,11 +117,14 @@ def select_k(
         study = Study(grid, searched, advance)
         scores = {name: CRITERIA[name](study, plan) for name in plan.names}
         order = rank(study, plan, scores)
-        best, ks = order[0], grid.ks
+        best = order[0]
+        ks = grid.ks
         second = next((index for index in order if ks[index] != ks[best]), None)
         clear, message = judge(study, plan, scores, best, second)
-        winner, moved = study.candidates[best], study.X is not searched
-        model, final = winner.model, X if refit else searched
+        winner = study.candidates[best]
+        moved = study.X is not searched
+        model = winner.model
+        final = X if refit else searched
         # Only a fit to the input itself has its columns' names.
         if final is not searched or (moved and not isinstance(X, np.ndarray | list)):
             (winner,) = grid.only(best).fit(final, lambda steps: None)

@@ -58,7 +58,9 @@ def judge(
     study: Study, plan: Plan, scores: dict[str, Scores], best: int, second: int | None
 ) -> tuple[bool, str]:
     """Whether the winner stands out, and a sentence that says so or why not."""
-    rule, values, ks = RULES[plan.names[0]], scores[plan.names[0]].values, study.grid.ks
+    rule = RULES[plan.names[0]]
+    values = scores[plan.names[0]].values
+    ks = study.grid.ks
     kind = getattr(core(study.candidates[best].model), "covariance_type", None)
     winner = f"k = {ks[best]}" + (f" with {kind} covariances" if kind else "")
     facts = f"{rule.title} {_number(values[best])}"
@@ -74,7 +76,9 @@ def judge(
 
 def _order(rule: Rule, scores: Scores, among: np.ndarray) -> list[int]:
     """Take the winner of the rest, again and again. Candidates ascend in k and in parameters."""
-    merits, left, order = rule.sign * scores.values, np.flatnonzero(among), []
+    merits = rule.sign * scores.values
+    left = np.flatnonzero(among)
+    order = []
     slack = np.full((len(merits), len(merits)), rule.tie)
     if rule.errors and scores.pair_errors is not None:
         slack = rule.errors * scores.pair_errors
@@ -89,8 +93,11 @@ def _order(rule: Rule, scores: Scores, among: np.ndarray) -> list[int]:
 def _doubt(
     study: Study, plan: Plan, scores: dict[str, Scores], best: int, second: int | None
 ) -> str | None:
-    name, ks = plan.names[0], study.grid.ks
-    rule, values, k = RULES[name], scores[name].values, ks[best]
+    name = plan.names[0]
+    ks = study.grid.ks
+    rule = RULES[name]
+    values = scores[name].values
+    k = ks[best]
     if k == 1:
         return "that is to say that the rows form no clusters"
     if values[best] < rule.least:
@@ -117,7 +124,8 @@ def _doubt(
 
 def _by_chance(study: Study, plan: Plan, scores: dict[str, Scores], best: int) -> str | None:
     """A cloud with no clusters has a best silhouette too, may have a knee, and can be stable."""
-    draw, known = reference_for(study.grid.estimator, study.given), scores.get("silhouette")
+    draw = reference_for(study.grid.estimator, study.given)
+    known = scores.get("silhouette")
     if draw is None:
         weak = known is not None and known.values[best] <= _WITHOUT_CHANCE
         return f"a silhouette up to {_WITHOUT_CHANCE} may be chance" if weak else None

@@ -43,10 +43,12 @@ class Graph(NamedTuple):
 
     def between_rows(self) -> csr_array:
         """With each vertex at its first row."""
-        n, weights = len(self.vertices), self.weights
+        n = len(self.vertices)
+        weights = self.weights
         if weights.shape[0] == n:
             return weights
-        firsts, lengths = np.unique(self.vertices, return_index=True)[1], np.zeros(n + 1, int)
+        firsts = np.unique(self.vertices, return_index=True)[1]
+        lengths = np.zeros(n + 1, int)
         lengths[firsts + 1] = np.diff(weights.indptr)
         return csr_array((weights.data, firsts[weights.indices], np.cumsum(lengths)), (n, n))
 
@@ -65,7 +67,8 @@ def graph_of(space: Space, plan: Plan, advance: Advance) -> Graph:
     distinct, vertices, counts = np.unique(
         space.originals(), return_inverse=True, return_counts=True
     )
-    passes, repeats = 1 + (plan.affinity == "rbf"), len(space) - len(distinct)
+    passes = 1 + (plan.affinity == "rbf")
+    repeats = len(space) - len(distinct)
     advance(passes * repeats)
     if len(distinct) == 1:
         advance(passes)
@@ -93,7 +96,8 @@ def graph_of(space: Space, plan: Plan, advance: Advance) -> Graph:
 
 def normalised_cut(graph: Graph, plan: Plan, rng: np.random.Generator, ops: Ops) -> Cut:
     """There are fewer than k clusters if there are fewer vertices."""
-    counts, weights = np.bincount(graph.vertices), without_negligible_edges(graph.weights)
+    counts = np.bincount(graph.vertices)
+    weights = without_negligible_edges(graph.weights)
     components = components_by_size(weights, counts)
     found = int(components.max()) + 1
     # The bits then do not depend on the threads, and NumPy's BLAS does not contend with SciPy's.

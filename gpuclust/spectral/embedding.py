@@ -57,14 +57,16 @@ def spectrum(
     degrees = graph.sum(axis=1)
     degrees[degrees == 0] = degrees.max() or 1  # a lone vertex counts as having a loop
     found = int(components.max()) + 1
-    values, vectors = np.zeros(count), np.zeros((len(degrees), count))
+    values = np.zeros(count)
+    vectors = np.zeros((len(degrees), count))
     indicated = np.flatnonzero(components < count)
     volumes = np.bincount(components, degrees)[components[indicated]]
     vectors[indicated, components[indicated]] = np.sqrt(degrees.sum()) / np.sqrt(volumes)
     if found >= count:
         return Spectrum(values, vectors)
 
-    adjacency, candidates = rescaled(graph, degrees**-0.5), []
+    adjacency = rescaled(graph, degrees**-0.5)
+    candidates = []
     for component in range(found):
         rows = np.flatnonzero(components == component)
         if len(rows) > 1:

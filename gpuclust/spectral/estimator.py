@@ -132,7 +132,8 @@ class SpectralClustering(Clusterer):
             if not (isinstance(value := getattr(self, name), str) and value in choices):
                 raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
         given = read_input(X, self.affinity, self.metric, self.metric_params)
-        n, rng = given.size, as_generator(self.random_state)
+        n = given.size
+        rng = as_generator(self.random_state)
         plan = self._plan(given)
         steps = (3 if self.affinity == "rbf" else 2) * n
         with (
@@ -156,15 +157,19 @@ class SpectralClustering(Clusterer):
             record_columns(self, given.data.columns, given.data.shape[1])
         self.labels_ = to_kind_of(given.kind, cut.labels)
         self.embedding_ = to_kind_of(given.kind, cut.embedding)
-        self.n_clusters_, self.suggested_n_clusters_ = int(cut.labels.max()) + 1, cut.suggestion
-        self.eigenvalues_, self.n_connected_components_ = cut.eigenvalues, cut.components
-        self.affinity_matrix_, self.gamma_ = graph.between_rows(), graph.gamma
+        self.n_clusters_ = int(cut.labels.max()) + 1
+        self.suggested_n_clusters_ = cut.suggestion
+        self.eigenvalues_ = cut.eigenvalues
+        self.n_connected_components_ = cut.components
+        self.affinity_matrix_ = graph.between_rows()
+        self.gamma_ = graph.gamma
         self.device_ = ops.name
         self._warn(plan.k or 0)
         return self
 
     def _plan(self, given: Input) -> Plan:
-        k, limit = None, _AUTO_LIMIT
+        k = None
+        limit = _AUTO_LIMIT
         if not isinstance(self.n_clusters, str):
             k = as_cluster_count(self.n_clusters, given.size)
             limit = max(k + _LOOK_AHEAD, _LEAST_LIMIT)
@@ -191,7 +196,8 @@ class SpectralClustering(Clusterer):
         )
 
     def _warn(self, asked: int) -> None:
-        k, components = self.n_clusters_, self.n_connected_components_
+        k = self.n_clusters_
+        components = self.n_connected_components_
         if components > k:
             host = "smallest" if self.affinity == "precomputed" else "nearest"
             warnings.warn(

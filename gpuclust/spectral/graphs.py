@@ -13,7 +13,8 @@ from gpuclust.spectral.spaces import Space, blocks
 # With weights that never reach zero, an outlier follows its neighbours and takes no cluster.
 _LEAST_WEIGHT = 1e-6
 _SCALE_SHARE = 0.7
-_RBF_CUTOFF, _RBF_QUANTILE = 1e-10, 0.9
+_RBF_CUTOFF = 1e-10
+_RBF_QUANTILE = 0.9
 _MOST_NEIGHBOURS = 30
 _LEAST_MUTUAL_SHARE = 0.7  # about 0.85 in the plane, and 0.5 in a cloud of ten dimensions
 
@@ -59,7 +60,8 @@ def rbf_bandwidth(near: Neighbours) -> float:
 
 def rbf_graph(space: Space, near: Neighbours, bandwidth: float, advance: Advance) -> csr_array:
     """exp(-(d / bandwidth)^2) between all rows. Below the cutoff, only neighbours keep an edge."""
-    parts, reach = [], bandwidth * math.sqrt(-math.log(_RBF_CUTOFF))
+    parts = []
+    reach = bandwidth * math.sqrt(-math.log(_RBF_CUTOFF))
     for rows in blocks(space, np.arange(len(space))):
         (distances,) = space.ops.download(space.distances(rows))
         weights = np.zeros(distances.shape)

@@ -13,7 +13,8 @@ def by_kmeans(
     embedding: np.ndarray, counts: np.ndarray, n_init: int, rng: np.random.Generator, ops: Ops
 ) -> np.ndarray:
     """The first start is the means of `by_pivots`' clusters."""
-    k, weights = embedding.shape[1], counts if counts.max() > 1 else None
+    k = embedding.shape[1]
+    weights = counts if counts.max() > 1 else None
     groups = by_pivots(embedding)
     sums = np.stack([np.bincount(groups, column, k) for column in embedding.T], axis=1)
     means = sums / np.maximum(np.bincount(groups, minlength=k), 1)[:, None]
@@ -53,7 +54,8 @@ def by_components(
     """
     owners = np.minimum(np.arange(components.max() + 1), k - 1)
     if space is not None and len(owners) > k:
-        ops, by_degree = space.ops, np.argsort(-graph.sum(axis=1), kind="stable")
+        ops = space.ops
+        by_degree = np.argsort(-graph.sum(axis=1), kind="stable")
         hubs = by_degree[np.unique(components[by_degree], return_index=True)[1]][k:]
         cores = np.flatnonzero(components < k)
         nearest = [

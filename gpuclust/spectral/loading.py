@@ -65,8 +65,11 @@ def open_graph(
     given: Input, plan: Plan, max_memory: float | None, device: str, advance: Advance
 ) -> Iterator[tuple[Graph, Ops]]:
     """The graph is on the host. The rows stay on the device while this is open."""
-    data, metric, n = given.data, given.metric, given.size
-    title, way_out = f"Spectral clustering of {n:,} rows", "Use SampledClustering."
+    data = given.data
+    metric = given.metric
+    n = given.size
+    title = f"Spectral clustering of {n:,} rows"
+    way_out = "Use SampledClustering."
     on_host = _spectrum_bytes(n, plan)
     if plan.affinity == "nearest_neighbors":
         on_host += n * plan.most_neighbours(n) * _BYTES_PER_NEIGHBOUR
@@ -96,7 +99,9 @@ def open_graph(
 
 def _search_bytes(given: Input, plan: Plan, ops: Ops) -> int:
     """On a GPU, beside the copies of any rows."""
-    data, metric, n = given.data, given.metric, given.size
+    data = given.data
+    metric = given.metric
+    n = given.size
     scratch = ops.scratch_bytes(n, 8, metric.width if metric else 0, plan.most_neighbours(n))
     if metric is None and isinstance(data, Source):
         return scratch + data.copied_cells(ops) * data.itemsize

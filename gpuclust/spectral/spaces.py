@@ -47,7 +47,8 @@ class PointSpace:
 
     def originals(self) -> np.ndarray:
         """Equal rows have equal extremes, and only such rows need leave their device."""
-        xp, values = self.ops.xp, self.points.values
+        xp = self.ops.xp
+        values = self.points.values
         extremes = self.ops.download(xp.min(values, axis=1), xp.max(values, axis=1))
         groups = _first_of(_hashes(np.column_stack(extremes)))
         suspects = np.flatnonzero(np.bincount(groups)[groups] > 1)
@@ -80,7 +81,9 @@ class MatrixSpace:
 
     def originals(self) -> np.ndarray:
         """Only a row with a second zero can have an equal."""
-        xp, first, counts = self.ops.xp, np.arange(len(self)), []
+        xp = self.ops.xp
+        first = np.arange(len(self))
+        counts = []
         for rows in blocks(self, first):
             block = self.matrix[int(rows[0]) : int(rows[-1]) + 1, :]
             counts.append(xp.sum(xp.astype(block == 0, xp.int8), axis=1))
@@ -94,7 +97,8 @@ class MatrixSpace:
         return first
 
     def take(self, rows: np.ndarray) -> "MatrixSpace":
-        xp, index = self.ops.xp, self.ops.upload(rows)
+        xp = self.ops.xp
+        index = self.ops.upload(rows)
         return replace(self, matrix=xp.take(self.distances(rows), index, axis=1))
 
     def distances(self, rows: np.ndarray) -> Array:
@@ -126,7 +130,8 @@ class SequenceSpace:
         return self.ops.upload(self.objects.take(rows).to(self.objects))
 
     def neighbours(self, k: int, advance: Advance) -> Neighbours:
-        search, parts = neighbour_search(self.ops), []
+        search = neighbour_search(self.ops)
+        parts = []
         for rows in blocks(self, np.arange(len(self))):
             parts.append(search.in_block(self.distances(rows), int(rows[0]), k))
             advance(len(rows))
@@ -154,7 +159,8 @@ def _first_of(keys: np.ndarray) -> np.ndarray:
 def _first_equal(values: np.ndarray) -> np.ndarray:
     first = _first_of(_hashes(values))
     copies = np.flatnonzero(first != np.arange(len(first)))
-    ours, theirs = values[copies], values[first[copies]]
+    ours = values[copies]
+    theirs = values[first[copies]]
     collisions = copies[((ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))).any(axis=1)]
     first[collisions] = collisions
     return first

@@ -34,7 +34,8 @@ def apply_model(model: Any, file: Table) -> Prediction:
     """The new columns under the names that they will have, and what `summarise` takes."""
     table = Columns(file)
     if isinstance(model, TableClustering):
-        (columns, unseen), k = model._assign(table), model.n_clusters_
+        (columns, unseen) = model._assign(table)
+        k = model.n_clusters_
     else:
         inner, landmarks = _predictor(model)
         X, unseen = _input_for(model, inner, landmarks, table)

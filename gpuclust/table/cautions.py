@@ -15,7 +15,8 @@ _NAMED = 5  # columns in one warning
 _NINES = [sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1)]
 _HEAVY_SKEW = 4.0
 _NEARLY_ONE = 0.98
-_COMPARED_ROWS, _COMPARED_COLUMNS = 5000, 1000
+_COMPARED_ROWS = 5000
+_COMPARED_COLUMNS = 1000
 
 
 def cautions(
@@ -75,7 +76,8 @@ def _sentinels(numbers: dict[Hashable, np.ndarray]) -> Iterator[str]:
     """All nines, or -1 below counts, at one end of a column and well apart from the rest."""
     for name, values in numbers.items():
         for end in {np.nanmin(values), np.nanmax(values)} & {-1, *_NINES}:
-            rest, count = values[(values != end) & ~np.isnan(values)], (values == end).sum()
+            rest = values[(values != end) & ~np.isnan(values)]
+            count = (values == end).sum()
             if not len(rest) or count < 2:
                 continue
             gap = np.abs(rest - end).min()

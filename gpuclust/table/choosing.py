@@ -17,12 +17,16 @@ from gpuclust.selection.search import Selection, select_k
 from gpuclust.table.fitting import sample_count
 from gpuclust.table.options import Options
 
-CLEAR, WEAK, NONE = "clear", "weak", "none"
+CLEAR = "clear"
+WEAK = "weak"
+NONE = "none"
 
 Row = dict[str, Any]
 
-_ROWS, _ROWS_A_CLUSTER = 3000, 50
-_HALVES, _SHUFFLES = 5, 2
+_ROWS = 3000
+_ROWS_A_CLUSTER = 50
+_HALVES = 5
+_SHUFFLES = 2
 _OVER_SHUFFLED = 0.02  # a smaller lead is within what one more shuffle would change
 _FAIR = 0.25  # Kaufman and Rousseeuw's least silhouette for a structure of any substance
 _LEAST_REST, _LEAST_REST_IN_DOUBT = 0.02, 0.1  # the share of rows outside the largest cluster
@@ -36,7 +40,8 @@ def choose_k(
 
     X holds the table's n rows, or random ones. `owners` gives the table's column for each of X's.
     """
-    rng, ks = as_generator(options.random_state), options.candidates or []
+    rng = as_generator(options.random_state)
+    ks = options.candidates or []
     size = min(len(X), sample_count(options, n), max(_ROWS, _ROWS_A_CLUSTER * ks[-1]))
     rows = X if size == len(X) else take_rows(X, np.sort(rng.choice(len(X), size, replace=False)))
     if not (ks := _feasible(ks, rows, options)):
@@ -110,7 +115,8 @@ def _by_chance(
     with progress_bar("Trying shuffled columns", _SHUFFLES, verbose) as advance:
         for _ in range(_SHUFFLES):
             with suppress(ValueError):  # too few distinct rows are left, or one that has no angle
-                grid, shuffled = new_grid(model, ks, None, rng), _shuffled(rows, owners, rng)
+                grid = new_grid(model, ks, None, rng)
+                shuffled = _shuffled(rows, owners, rng)
                 scores.append(Study(grid, shuffled, lambda steps: None).silhouettes(range(len(ks))))
             advance(1)
     return dict(zip(ks, map(_number, np.fmax.reduce(scores)), strict=True)) if scores else {}
@@ -142,8 +148,11 @@ def _beats_chance(row: Row) -> bool | None:
 def _verdict(
     found: Selection, best: Row, passed_over: Row | None, is_one_column: bool
 ) -> tuple[str, list[str]]:
-    k, own, beats = best["k"], best["silhouette"], _beats_chance(best)
-    clear, texts = found.clear and not passed_over, [found.message]
+    k = best["k"]
+    own = best["silhouette"]
+    beats = _beats_chance(best)
+    clear = found.clear and not passed_over
+    texts = [found.message]
     if passed_over:
         trivial = f"k = {passed_over['k']} only sets a few extreme rows apart"
         texts = [f"{trivial}; of the others, k = {k} does best."]

@@ -165,7 +165,8 @@ class TableClustering(Clusterer):
             notes.append(caution)
 
         with compile_notice(self._shows_progress()):
-            k, selection = None if options.height is not None else options.n_clusters, None
+            k = None if options.height is not None else options.n_clusters
+            selection = None
             if options.candidates:
                 model = make_estimator(plan, options, encoding, options.candidates[0])
                 selection = choose_k(
@@ -184,13 +185,17 @@ class TableClustering(Clusterer):
 
         sizes = np.pad(fit.sizes, (0, max(0, (k or 0) - len(fit.sizes))))
         self._numbers = np.argsort(np.argsort(-sizes, kind="stable"))
-        self._names, self._encoding, self._landmarks = table.names, encoding, fit.landmarks
-        self.labels_, self.n_clusters_ = self._numbers[fit.labels], int(np.count_nonzero(sizes))
+        self._names = table.names
+        self._encoding = encoding
+        self._landmarks = fit.landmarks
+        self.labels_ = self._numbers[fit.labels]
+        self.n_clusters_ = int(np.count_nonzero(sizes))
         self.probabilities_ = None
         if plan.method in MIXTURES:
             self.probabilities_ = membership(fit.estimator, None, rows)["probability"]
         warn_of_ties(fit.estimator, self.n_clusters_)
-        self.estimator_, self.sample_indices_ = fit.estimator, fit.sample
+        self.estimator_ = fit.estimator
+        self.sample_indices_ = fit.sample
         self.device_ = fit.estimator.device_
         record_columns(self, table.names, len(table.names))
         self.columns_ = pd.DataFrame(

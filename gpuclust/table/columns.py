@@ -194,7 +194,8 @@ class Columns:
         levels = _levels(self._text(name).where(np.isnan(typed)), "text")
         amounts = read_amounts(levels.categories.tolist(), unit, notation)
         values = np.where(np.isnan(typed), np.append(amounts.values, np.nan)[levels.codes], typed)
-        cells, guess = pd.Series(levels), ""
+        cells = pd.Series(levels)
+        guess = ""
         if amounts.guessed is not None:
             mark = OTHER_MARK[amounts.decimal]
             example = self.first_of(cells[levels.codes == amounts.guessed])

@@ -66,7 +66,8 @@ class Encoding:
 
     def encode(self, values: Values) -> Any:
         """A level that the fit did not see equals no other."""
-        form, first = self.form, len(self.numeric)
+        form = self.form
+        first = len(self.numeric)
         if form == NAMED:
             words = {name: np.asarray(values[name], object) for name in self.categorical}
             frame = pd.DataFrame({name: values[name] for name in self.numeric} | words)
@@ -105,7 +106,9 @@ class Encoding:
 
     def _put_codes(self, block: np.ndarray, c: int, values: Values) -> None:
         """In a matrix, rows of different levels are 1 apart: one standard deviation."""
-        form, codes, last = self.form, self.codes(c, values), len(self.levels[c]) - 1
+        form = self.form
+        codes = self.codes(c, values)
+        last = len(self.levels[c]) - 1
         if form == MIXED:
             unranked = len(self.numeric) + c in self.ordinal
             block[:, 0] = np.where(codes < 0 if unranked else codes == _BLANK, np.nan, codes)

@@ -16,7 +16,8 @@ from gpuclust.table.columns import Columns
 from gpuclust.table.options import Options
 from gpuclust.table.prediction import MOST_LANDMARKS, Landmarks, choose_landmarks
 
-_TRIAL_ROWS, _TRIAL_ROWS_A_CLUSTER = 50_000, 500
+_TRIAL_ROWS = 50_000
+_TRIAL_ROWS_A_CLUSTER = 500
 _LIGHTER_VARIANTS = {"fasterpam": "clara", "diana": "bisecting"}
 
 
@@ -30,25 +31,27 @@ class Fit(NamedTuple):
 
 
 def fit_rows(model: Any, X: Any, options: Options) -> Fit:
-    rng, size = as_generator(options.random_state), sample_count(options, len(X))
+    rng = as_generator(options.random_state)
+    size = sample_count(options, len(X))
     trial_rows = _trial_count(model, options, size) if size == len(X) else None
     with explained_memory(model, options):
         if trial_rows:
             trial = SampledClustering(
                 model, _TRIAL_ROWS, sampler="pivotal", refine=model.max_iter, random_state=rng
             ).fit(X)
-            model, labels, sample = (
-                trial.estimator_.set_params(n_init=model.n_init),
-                trial.labels_,
-                None,
-            )
+            model = trial.estimator_.set_params(n_init=model.n_init)
+            labels = trial.labels_
+            sample = None
         elif size == len(X):
-            labels, sample = model.fit_predict(X), None
+            labels = model.fit_predict(X)
+            sample = None
         else:
             # Without weights, a sample that favours remote rows would distort the proportions.
             chances = "distance" if has_fit_parameter(model, "sample_weight") else "equal"
             sampled = SampledClustering(model, size, probabilities=chances, random_state=rng).fit(X)
-            model, labels, sample = sampled.estimator_, sampled.labels_, sampled.sample_indices_
+            model = sampled.estimator_
+            labels = sampled.labels_
+            sample = sampled.sample_indices_
     landmarks = None
     if not hasattr(model, "predict"):
         seen, most = (X, MOST_LANDMARKS) if sample is None else (X[sample], size)

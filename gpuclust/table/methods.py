@@ -35,7 +35,9 @@ class Plan:
 
 
 def make_plan(options: Options, numbers: bool, categories: bool) -> Plan:
-    method, metric, linkage = options.method, options.metric, options.linkage
+    method = options.method
+    metric = options.metric
+    linkage = options.linkage
     if method == "auto":
         method = "kprototypes" if numbers and categories else "kmeans" if numbers else "kmodes"
     variant = options.variant or VARIANTS.get(method, [None])[0]

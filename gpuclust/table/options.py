@@ -155,7 +155,8 @@ class Options:
             )
 
     def _implied_method(self) -> str:
-        method, reason = self.method, self.spell("method", self.method)
+        method = self.method
+        reason = self.spell("method", self.method)
         for name, takers in _TAKEN_BY.items():
             value = getattr(self, name)
             if value is None:
@@ -163,7 +164,8 @@ class Options:
             if name == "variant":
                 takers = tuple(taker for taker in takers if value in VARIANTS[taker])
             if method == "auto":
-                method, reason = takers[0], self.spell(name)
+                method = takers[0]
+                reason = self.spell(name)
             elif method not in takers:
                 names = ", ".join(taker for taker in takers if taker != "auto")
                 raise ValueError(f"{self.spell(name)} does not go with {reason}; it is for {names}")

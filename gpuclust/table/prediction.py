@@ -32,7 +32,8 @@ class Landmarks:
 
 def choose_landmarks(model: Any, X: np.ndarray, most: int, rng: np.random.Generator) -> Landmarks:
     """Some of the rows that the model was fitted on: one of each cluster, then any."""
-    labels, order = np.asarray(model.labels_), rng.permutation(len(X))
+    labels = np.asarray(model.labels_)
+    order = rng.permutation(len(X))
     firsts = order[np.unique(labels[order], return_index=True)[1]]
     rest = order[~np.isin(order, firsts)][: max(0, most - len(firsts))]
     chosen = np.sort(np.append(firsts, rest))
@@ -60,7 +61,8 @@ def membership(
 
 
 def added_counts(counts: Sequence[Counts]) -> Counts:
-    sizes, unseen = np.zeros(max(len(own) for own, _ in counts), np.int64), Counter[Hashable]()
+    sizes = np.zeros(max(len(own) for own, _ in counts), np.int64)
+    unseen = Counter[Hashable]()
     for own, cells in counts:
         sizes[: len(own)] += own
         unseen.update(cells)
@@ -74,7 +76,8 @@ def warn_of_unseen(counts: dict[Hashable, int]) -> None:
 
 
 def _of_block(model: Any, X: Any) -> dict[str, np.ndarray]:
-    labels, rows = model.predict(X), np.arange(len(X))
+    labels = model.predict(X)
+    rows = np.arange(len(X))
     if hasattr(model, "predict_proba"):
         return {"cluster": labels, "probability": model.predict_proba(X)[rows, labels]}
     if hasattr(model, "transform"):

@@ -17,7 +17,8 @@ from gpuclust.table.roles import CATEGORICAL, DESCRIBED, LABEL, NUMERIC, Column
 from gpuclust.table.traits import Comparison, compare_levels, compare_numbers, span_text
 
 MOST_PROFILED = 200
-_TRAITS, _TYPICAL = 5, 3
+_TRAITS = 5
+_TYPICAL = 3
 _LEAST_EFFECT = 0.3
 
 
@@ -53,11 +54,13 @@ def make_profile(
 ) -> Profile:
     """`labels` are numbered by `sizes`, which may count more rows than the table has."""
     seen = np.bincount(labels) > 0
-    present, labels = np.flatnonzero(seen[:MOST_PROFILED]), (np.cumsum(seen) - 1)[labels]
+    present = np.flatnonzero(seen[:MOST_PROFILED])
+    labels = (np.cumsum(seen) - 1)[labels]
     k = len(present)
     traits: dict[str, list[Any]] = {NUMERIC: [], DESCRIBED: []}
     traits[CATEGORICAL] = traits[NUMERIC]
-    figures, oddness = {}, np.zeros(len(labels))
+    figures = {}
+    oddness = np.zeros(len(labels))
     profiled = {name: column for name, column in roles.items() if column.role in traits}
 
     def compare(name: Hashable) -> Comparison:
@@ -77,7 +80,8 @@ def make_profile(
     used = [column.values for column in roles.values() if column.role in (NUMERIC, CATEGORICAL)]
     records = [_record(cluster, sizes) for cluster in range(min(len(sizes), MOST_PROFILED))]
     for i, cluster in enumerate(present):
-        record, members = records[cluster], np.flatnonzero(labels == i)
+        record = records[cluster]
+        members = np.flatnonzero(labels == i)
         telling = [own[i] for own in traits[NUMERIC] if own[i]]
         if len(used) > 1 or not isinstance(used[0], np.ndarray):
             telling = _telling(telling, record["share"])
@@ -113,7 +117,8 @@ def agreement(roles: dict[Hashable, Column], labels: np.ndarray, k: int) -> dict
     values: Any = roles[name].values
     commonest: list[dict[str, Any] | None] = [None] * k
     sizes = np.bincount(labels).tolist()
-    classes, labels = values.codes[values.codes >= 0], labels[values.codes >= 0]
+    classes = values.codes[values.codes >= 0]
+    labels = labels[values.codes >= 0]
     counts = pd.Series(classes).groupby([labels, classes]).size()
     for (cluster, code), count in counts.sort_values(kind="stable").items():
         commonest[cluster] = {

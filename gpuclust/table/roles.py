@@ -11,10 +11,15 @@ from gpuclust.io.amounts import SYMBOLS, Spelling, common_unit
 from gpuclust.table.columns import Columns, Numbers, quoted, some
 from gpuclust.table.options import ROW_SHAPE_METRICS, Options
 
-NUMERIC, CATEGORICAL, LEFT_OUT = "numeric", "categorical", "left out"
-LABEL, DESCRIBED = "label", "described"
+NUMERIC = "numeric"
+CATEGORICAL = "categorical"
+LEFT_OUT = "left out"
+LABEL = "label"
+DESCRIBED = "described"
 
-MOST_ROWS, MOST_COLUMNS, MOST_LEVELS = 50_000_000, 10_000, 10_000
+MOST_ROWS = 50_000_000
+MOST_COLUMNS = 10_000
+MOST_LEVELS = 10_000
 _USUAL_LEVELS = 1000  # a column with more is left out, unless it is named as categorical
 _FEW = 20  # distinct values, which may well be codes
 _FEW_WORDS = 5  # different ones among numbers, which may well stand for blanks
@@ -223,7 +228,8 @@ def _of_numbers(table: Columns, name: Hashable, values: np.ndarray, options: Opt
     blank = np.isnan(values)
     if reason := _too_blank(blank):
         return Column(LEFT_OUT, reason)
-    distinct, filled = np.unique(values[~blank]), int((~blank).sum())
+    distinct = np.unique(values[~blank])
+    filled = int((~blank).sum())
     whole = bool((distinct == np.rint(distinct)).all())
     if whole and len(distinct) == filled and _are_serial_numbers(values, distinct):
         return Column(LEFT_OUT, "identifiers: whole numbers that never repeat")
@@ -253,7 +259,8 @@ def _too_blank(blank: np.ndarray) -> str | None:
 
 
 def _unfit_levels(levels: pd.Categorical, kind: str) -> str | None:
-    words, filled = levels.categories, int((levels.codes >= 0).sum())
+    words = levels.categories
+    filled = int((levels.codes >= 0).sum())
     if len(words) == 1 and filled == len(levels):
         return "constant"
     first = words[:200].tolist()

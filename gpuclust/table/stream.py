@@ -27,9 +27,11 @@ from gpuclust.rows.contract import Blocks
 from gpuclust.table.columns import Columns, first_notes
 from gpuclust.table.roles import Column
 
-_LARGE_CELLS, _LARGE_BYTES = 40_000_000, 400_000_000
+_LARGE_CELLS = 40_000_000
+_LARGE_BYTES = 400_000_000
 _GZIP_RATIO = 5
-_PILOT_ROWS, _PILOT_CELLS = 100_000, 5_000_000
+_PILOT_ROWS = 100_000
+_PILOT_CELLS = 5_000_000
 _LEADING_ROWS = 32  # enough in a row to tell serial numbers from measurements
 _TEXT = (".csv", ".tsv", ".txt")
 
@@ -39,7 +41,8 @@ Adder = Callable[..., tuple[dict[str, np.ndarray], Any]]
 
 class Stream:
     def __init__(self, file: LargeTable, workers: Workers) -> None:
-        self.file, self.workers = file, workers
+        self.file = file
+        self.workers = workers
         self.sizes = [piece.size for piece in file.pieces]
         self.memberships: list[Any] = []  # kept for each piece, after a fit
 
@@ -103,7 +106,8 @@ class Stream:
 
 def is_large(path: Path) -> bool:
     """Whether a file, or a folder of Parquet files, had better be streamed."""
-    suffix, free = Path(path.name.lower().removesuffix(".gz")).suffix, free_host_memory()
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    free = free_host_memory()
     if path.is_dir() or (path.is_file() and path.suffix.lower() == ".parquet"):
         with errors_of(path):
             file = open_parquet(path, None)
@@ -136,7 +140,8 @@ def _frame(
     file: LargeTable, readings: dict[Hashable, Spelling | list[str]], piece: Piece
 ) -> pd.DataFrame:
     """Numbers by their spelling, and categories by their known levels."""
-    table, columns = Columns(file.read(piece, readings)), dict[Hashable, Any]()
+    table = Columns(file.read(piece, readings))
+    columns = dict[Hashable, Any]()
     for name, reading in readings.items():
         if isinstance(reading, Spelling):
             columns[name] = table.read_numbers(name, reading)

@@ -36,7 +36,8 @@ def fit_stream(
 ) -> Fit:
     """`pilot` is the encoded pilot. The labels in the result are its own, and the sizes are all."""
     workers = stream.workers
-    rng, size = as_generator(options.random_state), sample_count(options, len(stream))
+    rng = as_generator(options.random_state)
+    size = sample_count(options, len(stream))
     sample = landmarks = None
     if options.sample_size:
         weighted = has_fit_parameter(model, "sample_weight")
@@ -55,7 +56,8 @@ def fit_stream(
     stream.memberships = workers.keep("Labelling", label, frames)
     sizes, unseen = added_counts(workers.map("Counting", _counts, stream.memberships))
     warn_of_unseen(unseen)
-    labels, trial = membership(model, landmarks, pilot)["cluster"], len(pilot) * (sample is None)
+    labels = membership(model, landmarks, pilot)["cluster"]
+    trial = len(pilot) * (sample is None)
     return Fit(model, labels, sample, landmarks, trial or None, sizes)
 
 

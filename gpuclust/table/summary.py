@@ -31,7 +31,8 @@ def describe_fit(
     used = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
     counts = {name: int(np.sum(pd.isna(column.values))) for name, column in used.items()}
     blanks = {name: count for name, count in counts.items() if count}
-    params, seed = fit.estimator.get_params(), options.random_state
+    params = fit.estimator.get_params()
+    seed = options.random_state
     draws = params.get("random_state") is not None or fit.sample is not None
     return {
         "columns": describe_columns(roles),

@@ -27,8 +27,10 @@ def compare_numbers(name: Hashable, values: np.ndarray, labels: np.ndarray, k: i
     exponent = int(np.frexp(np.nanmax(np.abs(values)))[1])  # sums cannot overflow
     values, blank = np.ldexp(values, -exponent), np.isnan(values)
     filled = values[~blank]
-    centre, spread = filled.mean(), filled.std() if np.ptp(filled) else np.inf
-    sizes, counts = np.bincount(labels), np.bincount(labels, ~blank)
+    centre = filled.mean()
+    spread = filled.std() if np.ptp(filled) else np.inf
+    sizes = np.bincount(labels)
+    counts = np.bincount(labels, ~blank)
     effects = np.bincount(labels, np.where(blank, 0, values - centre)) / (sizes * spread)
     mostly_blank = counts < sizes / 2
     medians = pd.Series(values).groupby(labels).median().to_numpy()
@@ -64,7 +66,8 @@ def compare_levels(
     name: Hashable, values: pd.Categorical, labels: np.ndarray, k: int, outcome: bool
 ) -> Comparison:
     """The effect is Cohen's h. An outcome of two levels is always told by the rarer one."""
-    words, codes = [BLANK, *values.categories], values.codes.astype(np.intp) + 1
+    words = [BLANK, *values.categories]
+    codes = values.codes.astype(np.intp) + 1
     groups = np.minimum(labels, k)  # the clusters after the first k, as one
     counts = np.bincount(groups * len(words) + codes, minlength=(k + 1) * len(words))
     counts = counts.reshape(k + 1, len(words))
@@ -77,7 +80,8 @@ def compare_levels(
         chosen[:] = 1 if overall[1] < overall[2] else 2
 
     def trait(cluster: int, level: int) -> dict[str, Any]:
-        share, word = shares[cluster, level], words[level]
+        share = shares[cluster, level]
+        word = words[level]
         text = (
             f"{percent(share)} {shortened(name)} = {shortened(word)} "
             f"against {percent(overall[level])}"

@@ -45,7 +45,9 @@ def _costs(
     for j in range(WIDTH):
         totals[j] = mismatches[j] * gamma
     for c in range(len(means)):
-        numbers, mean, scale = number_panel[c], means[c], scales[c]
+        numbers = number_panel[c]
+        mean = means[c]
+        scale = scales[c]
         for j in range(WIDTH):
             totals[j] += _term(numbers[j], mean, scale)
     for j in range(WIDTH):
@@ -82,7 +84,8 @@ def nearest(
         _load(numbers, start, number_panel)
         _load(codes, start, code_panel)
         for j in range(WIDTH):
-            best[j], winners[j] = np.inf, 0
+            best[j] = np.inf
+            winners[j] = 0
         for i in range(len(gammas)):
             _costs(number_panel, code_panel, scales, means[i], modes[i], gammas[i], scratch)
             for j in range(WIDTH):
@@ -102,7 +105,8 @@ def own_costs(
 ) -> None:  # fmt: skip
     """Fill `out[first:stop]` with each row's cost to the prototype that it is labelled with."""
     for i in range(first, stop):
-        centre, mismatches = labels[i], 0
+        centre = labels[i]
+        mismatches = 0
         for c in range(codes.shape[1]):
             mismatches += codes[i, c] != modes[centre, c]
         out[i] = gammas[centre] * mismatches + _squares(numbers[i], means[centre], scales)

@@ -60,10 +60,16 @@ def sketch_centres(sketched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _rank(targets: Targets, scratch: Scratch) -> None:
     """The two least scores of each row in the panel, and the winner."""
     wide_vectors()
-    scores, winners, panel = scratch.scores, scratch.winners, scratch.panel
-    best, second, norms = scratch.least[0], scratch.least[1], scratch.least[2]
+    scores = scratch.scores
+    winners = scratch.winners
+    panel = scratch.panel
+    best = scratch.least[0]
+    second = scratch.least[1]
+    norms = scratch.least[2]
     for j in range(WIDTH):
-        best[j], second[j], norms[j] = np.inf, np.inf, 0
+        best[j] = np.inf
+        second[j] = np.inf
+        norms[j] = 0
     for c in range(len(panel)):
         for j in range(WIDTH):
             norms[j] += panel[c, j] * panel[c, j]
@@ -74,14 +80,18 @@ def _rank(targets: Targets, scratch: Scratch) -> None:
                 scores[i * WIDTH + j] = norm
         add_four_products(targets.sketched[first : first + 4], 0, panel, scores)
         for j in range(WIDTH):
-            low, next_low, winner = best[j], second[j], winners[j]
+            low = best[j]
+            next_low = second[j]
+            winner = winners[j]
             for i in range(4):
                 score = scores[i * WIDTH + j]
                 higher = low if score < low else score
                 next_low = higher if higher < next_low else next_low
                 winner = np.int32(first + i) if score < low else winner
                 low = score if score < low else low
-            best[j], second[j], winners[j] = low, next_low, winner
+            best[j] = low
+            second[j] = next_low
+            winners[j] = winner
 
 
 @helper
@@ -90,11 +100,15 @@ def _decide(row: np.ndarray, targets: Targets, totals: np.ndarray) -> tuple[int,
     for centre in range(len(totals)):
         totals[centre] = 0
     for c in range(len(row)):
-        x, factor, column = np.float64(row[c]), targets.factors[c], targets.exact[c]
+        x = np.float64(row[c])
+        factor = targets.factors[c]
+        column = targets.exact[c]
         for centre in range(len(totals)):
             gap = x - column[centre]
             totals[centre] += factor * gap * gap
-    winner, best, second = 0, np.inf, np.inf
+    winner = 0
+    best = np.inf
+    second = np.inf
     for centre in range(len(totals)):
         if totals[centre] < best:
             winner, best, second = centre, totals[centre], best
@@ -108,7 +122,9 @@ def _search(
     numbers: np.ndarray, targets: Targets, scratch: Scratch, count: int, labels: np.ndarray,
     margins: np.ndarray,
 ) -> None:  # fmt: skip
-    origin, stretch, panel = targets.origin, targets.stretch, scratch.panel
+    origin = targets.origin
+    stretch = targets.stretch
+    panel = scratch.panel
     for j in range(count):
         row = numbers[scratch.rows[j]]
         for c in range(len(row)):
@@ -116,7 +132,9 @@ def _search(
     _rank(targets, scratch)
     slack = rounding_slack(len(origin))
     for j in range(count):
-        i, winner, norm = scratch.rows[j], np.int64(scratch.winners[j]), scratch.least[2, j]
+        i = scratch.rows[j]
+        winner = np.int64(scratch.winners[j])
+        norm = scratch.least[2, j]
         upper = scratch.least[0, j] + norm + slack * (norm + 3 * targets.norms[winner]) + UNDERFLOW
         lower = scratch.least[1, j] + norm - slack * norm - UNDERFLOW
         if not upper < lower:

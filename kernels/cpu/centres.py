@@ -12,14 +12,19 @@ def scatter(
 ) -> None:  # fmt: skip
     """A centre is an anchor, one of its own rows, plus an offset that starts at 0."""
     for i in range(len(values)):
-        row, anchor, offset = values[i], anchors[codes[i]], offsets[codes[i]]
+        row = values[i]
+        anchor = anchors[codes[i]]
+        offset = offsets[codes[i]]
         for c in range(len(row)):
             offset[c] += scale * row[c] - anchor[c]
     for cluster in range(len(offsets)):
         for c in range(offsets.shape[1]):
             offsets[cluster, c] /= sizes[cluster]
     for i in range(len(values)):
-        row, anchor, offset, total = values[i], anchors[codes[i]], offsets[codes[i]], 0.0
+        row = values[i]
+        anchor = anchors[codes[i]]
+        offset = offsets[codes[i]]
+        total = 0.0
         for c in range(len(row)):
             gap = (scale * row[c] - anchor[c]) - offset[c]
             total += gap * gap

@@ -64,8 +64,11 @@ def _nearest_older(
 ) -> tuple[int, float]:
     wide_vectors()
     load_query(sketch, i, query)
-    row, age, mass = sketch.columns[i // WIDTH, i % WIDTH], ages[i], query[MASS]
-    neighbour, best = i, values.dtype.type(np.inf)
+    row = sketch.columns[i // WIDTH, i % WIDTH]
+    age = ages[i]
+    mass = query[MASS]
+    neighbour = i
+    best = values.dtype.type(np.inf)
     panels = len(sketch.columns)
     for step in range(panels):
         panel = (i // WIDTH + step) % panels
@@ -73,7 +76,8 @@ def _nearest_older(
         if best == 0 and start > neighbour:
             continue
         bound_one(sketch, panel, query, bounds)
-        other_ages, other_masses = ages[start : start + WIDTH], sketch.masses[panel]
+        other_ages = ages[start : start + WIDTH]
+        other_masses = sketch.masses[panel]
         found = False
         for j in range(len(other_ages)):
             found |= within_reach(bounds[j], best, mass, other_masses[j]) & (other_ages[j] <= age)
@@ -85,7 +89,8 @@ def _nearest_older(
             if possible and other_ages[j] <= age and at != i and (best > 0 or at < neighbour):
                 distance = exact(metric, values, masses, row, sketch.columns[panel, j])
                 if precedes(distance, at, best, neighbour):
-                    neighbour, best = at, distance
+                    neighbour = at
+                    best = distance
     return neighbour, best
 
 

@@ -23,7 +23,8 @@ def factorise(matrices: np.ndarray, inverses: np.ndarray, definite: np.ndarray) 
     `inverses`, unless empty, holds identities, which become the lower triangles inv(U').
     """
     for m in range(len(matrices)):
-        upper, definite[m] = matrices[m], True
+        upper = matrices[m]
+        definite[m] = True
         for i in range(len(upper)):
             for j in range(i):
                 _subtract(upper[i, i:], upper[j, i], upper[j, i:])

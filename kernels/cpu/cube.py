@@ -43,7 +43,8 @@ def _clear(window: Window) -> None:
 
 @inlined
 def _add_variable(window: Window, variable: int, value: float) -> None:
-    image, coordinates = window[0][variable], window[2]
+    image = window[0][variable]
+    coordinates = window[2]
     for j in range(len(image)):
         coordinates[j] += value * image[j]
 
@@ -54,7 +55,10 @@ def _begin_newcomer(window: Window, owner: int, probability: float, scale: float
     p = len(inverse)
     for j in range(p):
         coordinates[j] = 0.0
-    owners[p], coordinates[p], current[p], scales[p] = owner, -1.0, probability, scale
+    owners[p] = owner
+    coordinates[p] = -1.0
+    current[p] = probability
+    scales[p] = scale
 
 
 @inlined
@@ -62,10 +66,12 @@ def _seat(window: Window) -> bool:
     """Give the newcomer a free slot, unless it depends on the window's units."""
     inverse, owners, coordinates, _, current, scales = window
     p = len(inverse)
-    slot, largest = -1, _LEAST_PIVOT
+    slot = -1
+    largest = _LEAST_PIVOT
     for j in range(p):
         if owners[j] == _FREE and abs(coordinates[j]) > largest:
-            slot, largest = j, abs(coordinates[j])
+            slot = j
+            largest = abs(coordinates[j])
     if slot < 0:
         return False
     reciprocal = 1 / coordinates[slot]
@@ -84,17 +90,21 @@ def _seat(window: Window) -> bool:
 def _step(window: Window, uniform: float, state: np.ndarray) -> bool:
     """Walk along the null vector to a face of the cube, either way, so that the mean stays put."""
     _, owners, coordinates, direction, current, scales = window
-    surplus, longest, length = 0.0, 0, 0.0
+    surplus = 0.0
+    longest = 0
+    length = 0.0
     for j in range(len(owners)):
         direction[j] = coordinates[j] * scales[j]
         surplus += direction[j]
         if abs(direction[j]) > length:
-            longest, length = j, abs(direction[j])
+            longest = j
+            length = abs(direction[j])
     direction[longest] -= surplus  # the sample's size holds, however ill-conditioned the window
 
     forward, backward = 0.0, 0.0  # reciprocals of the distances to the faces
     for j in range(len(owners)):
-        to_one, to_zero = direction[j] / (1 - current[j]), direction[j] / current[j]
+        to_one = direction[j] / (1 - current[j])
+        to_zero = direction[j] / current[j]
         forward = max(forward, max(to_one, -to_zero))
         backward = max(backward, max(-to_one, to_zero))
     if not (abs(surplus) < length and 0 < forward + backward < np.inf):
@@ -175,11 +185,14 @@ def duel(uniforms: np.ndarray, state: np.ndarray) -> None:
     for unit in range(1, len(state)):
         total = state[holder] + state[unit]
         if total < 1:
-            decided, holder_stays = 0.0, uniforms[unit] * total < state[holder]
+            decided = 0.0
+            holder_stays = uniforms[unit] * total < state[holder]
         else:
-            decided, holder_stays = 1.0, uniforms[unit] * (2 - total) < 1 - state[holder]
+            decided = 1.0
+            holder_stays = uniforms[unit] * (2 - total) < 1 - state[holder]
         if holder_stays:
             state[unit] = decided
         else:
-            state[holder], holder = decided, unit
+            state[holder] = decided
+            holder = unit
         state[holder] = total - decided

@@ -22,15 +22,22 @@ def survey(
 ) -> None:
     """For the positions from `start` to `stop`. Four running sums hide the latency of one."""
     for at in range(start, stop):
-        distances, own = matrix[rows[at]], rows[edges[owners[at]] : edges[owners[at] + 1]]
+        distances = matrix[rows[at]]
+        own = rows[edges[owners[at]] : edges[owners[at] + 1]]
         sum0 = sum1 = sum2 = sum3 = far0 = far1 = 0.0
         for j in range(len(own) // 4):
-            a, b = distances[uint32(own[4 * j])], distances[uint32(own[4 * j + 1])]
+            a = distances[uint32(own[4 * j])]
+            b = distances[uint32(own[4 * j + 1])]
             c, d = distances[uint32(own[4 * j + 2])], distances[uint32(own[4 * j + 3])]
-            sum0, sum1, sum2, sum3 = sum0 + a, sum1 + b, sum2 + c, sum3 + d
-            far0, far1 = max(far0, max(a, b)), max(far1, max(c, d))
+            sum0 = sum0 + a
+            sum1 = sum1 + b
+            sum2 = sum2 + c
+            sum3 = sum3 + d
+            far0 = max(far0, max(a, b))
+            far1 = max(far1, max(c, d))
         for row in own[len(own) // 4 * 4 :]:
-            sum0, far0 = sum0 + distances[row], max(far0, distances[row])
+            sum0 = sum0 + distances[row]
+            far0 = max(far0, distances[row])
         totals[at], farthest[at] = (sum0 + sum1) + (sum2 + sum3), max(far0, far1)
 
 
@@ -45,21 +52,27 @@ def splinter(
 ) -> None:
     """The total of a row that leaves becomes minus infinity. `to_gone` starts as zeros."""
     for cluster in clusters:
-        start, stop = edges[cluster], edges[cluster + 1]
-        own, sums, parts = rows[start:stop], totals[start:stop], to_gone[start:stop]
+        start = edges[cluster]
+        stop = edges[cluster + 1]
+        own = rows[start:stop]
+        sums = totals[start:stop]
+        parts = to_gone[start:stop]
         leaver = 0
         for j in range(len(own)):
             if sums[j] > sums[leaver]:
                 leaver = j
         for gone in range(1, len(own)):
-            distances, others, urge = matrix[own[leaver]], len(own) - gone - 1, 0.0
+            distances = matrix[own[leaver]]
+            others = len(own) - gone - 1
+            urge = 0.0
             sums[leaver] = -np.inf
             for j in range(len(own)):
                 parts[j] += distances[uint32(own[j])]
                 # The difference of the two means, times both of their counts.
                 excess = (sums[j] - parts[j]) * gone - parts[j] * others
                 if excess > urge:
-                    urge, leaver = excess, j
+                    urge = excess
+                    leaver = j
             if urge == 0:
                 break
 
@@ -79,7 +92,9 @@ def less_centres(
     values: np.ndarray, rows: np.ndarray, owners: np.ndarray, centres: np.ndarray, out: np.ndarray
 ) -> None:
     for i in range(len(out)):
-        x, centre, point = values[rows[i]], centres[owners[i]], out[i]
+        x = values[rows[i]]
+        centre = centres[owners[i]]
+        point = out[i]
         for c in range(len(point)):
             point[c] = x[c] - centre[c]
 
@@ -89,7 +104,9 @@ def squared_gaps(
     points: np.ndarray, owners: np.ndarray, centres: np.ndarray, out: np.ndarray
 ) -> None:
     for i in range(len(out)):
-        x, centre, total = points[i], centres[owners[i]], 0.0
+        x = points[i]
+        centre = centres[owners[i]]
+        total = 0.0
         for c in range(len(x)):
             total += np.float64(x[c] - centre[c]) ** 2
         out[i] = total
@@ -102,7 +119,10 @@ def right_sums(
     """`sums` starts as zeros. Rows on the left add zero, since a branch could not be predicted."""
     d = points.shape[1]
     for run in range(len(runs)):
-        start, stop, plane, total = runs[run, 0], runs[run, 1], planes[runs[run, 2]], sums[run]
+        start = runs[run, 0]
+        stop = runs[run, 1]
+        plane = planes[runs[run, 2]]
+        total = sums[run]
         block, own = points[start:stop], sides[start:stop]
         for i in range(len(block)):
             own[i] = _dot(block[i], plane) > plane[d]
@@ -129,7 +149,8 @@ def sweep(
 ) -> None:
     """The runs between `edges`. `counts` (categories, levels) starts and ends as zeros."""
     for run in range(len(edges) - 1):
-        start, stop = edges[run], edges[run + 1]
+        start = edges[run]
+        stop = edges[run + 1]
         squares = shared = 0.0
         for c in range(len(sums)):
             sums[c] = 0

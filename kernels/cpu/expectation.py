@@ -92,10 +92,13 @@ def normalise(
 ) -> None:
     """Turn scores into weighted responsibilities. `found` gets log-densities and labels."""
     for j in range(0, count, LANES):
-        best, label, weight = repeat(LOWEST), repeat(0.0), load(weights, (j,))
+        best = repeat(LOWEST)
+        label = repeat(0.0)
+        weight = load(weights, (j,))
         for c in range(len(scores)):
             score = load(scores, (c, j))
-            label, best = if_above(score, best, c, label), if_above(score, best, score, best)
+            label = if_above(score, best, c, label)
+            best = if_above(score, best, score, best)
         store(found, (0, j), best)
         store(found, (1, j), label)
         if hard:

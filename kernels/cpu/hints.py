@@ -28,7 +28,8 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
+        pointer = ir.IntType(8).as_pointer()
+        int32 = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
         function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)

@@ -28,20 +28,25 @@ def nearest(
     keys: np.ndarray,
 ) -> None:  # fmt: skip
     """Lower `best` and `keys` for the points `asked`. `divisors` and `groups` follow the tree."""
-    leaves, waiting, gaps = (
-        len(tree.starts) - 1,
-        on_stack(keys, DEEPEST),
-        on_stack(divisors, DEEPEST),
-    )
+    leaves = len(tree.starts) - 1
+    waiting = on_stack(keys, DEEPEST)
+    gaps = on_stack(divisors, DEEPEST)
     for i in range(len(asked)):
         at = asked[i]
-        x, row, value, key, slack = tree.points[at], tree.rows[at], best[i], keys[i], 0.0
+        x = tree.points[at]
+        row = tree.rows[at]
+        value = best[i]
+        key = keys[i]
+        slack = 0.0
         for c in range(len(axes)):
             slack += _SLACK * abs(x[c])
-        waiting[0], gaps[0], count = 1, 0.0, 1
+        waiting[0] = 1
+        gaps[0] = 0.0
+        count = 1
         while count:
             count -= 1
-            node, reach = waiting[count], _MARGIN * value + UNDERFLOW
+            node = waiting[count]
+            reach = _MARGIN * value + UNDERFLOW
             if gaps[count] > reach * (divisors[at] + extremes.heaviest[node]):
                 continue
             # Among equal rows only the key can improve, and it is at least the gap in row numbers.
@@ -63,6 +68,8 @@ def nearest(
                 if squares <= limit and groups[j] != groups[at]:
                     distance = exact(metric, values, masses, row, tree.rows[j])
                     if precedes(distance, row ^ tree.rows[j], value, key):
-                        value, key = distance, row ^ tree.rows[j]
+                        value = distance
+                        key = row ^ tree.rows[j]
                         reach = _MARGIN * value + UNDERFLOW
-        best[i], keys[i] = value, key
+        best[i] = value
+        keys[i] = key

@@ -42,7 +42,9 @@ def begin_round(tree: Tree, forest: Forest) -> None:
 @inlined
 def _scan(axes: Axes, tree: Tree, forest: Forest, i: int, leaf: int, limit: float) -> float:
     """Look in one leaf for an edge out of point i's component that is shorter than `limit`."""
-    x, own, found = tree.points[i], forest.components[i], np.int64(-1)
+    x = tree.points[i]
+    own = forest.components[i]
+    found = np.int64(-1)
     for j in range(np.uint64(tree.starts[leaf]), np.uint64(tree.starts[leaf + 1])):
         length = squared_distance(axes, x, tree.points[j])
         length = length if forest.components[j] != own else np.inf
@@ -61,39 +63,48 @@ def search(axes: Axes, tree: Tree, forest: Forest, first: int, last: int) -> Non
     `reaches`, which costs only time: any of the values is the length of a real edge.
     """
     components, owners, neighbours, lengths, reaches = forest
-    leaves, boxes = len(tree.starts) - 1, tree.boxes
-    waiting, active, limits = (
-        on_stack(owners, DEEPEST),
-        on_stack(owners, LEAF),
-        on_stack(lengths, LEAF),
-    )
+    leaves = len(tree.starts) - 1
+    boxes = tree.boxes
+    waiting = on_stack(owners, DEEPEST)
+    active = on_stack(owners, LEAF)
+    limits = on_stack(lengths, LEAF)
     for leaf in range(first, last):
-        count, radius, home = 0, 0.0, leaves + leaf
+        count = 0
+        radius = 0.0
+        home = leaves + leaf
         for i in range(tree.starts[leaf], tree.starts[leaf + 1]):
             own = components[i]
             if components[neighbours[i]] == own and lengths[i] <= reaches[own]:
                 active[count], limits[count] = i, reaches[own] * _ABOVE + _LEAST
-                radius, count = max(radius, limits[count]), count + 1
-        low, high, owner, depth, above = boxes[home, 0], boxes[home, 1], owners[home], 1, home
+                radius = max(radius, limits[count])
+                count = count + 1
+        low = boxes[home, 0]
+        high = boxes[home, 1]
+        owner = owners[home]
+        depth = 1
+        above = home
         waiting[0] = home
         while count and (depth or above > 1):
             if depth:
                 depth -= 1
                 node = waiting[depth]
             else:
-                node, above = above ^ 1, above >> 1
+                node = above ^ 1
+                above = above >> 1
             if owner == owners[node] != _MIXED or gap(axes, low, high, boxes[node], 0) >= radius:
                 continue
             if node < leaves:
                 left = gap(axes, low, high, boxes[2 * node], 0)
                 turn = gap(axes, low, high, boxes[2 * node + 1], 0) < left
-                waiting[depth], waiting[depth + 1] = 2 * node + 1 - turn, 2 * node + turn
+                waiting[depth] = 2 * node + 1 - turn
+                waiting[depth + 1] = 2 * node + turn
                 depth += 2
                 continue
             radius = 0.0
             for a in range(count):
                 i = active[a]
-                x, own = tree.points[i], components[i]
+                x = tree.points[i]
+                own = components[i]
                 if own != owners[node] and gap(axes, x, x, boxes[node], 0) < limits[a]:
                     limits[a] = _scan(axes, tree, forest, i, node - leaves, limits[a])
                 radius = limits[a] if limits[a] > radius else radius

@@ -25,7 +25,10 @@ class Tree(NamedTuple):
 
 @inlined
 def _swap(axes: Axes, tree: Tree, i: int, j: int) -> None:
-    points, rows, a, b = tree.points, tree.rows, np.uint64(i), np.uint64(j)
+    points = tree.points
+    rows = tree.rows
+    a = np.uint64(i)
+    b = np.uint64(j)
     for c in range(len(axes)):
         points[a, c], points[b, c] = points[b, c], points[a, c]
     rows[a], rows[b] = rows[b], rows[a]
@@ -34,10 +37,13 @@ def _swap(axes: Axes, tree: Tree, i: int, j: int) -> None:
 @helper
 def _select(axes: Axes, tree: Tree, axis: int, start: int, middle: int, stop: int) -> None:
     """Quickselect without branches. Equal values are ordered by row, so that they halve too."""
-    values, rows, state = tree.points[:, axis], tree.rows, start + stop
+    values = tree.points[:, axis]
+    rows = tree.rows
+    state = start + stop
     while stop - start > 1:
         # Of a few scattered points, the one whose rank among them is that of the middle.
-        count, last = 9 if stop - start > 64 else 1, stop - 1
+        count = 9 if stop - start > 64 else 1
+        last = stop - 1
         for i in range(start, start + count):
             state = (state * 48271 + 1) % 2147483647
             _swap(axes, tree, i, i + state % (stop - i))
@@ -45,7 +51,9 @@ def _select(axes: Axes, tree: Tree, axis: int, start: int, middle: int, stop: in
                 _swap(axes, tree, i, i - 1)
                 i -= 1
         _swap(axes, tree, start + (middle - start) * count // (stop - start), last)
-        pivot, row, lower = values[last], rows[last], start
+        pivot = values[last]
+        row = rows[last]
+        lower = start
         for i in range(start, last):
             value = values[np.uint64(i)]
             below = (value < pivot) | ((value == pivot) & (rows[np.uint64(i)] < row))
@@ -60,25 +68,33 @@ def _select(axes: Axes, tree: Tree, axis: int, start: int, middle: int, stop: in
 @kernel
 def split(axes: Axes, tree: Tree, first: int, last: int, levels: int) -> None:
     """Find the boxes of adjacent nodes and halve them, and so on for `levels` levels."""
-    leaves, points = len(tree.starts) - 1, tree.points
+    leaves = len(tree.starts) - 1
+    points = tree.points
     width = leaves
     while width * first >= 2 * leaves:
         width //= 2
     for _ in range(levels):
         for node in range(first, last):
-            leaf, box, axis = node * width - leaves, tree.boxes[node], 0
-            start, stop = tree.starts[leaf], tree.starts[leaf + width]
+            leaf = node * width - leaves
+            box = tree.boxes[node]
+            axis = 0
+            start = tree.starts[leaf]
+            stop = tree.starts[leaf + width]
             for c in range(len(axes)):
                 low = high = points[start, c]
                 for i in range(start, stop):
                     value = points[np.uint64(i), c]
-                    low, high = value if value < low else low, value if value > high else high
-                box[0, c], box[1, c] = low, high
+                    low = value if value < low else low
+                    high = value if value > high else high
+                box[0, c] = low
+                box[1, c] = high
                 if high - low > box[1, axis] - box[0, axis]:
                     axis = c
             if width > 1:
                 _select(axes, tree, axis, start, tree.starts[leaf + width // 2], stop)
-        first, last, width = 2 * first, 2 * last, width // 2
+        first = 2 * first
+        last = 2 * last
+        width = width // 2
 
 
 @inlined
@@ -86,7 +102,8 @@ def gap(axes: Axes, low: np.ndarray, high: np.ndarray, box: np.ndarray, slack: f
     """The squared distance of two boxes, with `slack` taken off each column."""
     total = 0.0
     for c in range(len(axes)):
-        above, below = box[0, c] - high[c], low[c] - box[1, c]
+        above = box[0, c] - high[c]
+        below = low[c] - box[1, c]
         apart = (above if above > below else below) - slack
         apart = apart if apart > 0 else 0.0
         total += apart * apart

@@ -19,7 +19,8 @@ LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 
 Pack = Any
 
-_DOUBLES, _INTEGERS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(64), LANES)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _CONTRACT = ("contract",)
 
 
@@ -59,7 +60,8 @@ def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Of the element `arguments[0][arguments[1]]`. Indices are never negative."""
-    kind, index = signature.args[0], cgutils.unpack_tuple(builder, arguments[1])
+    kind = signature.args[0]
+    index = cgutils.unpack_tuple(builder, arguments[1])
     array = context.make_array(kind)(context, builder, arguments[0])
     return cgutils.get_item_pointer(context, builder, kind, array, index)
 
@@ -170,7 +172,8 @@ def _raise_exponent(context: Any, x: Any, by: Any) -> Any:
 
 
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the last bits
-_LN2, _LN2_REST = math.log(2), 2.3190468138462996e-17
+_LN2 = math.log(2)
+_LN2_REST = 2.3190468138462996e-17
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 

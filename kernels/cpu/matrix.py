@@ -37,7 +37,8 @@ class Rows(NamedTuple):
 
 
 def rows_of(slots: np.ndarray, stored: np.ndarray, n: int, sizes: np.ndarray) -> Rows:
-    ranks, wide = np.searchsorted(stored, slots), slots.astype(np.int64)
+    ranks = np.searchsorted(stored, slots)
+    wide = slots.astype(np.int64)
     return Rows(slots, ranks, wide * (2 * n - wide - 1) // 2 - ranks - 1, sizes[slots])
 
 
@@ -65,13 +66,17 @@ def condense(
 
     The first `pairs` of all clusters have two points, and the rest one.
     """
-    top_edge, left_edge = rows[0] + min(rows[0], pairs), columns[0] + min(columns[0], pairs)
+    top_edge = rows[0] + min(rows[0], pairs)
+    left_edge = columns[0] + min(columns[0], pairs)
     for g in range(*rows):
         at = g + min(g, pairs) - top_edge
-        top, bottom, origin = block[at], block[at + (g < pairs)], cell(n, g, g + 1) - g - 1
+        top = block[at]
+        bottom = block[at + (g < pairs)]
+        origin = cell(n, g, g + 1) - g - 1
         first = max(g + 1, columns[0])
         for e in range(first, min(pairs, columns[1])):
-            left, right = _at(2 * e - left_edge), _at(2 * e - left_edge + 1)
+            left = _at(2 * e - left_edge)
+            right = _at(2 * e - left_edge + 1)
             cells[_at(origin + e)] = _halfway(
                 method,
                 _halfway(method, top[left], bottom[left]),
@@ -104,10 +109,14 @@ def _merge_columns(
     heights: np.ndarray, first: int, fetched: np.ndarray,
 ) -> None:  # fmt: skip
     """Update row s, which is in no pair, for the pairs from `first` on."""
-    origin, rank, size = rows.origins[s], rows.ranks[s], rows.sizes[s]
+    origin = rows.origins[s]
+    rank = rows.ranks[s]
+    size = rows.sizes[s]
     for q in range(_at(first), _at(len(heights))):
-        own, far = cells[_at(origin + max(dropped.ranks[q], rank + 1))], fetched[q]
-        to_dropped, at = own if rank < dropped.ranks[q] else far, _at(origin + kept.ranks[q])
+        own = cells[_at(origin + max(dropped.ranks[q], rank + 1))]
+        far = fetched[q]
+        to_dropped = own if rank < dropped.ranks[q] else far
+        at = _at(origin + kept.ranks[q])
         cells[at] = lance_williams(
             method, cells[at], to_dropped, heights[q], kept.sizes[q], dropped.sizes[q], size
         )
@@ -119,16 +128,23 @@ def _merge_row(
     p: int,
 ) -> None:  # fmt: skip
     """Make the row of pair p that of its union, and update it for the later pairs."""
-    origin, rank, size = kept.origins[p], kept.ranks[p], kept.sizes[p]
-    other_origin, other_rank, other_size = dropped.origins[p], dropped.ranks[p], dropped.sizes[p]
-    height, sizes = heights[p], stored.sizes[rank + 1 :]
+    origin = kept.origins[p]
+    rank = kept.ranks[p]
+    size = kept.sizes[p]
+    other_origin = dropped.origins[p]
+    other_rank = dropped.ranks[p]
+    other_size = dropped.sizes[p]
+    height = heights[p]
+    sizes = stored.sizes[rank + 1 :]
     row, other = cells[origin + rank + 1 :], cells[other_origin + rank + 1 :]
     for j in range(len(sizes)):
         row[j] = lance_williams(method, row[j], other[j], height, size, other_size, sizes[j])
 
     union = merged_size(method, size, other_size)
     for q in range(_at(p + 1), _at(len(heights))):
-        far_origin, far_rank, far_size = dropped.origins[q], dropped.ranks[q], dropped.sizes[q]
+        far_origin = dropped.origins[q]
+        far_rank = dropped.ranks[q]
+        far_size = dropped.sizes[q]
         to_dropped = cells[_between(origin, rank, far_origin, far_rank)]
         if far_rank < rank:  # not in this row, so not merged above
             rest = cells[_between(other_origin, other_rank, far_origin, far_rank)]
@@ -158,29 +174,37 @@ def _offer(
 ) -> None:
     """Offer some cells of row s to both of their clusters."""
     for j in range(start, stop):
-        value, other = row[j], s + 1 + j
+        value = row[j]
+        other = s + 1 + j
         if value <= best[s] or value <= best[other]:
             key = rows.slots[s] ^ rows.slots[other]
             if precedes(value, key, best[s], keys[s]):
-                best[s], keys[s] = value, key
+                best[s] = value
+                keys[s] = key
             if precedes(value, key, best[other], keys[other]):
-                best[other], keys[other] = value, key
+                best[other] = value
+                keys[other] = key
 
 
 @inlined
 def _close_gaps(cells: np.ndarray, rows: Rows, s: int, best: np.ndarray, keys: np.ndarray) -> None:
     """Keep the cells of row s that belong to `rows`, and take minima. Fetches the row above."""
-    origin, ranks, their_best = rows.origins[s], rows.ranks[s + 1 :], best[s + 1 :]
-    row, following = cells[origin + rows.ranks[s] + 1 :], rows.origins[max(s - 1, 0)]
+    origin = rows.origins[s]
+    ranks = rows.ranks[s + 1 :]
+    their_best = best[s + 1 :]
+    row = cells[origin + rows.ranks[s] + 1 :]
+    following = rows.origins[max(s - 1, 0)]
     for start in range(0, len(ranks), _RUN):
-        run, limits = row[start : min(start + _RUN, len(ranks))], their_best[start:]
+        run = row[start : min(start + _RUN, len(ranks))]
+        limits = their_best[start:]
         sources = ranks[start:]
         for line in range(0, _RUN + _RUN // 4, 8):
             prefetch(cells, following + sources[0] + line)
         if sources[len(run) - 1] != rows.ranks[s] + start + len(run):  # or nothing is to move
             for j in range(len(run)):
                 run[j] = cells[_at(origin + sources[j])]
-        own_best, found = best[s], 0
+        own_best = best[s]
+        found = 0
         for j in range(len(run)):
             found += (run[j] <= own_best) | (run[j] <= limits[j])
         if found:
@@ -233,12 +257,14 @@ def _cell_of(rows: Rows, i: int, j: int) -> np.uint64:
 
 @helper
 def _nearest_older(cells: np.ndarray, rows: Rows, ages: np.ndarray, i: int) -> tuple[int, float]:
-    neighbour, best = i, cells.dtype.type(np.inf)
+    neighbour = i
+    best = cells.dtype.type(np.inf)
     for j in range(len(ages)):
         if ages[j] <= ages[i] and j != i:
             candidate = cells[_cell_of(rows, i, j)]
             if candidate < best:
-                neighbour, best = j, candidate
+                neighbour = j
+                best = candidate
     return neighbour, best
 
 
@@ -247,21 +273,29 @@ def _unite(
     method: int, cells: np.ndarray, rows: Rows, ages: np.ndarray, a: int, b: int, height: float
 ) -> tuple[np.int64, float]:
     """Make the cells of a those of its union with b, and return the union's nearest."""
-    sizes, origins, ranks = rows.sizes, rows.origins, rows.ranks
-    size_a, size_b, rank_a, rank_b = sizes[a], sizes[b], ranks[a], ranks[b]
+    sizes = rows.sizes
+    origins = rows.origins
+    ranks = rows.ranks
+    size_a = sizes[a]
+    size_b = sizes[b]
+    rank_a = ranks[a]
+    rank_b = ranks[b]
     origin_a, origin_b = origins[a], origins[b]
-    neighbour, best = _at(a), cells.dtype.type(np.inf)
+    neighbour = _at(a)
+    best = cells.dtype.type(np.inf)
     for k in range(_at(len(ages))):
         if ages[k] == GONE or k == _at(a):
             continue
         if k > _at(b):
             at, other = _at(origin_a + ranks[k]), _at(origin_b + ranks[k])
         else:
-            at, other = _between(origin_a, rank_a, origins[k], ranks[k]), _at(origins[k] + rank_b)
+            at = _between(origin_a, rank_a, origins[k], ranks[k])
+            other = _at(origins[k] + rank_b)
         union = lance_williams(method, cells[at], cells[other], height, size_a, size_b, sizes[k])
         cells[at] = union
         if union < best:
-            neighbour, best = k, union
+            neighbour = k
+            best = union
     sizes[a] = merged_size(method, size_a, size_b)
     return np.int64(neighbour), best
 

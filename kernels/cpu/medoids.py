@@ -24,8 +24,11 @@ def swap_sums(
     wide_vectors()
     width = len(gains)
     for row in range(len(matrix)):
-        near, far, weight = nearest[row], second[row], weights[row]
-        distances, own = matrix[row, start : start + width], losses[labels[row]]
+        near = nearest[row]
+        far = second[row]
+        weight = weights[row]
+        distances = matrix[row, start : start + width]
+        own = losses[labels[row]]
         for j in range(width):
             distance = np.float64(distances[j])
             change = weight * ((distance if distance < far else far) - near)

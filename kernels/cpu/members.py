@@ -48,7 +48,8 @@ def _join(largest: bool, a: float, b: float) -> float:
 @inlined
 def _fold_tile(largest: bool, tile: np.ndarray, shares: np.ndarray, row: np.ndarray) -> None:
     for i in range(len(shares)):
-        share, distances = np.float64(shares[i]), tile[i]
+        share = np.float64(shares[i])
+        distances = tile[i]
         for j in range(WIDTH):
             row[j] = _join(largest, row[j], share * distances[j])
 
@@ -59,18 +60,23 @@ def _scan(largest: bool, runs: Runs, panel: int, carry: float, totals: np.ndarra
 
     Each has WIDTH places in front, for reads to run into.
     """
-    row, shares, depths = totals[0, WIDTH:], runs.shares[panel], runs.depths[panel]
+    row = totals[0, WIDTH:]
+    shares = runs.shares[panel]
+    depths = runs.depths[panel]
     for j in range(WIDTH):
         row[j] *= shares[j]
     row[0] = _join(largest, row[0], carry)
-    step, side = 1, 0
+    step = 1
+    side = 0
     while step <= runs.deepest[panel]:
-        source, before = totals[side, WIDTH:], totals[side, WIDTH - step :]
+        source = totals[side, WIDTH:]
+        before = totals[side, WIDTH - step :]
         row = totals[1 - side, WIDTH:]
         for j in range(WIDTH):
             earlier = before[j]
             row[j] = _join(largest, source[j], earlier if depths[j] >= step else 0.0)
-        step, side = 2 * step, 1 - side
+        step = 2 * step
+        side = 1 - side
     return side
 
 
@@ -87,9 +93,13 @@ def sweep(
     `keys[origin]` are lowered to the nearest other cluster's.
     """
     wide_vectors()
-    starts, slots, tile = runs.starts, runs.slots, scratch[1:]
+    starts = runs.starts
+    slots = runs.slots
+    tile = scratch[1:]
     for panel in range(starts[firsts[0]] // WIDTH, len(runs.panels)):
-        base, low, high = panel * WIDTH, runs.ending[panel], runs.ending[panel + 1]
+        base = panel * WIDTH
+        low = runs.ending[panel]
+        high = runs.ending[panel + 1]
         for i in range(len(rows)):
             row = totals[0, WIDTH:]
             for j in range(WIDTH):
@@ -109,9 +119,13 @@ def sweep(
                 for c in range(max(low, firsts[i]), high):
                     out[origin + c] = row[starts[c + 1] - 1 - base]
                 continue
-            best, key, slot = out[origin], keys[origin], slots[rows[i]]
+            best = out[origin]
+            key = keys[origin]
+            slot = slots[rows[i]]
             for c in range(low, high):
                 value = out.dtype.type(row[np.uint32(starts[np.uint32(c + 1)] - 1 - base)])
                 if value <= best and c != rows[i] and precedes(value, slot ^ slots[c], best, key):
-                    best, key = value, slot ^ slots[c]
-            out[origin], keys[origin] = best, key
+                    best = value
+                    key = slot ^ slots[c]
+            out[origin] = best
+            keys[origin] = key

@@ -46,8 +46,11 @@ def sweep(
     rows, shifts, weighted, panel, centred, scores, by_row, found, members = scratch
     likelihoods, masses, powers, tallies = sums
     labels, densities, probabilities = by_rows
-    (pointers, indices, values), weights = counts, found[3]
-    k, full, sparse = len(scores), whitening.size > 0, tables.size > 0
+    (pointers, indices, values) = counts
+    weights = found[3]
+    k = len(scores)
+    full = whitening.size > 0
+    sparse = tables.size > 0
     for start in range(first, stop, TILE):
         count = min(TILE, stop - start)
         spans = pointers[start : start + count + 1]
@@ -82,7 +85,9 @@ def sweep(
                     likelihood += weights[j] * found[0, j]
                 likelihoods[m] += likelihood
             for c in range(k):
-                shares, anchor, out = scores[c], anchors[m, c], powers[m, c]
+                shares = scores[c]
+                anchor = anchors[m, c]
+                out = powers[m, c]
                 mass = moments.total_share(shares, count)
                 masses[m, c] += mass
                 if mass > 0 and len(anchor):

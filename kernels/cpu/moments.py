@@ -52,11 +52,13 @@ def sum_columns(
         centre = load(anchor, (first,))
         present = shifts = squares = repeat(0.0)
         for j in members:
-            x, share = load(rows, (j, first)), at(shares, (j,))
+            x = load(rows, (j, first))
+            share = at(shares, (j,))
             shift = if_above(x, -math.inf, subtract(x, centre), 0.0)
             weighted = multiply(shift, share)
             present = if_above(x, -math.inf, add(present, share), present)
-            shifts, squares = add(shifts, weighted), fma(weighted, shift, squares)
+            shifts = add(shifts, weighted)
+            squares = fma(weighted, shift, squares)
         store(out, (0, first), add(load(out, (0, first)), present))
         store(out, (1, first), add(load(out, (1, first)), shifts))
         store(out, (2, first), add(load(out, (2, first)), squares))
@@ -70,7 +72,8 @@ def sum_products(
     """Add x - anchor to the last row of `out`, and its outer product to the lower triangle."""
     last = len(out) - 1
     for first in range(0, len(anchor), LANES):
-        centre, sums = load(anchor, (first,)), load(out, (last, first))
+        centre = load(anchor, (first,))
+        sums = load(out, (last, first))
         for i in range(len(members)):
             shift = subtract(load(rows, (members[i], first)), centre)
             scaled = multiply(shift, at(shares, (members[i],)))
@@ -80,7 +83,8 @@ def sum_products(
         store(out, (last, first), sums)
     for first in range(0, len(anchor), LANES):
         for top in range(first, last, 4):
-            s0, s1 = load(out, (top, first)), load(out, (top + 1, first))
+            s0 = load(out, (top, first))
+            s1 = load(out, (top + 1, first))
             s2, s3 = load(out, (top + 2, first)), load(out, (top + 3, first))
             for i in range(len(members)):
                 shift = load(shifts, (i, first))

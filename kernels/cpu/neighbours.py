@@ -28,14 +28,16 @@ def insert(value: float, index: int, indices: np.ndarray, found: np.ndarray) -> 
     while at and precedes(value, index, found[at - 1], indices[at - 1]):
         found[at], indices[at] = found[at - 1], indices[at - 1]
         at -= 1
-    found[at], indices[at] = value, index
+    found[at] = value
+    indices[at] = index
 
 
 @kernel
 def select(block: np.ndarray, start: int, indices: np.ndarray, found: np.ndarray) -> None:
     """From the rows of a distance matrix, of which the block's first is row `start`."""
     for i in range(len(block)):
-        distances, worst = block[i], found[i, -1]
+        distances = block[i]
+        worst = found[i, -1]
         for j in range(len(distances)):
             if distances[j] < worst and j != start + i:
                 insert(distances[j], j, indices[i], found[i])
@@ -77,7 +79,8 @@ def _offer(
 ) -> None:
     """The first `count` of a panel's dissimilarities."""
     wide_vectors()
-    worst, hits = found[-1], 0
+    worst = found[-1]
+    hits = 0
     for j in range(WIDTH):
         hits += candidates[j] <= worst
     for j in range(count if hits else 0):
@@ -109,13 +112,18 @@ def search(
         start = (first + i) * WIDTH
         rows = leaves.columns[first + i, : min(WIDTH, n - start)]
         for other in visits[i]:
-            panel, columns, box = leaves.panels[other], leaves.columns[other], leaves.corners[other]
-            count, reached = min(WIDTH, n - other * WIDTH), False
+            panel = leaves.panels[other]
+            columns = leaves.columns[other]
+            box = leaves.corners[other]
+            count = min(WIDTH, n - other * WIDTH)
+            reached = False
             for j in range(len(rows)):
-                row, worst = rows[j], found[start + j, -1]
+                row = rows[j]
+                worst = found[start + j, -1]
                 if gaps[i, other] > worst:
                     continue
-                reached, x = True, values[row]
+                reached = True
+                x = values[row]
                 if boxed and _gap(metric, x, x, box, weights, p) > worst:
                     continue
                 _dissimilarities(

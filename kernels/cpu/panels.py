@@ -41,8 +41,14 @@ def _add_columns(
     """Four columns a pass, so that a total is loaded and stored once for eight operations."""
     d = len(x)
     for c in range(0, d - 3, 4):
-        x0, x1, x2, x3 = x[c], x[c + 1], x[c + 2], x[c + 3]
-        w0, w1, w2, w3 = weights[c], weights[c + 1], weights[c + 2], weights[c + 3]
+        x0 = x[c]
+        x1 = x[c + 1]
+        x2 = x[c + 2]
+        x3 = x[c + 3]
+        w0 = weights[c]
+        w1 = weights[c + 1]
+        w2 = weights[c + 2]
+        w3 = weights[c + 3]
         four = panel[c : c + 4]
         for j in range(WIDTH):
             total = accumulate(metric, out[j], x0, four[0, j], w0, p)
@@ -50,7 +56,9 @@ def _add_columns(
             total = accumulate(metric, total, x2, four[2, j], w2, p)
             out[j] = accumulate(metric, total, x3, four[3, j], w3, p)
     for c in range(d - d % 4, d):
-        x0, w0, one = x[c], weights[c], panel[c]
+        x0 = x[c]
+        w0 = weights[c]
+        one = panel[c]
         for j in range(WIDTH):
             out[j] = accumulate(metric, out[j], x0, one[j], w0, p)
 
@@ -66,11 +74,16 @@ def _gower(
     out: np.ndarray,
 ) -> None:
     """The numerators add up in `out`, and the denominators on the stack."""
-    d, counted = len(x), on_stack(out, WIDTH)
+    d = len(x)
+    counted = on_stack(out, WIDTH)
     for j in range(WIDTH):
         counted[j] = 0
     for c in range(d):
-        x0, weight, slope, cap, one = x[c], weights[c], weights[d + c], weights[2 * d + c], panel[c]
+        x0 = x[c]
+        weight = weights[c]
+        slope = weights[d + c]
+        cap = weights[2 * d + c]
+        one = panel[c]
         for j in range(WIDTH):
             out[j], counted[j] = _gower_accumulate(
                 out[j], counted[j], x0, one[j], weight, slope, cap
@@ -177,7 +190,9 @@ def nearest(
                 metric, values[row], masses[row], panels[panel], panel_masses[panel], weights, p,
                 scratch,
             )  # fmt: skip
-            value, key, group = best[i], keys[i], groups[row]
+            value = best[i]
+            key = keys[i]
+            group = groups[row]
             candidates = 0
             for j in range(WIDTH):
                 candidates += (scratch[j] <= value) & (others[j] != group)
@@ -185,5 +200,7 @@ def nearest(
                 for j in range(WIDTH):
                     tie = row ^ columns[panel, j]
                     if others[j] != group and precedes(scratch[j], tie, value, key):
-                        value, key = scratch[j], tie
-                best[i], keys[i] = value, key
+                        value = scratch[j]
+                        key = tie
+                best[i] = value
+                keys[i] = key

@@ -34,7 +34,8 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     )
     # The totals take half of the registers: 16 of AVX-512's 32, or 8 of AVX2's 16.
     lanes = 64 if "+avx512f" in context.codegen().magic_tuple()[2] else 16
-    vector, index = ir.VectorType(ir.FloatType(), lanes), context.get_value_type(types.intp)
+    vector = ir.VectorType(ir.FloatType(), lanes)
+    index = context.get_value_type(types.intp)
     depth, stride = cgutils.unpack_tuple(builder, panel.shape)
     query_stride = cgutils.unpack_tuple(builder, queries.shape)[1]
     zeros = ir.Constant(ir.VectorType(ir.IntType(32), lanes), None)

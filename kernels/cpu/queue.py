@@ -16,10 +16,12 @@ def bucket_lows(bounds: np.ndarray) -> np.ndarray:
 
 @helper
 def _first_least(values: np.ndarray) -> int:
-    at, least = 0, values[0]
+    at = 0
+    least = values[0]
     for i in range(1, len(values)):
         if values[i] < least:
-            at, least = i, values[i]
+            at = i
+            least = values[i]
     return at
 
 
@@ -34,7 +36,8 @@ def front(queue: Any, lows: np.ndarray) -> tuple[int, bool]:
 
 @helper
 def set_neighbour(queue: Any, lows: np.ndarray, i: int, neighbour: int, bound: float) -> None:
-    queue.neighbours[i], queue.bounds[i] = neighbour, bound
+    queue.neighbours[i] = neighbour
+    queue.bounds[i] = bound
     start = i - i % BUCKET
     bucket = queue.bounds[start : start + BUCKET]
     lows[i // BUCKET] = bucket[_first_least(bucket)]
@@ -46,7 +49,8 @@ def record_merge(queue: Any, lows: np.ndarray, i: int, merges: Any, step: int) -
     keep, drop = min(i, queue.neighbours[i]), max(i, queue.neighbours[i])
     merges.keep[step], merges.drop[step] = queue.live[keep], queue.live[drop]
     merges.heights[step] = queue.bounds[i]
-    queue.ages[keep], queue.ages[drop] = queue.clock + step + 1, GONE
+    queue.ages[keep] = queue.clock + step + 1
+    queue.ages[drop] = GONE
     set_neighbour(queue, lows, keep, keep, -1.0)
     set_neighbour(queue, lows, drop, drop, np.inf)
     return keep, drop

@@ -16,12 +16,15 @@ def _add_rows(
     running: np.ndarray, own: np.ndarray, nearest: np.ndarray,
 ) -> None:  # fmt: skip
     for i in range(len(shares)):
-        distances, share, closed = block[i], shares[i], closes[i]
+        distances = block[i]
+        share = shares[i]
+        closed = closes[i]
         for j in range(len(clusters)):
             running[j] += share * distances[j]
         if closed >= 0:
             for j in range(len(clusters)):
-                mean, inside = running[j], clusters[j] == closed
+                mean = running[j]
+                inside = clusters[j] == closed
                 own[j] = mean if inside else own[j]
                 nearest[j] = nearest[j] if inside or nearest[j] < mean else mean
                 running[j] = 0
@@ -64,7 +67,8 @@ def add_points(
     wide_vectors()
     tile = scratch[1:]
     for panel in range(first, last):
-        left, right = panel * WIDTH, (panel + 1) * WIDTH
+        left = panel * WIDTH
+        right = (panel + 1) * WIDTH
         for start in range(0, len(values), len(tile)):
             stop = min(start + len(tile), len(values))
             pairwise(

@@ -54,7 +54,8 @@ def build(metric: int, values: np.ndarray, masses: np.ndarray, columns: np.ndarr
     stride = 2 if metric >= formulas.CENTROIDS else 1
     sample = np.sort(values[columns[:: len(columns) // 64 + 1], ::stride], axis=0)
     centre = sample[len(sample) // 2].astype(np.float64)
-    columns, depth = padded(columns, WIDTH), len(centre) + -len(centre) % 4
+    columns = padded(columns, WIDTH)
+    depth = len(centre) + -len(centre) % 4
     first = _SLAB * -(-depth // (8 * _SLAB))
     stops = [first << i for i in range(_STOPS) if 2 * first << i <= depth and depth >= _DEEP]
     sketch = Sketch(
@@ -92,7 +93,10 @@ _add_dot = helper(_unordered_dot, fastmath={"contract", "reassoc"})  # so that i
 def _place_row(
     metric: int, values: np.ndarray, masses: np.ndarray, sketch: Sketch, at: int
 ) -> None:
-    panel, j, centre, own = at // WIDTH, at % WIDTH, sketch.centre, sketch.rows[at]
+    panel = at // WIDTH
+    j = at % WIDTH
+    centre = sketch.centre
+    own = sketch.rows[at]
     row, mass = values[sketch.columns[panel, j]], masses[sketch.columns[panel, j]]
     if metric >= formulas.CENTROIDS:
         for c in range(len(centre)):
@@ -119,7 +123,8 @@ def place(
 ) -> None:
     """Write one position of the sketch from its row, or whole panels."""
     for first in range(start, stop, _LINE):
-        rows, panel = sketch.rows[first : min(first + _LINE, stop)], first // WIDTH
+        rows = sketch.rows[first : min(first + _LINE, stop)]
+        panel = first // WIDTH
         for at in range(first, first + len(rows)):
             _place_row(metric, values, masses, sketch, at)
         for c in range(rows.shape[1]):
@@ -147,7 +152,9 @@ def exact(metric: int, values: np.ndarray, masses: np.ndarray, a: int, b: int) -
 @inlined
 def load_query(sketch: Sketch, at: int, query: np.ndarray) -> None:
     """Fill one of `Sketch.new_queries` from a position, but for its limit."""
-    panel, j, row = at // WIDTH, at % WIDTH, sketch.rows[at]
+    panel = at // WIDTH
+    j = at % WIDTH
+    row = sketch.rows[at]
     for c in range(len(row)):
         query[c] = -2 * row[c]
     for stop in range(_STOPS):
@@ -174,11 +181,13 @@ def _four(row: np.ndarray, c: int) -> tuple[float, ...]:
 @inlined
 def bound_one(sketch: Sketch, panel: int, query: np.ndarray, bounds: np.ndarray) -> None:
     """Lower bounds on the squared distances from one query to a panel."""
-    norms, norm = sketch.norms[panel], query[NORM]
+    norms = sketch.norms[panel]
+    norm = query[NORM]
     for j in range(WIDTH):
         bounds[j] = norms[j] + norm
     for c in range(0, sketch.rows.shape[1], 4):
-        x, y = _four(query, c), sketch.coordinates[panel, c : c + 4]
+        x = _four(query, c)
+        y = sketch.coordinates[panel, c : c + 4]
         for j in range(WIDTH):
             bounds[j] = _dot(bounds[j], x, (y[0, j], y[1, j], y[2, j], y[3, j]))
 
@@ -189,10 +198,16 @@ def _finish_few(
 ) -> bool:
     """Finish the bounds of four queries at a stop, if only a few are within their limits."""
     wide_vectors()
-    tails, masses, done = sketch.tails[panel, stop], sketch.masses[panel], sketch.stops[stop]
-    depth, near, count = sketch.rows.shape[1], on_stack(sketch.columns, _TILE), 0
+    tails = sketch.tails[panel, stop]
+    masses = sketch.masses[panel]
+    done = sketch.stops[stop]
+    depth = sketch.rows.shape[1]
+    near = on_stack(sketch.columns, _TILE)
+    count = 0
     for i in range(4):
-        tail, limit, mass = queries[i, depth + stop], queries[i, LIMIT], queries[i, MASS]
+        tail = queries[i, depth + stop]
+        limit = queries[i, LIMIT]
+        mass = queries[i, MASS]
         own = bounds[i * WIDTH :]
         for j in range(WIDTH):
             near[i * WIDTH + j] = within_reach(own[j] - tail * tails[j], limit, mass, masses[j])
@@ -202,7 +217,8 @@ def _finish_few(
     for at in range(_TILE):
         bounds[at] = bounds[at] if near[at] else np.inf
     for first in range(0, _TILE if count else 0, 64):
-        word, query = np.uint64(0), queries[first // WIDTH, done:depth]
+        word = np.uint64(0)
+        query = queries[first // WIDTH, done:depth]
         for j in range(len(tails) // 4):  # 64; a constant would be unrolled, and not vectorised
             word |= np.uint64(near[first + j]) << np.uint64(j)
         while word:
@@ -221,14 +237,16 @@ def bound_many(sketch: Sketch, panel: int, queries: np.ndarray, bounds: np.ndarr
     """
     norms, coordinates = sketch.norms[panel], sketch.coordinates[panel]
     for i in range(len(queries)):
-        norm, own = queries[i, NORM], bounds[i * WIDTH :]
+        norm = queries[i, NORM]
+        own = bounds[i * WIDTH :]
         for j in range(WIDTH):
             own[j] = norms[j] + norm
     finished = stop = 0  # a bit for each four
     for c in range(0, len(coordinates), _SLAB):
         pauses = c == sketch.stops[stop]
         for i in range(0, len(queries), 4):
-            four, own = queries[i : i + 4], bounds[i * WIDTH :]
+            four = queries[i : i + 4]
+            own = bounds[i * WIDTH :]
             if finished >> i // 4 & 1:
                 continue
             if pauses and _finish_few(sketch, panel, stop, four, own):
@@ -262,25 +280,28 @@ def nearest(
     for i in range(len(rows)):
         load_query(sketch, positions[i], queries[i])
         queries[i, LIMIT] = best[i]
-    panels, filled = len(sketch.columns), len(rows) + -len(rows) % 4
+    panels = len(sketch.columns)
+    filled = len(rows) + -len(rows) % 4
     batch = 4 if sketch.rows.shape[1] <= _SLAB else len(queries)
     for step in range(panels):
         # In sorted data the neighbours are in the rows' own panel, which tightens `best` at once.
         panel = (positions[0] // WIDTH + step) % panels
-        columns, others, other_masses = (
-            sketch.columns[panel],
-            panel_groups[panel],
-            sketch.masses[panel],
-        )
+        columns = sketch.columns[panel]
+        others = panel_groups[panel]
+        other_masses = sketch.masses[panel]
         for i in range(len(rows)):
             if i & (batch - 1) == 0:
                 bound_many(sketch, panel, queries[i : min(i + batch, filled)], scratch)
             bounds = scratch[(i & (batch - 1)) * WIDTH :]
-            row, value, key, mass = rows[i], best[i], keys[i], queries[i, MASS]
+            row = rows[i]
+            value = best[i]
+            key = keys[i]
+            mass = queries[i, MASS]
             # Among equal rows only the key can improve, and it is at least the gap in row numbers.
             if value == 0 and max(columns[0] - row, row - columns[-1]) > key:
                 continue
-            group, found = groups[row], False
+            group = groups[row]
+            found = False
             for j in range(WIDTH):
                 found |= within_reach(bounds[j], value, mass, other_masses[j]) & (
                     others[j] != group
@@ -293,5 +314,8 @@ def nearest(
                     if value > 0 or tie < key:
                         distance = exact(metric, values, masses, row, columns[j])
                         if precedes(distance, tie, value, key):
-                            value, key = distance, tie
-            best[i], keys[i], queries[i, LIMIT] = value, key, value
+                            value = distance
+                            key = tie
+            best[i] = value
+            keys[i] = key
+            queries[i, LIMIT] = value

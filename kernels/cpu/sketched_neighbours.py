@@ -30,11 +30,15 @@ def search(
         bound_many(sketch, panel, queries, scratch)
         columns = sketch.columns[panel]
         for i in range(len(found)):
-            bounds, reach, near = scratch[i * WIDTH :], np.float32(found[i, -1]), False
+            bounds = scratch[i * WIDTH :]
+            reach = np.float32(found[i, -1])
+            near = False
             for j in range(WIDTH):
                 near |= bounds[j] <= reach
             for j in range(min(WIDTH, len(values) - panel * WIDTH) if near else 0):
-                other, worst, last = columns[j], found[i, -1], indices[i, -1]
+                other = columns[j]
+                worst = found[i, -1]
+                last = indices[i, -1]
                 if bounds[j] <= reach and other != rows[i] and (worst > 0 or other < last):
                     value = exact(SQUARES, values, masses, rows[i], other)
                     if precedes(value, other, worst, last):

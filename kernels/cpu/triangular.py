@@ -63,7 +63,8 @@ def factorise(
 ) -> None:
     """Fill the empty columns of `factor`. X is (n, LANES) zeros, and `seen` starts at -1."""
     wide_vectors()
-    n, own = len(parents), on_stack(X, LANES)
+    n = len(parents)
+    own = on_stack(X, LANES)
     for first in range(0, n, LANES):
         last = min(first + LANES, n)
         top = n - (last - first)  # from here on, the stack lists columns before their parents
@@ -71,7 +72,8 @@ def factorise(
             stack[top + k - first] = k
         for k in range(first, last):
             for at in range(starts[k], starts[k + 1]):
-                j, length = columns[at], 0
+                j = columns[at]
+                length = 0
                 if j <= k:
                     X[j, k - first] = values[at]
                 while j < first and seen[j] != first:
@@ -81,10 +83,12 @@ def factorise(
                     stack[top] = stack[step]
         for j in stack[top:]:
             for lane in range(LANES):
-                own[lane], X[j, lane] = X[j, lane], 0
+                own[lane] = X[j, lane]
+                X[j, lane] = 0
             if j >= first:
                 factor.pivots[j] = own[j - first]
-            at, inverse = factor.stops[j], 1 / factor.pivots[j]
+            at = factor.stops[j]
+            inverse = 1 / factor.pivots[j]
             for lane in range(max(j + 1 - first, 0), last - first):
                 if own[lane]:
                     factor.rows[at], factor.entries[at] = first + lane, own[lane] * inverse

@@ -15,9 +15,12 @@ from numpy import int32, ndarray, uint32
 from gpuclust.kernels.cuda.launch import cuda, device_function, kernel
 from gpuclust.kernels.cuda.row_tile import at_most
 
-THREADS, SLAB = 256, 16
-CENTRES, _GROUP = 32, 8
-ROW_TILE, CENTRE_TILE = (SLAB, THREADS + 2), (SLAB, CENTRES + 4)
+THREADS = 256
+SLAB = 16
+CENTRES = 32
+_GROUP = 8
+ROW_TILE = (SLAB, THREADS + 2)
+CENTRE_TILE = (SLAB, CENTRES + 4)
 ARGUMENTS = "real[:,:] int32[:,:] int32 int32 real[:] real[:,:] int32[:,:] real[:]"
 
 Columns = tuple[ndarray, ndarray, int, int, ndarray]
@@ -27,7 +30,8 @@ Targets = tuple[ndarray, ndarray, ndarray]
 @device_function
 def _stage(source: ndarray, top: int, count: int, start: int, width: int, tile: ndarray) -> None:
     """Transpose `count` rows into a tile. Beyond an edge the last row or column repeats."""
-    y, x = uint32(cuda.threadIdx.x >> 4), uint32(cuda.threadIdx.x & 15)
+    y = uint32(cuda.threadIdx.x >> 4)
+    x = uint32(cuda.threadIdx.x & 15)
     column = at_most(start + x, width - 1)
     for i in range(count // SLAB):
         tile[x, y + SLAB * i] = source[at_most(top + y + SLAB * i, source.shape[0] - 1), column]
@@ -42,7 +46,8 @@ def fill_totals(
     numbers, codes, d, categories, scales = table
     means, modes, gammas = prototypes
     rows, centres = tiles
-    thread, remaining = uint32(cuda.threadIdx.x), int32(max(means.shape[0], modes.shape[0]) - first)
+    thread = uint32(cuda.threadIdx.x)
+    remaining = int32(max(means.shape[0], modes.shape[0]) - first)
     zero, one = totals.dtype.type(0), totals.dtype.type(1)
     for j in range(CENTRES):
         totals[j] = zero
@@ -69,7 +74,8 @@ def fill_totals(
         cuda.syncthreads()
         c = uint32(0)
         while c < at_most(d - start, SLAB):
-            x, scale = rows[c, thread], scales[uint32(start + c)]
+            x = rows[c, thread]
+            scale = scales[uint32(start + c)]
             if math.isnan(x):  # a missing number costs nothing
                 x = scale = zero
             for group in range(0, CENTRES, _GROUP):
@@ -89,16 +95,20 @@ def nearest_centre(
     rows = cuda.shared.array(ROW_TILE, numbers.dtype)
     centres = cuda.shared.array(CENTRE_TILE, numbers.dtype, alignment=16)
     totals = cuda.local.array(CENTRES, numbers.dtype)
-    table, top = (numbers, codes, d, categories, scales), cuda.blockIdx.x * THREADS
-    best, label = numbers.dtype.type(math.inf), int32(0)
+    table = (numbers, codes, d, categories, scales)
+    top = cuda.blockIdx.x * THREADS
+    best = numbers.dtype.type(math.inf)
+    label = int32(0)
     for first in range(0, gammas.shape[0], CENTRES):
         fill_totals(table, (means, modes, gammas), top, first, (rows, centres), totals)
         for j in range(CENTRES):
             if (j < int32(gammas.shape[0] - first)) & (totals[j] < best):
-                best, label = totals[j], int32(first + j)
+                best = totals[j]
+                label = int32(first + j)
     row = uint32(cuda.grid(1))
     if row < labels.shape[0]:
-        labels[row], out[row] = label, best
+        labels[row] = label
+        out[row] = best
 
 
 @kernel(f"{ARGUMENTS} real[:,:]")
@@ -110,7 +120,8 @@ def centre_costs(
     rows = cuda.shared.array(ROW_TILE, numbers.dtype)
     centres = cuda.shared.array(CENTRE_TILE, numbers.dtype, alignment=16)
     totals = cuda.local.array(CENTRES, numbers.dtype)
-    table, top = (numbers, codes, d, categories, scales), cuda.blockIdx.x * THREADS
+    table = (numbers, codes, d, categories, scales)
+    top = cuda.blockIdx.x * THREADS
     row = uint32(cuda.grid(1))
     for first in range(0, out.shape[0], CENTRES):
         fill_totals(table, (means, modes, gammas), top, first, (rows, centres), totals)

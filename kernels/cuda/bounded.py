@@ -32,7 +32,8 @@ LANES = 8  # that share the columns of one direct distance
 _SCALES = 2  # the row of a frame that follows the origin and the stretch
 _UNDERFLOW = 1e-30  # more than the float32 filter can lose near zero
 _WINDOW = 256  # centres whose candidates are listed at a time
-_CENTRES, _SCORES = (WARPS, SLAB, GROUP + 4), (OWN_ROWS, GROUP)
+_CENTRES = (WARPS, SLAB, GROUP + 4)
+_SCORES = (OWN_ROWS, GROUP)
 _BY_WARP, _CANDIDATES = (WARPS, ROWS), (WARPS, _WINDOW)
 
 # The least of some values, its centre, and the second least.
@@ -46,7 +47,8 @@ def queue_worn(
     """Take each cluster's `wear` off its rows' margins, and queue the rows that have none left."""
     tally = cuda.shared.array(2, int32)  # of the block's rows, and their place in the queue
     real = margins.dtype.type
-    row, place = uint32(cuda.grid(1)), int32(-1)
+    row = uint32(cuda.grid(1))
+    place = int32(-1)
     if cuda.threadIdx.x == 0:
         tally[0] = 0
     cuda.syncthreads()
@@ -119,7 +121,8 @@ def _direct_distances(ranking: Ranking, margins: ndarray) -> tuple[float, float]
 @device_function
 def _shared_cost(row: ndarray, mean: ndarray, scales: ndarray) -> float:
     """By direct differences, in each of eight adjacent lanes. The whole warp must call it."""
-    cost, c = row.dtype.type(0), uint32(cuda.threadIdx.x & (LANES - 1))
+    cost = row.dtype.type(0)
+    c = uint32(cuda.threadIdx.x & (LANES - 1))
     while c < uint32(row.shape[0]):
         gap = row[c] - mean[c]
         cost += scales[c] * gap * gap
@@ -168,7 +171,8 @@ def _decide(row: ndarray, columns: ndarray, scales: ndarray) -> Ranking:
     ranking = _unranked(row.dtype.type(math.inf))
     centre = lane_index()
     while centre < uint32(columns.shape[1]):
-        cost, c = row.dtype.type(0), uint32(0)
+        cost = row.dtype.type(0)
+        c = uint32(0)
         while c < uint32(row.shape[0]):
             gap = row[c] - columns[c, centre]
             cost += scales[c] * gap * gap
@@ -204,8 +208,11 @@ def search_centres(
     scores = cuda.local.array(_SCORES, float32)
     best, second = cuda.local.array(OWN_ROWS, float32), cuda.local.array(OWN_ROWS, float32)
     winner = cuda.local.array(OWN_ROWS, int32)
-    thread, warp, lane = uint32(cuda.threadIdx.x), warp_index(), lane_index()
-    d, k = uint32(numbers.shape[1]), uint32(norms.shape[0])
+    thread = uint32(cuda.threadIdx.x)
+    warp = warp_index()
+    lane = lane_index()
+    d = uint32(numbers.shape[1])
+    k = uint32(norms.shape[0])
     first_place = int32(cuda.blockIdx.x * ROWS)
     if first_place >= count[0]:
         return
@@ -249,7 +256,8 @@ def search_centres(
         for other in range(WARPS):
             at = uint32(other), thread
             ranking = _merged(ranking, (bests[at], winners[at], seconds[at]))
-        slack, label = product_slack(d), uint32(ranking[1])
+        slack = product_slack(d)
+        label = uint32(ranking[1])
         error = slack * norm + float32(_UNDERFLOW)
         upper = ranking[0] + norm + error + float32(3) * slack * norms[label]
         lower = ranking[2] + norm - error
@@ -302,10 +310,15 @@ def search_products(
     place = uint32(cuda.blockIdx.x * WARPS + warp)
     if place >= queue.shape[0]:
         return
-    row, k, d = uint32(queue[place]), uint32(means.shape[0]), uint32(means.shape[1])
-    own, floors, floor = products[place], centre_facts[FLOOR], row_facts[FLOOR, place]
+    row = uint32(queue[place])
+    k = uint32(means.shape[0])
+    d = uint32(means.shape[1])
+    own = products[place]
+    floors = centre_facts[FLOOR]
+    floor = row_facts[FLOOR, place]
 
-    ranking, centre = _unranked(float32(math.inf)), lane
+    ranking = _unranked(float32(math.inf))
+    centre = lane
     while centre < k:
         ranking = _with_later(ranking, floors[centre] - float32(2) * own[centre], centre)
         centre = uint32(centre + 32)
@@ -316,7 +329,8 @@ def search_products(
     far = _filtered_distance((second + floor) / stretch, unit, margins)
 
     if not second + floor > upper * stretch:
-        direct, ruled_out = _unranked(numbers.dtype.type(math.inf)), float32(math.inf)
+        direct = _unranked(numbers.dtype.type(math.inf))
+        ruled_out = float32(math.inf)
         for first in range(0, k, _WINDOW):
             cuda.syncwarp()
             if lane == 0:

@@ -15,7 +15,8 @@ PAIRS_PER_BLOCK = THREADS // 32
 
 @device_function
 def _gap(values: ndarray, a: uint32, b: uint32, c: int) -> float:
-    anchor, offset = uint32(2 * c), uint32(2 * c + 1)
+    anchor = uint32(2 * c)
+    offset = uint32(2 * c + 1)
     return centroid_gap(values[a, anchor], values[a, offset], values[b, anchor], values[b, offset])
 
 
@@ -24,7 +25,9 @@ def _merge(
     method: int, values: ndarray, masses: ndarray, sizes: ndarray, a: int, b: int, height: float
 ) -> None:
     """Move centroid a to the union with b. A whole warp calls this, and shares the columns."""
-    lane, keep, drop = cuda.threadIdx.x & 31, uint32(a), uint32(b)
+    lane = cuda.threadIdx.x & 31
+    keep = uint32(a)
+    drop = uint32(b)
     share = sizes.dtype.type(0)
     if lane == 0:
         share = sizes[drop] / (sizes[keep] + sizes[drop])
@@ -81,7 +84,8 @@ def merge_closest_centroids(
     """Fill `pairs` (2, count) and `heights` with the closest pair, again and again."""
     least = cuda.shared.array(QUEUE_WARPS, values.dtype)
     keys = cuda.shared.array(QUEUE_WARPS, int32)
-    thread, step = cuda.threadIdx.x, 0
+    thread = cuda.threadIdx.x
+    step = 0
     while step < heights.shape[0]:
         i, j, bound, current = queue.front(ages, neighbours, bounds, least, keys)
         if current:
@@ -93,12 +97,14 @@ def merge_closest_centroids(
                 queue.retire(ages, neighbours, bounds, keep, drop, clock + step + 1)
             step += 1
         else:
-            row, age = uint32(live[i]), ages[i]
+            row = uint32(live[i])
+            age = ages[i]
             best, nearest = nothing_found(values)
             for at in range(thread, live.shape[0], queue.THREADS):
                 if ages[at] <= age and at != i:
                     value = _dissimilarity(metric, values, masses, row, uint32(live[at]))
                     if value < best:
-                        best, nearest = value, int32(at)
+                        best = value
+                        nearest = int32(at)
             queue.settle(neighbours, bounds, i, best, nearest, least, keys)
         cuda.syncthreads()

@@ -27,15 +27,19 @@ def survey(matrix: ndarray, rows: ndarray, edges: ndarray, owners: ndarray, out:
     if at < rows.shape[0]:
         row, owner = uint32(rows[at]), uint32(owners[at])
         total = farthest = matrix.dtype.type(0)
-        j, stop = uint32(edges[owner] + lane), uint32(edges[uint32(owner + 1)])
+        j = uint32(edges[owner] + lane)
+        stop = uint32(edges[uint32(owner + 1)])
         while j < stop:
             distance = matrix[row, uint32(rows[j])]
-            total, farthest, j = total + distance, max(farthest, distance), uint32(j + 32)
+            total = total + distance
+            farthest = max(farthest, distance)
+            j = uint32(j + 32)
         for level in range(5):
             total += cuda.shfl_xor_sync(ALL_LANES, total, 1 << level)
             farthest = max(farthest, cuda.shfl_xor_sync(ALL_LANES, farthest, 1 << level))
         if lane == 0:
-            out[0, at], out[1, at] = total, farthest
+            out[0, at] = total
+            out[1, at] = farthest
 
 
 @kernel("real[:,:] int32[:] int32[:] int32[:] real[:,:]")
@@ -47,12 +51,17 @@ def splinter(
     `state` holds the totals, of which a leaver's becomes minus infinity, and then the sums of the
     distances to the leavers, which start as zeros.
     """
-    values, keys = cuda.shared.array(WARPS, matrix.dtype), cuda.shared.array(WARPS, int32)
-    real, cluster = matrix.dtype.type, uint32(clusters[cuda.blockIdx.x])
-    start, stop = uint32(edges[cluster]), uint32(edges[uint32(cluster + 1)])
-    gone, leaver = int32(0), uint32(start)
+    values = cuda.shared.array(WARPS, matrix.dtype)
+    keys = cuda.shared.array(WARPS, int32)
+    real = matrix.dtype.type
+    cluster = uint32(clusters[cuda.blockIdx.x])
+    start = uint32(edges[cluster])
+    stop = uint32(edges[uint32(cluster + 1)])
+    gone = int32(0)
+    leaver = uint32(start)
     while True:
-        row, others = uint32(rows[leaver]), real(int32(stop - start - 1) - gone)
+        row = uint32(rows[leaver])
+        others = real(int32(stop - start - 1) - gone)
         least, key = nothing_found(matrix)
         j = uint32(start + cuda.threadIdx.x)
         while j < stop:
@@ -61,12 +70,14 @@ def splinter(
                 part = state[1, j] + matrix[row, uint32(rows[j])]
                 state[1, j], shortfall = part, part * others + (shortfall + part) * real(gone)
             if shortfall < least:
-                least, key = shortfall, int32(j)
+                least = shortfall
+                key = int32(j)
             j = uint32(j + THREADS)
         least, key = block_min(least, key, values, keys, 3)
         if not least < real(0):
             return
-        gone, leaver = int32(gone + 1), uint32(key)
+        gone = int32(gone + 1)
+        leaver = uint32(key)
         if (leaver - start) & (THREADS - 1) == cuda.threadIdx.x:
             state[0, leaver] = real(-math.inf)
         if gone == int32(stop - start - 1):

@@ -25,8 +25,10 @@ COLUMNS, WHITENED = range(2)  # variants: a parabola for each column, or a trian
 SOFT, HARD, GIVEN = range(3)  # how a row is shared among the components
 _BAND = 8  # whitened coordinates of a row that a lane builds at a time
 # For each column a warp keeps a band of the triangle, or three terms, and then the anchor's parts.
-_ANCHOR, _LOST = _BAND, _BAND + 1
-_PARAMETERS, _COORDINATES = (WARPS, SLAB, _BAND + 4), (OWN_ROWS, _BAND)
+_ANCHOR = _BAND
+_LOST = _BAND + 1
+_PARAMETERS = (WARPS, SLAB, _BAND + 4)
+_COORDINATES = (OWN_ROWS, _BAND)
 
 
 @device_function
@@ -35,7 +37,9 @@ def _stage_component(
     parameters: ndarray,
 ) -> None:  # fmt: skip
     """A lane loads one column: its terms, or the triangle's rows from `top` on, and then zeros."""
-    warp, lane, d = warp_index(), lane_index(), int32(anchors.shape[2])
+    warp = warp_index()
+    lane = lane_index()
+    d = int32(anchors.shape[2])
     column = at_most(start + lane, d - 1)
     cuda.syncwarp()
     if variant == WHITENED:
@@ -78,14 +82,19 @@ def _normalise(
     """Turn one row's scores into responsibilities. Returns its label and its log-density."""
     real = shares.dtype.type
     # Scores stop at `lowest`, so that their differences stay finite.
-    lowest, zero, top = real(-1e37), real(0), uint32(cuda.blockIdx.y * k)
-    best, label, mass = lowest, int32(0), zero
+    lowest = real(-1e37)
+    zero = real(0)
+    top = uint32(cuda.blockIdx.y * k)
+    best = lowest
+    label = int32(0)
+    mass = zero
     for c in range(k):
         score = max(shares[uint32(top + c), row], lowest)
         ratio = math.exp(-abs(score - best))
         mass = mass * ratio + real(1) if score > best else mass + ratio
         if score > best:
-            best, label = score, int32(c)
+            best = score
+            label = int32(c)
     scale = weight / mass
     for c in range(k):
         gap = max(shares[uint32(top + c), row], lowest) - best
@@ -117,15 +126,18 @@ def expect(variant: int) -> Function:
         totals = cuda.local.array(_COORDINATES, numbers.dtype)
         scores = cuda.local.array(OWN_ROWS, numbers.dtype)
         m, k = constants.shape
-        n, zero = int32(weights.shape[0]), numbers.dtype.type(0)
-        mixture, first_row = uint32(cuda.blockIdx.y), uint32(cuda.blockIdx.x * ROWS)
+        n = int32(weights.shape[0])
+        zero = numbers.dtype.type(0)
+        mixture = uint32(cuda.blockIdx.y)
+        first_row = uint32(cuda.blockIdx.x * ROWS)
         warp, lane = warp_index(), lane_index()
         # A lane's rows lie 32 apart, so that the warp writes adjacent scores.
         rows[uint32(OWN_ROWS * lane + warp)] = at_most(first_row + cuda.threadIdx.x, n - 1)
 
         staged = int32(-1)  # the first column in the tile: up to 32 columns are loaded only once
         for first in range(0, 0 if sharing == GIVEN else k, WARPS):
-            own, is_busy = at_most(first + warp, k - 1), first + warp < k
+            own = at_most(first + warp, k - 1)
+            is_busy = first + warp < k
             c = uint32(mixture * uint32(k) + own)
             for i in range(OWN_ROWS):
                 scores[i] = zero
@@ -161,7 +173,8 @@ def expect(variant: int) -> Function:
                     shares[c, row] = before + score + constants[mixture, own]
 
         cuda.syncthreads()
-        row, density = uint32(first_row + cuda.threadIdx.x), zero
+        row = uint32(first_row + cuda.threadIdx.x)
+        density = zero
         if int32(row) >= n:
             return
         if sharing == GIVEN:

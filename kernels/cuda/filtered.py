@@ -44,7 +44,8 @@ def gap_of(formula: int, values: ndarray, a: uint32, b: uint32, c: int) -> float
     """The difference of two rows in one coordinate."""
     if formula < CENTROIDS:
         return values[a, uint32(c)] - values[b, uint32(c)]
-    anchor, offset = uint32(2 * c), uint32(2 * c + 1)
+    anchor = uint32(2 * c)
+    offset = uint32(2 * c + 1)
     return centroid_gap(values[a, anchor], values[a, offset], values[b, anchor], values[b, offset])
 
 

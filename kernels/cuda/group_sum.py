@@ -37,11 +37,13 @@ def rank_rows(
     up to date, and counts the rows with a weight that have `moved`.
     """
     seen = cuda.shared.array(WARP, int32, alignment=16)
-    lane, part = int32(cuda.threadIdx.x), uint32(cuda.blockIdx.x)
+    lane = int32(cuda.threadIdx.x)
+    part = uint32(cuda.blockIdx.x)
     end = min((int(part) + 1) * step, labels.shape[0])
     changes = int32(0)
     for first in range(part * step, end, WARP):
-        row, is_row = uint32(first + lane), first + lane < end
+        row = uint32(first + lane)
+        is_row = first + lane < end
         label = labels[row] if is_row else int32(-1)
         seen[uint32(lane)] = label
         cuda.syncwarp()
@@ -91,7 +93,8 @@ def _find_piece(piece: uint32, offsets: ndarray, k: int, run: uint32) -> tuple[u
         else:
             high = middle
     first = uint32(uint32(piece - low) * run)
-    start, end = _start_of(low, offsets, k), _start_of(low + 1, offsets, k)
+    start = _start_of(low, offsets, k)
+    end = _start_of(low + 1, offsets, k)
     return low, max(start, first), min(end, uint32(first + run))
 
 
@@ -118,7 +121,8 @@ def _count_levels(
     codes: ndarray, category: uint32, weights: ndarray, rows: ndarray, tallies: ndarray,
     counts: ndarray,
 ) -> None:  # fmt: skip
-    own, few = uint32(cuda.threadIdx.x), at_most(counts.shape[0], _FEW_LEVELS)
+    own = uint32(cuda.threadIdx.x)
+    few = at_most(counts.shape[0], _FEW_LEVELS)
     for level in range(few):
         tallies[level, own] = 0
     for at in range(rows.shape[0]):
@@ -143,9 +147,12 @@ def sum_pieces(
     A thread owns one column of the table, or the weights, in one piece.
     """
     tallies = cuda.shared.array(_TALLIES, numbers.dtype)
-    d, categories = uint32(starts[0] >> gaps), uint32(starts.shape[0] - 1)
-    thread, across = uint64(cuda.grid(1)), uint64(d + categories + 1)
-    piece, column = uint32(thread // across), uint32(thread % across)
+    d = uint32(starts[0] >> gaps)
+    categories = uint32(starts.shape[0] - 1)
+    thread = uint64(cuda.grid(1))
+    across = uint64(d + categories + 1)
+    piece = uint32(thread // across)
+    column = uint32(thread % across)
     if piece >= parts.shape[0]:
         return
     cluster, start, end = _find_piece(piece, offsets, k, uint32(run))
@@ -171,10 +178,14 @@ def sum_pieces(
 @kernel("real[:,:] int32[:] int32 float64[:,:,:]")
 def add_pieces(parts: ndarray, offsets: ndarray, run: int, totals: ndarray) -> None:
     """Fill `totals` (k, shares, width) in float64. A thread adds a share of a cluster's pieces."""
-    k, shares, width = uint32(totals.shape[0]), uint32(totals.shape[1]), uint64(totals.shape[2])
+    k = uint32(totals.shape[0])
+    shares = uint32(totals.shape[1])
+    width = uint64(totals.shape[2])
     thread = uint64(cuda.grid(1))
-    column, rest = uint32(thread % width), uint32(thread // width)
-    share, cluster = uint32(rest % shares), uint32(rest // shares)
+    column = uint32(thread % width)
+    rest = uint32(thread // width)
+    share = uint32(rest % shares)
+    cluster = uint32(rest // shares)
     if cluster < k:
         piece = uint32(_start_of(cluster, offsets, k) // uint32(run) + cluster + share)
         last = uint32(_start_of(cluster + 1, offsets, k) // uint32(run) + cluster)

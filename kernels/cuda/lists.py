@@ -35,14 +35,16 @@ def insert(value: float, key: int, found: ndarray, keys: ndarray, own: int) -> t
             break
         found[at, own], keys[at, own] = found[before, own], keys[before, own]
         at = before
-    found[at, own], keys[at, own] = value, key
+    found[at, own] = value
+    keys[at, own] = key
     return worst_of(found, keys, own)
 
 
 @kernel("real[:,:] int32[:,:] real[:,:] int32[:,:]")
 def merge_lists(parts: ndarray, part_keys: ndarray, found: ndarray, keys: ndarray) -> None:
     """Join the lists of all splits. A thread owns one row."""
-    own, rows = uint32(cuda.grid(1)), uint32(found.shape[1])
+    own = uint32(cuda.grid(1))
+    rows = uint32(found.shape[1])
     if own >= rows:
         return
     for at in range(found.shape[0]):
@@ -66,7 +68,8 @@ def keep_nearest(matrix: ndarray, found: ndarray, keys: ndarray) -> None:
     The worst of a list stays in registers, and soon nearly every candidate fails against it.
     """
     ahead = cuda.local.array(_AHEAD, matrix.dtype)
-    column, n = uint32(cuda.grid(1)), uint32(matrix.shape[0])
+    column = uint32(cuda.grid(1))
+    n = uint32(matrix.shape[0])
     if column >= n:
         return
     own = list_of(column, n)

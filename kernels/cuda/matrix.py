@@ -13,7 +13,8 @@ from gpuclust.kernels.cuda.minimum import nothing_found, warp_min
 from gpuclust.kernels.cuda.queue import WARPS as QUEUE_WARPS
 from gpuclust.kernels.formulas import GONE
 
-THREADS, WARPS = 256, 8
+THREADS = 256
+WARPS = 8
 ROWS = 32  # of a `row_min` block
 PARTIALS = (WARPS + 1, ROWS)  # a minimum from each warp before the diagonal, and one after it
 IN_FLIGHT = 4  # loads that a thread issues before it looks at any
@@ -33,7 +34,8 @@ def _origin(n: int, i: int) -> int:
 @device_function
 def _row_and_column(width: int) -> tuple[uint32, uint32]:
     """This thread's place, when each row of `width` items takes whole blocks of a flat grid."""
-    block, across = uint32(cuda.blockIdx.x), uint32((width + THREADS - 1) >> 8)
+    block = uint32(cuda.blockIdx.x)
+    across = uint32((width + THREADS - 1) >> 8)
     return uint32(block // across), uint32(block % across * THREADS + cuda.threadIdx.x)
 
 
@@ -43,12 +45,14 @@ def condense(cells: ndarray, n: int, method: int, block: ndarray, first: int, pa
     g, e = _row_and_column(n - first)
     if (g < e) & (e < n - first):
         one = cells.dtype.type(1)
-        top, left = uint32(g + min(g, pairs)), uint32(e + min(e, pairs))
+        top = uint32(g + min(g, pairs))
+        left = uint32(e + min(e, pairs))
         value = block[top, left]
         if g < pairs:  # and if not, e is no pair either
             value = lance_williams(method, value, block[top + 1, left], one, one, one, one)
         if e < pairs:
-            upper, lower = block[top, left + 1], block[top + 1, left + 1]
+            upper = block[top, left + 1]
+            lower = block[top + 1, left + 1]
             right = lance_williams(method, upper, lower, one, one, one, one)
             value = lance_williams(method, value, right, one, one, one, one)
         cells[uint64(cell(n, first + g, first + e))] = value
@@ -71,7 +75,8 @@ def _min_before(
             if found[k] <= best:
                 tie = int32(row ^ columns[uint32(min(at + k, stop - 1))])
                 if precedes(found[k], tie, best, key):
-                    best, key = found[k], tie
+                    best = found[k]
+                    key = tie
         at += WARPS * IN_FLIGHT
     return best, key
 
@@ -82,7 +87,8 @@ def _min_after(
 ) -> tuple[float, int]:
     """Over the columns after a warp's row; the lanes take turns, and so read adjacent cells."""
     best, key = nothing_found(cells)
-    origin, at = _origin(n, row), start + (cuda.threadIdx.x & 31)
+    origin = _origin(n, row)
+    at = start + (cuda.threadIdx.x & 31)
     while at < stop:
         for k in range(IN_FLIGHT):
             column = columns[uint32(min(at + 32 * k, stop - 1))]
@@ -91,7 +97,8 @@ def _min_after(
             if found[k] <= best:
                 tie = int32(row ^ columns[uint32(min(at + 32 * k, stop - 1))])
                 if precedes(found[k], tie, best, key):
-                    best, key = found[k], tie
+                    best = found[k]
+                    key = tie
         at += 32 * IN_FLIGHT
     return warp_min(best, key, 5)
 
@@ -115,20 +122,25 @@ def row_min(
     values = cuda.shared.array(PARTIALS, cells.dtype)
     keys = cuda.shared.array(PARTIALS, int32)
     found = cuda.local.array(IN_FLIGHT, cells.dtype)
-    lane, warp = uint32(cuda.threadIdx.x & 31), uint32(cuda.threadIdx.x >> 5)
-    top, last = cuda.blockIdx.x * ROWS, rows.shape[0] - 1
+    lane = uint32(cuda.threadIdx.x & 31)
+    warp = uint32(cuda.threadIdx.x >> 5)
+    top = cuda.blockIdx.x * ROWS
+    last = rows.shape[0] - 1
     start = cuda.blockIdx.y * share
     stop = min(start + share, columns.shape[0])
 
-    row, end = rows[uint32(min(top + lane, last))], positions[uint32(min(top + ROWS - 1, last))]
+    row = rows[uint32(min(top + lane, last))]
+    end = positions[uint32(min(top + ROWS - 1, last))]
     best, key = _min_before(cells, n, row, columns, start, min(stop, end), found)
-    values[warp, lane], keys[warp, lane] = best, key
+    values[warp, lane] = best
+    keys[warp, lane] = key
     for turn in range(ROWS // WARPS):
         own = uint32(warp + WARPS * turn)
         at = uint32(min(top + own, last))
         best, key = _min_after(cells, n, rows[at], columns, max(start, positions[at]), stop, found)
         if lane == 0:
-            values[WARPS, own], keys[WARPS, own] = best, key
+            values[WARPS, own] = best
+            keys[WARPS, own] = key
     cuda.syncthreads()
 
     if (warp == 0) & (top + lane <= last):
@@ -137,7 +149,8 @@ def row_min(
             if precedes(values[part, lane], keys[part, lane], best, key):
                 best, key = values[part, lane], keys[part, lane]
         own = list_of(top + lane, rows.shape[0])
-        out_values[0, own], out_keys[0, own] = best, key
+        out_values[0, own] = best
+        out_keys[0, own] = key
 
 
 @device_function
@@ -145,7 +158,9 @@ def _to_union(
     method: int, cells: ndarray, n: int, sizes: ndarray, k: int, a: int, b: int, height: float
 ) -> float:
     to_a, to_b = _read(cells, n, k, a), _read(cells, n, k, b)
-    size_a, size_b, size = sizes[uint32(a)], sizes[uint32(b)], sizes[uint32(k)]
+    size_a = sizes[uint32(a)]
+    size_b = sizes[uint32(b)]
+    size = sizes[uint32(k)]
     return lance_williams(method, to_a, to_b, height, size_a, size_b, size)
 
 
@@ -168,7 +183,10 @@ def merge_rows(
     pair, other = _row_and_column(survivors.shape[0])
     if (other < pair) | (other >= survivors.shape[0]):
         return
-    a, b, height, k = survivors[pair], drop[pair], heights[pair], survivors[other]
+    a = survivors[pair]
+    b = drop[pair]
+    height = heights[pair]
+    k = survivors[other]
     size = merged_size(method, sizes[uint32(a)], sizes[uint32(b)])
     if other == pair:
         new_sizes[uint32(a)] = size
@@ -199,7 +217,8 @@ def merge_closest_rows(
     """Fill `pairs` (2, count) and `heights` with the closest pair, again and again."""
     least = cuda.shared.array(QUEUE_WARPS, cells.dtype)
     keys = cuda.shared.array(QUEUE_WARPS, int32)
-    thread, step = cuda.threadIdx.x, 0
+    thread = cuda.threadIdx.x
+    step = 0
     while step < heights.shape[0]:
         i, j, bound, current = queue.front(ages, neighbours, bounds, least, keys)
         if current:
@@ -212,7 +231,9 @@ def merge_closest_rows(
             cuda.syncthreads()
             if thread == 0:
                 sizes[a] = merged_size(method, sizes[a], sizes[b])
-                pairs[0, step], pairs[1, step], heights[step] = a, b, bound
+                pairs[0, step] = a
+                pairs[1, step] = b
+                heights[step] = bound
                 queue.retire(ages, neighbours, bounds, keep, drop, clock + step + 1)
             step += 1
         else:
@@ -222,6 +243,7 @@ def merge_closest_rows(
                 if ages[at] <= age and at != i:
                     value = _read(cells, n, row, live[at])
                     if value < best:
-                        best, nearest = value, int32(at)
+                        best = value
+                        nearest = int32(at)
             queue.settle(neighbours, bounds, i, best, nearest, least, keys)
         cuda.syncthreads()

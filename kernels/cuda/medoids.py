@@ -43,14 +43,17 @@ def swap_sums(
 
     candidate = uint32(cuda.blockIdx.y * THREADS + thread)
     if candidate < gains.shape[1]:
-        column, zero = uint32(start + candidate), matrix.dtype.type(0)
-        gain, loss = zero, zero
+        column = uint32(start + candidate)
+        zero = matrix.dtype.type(0)
+        gain = zero
+        loss = zero
         for step in range(count):
             i = uint32(step)
             change = staged[2, i] * (min(matrix[rows[i], column], staged[1, i]) - staged[0, i])
             gain -= min(change, zero)
             loss += max(change, zero)
-        gains[run, candidate], losses[run, candidate] = gain, loss
+        gains[run, candidate] = gain
+        losses[run, candidate] = loss
 
 
 @kernel("real[:,:] real[:,:] int32[:] real[:]")

@@ -28,16 +28,24 @@ def fold_block(
     a warp reads adjacent cells, and then gathers its own cluster's columns from shared memory.
     """
     folded = cuda.shared.array(THREADS, block.dtype)
-    thread, run, count = uint32(cuda.threadIdx.x), uint32(cuda.blockIdx.y), uint32(out.shape[1])
+    thread = uint32(cuda.threadIdx.x)
+    run = uint32(cuda.blockIdx.y)
+    count = uint32(out.shape[1])
     first = uint32(cuda.blockIdx.x * THREADS)
-    cluster, zero = uint32(first + thread), block.dtype.type(0)
-    low, high = starts[min(cluster, count)], starts[min(uint32(cluster + 1), count)]
-    start, stop = starts[first], starts[min(uint32(first + THREADS), count)]
-    top, bottom, total = edges[run], edges[uint32(run + 1)], zero
+    cluster = uint32(first + thread)
+    zero = block.dtype.type(0)
+    low = starts[min(cluster, count)]
+    high = starts[min(uint32(cluster + 1), count)]
+    start = starts[first]
+    stop = starts[min(uint32(first + THREADS), count)]
+    top = edges[run]
+    bottom = edges[uint32(run + 1)]
+    total = zero
     while start < stop:
         point = int32(start + thread)
         if point < stop:
-            column, part = uint32(point - starts[0]), zero
+            column = uint32(point - starts[0])
+            part = zero
             for i in range(top, bottom):
                 part = _join(largest, part, row_shares[uint32(i)] * block[uint32(i), column])
             folded[thread] = shares[uint32(point)] * part
@@ -45,7 +53,8 @@ def fold_block(
         part = zero
         for at in range(max(low - start, 0), min(high - start, THREADS)):
             part = _join(largest, part, folded[uint32(at)])
-        total, start = _join(largest, total, part), int32(start + THREADS)
+        total = _join(largest, total, part)
+        start = int32(start + THREADS)
         cuda.syncthreads()
     if cluster < count:
         out[run, cluster] = _join(largest, out[run, cluster], total)
@@ -66,10 +75,13 @@ def block_nearest(
     least, key = nothing_found(block)
     first = cuda.blockIdx.y * SEARCH_THREADS + cuda.threadIdx.x
     for column in range(first, slots.shape[0], cuda.gridDim.y * SEARCH_THREADS):
-        value, tie = block[row, uint32(column)], int32(slot ^ slots[uint32(column)])
+        value = block[row, uint32(column)]
+        tie = int32(slot ^ slots[uint32(column)])
         if tie != 0 and precedes(value, tie, least, key):
-            least, key = value, tie
+            least = value
+            key = tie
     least, key = block_min(least, key, values, ties, 4)
     if cuda.threadIdx.x == 0:
         own = list_of(top + row, row_slots.shape[0])
-        best[0, own], keys[0, own] = least, key
+        best[0, own] = least
+        keys[0, own] = key

@@ -23,7 +23,8 @@ def warp_min(value: float, key: int, levels: int) -> tuple[float, int]:
         other = cuda.shfl_xor_sync(ALL_LANES, value, 1 << level)
         other_key = cuda.shfl_xor_sync(ALL_LANES, key, 1 << level)
         if precedes(other, other_key, value, key):
-            value, key = other, other_key
+            value = other
+            key = other_key
     return value, key
 
 
@@ -43,7 +44,8 @@ def block_min(
     thread = uint32(cuda.threadIdx.x)
     value, key = warp_min(value, key, 5)
     if thread & 31 == 0:
-        values[thread >> 5], keys[thread >> 5] = value, key
+        values[thread >> 5] = value
+        keys[thread >> 5] = key
     cuda.syncthreads()
     warp = uint32(thread & ((1 << levels) - 1))
     value, key = warp_min(values[warp], keys[warp], levels)

@@ -16,7 +16,9 @@ BAND = 32  # columns on a side of a warp's tile: one for each lane
 _TALL, _WIDE = 8, 4  # a lane's share of that tile
 _BATCH = 8  # rows whose loads are under way together
 _RUN = 2048  # rows that are added in registers, few enough for float32
-_VECTORS, _LISTS, _TOTALS = (WARPS, _BATCH, 2, BAND), (WARPS, 32), (_TALL, _WIDE)
+_VECTORS = (WARPS, _BATCH, 2, BAND)
+_LISTS = (WARPS, 32)
+_TOTALS = (_TALL, _WIDE)
 _SUMS = "real[:,:] real[:,:,:] real[:,:] int32 real[:,:,:,:]"
 
 
@@ -49,7 +51,8 @@ def _list_rows(row: uint32, share: float, rows: ndarray, shares: ndarray) -> uin
 @device_function
 def _add_outer_products(vectors: ndarray, count: uint32, totals: ndarray) -> None:
     warp, lane = warp_index(), lane_index()
-    y, x = uint32((lane >> 3) * _TALL), uint32((lane & 7) * _WIDE)
+    y = uint32((lane >> 3) * _TALL)
+    x = uint32((lane & 7) * _WIDE)
     cuda.syncwarp()
     r = uint32(0)
     while r < count:
@@ -88,17 +91,23 @@ def sum_products(
     totals = cuda.local.array(_TOTALS, numbers.dtype)
     z = cuda.local.array(_BATCH, numbers.dtype)
     n, d = numbers.shape
-    warp, lane, zero = warp_index(), lane_index(), numbers.dtype.type(0)
-    bands, components = uint32((d + BAND - 1) >> 5), uint32(parts.shape[1])
-    tiles, job = uint32(bands * (bands + 1) >> 1), uint32(cuda.blockIdx.x * WARPS + warp)
+    warp = warp_index()
+    lane = lane_index()
+    zero = numbers.dtype.type(0)
+    bands = uint32((d + BAND - 1) >> 5)
+    components = uint32(parts.shape[1])
+    tiles = uint32(bands * (bands + 1) >> 1)
+    job = uint32(cuda.blockIdx.x * WARPS + warp)
     top, left = _tile_of(uint32(job % tiles))
-    c, part = uint32(uint32(job // tiles) % components), uint32(uint32(job // tiles) // components)
+    c = uint32(uint32(job // tiles) % components)
+    part = uint32(uint32(job // tiles) // components)
     if part >= parts.shape[0]:
         return
     a, b = at_most(top + lane, d - 1), at_most(left + lane, d - 1)
     anchor_a, lost_a = anchors[0, c, a], anchors[1, c, a]
     anchor_b, lost_b = anchors[0, c, b], anchors[1, c, b]
-    y, x = uint32(top + (lane >> 3) * _TALL), uint32(left + (lane & 7) * _WIDE)
+    y = uint32(top + (lane >> 3) * _TALL)
+    x = uint32(left + (lane & 7) * _WIDE)
     end = min((part + 1) * step, n)
 
     for run in range(part * step, end, _RUN):
@@ -106,11 +115,13 @@ def sum_products(
         for i in range(_TALL):
             for j in range(_WIDE):
                 totals[i, j] = zero
-        first, stop = uint32(run), uint32(min(run + _RUN, end))
+        first = uint32(run)
+        stop = uint32(min(run + _RUN, end))
         while first < stop:
             row = at_most(first + lane, stop - 1)
             share = shares[c, row] if uint32(first + lane) < stop else zero
-            count, done = _list_rows(row, share, listed, listed_shares), uint32(0)
+            count = _list_rows(row, share, listed, listed_shares)
+            done = uint32(0)
             while done < count:
                 for r in range(_BATCH):
                     z[r] = (numbers[listed[warp, uint32(done + r)], a] - anchor_a) - lost_a
@@ -139,22 +150,29 @@ def sum_columns(
 
     A thread owns one column for one component and slice.
     """
-    job, d, components = uint32(cuda.grid(1)), uint32(numbers.shape[1]), uint32(parts.shape[1])
-    column, rest = uint32(job % d), uint32(job // d)
-    c, part = uint32(rest % components), uint32(rest // components)
+    job = uint32(cuda.grid(1))
+    d = uint32(numbers.shape[1])
+    components = uint32(parts.shape[1])
+    column = uint32(job % d)
+    rest = uint32(job // d)
+    c = uint32(rest % components)
+    part = uint32(rest // components)
     if part >= parts.shape[0]:
         return
     anchor, lost = anchors[0, c, column], anchors[1, c, column]
     present = shifts = squares = numbers.dtype.type(0)
-    row, end = uint32(part * step), uint32(min((int(part) + 1) * step, numbers.shape[0]))
+    row = uint32(part * step)
+    end = uint32(min((int(part) + 1) * step, numbers.shape[0]))
     while row < end:
-        share, shift = shares[c, row], (numbers[row, column] - anchor) - lost
+        share = shares[c, row]
+        shift = (numbers[row, column] - anchor) - lost
         if not math.isnan(shift):
             present += share
             shifts += share * shift
             squares += share * shift * shift
         row = uint32(row + 1)
-    parts[part, c, 0, column], parts[part, c, 1, column] = present, shifts
+    parts[part, c, 0, column] = present
+    parts[part, c, 1, column] = shifts
     parts[part, c, 2, column] = squares
 
 
@@ -163,8 +181,10 @@ def sparse_product(
     values: ndarray, pointers: ndarray, indices: ndarray, dense: ndarray, out: ndarray
 ) -> None:
     """A CSR matrix times a dense one. A thread owns one cell of the result."""
-    cell, width = uint64(cuda.grid(1)), uint64(out.shape[1])
-    row, column = uint32(cell // width), uint32(cell % width)
+    cell = uint64(cuda.grid(1))
+    width = uint64(out.shape[1])
+    row = uint32(cell // width)
+    column = uint32(cell % width)
     if row < out.shape[0]:
         total = values.dtype.type(0)
         for entry in range(uint64(pointers[row]), uint64(pointers[uint32(row + 1)])):

@@ -22,7 +22,8 @@ def front(
     bound, i = nothing_found(bounds)
     for at in range(cuda.threadIdx.x, bounds.shape[0], THREADS):
         if bounds[at] < bound:
-            bound, i = bounds[at], int32(at)
+            bound = bounds[at]
+            i = int32(at)
     bound, i = block_min(bound, i, values, keys, 4)
     j = neighbours[i]
     current = j != i and ages[j] <= ages[i]
@@ -43,7 +44,8 @@ def settle(
     """Give cluster i the best of the neighbours j that the threads found."""
     bound, j = block_min(bound, j, values, keys, 4)
     if cuda.threadIdx.x == 0:
-        neighbours[i], bounds[i] = (i if j == GONE else j), bound
+        neighbours[i] = i if j == GONE else j
+        bounds[i] = bound
 
 
 @device_function
@@ -51,5 +53,7 @@ def retire(
     ages: ndarray, neighbours: ndarray, bounds: ndarray, keep: int, drop: int, age: int
 ) -> None:
     """Mark a merge. The union goes to the front, which has it searched next."""
-    ages[keep], neighbours[keep], bounds[keep] = age, keep, -1
+    ages[keep] = age
+    neighbours[keep] = keep
+    bounds[keep] = -1
     ages[drop], neighbours[drop], bounds[drop] = GONE, drop, nothing_found(bounds)[0]

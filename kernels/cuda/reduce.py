@@ -13,8 +13,10 @@ THREADS = 128
 @kernel("real[:,:] float64[:,:]")
 def add_up(values: ndarray, totals: ndarray) -> None:
     """Add `values[i, j::stride]` to `totals[i, j]`, in float64. The stride is its width."""
-    thread, stride = uint64(cuda.grid(1)), uint64(totals.shape[1])
-    i, j = uint32(thread // stride), uint64(thread % stride)
+    thread = uint64(cuda.grid(1))
+    stride = uint64(totals.shape[1])
+    i = uint32(thread // stride)
+    j = uint64(thread % stride)
     if i < totals.shape[0]:
         total = totals[i, j]
         for term in range(uint32((uint64(values.shape[1]) - j + stride - uint64(1)) // stride)):

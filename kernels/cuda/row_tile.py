@@ -9,7 +9,8 @@ from numpy import int32, ndarray, uint32
 from gpuclust.kernels.cuda.launch import cuda, device_function
 
 THREADS = ROWS = 128
-WARPS, OWN_ROWS = 4, 4
+WARPS = 4
+OWN_ROWS = 4
 SLAB = 32  # columns
 # Four floats of padding keep the alignment and spread the transposed stores over the banks.
 TILE = (SLAB, ROWS + 4)
@@ -42,7 +43,8 @@ def stage_rows(
 
     If `framed`, it gets (x - origin) * stretch, which are the first two rows of `frame`.
     """
-    y, x = uint32(cuda.threadIdx.x >> 3), uint32(cuda.threadIdx.x & 7)
+    y = uint32(cuda.threadIdx.x >> 3)
+    x = uint32(cuda.threadIdx.x & 7)
     width = at_most(numbers.shape[1] - start, SLAB)
     while x < width:
         column = uint32(start + x)

@@ -58,12 +58,18 @@ def tally_runs(block: ndarray, closes: ndarray, clusters: ndarray, state: ndarra
 
     The rows of `state` are the running mean, its error, the own mean and the nearest.
     """
-    j, count = uint32(cuda.grid(1)), uint32(block.shape[0])
+    j = uint32(cuda.grid(1))
+    count = uint32(block.shape[0])
     if j >= block.shape[1]:
         return
-    loaded, zero = cuda.local.array(AHEAD, block.dtype), block.dtype.type(0)
-    running, error, own, nearest = state[0, j], state[1, j], state[2, j], state[3, j]
-    cluster, start = clusters[j], uint32(0)
+    loaded = cuda.local.array(AHEAD, block.dtype)
+    zero = block.dtype.type(0)
+    running = state[0, j]
+    error = state[1, j]
+    own = state[2, j]
+    nearest = state[3, j]
+    cluster = clusters[j]
+    start = uint32(0)
     while start < count:
         for step in range(AHEAD):
             loaded[step] = block[min(uint32(start + step), uint32(count - 1)), j]
@@ -76,9 +82,13 @@ def tally_runs(block: ndarray, closes: ndarray, clusters: ndarray, state: ndarra
                         own = running
                     else:
                         nearest = min(nearest, running)
-                    running, error = zero, zero
+                    running = zero
+                    error = zero
         start = uint32(start + AHEAD)
-    state[0, j], state[1, j], state[2, j], state[3, j] = running, error, own, nearest
+    state[0, j] = running
+    state[1, j] = error
+    state[2, j] = own
+    state[3, j] = nearest
 
 
 @device_function
@@ -177,7 +187,8 @@ def tally_points(metric: int) -> Function:
 
         running = error = real(0)
         piece = uint32(firsts[split])
-        side, stop = edges[piece], edges[uint32(firsts[uint32(split + 1)])]
+        side = edges[piece]
+        stop = edges[uint32(firsts[uint32(split + 1)])]
         while side < stop:
             for j in range(OWN_COLUMNS):
                 y_rows[j] = clamped(side + y + SIDE * j, stop)

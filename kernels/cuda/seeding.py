@@ -37,7 +37,8 @@ def _term(terms: Terms, at: uint32) -> float64:
 
 @device_function
 def _warp_sum(terms: Terms, start: int, stop: int) -> float64:
-    total, at = float64(0), uint32(start + lane_index())
+    total = float64(0)
+    at = uint32(start + lane_index())
     while at < uint32(stop):
         total += _term(terms, at)
         at = uint32(at + 32)
@@ -57,10 +58,12 @@ def try_candidates(
     centres = cuda.shared.array(CENTRE_TILE, numbers.dtype, alignment=16)
     totals = cuda.local.array(CENTRES, numbers.dtype)
     table = numbers, codes, d, categories, scales
-    trials, n = int32(costs.shape[0]), costs.shape[1]
+    trials = int32(costs.shape[0])
+    n = costs.shape[1]
     tiles = by_tile.shape[1]
     step = (tiles + cuda.gridDim.x - 1) // cuda.gridDim.x
-    first, end = cuda.blockIdx.x * step, min((cuda.blockIdx.x + 1) * step, tiles)
+    first = cuda.blockIdx.x * step
+    end = min((cuda.blockIdx.x + 1) * step, tiles)
     for tile in range(first, end):
         top = tile * THREADS
         fill_totals(table, (means, modes, gammas), top, 0, (rows, centres), totals)
@@ -93,16 +96,20 @@ def _locate(
     """
     lane = lane_index()
     while stop - start > 1:
-        step, total = (stop - start + 31) >> 5, float64(0)
+        step = (stop - start + 31) >> 5
+        total = float64(0)
         for at in range(start + lane * step, min(start + (lane + 1) * step, stop)):
             total += _term(terms, uint32(at))
         cuda.syncwarp()
         sums[lane] = total
         cuda.syncwarp()
-        chosen, passed = 0, float64(0)
+        chosen = 0
+        passed = float64(0)
         for part in range(32):
             if (sums[part] > 0) & (passed < target):
-                chosen, target, passed = part, target - passed, sums[part]
+                chosen = part
+                target = target - passed
+                passed = sums[part]
         start, stop = start + chosen * step, min(start + (chosen + 1) * step, stop)
     return start, target
 
@@ -115,7 +122,9 @@ def draw_candidates(
     """One block keeps the first of the cheapest trials, and each warp draws a row by its costs."""
     totals = cuda.shared.array(CENTRES, float64)
     sums = cuda.shared.array(_BY_LANE, float64)
-    warp, tiles, blocks = warp_index(), by_tile.shape[1], by_block.shape[1]
+    warp = warp_index()
+    tiles = by_tile.shape[1]
+    blocks = by_block.shape[1]
     for trial in range(warp, tried, _WARPS):
         total = _warp_sum((by_block[uint32(trial)], weights, False), 0, blocks)
         if lane_index() == 0:

@@ -100,7 +100,9 @@ def sift_products(
         return
     position = uint32(rows[uint32(top + row)])
     slot = uint32(slots[position])
-    floor, mass, group = facts[FLOOR, position], facts[MASS, position], groups[position]
+    floor = facts[FLOOR, position]
+    mass = facts[MASS, position]
+    group = groups[position]
     own = list_of(top + row, rows.shape[0])
     worst, worst_key = worst_of(found, keys, own)
     cuda.syncwarp()  # from here on, only the first lane touches the list

@@ -16,8 +16,10 @@ from gpuclust.kernels.cuda.formulas import accumulate, normalise
 from gpuclust.kernels.cuda.launch import Function, cuda, device_function, kernel
 from gpuclust.kernels.formulas import GOWER, POINT_METRICS, POWERS, WEIGHTED_SQUARES
 
-THREADS, SIDE = 256, 16
-OWN_ROWS, OWN_COLUMNS = 8, 4
+THREADS = 256
+SIDE = 16
+OWN_ROWS = 8
+OWN_COLUMNS = 4
 ROWS, COLUMNS = SIDE * OWN_ROWS, SIDE * OWN_COLUMNS
 # Four floats of padding keep the alignment and spread the transposed stores over the banks.
 LEFT, RIGHT = (SIDE, ROWS + 4), (SIDE, COLUMNS + 4)
@@ -66,7 +68,8 @@ def _add_coordinate(
     y, x = place()
     for i in range(OWN_ROWS):
         for j in range(OWN_COLUMNS):
-            row, column = y * OWN_ROWS + i, x * OWN_COLUMNS + j
+            row = y * OWN_ROWS + i
+            column = x * OWN_COLUMNS + j
             if metric == POWERS:
                 total = accumulate(metric, totals[0, j], left[c, row], right[c, column], weight, p)
                 rotate(totals, j, total)
@@ -82,11 +85,13 @@ def _add_gower_coordinate(
     totals: ndarray, counted: ndarray,
 ) -> None:  # fmt: skip
     y, x = place()
-    weight, slope = weights[column], weights[uint32(column + width)]
+    weight = weights[column]
+    slope = weights[uint32(column + width)]
     cap = weights[uint32(column + 2 * width)]
     for i in range(OWN_ROWS):
         for j in range(OWN_COLUMNS):
-            a, b = left[c, y * OWN_ROWS + i], right[c, x * OWN_COLUMNS + j]
+            a = left[c, y * OWN_ROWS + i]
+            b = right[c, x * OWN_COLUMNS + j]
             totals[i, j], counted[i, j] = _gower_accumulate(
                 totals[i, j], counted[i, j], a, b, weight, slope, cap
             )
@@ -134,7 +139,8 @@ def fill_totals(
     start = uint32(0)
     while start < width:
         stage(x_values, x_rows, y_values, y_rows, start, left, right)
-        c, depth = uint32(0), min(uint32(width - start), uint32(SIDE))
+        c = uint32(0)
+        depth = min(uint32(width - start), uint32(SIDE))
         while c < depth:
             column = uint32(start + c)
             if metric == GOWER:
@@ -182,9 +188,12 @@ def pairwise(metric: int) -> Function:
         right = cuda.shared.array(RIGHT, out.dtype, alignment=16)
         totals, counted = cuda.local.array(OWN, out.dtype), cuda.local.array(OWN, out.dtype)
         x_rows, y_rows = cuda.local.array(OWN_ROWS, uint32), cuda.local.array(OWN_COLUMNS, uint32)
-        (y, x), (n, m) = place(), out.shape
-        block, across = uint32(cuda.blockIdx.x), uint32((m + COLUMNS - 1) >> 6)
-        top, side = uint32(block // across * ROWS), uint32(block % across * COLUMNS)
+        (y, x) = place()
+        (n, m) = out.shape
+        block = uint32(cuda.blockIdx.x)
+        across = uint32((m + COLUMNS - 1) >> 6)
+        top = uint32(block // across * ROWS)
+        side = uint32(block % across * COLUMNS)
         for i in range(OWN_ROWS):
             x_rows[i] = clamped(top + y + SIDE * i, n)
         for j in range(OWN_COLUMNS):
@@ -196,7 +205,8 @@ def pairwise(metric: int) -> Function:
 
         for i in range(OWN_ROWS):
             for j in range(OWN_COLUMNS):
-                row, column = uint32(top + y + SIDE * i), uint32(side + x + SIDE * j)
+                row = uint32(top + y + SIDE * i)
+                column = uint32(side + x + SIDE * j)
                 value, share = totals[0, j], counted[0, j]
                 rotate(totals, j, value)
                 if metric == GOWER:

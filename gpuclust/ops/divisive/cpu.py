@@ -39,7 +39,8 @@ class CpuSplits(Splits):
 
     def less_centres(self, values: Array, level: Level, centres: Array) -> Array:
         points = np.empty((len(level.rows), values.shape[1]), values.dtype)
-        rows, owners = level.rows, level.owners
+        rows = level.rows
+        owners = level.owners
 
         def task(start: int, stop: int) -> None:
             span = slice(start, stop)
@@ -49,7 +50,8 @@ class CpuSplits(Splits):
         return points
 
     def squared_gaps(self, points: Array, level: Level, centres: Array) -> np.ndarray:
-        gaps, owners = np.empty(len(points)), level.owners
+        gaps = np.empty(len(points))
+        owners = level.owners
 
         def task(start: int, stop: int) -> None:
             span = slice(start, stop)
@@ -71,11 +73,14 @@ class CpuSplits(Splits):
         return sums
 
     def sweep(self, profiles: Profiles, order: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-        norms, edges = np.empty(len(order)), np.append(firsts, len(order))
-        numbers, categories = profiles.deviations.shape[1], len(profiles.weights)
+        norms = np.empty(len(order))
+        edges = np.append(firsts, len(order))
+        numbers = profiles.deviations.shape[1]
+        categories = len(profiles.weights)
 
         def task(start: int, stop: int) -> None:
-            sums, counts = np.empty(numbers), np.zeros((categories, profiles.levels), np.int32)
+            sums = np.empty(numbers)
+            counts = np.zeros((categories, profiles.levels), np.int32)
             kernels.sweep(*profiles[:4], order, edges[start : stop + 1], sums, counts, norms)
 
         work = len(order) * (numbers + categories)

@@ -20,7 +20,8 @@ class CudaSplits(PortableSplits):
     run = kernels.RUN
 
     def survey(self, matrix: Array, level: Level) -> tuple[np.ndarray, np.ndarray]:
-        ops, count = self.ops, len(level.rows)
+        ops = self.ops
+        count = len(level.rows)
         found = ops.empty((2, count), matrix)
         ops.gpu.launch(
             kernels.survey, (blocks(count, kernels.SURVEYED),), 32 * kernels.SURVEYED,
@@ -43,7 +44,8 @@ class CudaSplits(PortableSplits):
     def right_sums(
         self, points: Array, runs: np.ndarray, planes: np.ndarray, sides: Array
     ) -> np.ndarray:
-        ops, real = self.ops, "f4" if points.dtype == self.ops.xp.float32 else "f8"
+        ops = self.ops
+        real = "f4" if points.dtype == self.ops.xp.float32 else "f8"
         sums = ops.empty((len(runs), planes.shape[1]), points)
         on_device = ops.upload(runs)
         most_splits = blocks(_FULL_GRID, len(runs))

@@ -12,7 +12,9 @@ class PortableSplits(Splits):
     run = 1 << 16
 
     def survey(self, matrix: Array, level: Level) -> tuple[np.ndarray, np.ndarray]:
-        xp, totals, farthest = self.ops.xp, [], []
+        xp = self.ops.xp
+        totals = []
+        farthest = []
         step = max(1, self.ops.block_cells // matrix.shape[0])
         for start, stop in pairwise(level.edges):
             rows = level.rows[start:stop]
@@ -29,8 +31,10 @@ class PortableSplits(Splits):
         totals = totals.astype(np.float64)
         for cluster in clusters:
             span = slice(*level.edges[cluster : cluster + 2])
-            rows, own = level.rows[span], totals[span]
-            to_gone, urges = np.zeros(len(rows)), own
+            rows = level.rows[span]
+            own = totals[span]
+            to_gone = np.zeros(len(rows))
+            urges = own
             for gone in range(1, len(rows)):
                 leaver = np.argmax(urges)
                 if urges[leaver] <= 0:
@@ -41,7 +45,8 @@ class PortableSplits(Splits):
         return totals == -np.inf
 
     def less_centres(self, values: Array, level: Level, centres: Array) -> Array:
-        xp, upload = self.ops.xp, self.ops.upload
+        xp = self.ops.xp
+        upload = self.ops.upload
         points = xp.take(values, upload(level.rows), axis=0)
         points -= xp.take(centres, upload(level.owners), axis=0)
         return points
@@ -56,7 +61,8 @@ class PortableSplits(Splits):
     def right_sums(
         self, points: Array, runs: np.ndarray, planes: np.ndarray, sides: Array
     ) -> np.ndarray:
-        xp, sums = self.ops.xp, []
+        xp = self.ops.xp
+        sums = []
         known = xp.astype(self.ops.upload(planes), points.dtype)
         for start, stop, plane in runs.tolist():
             block = points[start:stop, :]
@@ -67,9 +73,11 @@ class PortableSplits(Splits):
         return self.ops.download(xp.stack(sums))[0].astype(np.float64)
 
     def sweep(self, profiles: Profiles, order: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-        ops, xp = self.ops, self.ops.xp
+        ops = self.ops
+        xp = self.ops.xp
         starts = ops.upload(np.repeat(firsts, np.diff(firsts, append=len(order))).astype(np.int64))
-        index, steps = ops.upload(order), xp.arange(len(order), device=ops.device)
+        index = ops.upload(order)
+        steps = xp.arange(len(order), device=ops.device)
 
         def running(terms: Array) -> Array:
             totals = xp.cumulative_sum(terms, axis=0)
@@ -88,5 +96,6 @@ class PortableSplits(Splits):
         return ops.download(norms)[0]
 
     def _cells(self, matrix: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
-        xp, upload = self.ops.xp, self.ops.upload
+        xp = self.ops.xp
+        upload = self.ops.upload
         return xp.take(xp.take(matrix, upload(rows), axis=0), upload(columns), axis=1)

@@ -38,7 +38,9 @@ class SwapSearch(ABC):
     """
 
     def __init__(self, matrix: Array, ops: Ops) -> None:
-        self.matrix, self.ops, self.n = matrix, ops, int(matrix.shape[0])
+        self.matrix = matrix
+        self.ops = ops
+        self.n = int(matrix.shape[0])
 
     @abstractmethod
     def assign(self, assignment: Assignment) -> None:
@@ -50,8 +52,10 @@ class SwapSearch(ABC):
 
     def propose(self, start: int, stop: int, count: int) -> Proposals:
         """The best candidate of each of at most `count` equal parts of the range, in one wait."""
-        ops, xp = self.ops, self.ops.xp
-        changes, size = self.changes(start, stop), -(-(stop - start) // count)
+        ops = self.ops
+        xp = self.ops.xp
+        changes = self.changes(start, stop)
+        size = -(-(stop - start) // count)
         filling = ops.full(-(stop - start) % size, math.inf, changes)
         parts = xp.reshape(xp.concat([changes, filling]), (-1, size))
         rows = xp.argmin(parts, axis=1) + xp.arange(start, stop, size, device=ops.device)

@@ -9,7 +9,8 @@ from gpuclust.ops.records import Array
 
 # Candidates of one task. Longer pieces of a row come from memory faster, while the sums fit the
 # cache. Each candidate is summed by one thread, in the order of the rows, whatever the split.
-_NARROWEST, _WIDEST = 64, 1024
+_NARROWEST = 64
+_WIDEST = 1024
 
 
 class CpuSwapSearch(SwapSearch):
@@ -17,12 +18,14 @@ class CpuSwapSearch(SwapSearch):
         self.assignment = assignment
 
     def changes(self, start: int, stop: int) -> Array:
-        changes, (k, *state) = np.empty(stop - start), self.assignment
+        changes = np.empty(stop - start)
+        (k, *state) = self.assignment
         matrix = self.matrix.view()
         matrix.flags.writeable = False  # one compiled kernel for writable and read-only input
 
         def task(first: int, last: int) -> None:
-            gains, losses = np.zeros(last - first), np.zeros((k, last - first))
+            gains = np.zeros(last - first)
+            losses = np.zeros((k, last - first))
             swap_sums(matrix, start + first, *state, gains, losses)
             changes[first:last] = losses.min(axis=0) - gains
 

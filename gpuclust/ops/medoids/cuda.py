@@ -22,7 +22,8 @@ class CudaSwapSearch(SwapSearch):
         sizes = np.bincount(labels, minlength=k)
         run = min(max(self.n // _RUNS, _SHORTEST_RUN), RUN)
         runs = -(-sizes // run)
-        first_rows, first_runs = np.cumsum(sizes) - sizes, np.append(0, np.cumsum(runs))
+        first_rows = np.cumsum(sizes) - sizes
+        first_runs = np.append(0, np.cumsum(runs))
         edges = np.repeat(first_rows - run * first_runs[:-1], runs) + run * np.arange(runs.sum())
         self.order, self.edges, self.first_runs = (
             self.ops.upload(part.astype(np.int32))
@@ -32,7 +33,9 @@ class CudaSwapSearch(SwapSearch):
         self.state = self.ops.upload(np.stack([part[order] for part in state], dtype=real))
 
     def changes(self, start: int, stop: int) -> Array:
-        ops, runs, width = self.ops, self.edges.shape[0] - 1, stop - start
+        ops = self.ops
+        runs = self.edges.shape[0] - 1
+        width = stop - start
         gains, losses = ops.empty((runs, width), self.matrix), ops.empty((runs, width), self.matrix)
         changes = ops.empty(width, self.matrix)
         ops.gpu.launch(

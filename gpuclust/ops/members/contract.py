@@ -26,7 +26,10 @@ class Members(ABC):
         slots: np.ndarray,
         block_cells: int,
     ) -> None:
-        self.ops, self.points, self.starts, self.slots = ops, points, starts, slots
+        self.ops = ops
+        self.points = points
+        self.starts = starts
+        self.slots = slots
         self.largest = shares is None
         self.dtype = np.dtype("f4" if points.values.dtype == ops.xp.float32 else "f8")
         self.shares = (np.ones(len(points)) if shares is None else shares).astype(self.dtype)
@@ -60,7 +63,8 @@ class Members(ABC):
         points = np.arange(edges[-1]) + np.repeat(self.starts[rows] - edges[:-1], sizes)
         for start in range(0, len(points), self.block_rows):
             stop = min(start + self.block_rows, len(points))
-            low, high = np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, stop)
+            low = np.searchsorted(edges, start, "right") - 1
+            high = np.searchsorted(edges, stop)
             inside = np.clip(edges[low : high + 1], start, stop) - start
             yield (
                 slice(int(low), int(high)),
@@ -70,7 +74,8 @@ class Members(ABC):
 
     def block(self, some: np.ndarray, first: int) -> Array:
         """The distances from some points to the points of each cluster from `first` on."""
-        ops, others = self.ops, self.points.rows(int(self.starts[first]), len(self.points))
+        ops = self.ops
+        others = self.points.rows(int(self.starts[first]), len(self.points))
         out = ops.empty((len(some), len(others)), others.values)
         ops.pairwise(self.points.take(ops.xp, ops.upload(some)), others, out)
         return out

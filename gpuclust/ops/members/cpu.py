@@ -23,7 +23,8 @@ class CpuMembers(Members):
         return out
 
     def nearest(self, rows: np.ndarray) -> Neighbours:
-        best, keys = np.full(len(rows), np.inf, self.dtype), np.full(len(rows), GONE, np.int32)
+        best = np.full(len(rows), np.inf, self.dtype)
+        keys = np.full(len(rows), GONE, np.int32)
         self._sweep(rows, np.zeros_like(rows), np.arange(len(rows)), best, keys)
         return Neighbours(self.slots[rows] ^ keys, best)
 
@@ -46,7 +47,9 @@ class CpuMembers(Members):
         out: np.ndarray,
         keys: np.ndarray | None = None,
     ) -> None:
-        points, runs, real = self.points, self._runs, self.dtype.type
+        points = self.points
+        runs = self._runs
+        real = self.dtype.type
         keys = np.empty(0, np.int32) if keys is None else keys
         ends = np.cumsum(self.starts[rows + 1] - self.starts[rows])
         cuts = np.searchsorted(ends, np.arange(0, ends[-1], _POINTS_PER_TASK), "right")

@@ -15,7 +15,8 @@ class CudaMembers(Members):
     ops: CudaOps
 
     def between(self, rows: np.ndarray, first: int = 0) -> Array:
-        ops, (shares, starts, _) = self.ops, self._uploaded
+        ops = self.ops
+        (shares, starts, _) = self._uploaded
         width = len(self.slots) - first
         out = ops.xp.zeros((len(rows), width), dtype=shares.dtype, device=ops.device)
         for span, edges, some in self.pieces(rows):

@@ -13,8 +13,10 @@ class PortableMembers(Members):
     ops: PortableOps
 
     def between(self, rows: np.ndarray, first: int = 0) -> Array:
-        xp, starts = self.ops.xp, self.starts[first:]
-        shape, like = (len(rows), len(starts) - 1), self.points.values
+        xp = self.ops.xp
+        starts = self.starts[first:]
+        shape = (len(rows), len(starts) - 1)
+        like = self.points.values
         out = xp.zeros(shape, dtype=like.dtype, device=self.ops.device)
         for span, edges, some in self.pieces(rows):
             by_row = self._fold(self.block(some, first), self.shares[some], edges)
@@ -34,7 +36,9 @@ class PortableMembers(Members):
 
     def _fold(self, block: Array, shares: np.ndarray, edges: np.ndarray) -> Array:
         """Reduce runs of rows. Neighbours that are as long as each other go in one step."""
-        xp, sizes, parts = self.ops.xp, np.diff(edges), []
+        xp = self.ops.xp
+        sizes = np.diff(edges)
+        parts = []
         changes = np.flatnonzero(np.diff(sizes, prepend=0, append=0)).tolist()
         block = block * self.ops.upload(shares)[:, None]
         for low, high in pairwise(changes):

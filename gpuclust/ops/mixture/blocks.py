@@ -62,7 +62,8 @@ class BlockSweep(Sweep):
         found = Totals(*(total * self._unit for total in totals))
         results = []
         for i, scores in enumerate(batch):
-            mine, likelihood = slice(i * k, (i + 1) * k), 0.0
+            mine = slice(i * k, (i + 1) * k)
+            likelihood = 0.0
             if labels is None:
                 likelihood = found.likelihoods[i] + scores.constants.max() * self.rows.total_weight
             masses, powers = found.masses[mine], found.powers[mine]
@@ -74,7 +75,10 @@ class BlockSweep(Sweep):
         return results
 
     def memberships(self, scores: Scores, probabilities: bool = False) -> Memberships:
-        ops, xp, n, models = self.ops, self.ops.xp, len(self.rows), self._uploaded([scores])
+        ops = self.ops
+        xp = self.ops.xp
+        n = len(self.rows)
+        models = self._uploaded([scores])
         labels = xp.empty(n, dtype=xp.int32, device=ops.device)
         densities = xp.empty(n, dtype=xp.float64, device=ops.device)
         kept = ops.empty((n, len(scores.constants)), self._weights) if probabilities else None
@@ -86,7 +90,8 @@ class BlockSweep(Sweep):
         return Memberships(labels, densities + float(scores.constants.max()), kept)
 
     def _spans(self, models: Models) -> list[slice]:
-        n, step = len(self.rows), max(1, self._block_rows(models))
+        n = len(self.rows)
+        step = max(1, self._block_rows(models))
         return [slice(start, min(start + step, n)) for start in range(0, n, step)]
 
     def _uploaded(self, batch: Sequence[Scores]) -> Models:
@@ -94,7 +99,8 @@ class BlockSweep(Sweep):
             parts = [getattr(scores, field) for scores in batch]
             return np.empty(0) if parts[0] is None else np.concatenate(parts)
 
-        constants, anchors = np.array([scores.constants for scores in batch]), joined("anchors")
+        constants = np.array([scores.constants for scores in batch])
+        anchors = joined("anchors")
         rounded = anchors.astype(self.real)
         arrays = (
             constants - constants.max(axis=1, keepdims=True),

@@ -19,7 +19,8 @@ def whitening_of(covariances: np.ndarray) -> np.ndarray:
 
 
 def _factorise(matrices: np.ndarray, inverses: np.ndarray) -> np.ndarray:
-    work, definite = np.array(matrices, np.float64, order="C"), np.empty(len(matrices), bool)
+    work = np.array(matrices, np.float64, order="C")
+    definite = np.empty(len(matrices), bool)
     cost = work.shape[1] ** 3
 
     def task(start: int, stop: int) -> None:

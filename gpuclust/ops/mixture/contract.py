@@ -90,7 +90,8 @@ class Sweep(ABC):
     epsilon: float  # of the arithmetic
 
     def __init__(self, rows: Rows, ops: Ops) -> None:
-        self.rows, self.ops = rows, ops
+        self.rows = rows
+        self.ops = ops
 
     @abstractmethod
     def sums(

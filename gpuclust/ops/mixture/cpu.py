@@ -35,7 +35,9 @@ class CpuSweep(Sweep):
     def sums(
         self, batch: Sequence[Scores], hard: bool = False, labels: Array | None = None
     ) -> list[Sums]:
-        (k, d), m, full = batch[0].anchors.shape, len(batch), batch[0].whitening is not None
+        (k, d) = batch[0].anchors.shape
+        m = len(batch)
+        full = batch[0].whitening is not None
         powers = (m, k, padded(d, 4) + 1 if full else 3, padded(d))
         shapes = [(m,), (m, k), powers, (m, self.rows.counts.shape[1], padded(k))]
         mode = kernels.GIVEN if labels is not None else kernels.HARD if hard else kernels.SOFT
@@ -60,11 +62,14 @@ class CpuSweep(Sweep):
         self, batch: Sequence[Scores], mode: int, shapes: list[tuple[int, ...]], by_rows: Arrays
     ) -> Arrays:
         """The tasks' ranges, and the order in which their sums add up, ignore the thread count."""
-        models, n, local = _packed(batch), len(self.rows), threading.local()
+        models = _packed(batch)
+        n = len(self.rows)
+        local = threading.local()
         step, work = self._plan(batch[0])
         ends = np.cumsum([0, *(padded(math.prod(shape)) for shape in shapes)]).tolist()
         wave = step * max(thread_count(), _WAVE_CELLS // max(ends[-1], 1))
-        total, parts = np.zeros(ends[-1]), {}
+        total = np.zeros(ends[-1])
+        parts = {}
 
         def split(flat: np.ndarray) -> Arrays:
             places = zip(ends, shapes, strict=False)
@@ -86,7 +91,8 @@ class CpuSweep(Sweep):
 
     def _plan(self, scores: Scores) -> tuple[int, float]:
         """The rows of a task, and the operations on a row."""
-        (k, d), (n, outcomes) = scores.anchors.shape, self.rows.counts.shape
+        (k, d) = scores.anchors.shape
+        (n, outcomes) = self.rows.counts.shape
         entries = self.rows.counts.nnz / n
         work = k * (32 + 4 * d + (scores.whitening is not None) * d * d) + 4 * entries * padded(k)
         least = max(_LEAST_ROWS, _WORK_PER_TASK / work, 4 * outcomes / max(entries, 1))
@@ -96,12 +102,17 @@ class CpuSweep(Sweep):
 
 def _packed(batch: Sequence[Scores]) -> Arrays:
     """The scores in the shapes that the kernels read."""
-    (k, d), m, outcomes = batch[0].anchors.shape, len(batch), batch[0].table.shape[1]
+    (k, d) = batch[0].anchors.shape
+    m = len(batch)
+    outcomes = batch[0].table.shape[1]
     full = batch[0].whitening is not None
-    anchors, tables = np.zeros((m, k, padded(d))), aligned((m, outcomes, padded(k)), np.float64)
-    terms, whitening = np.zeros((m, k, d, 3)), np.zeros((m, k, padded(d, 4) * full, d))
+    anchors = np.zeros((m, k, padded(d)))
+    tables = aligned((m, outcomes, padded(k)), np.float64)
+    terms = np.zeros((m, k, d, 3))
+    whitening = np.zeros((m, k, padded(d, 4) * full, d))
     for i, scores in enumerate(batch):
-        anchors[i, :, :d], tables[i, :, :k] = scores.anchors, scores.table.T
+        anchors[i, :, :d] = scores.anchors
+        tables[i, :, :k] = scores.table.T
         if full:
             whitening[i, :, :d] = scores.whitening
         else:

@@ -51,7 +51,9 @@ class CudaSweep(BlockSweep):
 
     def _totals(self, models: Models, hard: bool, labels: Array | None) -> Totals:
         m, k = models.constants.shape
-        by_row, powers, tallies = Total(self.ops), Total(self.ops), Total(self.ops)
+        by_row = Total(self.ops)
+        powers = Total(self.ops)
+        tallies = Total(self.ops)
         for span in self._spans(models):
             shares = self._shares(span, models, self._weights[span], hard, labels)[0]
             by_row.add(shares)
@@ -79,9 +81,11 @@ class CudaSweep(BlockSweep):
         self, span: slice, models: Models, weights: Array, hard: bool, given: Array | None
     ) -> tuple[Array, Array]:
         """The two results of `expectation.expect`."""
-        ops, xp = self.ops, self.ops.xp
+        ops = self.ops
+        xp = self.ops.xp
         m, k = models.constants.shape
-        count, d = weights.shape[0], self.rows.numbers.shape[1]
+        count = weights.shape[0]
+        d = self.rows.numbers.shape[1]
         shares = ops.empty((m * k + m, count), weights)
         if models.table is not None:
             shares[: m * k, :] = self._product(self._sparse(span).by_row, models.table).T
@@ -106,9 +110,11 @@ class CudaSweep(BlockSweep):
 
     def _powers(self, span: slice, models: Models, shares: Array) -> Array:
         """Of each slice of the block, of shape (1, slices, ...)."""
-        ops, numbers = self.ops, self.rows.numbers[span, :]
+        ops = self.ops
+        numbers = self.rows.numbers[span, :]
         count, d = numbers.shape
-        components, correlated = models.anchors.shape[1], models.whitening is not None
+        components = models.anchors.shape[1]
+        correlated = models.whitening is not None
         slices = plan.slice_count(count, d, components, correlated)
         shape = slices, components, d + 1 if correlated else 3, d
         parts = ops.xp.zeros(shape, dtype=numbers.dtype, device=ops.device)
@@ -128,14 +134,16 @@ class CudaSweep(BlockSweep):
 
     def _product(self, sparse: Sparse, dense: Array) -> Array:
         shape = sparse.pointers.shape[0] - 1, dense.shape[1]
-        out, blocks = self.ops.empty(shape, dense), -(-shape[0] * shape[1] // THREADS)
+        out = self.ops.empty(shape, dense)
+        blocks = -(-shape[0] * shape[1] // THREADS)
         self.ops.gpu.launch(moments.sparse_product, (blocks,), THREADS, *sparse, dense, out)
         return out
 
     def _sparse(self, span: slice) -> Counts:
         if span.start not in self._counts:
             rows = self.rows.counts[span]
-            columns, outcomes = rows.tocsc(), rows.shape[1]
+            columns = rows.tocsc()
+            outcomes = rows.shape[1]
             cuts = np.union1d(columns.indptr, np.arange(0, rows.nnz, plan.segment_length(rows.nnz)))
             owners = np.minimum(np.searchsorted(columns.indptr, cuts, "right") - 1, outcomes - 1)
             shares = shares_of(len(cuts) // outcomes, outcomes)

@@ -73,7 +73,8 @@ class EmSpace:
 
     def _pass(self, table: Extent) -> int:
         n, d, size = table[:3]
-        m, components = self.mixtures, self.mixtures * self.k
+        m = self.mixtures
+        components = self.mixtures * self.k
         # A smaller batch, as when some starts have ended, has longer blocks.
         shares = min(n * components, max(BLOCK_CELLS, components * block_rows(n, d, components)))
         cells = shares * (2 if table.levels else 1) + 2 * min(n * m, shares)

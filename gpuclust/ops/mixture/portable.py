@@ -12,7 +12,9 @@ class PortableSweep(BlockSweep):
         return int(self.ops.block_cells // (m * k * (self.rows.numbers.shape[1] + 1)))
 
     def _totals(self, models: Models, hard: bool, labels: Array | None) -> Totals:
-        ops, xp, (m, k) = self.ops, self.ops.xp, models.constants.shape
+        ops = self.ops
+        xp = self.ops.xp
+        (m, k) = models.constants.shape
         shapes = (m,), (m * k,), (m * k, 3, 0), (self.rows.counts.shape[1], m * k)
         likelihoods, masses, powers, tallies = (ops.upload(np.zeros(shape)) for shape in shapes)
         for span in self._spans(models):
@@ -31,7 +33,9 @@ class PortableSweep(BlockSweep):
         return Totals(*ops.download(likelihoods, masses, powers, tallies))
 
     def _expect(self, span: slice, models: Models, hard: bool) -> tuple[Array, Array, Array]:
-        ops, xp, (m, k) = self.ops, self.ops.xp, models.constants.shape
+        ops = self.ops
+        xp = self.ops.xp
+        (m, k) = models.constants.shape
         weights = self._weights[span]
         scores = xp.reshape(models.constants, (-1, 1)) + xp.zeros_like(weights)
         if models.whitening is not None:
@@ -45,7 +49,8 @@ class PortableSweep(BlockSweep):
             scores += self.upload((self.rows.counts[span] @ ops.download(models.table)[0]).T)
 
         scores = xp.reshape(xp.clip(scores, min=float(np.finfo(self.real).min) / 4), (m, k, -1))
-        best, labels = xp.max(scores, axis=1), xp.astype(xp.argmax(scores, axis=1), xp.int32)
+        best = xp.max(scores, axis=1)
+        labels = xp.astype(xp.argmax(scores, axis=1), xp.int32)
         if hard:
             own = ops.upload(np.arange(k, dtype=np.int32))[:, None]
             shares = xp.astype(own == labels[:, None, :], scores.dtype)
@@ -58,7 +63,8 @@ class PortableSweep(BlockSweep):
     def _powers(self, span: slice, models: Models, shares: Array) -> Array:
         xp = self.ops.xp
         shifts = xp.astype(self._shifts(span, models), xp.float64)
-        present, shifts = xp.astype(~xp.isnan(shifts), xp.float64), self._filled(shifts)
+        present = xp.astype(~xp.isnan(shifts), xp.float64)
+        shifts = self._filled(shifts)
         weighted = shares[:, :, None] * shifts
         if models.whitening is not None:
             products = xp.matrix_transpose(weighted) @ shifts

@@ -60,7 +60,8 @@ class Table:
         return np.minimum.reduceat(places, starts, axis=1) - starts
 
     def take(self, rows: Array, ops: Ops) -> "Table":
-        xp, index = ops.xp, ops.upload(rows)
+        xp = ops.xp
+        index = ops.upload(rows)
         sparse = scipy.sparse.issparse(self.numbers)
         return replace(
             self,
@@ -122,7 +123,8 @@ class Statistics(NamedTuple):
 
     @staticmethod
     def unpack(table: Table, sums: np.ndarray, moved: int) -> "Statistics":
-        d, weights = len(table.scales), sums[:, -1]
+        d = len(table.scales)
+        weights = sums[:, -1]
         present = sums[:, d : 2 * d] if table.gaps else sums[:, -1:].repeat(d, axis=1)
         counts = sums[:, d * (1 + table.gaps) : -1]
         return Statistics(weights, sums[:, :d], present, counts, int(moved))
@@ -135,7 +137,8 @@ class Assignment(ABC):
     _prototypes: Prototypes  # of the last `assign`
 
     def __init__(self, table: Table, ops: Ops) -> None:
-        self.table, self.ops = table, ops
+        self.table = table
+        self.ops = ops
 
     @abstractmethod
     def assign(self, prototypes: Prototypes) -> None:
@@ -155,7 +158,8 @@ class Assignment(ABC):
 
     def statistics(self) -> Statistics:
         """Of the last `assign`. `moved` counts from the previous call."""
-        table, k = self.table, len(self._prototypes.gammas)
+        table = self.table
+        k = len(self._prototypes.gammas)
         if not counts_are_sparse(len(table), len(table.levels), int(table.levels.sum()), k):
             return self._sums(table)
         numbers = replace(table, codes=table.codes[:, :0], levels=table.levels[:0])
@@ -164,7 +168,8 @@ class Assignment(ABC):
     def _sparse_counts(self, k: int) -> Any:
         table = self.table
         labels, codes, weights = self.ops.download(self.labels, table.codes, self.weights())
-        across, starts = codes.shape[1], table.sum_columns - table.sum_columns[0]
+        across = codes.shape[1]
+        starts = table.sum_columns - table.sum_columns[0]
         cells = labels.repeat(across), (codes + starts[:-1]).ravel()
         entries = weights.astype(np.float64).repeat(across)
         return scipy.sparse.csr_array((entries, cells), shape=(k, starts[-1]))
@@ -191,7 +196,8 @@ class Assignment(ABC):
 
     def prototypes_at(self, rows: Array, gammas: np.ndarray) -> Prototypes:
         """Rows as prototypes. A missing number becomes its column's mean."""
-        ops, fill = self.ops, self.table.fill
+        ops = self.ops
+        fill = self.table.fill
         taken = self.table.take(ops.xp.reshape(ops.upload(rows), (-1,)), ops)
         numbers = taken.numbers.toarray() if scipy.sparse.issparse(taken.numbers) else taken.numbers
         means, modes = ops.download(numbers, taken.codes)

@@ -31,7 +31,8 @@ class CpuAssignment(Assignment):
         self._running: RunningSums | None = None
 
     def assign(self, prototypes: Prototypes) -> None:
-        table, self._prototypes = self.table, prototypes
+        table = self.table
+        self._prototypes = prototypes
         if not table.has_distances:
             self._by_panels(direct.nearest, prototypes, self.labels)
             return
@@ -44,10 +45,8 @@ class CpuAssignment(Assignment):
         return self._running.update(self.labels, self._prototypes.means)
 
     def row_costs(self) -> Array:
-        out, arguments = (
-            self.ops.empty(len(self.table), self.table.numbers),
-            self._with(self._prototypes),
-        )
+        out = self.ops.empty(len(self.table), self.table.numbers)
+        arguments = self._with(self._prototypes)
         _for_rows(
             self.table, 8, lambda *span: direct.own_costs(*arguments, *span, self.labels, out)
         )
@@ -59,12 +58,15 @@ class CpuAssignment(Assignment):
         return out
 
     def hasten(self, prototypes: Prototypes, most: int) -> tuple[Prototypes, int]:
-        table, sums, k = self.table, self._running, len(prototypes.gammas)
+        table = self.table
+        sums = self._running
+        k = len(prototypes.gammas)
         cells = k * (table.numbers.size + table.codes.size)
         suits = table.weights is None and cells <= _CELLS_OF_A_SMALL_STEP
         if not (suits and sums and sums.table is table and len(sums.sums) == 1) or sums.empty.any():
             return prototypes, 0
-        arguments, means = self._with(prototypes), np.array(prototypes.means, order="C")
+        arguments = self._with(prototypes)
+        means = np.array(prototypes.means, order="C")
         taken = steps.plain_steps(
             *arguments, *self._panels(), sums.weights, table.gaps, table.sum_columns, sums.labels,
             np.empty_like(self.labels), sums.anchors, sums.sums[0], sums.errors[0], means,
@@ -73,10 +75,8 @@ class CpuAssignment(Assignment):
         return Prototypes(means, arguments[-2], prototypes.gammas), taken
 
     def _with(self, prototypes: Prototypes) -> tuple[np.ndarray, ...]:
-        means, modes = (
-            np.array(prototypes.means, "f8", order="C"),
-            np.array(prototypes.modes, order="C"),
-        )
+        means = np.array(prototypes.means, "f8", order="C")
+        modes = np.array(prototypes.modes, order="C")
         return *self._columns, self.table.scales, means, modes, np.array(prototypes.gammas)
 
     def _by_panels(self, kernel: Any, prototypes: Prototypes, out: np.ndarray) -> None:
@@ -100,7 +100,8 @@ class Bounds:
     """The margins of numeric rows; see `kernels.cpu.bounded`."""
 
     def __init__(self, table: Table, means: np.ndarray) -> None:
-        self.table, self.means = table, means
+        self.table = table
+        self.means = means
         self.origin = np.sort(means, axis=0)[len(means) // 2]  # outliers cannot drag a median
         # Rows and means are stretched to about 2^30, whose square suits float32.
         peak = max(table.peak, float(np.abs(means).max())) * math.sqrt(table.scales.max())
@@ -110,11 +111,14 @@ class Bounds:
         self.searched = 0
 
     def relabel(self, means: np.ndarray, labels: np.ndarray) -> None:
-        exact, (k, d), numbers = means.astype(np.float64), means.shape, frozen(self.table.numbers)
+        exact = means.astype(np.float64)
+        (k, d) = means.shape
+        numbers = frozen(self.table.numbers)
         steps = np.sqrt(((exact - self.means) ** 2 * self.factors).sum(axis=1))
         self.wear += margin_losses(steps)
         self.wear *= 1 + 2.0**-40  # more than its rounding
-        self.means, stretch = means, np.sqrt(self.factors)
+        self.means = means
+        stretch = np.sqrt(self.factors)
         targets = bounded.Targets(
             np.array(exact.T, order="C"), self.origin, stretch.astype(means.dtype), self.factors,
             *bounded.sketch_centres((exact - self.origin) * stretch), self.wear,
@@ -138,24 +142,34 @@ class RunningSums:
     """
 
     def __init__(self, table: Table, k: int, step: int) -> None:
-        n, width = len(table), int(table.sum_columns[-1]) + 1
+        n = len(table)
+        width = int(table.sum_columns[-1]) + 1
         self.step = step
-        self.table, self.labels = table, np.full(n, -1, np.int32)
+        self.table = table
+        self.labels = np.full(n, -1, np.int32)
         # The gap keeps two threads off one cache line.
         self.sums, self.errors = np.zeros((2, -(-n // self.step), k + 16 // width + 1, width))
-        self.anchors, self.empty = np.zeros((k, len(table.scales))), np.ones(k, bool)
+        self.anchors = np.zeros((k, len(table.scales)))
+        self.empty = np.ones(k, bool)
         self.weights = np.empty(0) if table.weights is None else table.weights.astype(np.float64)
         self.lightest = self.weights.min(where=self.weights > 0, initial=1)
 
     def update(self, labels: np.ndarray, means: np.ndarray) -> Statistics:
-        table, empty, arrived = self.table, self.empty, []
+        table = self.table
+        empty = self.empty
+        arrived = []
         if empty.any():
             empty = np.flatnonzero(empty)
-            self.anchors[empty], self.sums[:, empty], self.errors[:, empty] = means[empty], 0, 0
-        numbers, codes, starts = frozen(table.numbers), frozen(table.codes), table.sum_columns
+            self.anchors[empty] = means[empty]
+            self.sums[:, empty] = 0
+            self.errors[:, empty] = 0
+        numbers = frozen(table.numbers)
+        codes = frozen(table.codes)
+        starts = table.sum_columns
 
         def task(start: int, stop: int) -> None:
-            rows, part = slice(start, stop), start // self.step
+            rows = slice(start, stop)
+            part = start // self.step
             arrived.append(
                 group_sum.regroup(
                     numbers[rows], codes[rows], self.weights[rows], table.gaps, starts,
@@ -176,7 +190,8 @@ class RunningSums:
 
 
 def _slice_rows(table: Table, k: int) -> int:
-    width, across = int(table.sum_columns[-1]) + 1, len(table.scales) + len(table.levels)
+    width = int(table.sum_columns[-1]) + 1
+    across = len(table.scales) + len(table.levels)
     return max(-(-len(table) // _MOST_SLICES), 8192, 64 * k * width // across)
 
 

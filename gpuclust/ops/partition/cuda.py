@@ -36,7 +36,8 @@ class CudaAssignment(Assignment):
         self._summed: Array | None = None  # the labels at the last `statistics`
 
     def assign(self, prototypes: Prototypes) -> None:
-        ops, table = self.ops, self.table
+        ops = self.ops
+        table = self.table
         if not hasattr(self, "labels"):
             self.labels = self._zeros(len(table))
         self._prototypes = prototypes
@@ -69,8 +70,11 @@ class CudaAssignment(Assignment):
 
     def spread_out(self, first: Array, gammas: np.ndarray, uniforms: np.ndarray) -> Prototypes:
         """With no wait until the last has been chosen."""
-        ops, xp, table = self.ops, self.ops.xp, self.table
-        k, trials = len(gammas), uniforms.shape[1]
+        ops = self.ops
+        xp = self.ops.xp
+        table = self.table
+        k = len(gammas)
+        trials = uniforms.shape[1]
         blocks = min(self._tiles, _MOST_SEEDING_BLOCKS)
         costs = xp.full(
             (trials, len(table)), math.inf, dtype=self._weights.dtype, device=ops.device
@@ -100,15 +104,19 @@ class CudaAssignment(Assignment):
 
     def _candidates(self, rows: Array, fill: Array | None) -> tuple[Array, Array]:
         """`prototypes_at`, on the device. What the table lacks stays a stand-in."""
-        xp, table = self.ops.xp, self.table
+        xp = self.ops.xp
+        table = self.table
         means = xp.take(self._numbers, rows, axis=0) if len(table.scales) else self._numbers
         modes = xp.take(self._codes, rows, axis=0) if len(table.levels) else self._codes
         return means if fill is None else xp.where(xp.isnan(means), fill, means), modes
 
     def _sums(self, table: Table) -> Statistics:
-        ops, xp = self.ops, self.ops.xp
-        n, k = len(table), len(self._prototypes.gammas)
-        width, across = int(table.sum_columns[-1]) + 1, len(table.scales) + len(table.levels) + 1
+        ops = self.ops
+        xp = self.ops.xp
+        n = len(table)
+        k = len(self._prototypes.gammas)
+        width = int(table.sum_columns[-1]) + 1
+        across = len(table.scales) + len(table.levels) + 1
         order, offsets, moved = self._sorted_rows(k)
         run = plan.run_rows(n, across, width)
         pieces = n // run + k
@@ -126,12 +134,15 @@ class CudaAssignment(Assignment):
 
     def _sorted_rows(self, k: int) -> tuple[Array, Array, Array]:
         """The rows in order of their labels, `offsets` (see `group_sum`), and how many moved."""
-        ops, xp, n = self.ops, self.ops.xp, len(self.table)
+        ops = self.ops
+        xp = self.ops.xp
+        n = len(self.table)
         if self._summed is None:
             self._summed = xp.full(n, -1, dtype=xp.int32, device=ops.device)
         step = plan.ranked_rows(n, k)
         slices = -(-n // step)
-        counts, moved = self._zeros(k * slices + 1), self._zeros(1)
+        counts = self._zeros(k * slices + 1)
+        moved = self._zeros(1)
         ranks, order = xp.empty_like(self.labels), xp.empty_like(self.labels)
         ops.gpu.launch(
             group_sum.rank_rows, (slices,), group_sum.WARP, self._weights, self.labels, step,

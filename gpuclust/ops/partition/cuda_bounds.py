@@ -25,7 +25,8 @@ class Bounds:
         self.filter = (HalfFilter if half else SingleFilter)(self)
 
     def relabel(self, means: np.ndarray, on_device: Array, labels: Array) -> None:
-        ops, xp = self.ops, self.ops.xp
+        ops = self.ops
+        xp = self.ops.xp
         steps = np.subtract(means, self.means, dtype=np.float64)
         wear = margin_losses(np.sqrt(np.einsum("kd,kd,d->k", steps, steps, self.table.scales)))
         with np.errstate(over="ignore"):
@@ -53,7 +54,8 @@ class SingleFilter:
     """Float32 products in our own kernel, which learns on the device how many rows are queued."""
 
     def __init__(self, bounds: Bounds) -> None:
-        table, means = bounds.table, bounds.means
+        table = bounds.table
+        means = bounds.means
         self.origin = np.sort(_some(means), axis=0)[len(_some(means)) // 2].astype(np.float64)
         # Rows and means are stretched to about 2^30, whose square suits float32.
         peak = max(table.peak, float(np.abs(means).max())) * math.sqrt(table.scales.max())
@@ -65,7 +67,8 @@ class SingleFilter:
     def search(
         self, bounds: Bounds, means: Array, queue: Array, count: Array, labels: Array
     ) -> None:
-        ops, (k, d) = bounds.ops, bounds.means.shape
+        ops = bounds.ops
+        (k, d) = bounds.means.shape
         centres = (bounds.means - self.origin) * self.stretch
         sketched = np.zeros((k + -k % bounded.GROUP, d), np.float32)
         norms = np.full(len(sketched), np.inf, np.float32)
@@ -88,11 +91,14 @@ class HalfFilter:
     def search(
         self, bounds: Bounds, means: Array, queue: Array, count: Array, labels: Array
     ) -> None:
-        gpu, xp, numbers = bounds.ops.gpu, bounds.ops.xp, bounds.table.numbers
+        gpu = bounds.ops.gpu
+        xp = bounds.ops.xp
+        numbers = bounds.table.numbers
         k, d = means.shape
         every = xp.arange(k, dtype=xp.int32, device=gpu.device)
         centres = sketch_of(gpu, means, every, self.frame, half=True)
-        queued, step = int(gpu.download(count)[0][0]), plan.product_rows(d, k)
+        queued = int(gpu.download(count)[0][0])
+        step = plan.product_rows(d, k)
         for start in range(0, queued, step):
             rows = queue[start : min(start + step, queued)]
             sketch = sketch_of(gpu, numbers, rows, self.frame, half=True)

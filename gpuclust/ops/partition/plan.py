@@ -84,15 +84,20 @@ class LloydSpace:
         return table.rows * ((trials + 2) * table.itemsize + 16) + 16 * self.k * trials + candidates
 
     def _search(self, table: Extent) -> int:
-        n, d, k = table.rows, table.numbers, self.k
+        n = table.rows
+        d = table.numbers
+        k = self.k
         if not takes_half_products(d, k):
             return 4 * n
         rows = min(n + 7, product_rows(d, k))
         return 4 * n + rows * _product_bytes(d, k) + (k + 7) * (_sketch_bytes(d) + 4)
 
     def _sums(self, table: Extent) -> int:
-        n, d, k = table.rows, table.numbers, self.k
-        categories, levels = table.categories, table.levels
+        n = table.rows
+        d = table.numbers
+        k = self.k
+        categories = table.categories
+        levels = table.levels
         if counts_are_sparse(n, categories, levels, k):
             categories = levels = 0
         sorting = 8 * n + 12 * k * -(-n // ranked_rows(n, k))

@@ -12,11 +12,15 @@ class PortableAssignment(Assignment):
     _summed: Array | None = None  # the labels at the last `statistics`
 
     def assign(self, prototypes: Prototypes) -> None:
-        xp, labels, least = self.ops.xp, [], []
+        xp = self.ops.xp
+        labels = []
+        least = []
         for block in self._blocks(prototypes):
             labels.append(xp.astype(xp.argmin(block, axis=0), xp.int32))
             least.append(xp.min(block, axis=0))
-        self.labels, self._least, self._prototypes = xp.concat(labels), xp.concat(least), prototypes
+        self.labels = xp.concat(labels)
+        self._least = xp.concat(least)
+        self._prototypes = prototypes
 
     def row_costs(self) -> Array:
         return self._least
@@ -25,9 +29,12 @@ class PortableAssignment(Assignment):
         return self.ops.xp.concat(list(self._blocks(prototypes)), axis=1)
 
     def _sums(self, table: Table) -> Statistics:
-        ops, xp = self.ops, self.ops.xp
-        means, k = ops.upload(self._prototypes.means), len(self._prototypes.gammas)
-        weights, width = self.weights(), table.sum_columns[-1] + 1
+        ops = self.ops
+        xp = self.ops.xp
+        means = ops.upload(self._prototypes.means)
+        k = len(self._prototypes.gammas)
+        weights = self.weights()
+        width = table.sum_columns[-1] + 1
         sums = xp.zeros((k, int(width)), dtype=xp.float64, device=ops.device)
         for span in self._spans(k + width):
             labels = self.labels[span]
@@ -39,7 +46,8 @@ class PortableAssignment(Assignment):
             members = xp.astype(self._range(k)[:, None] == labels, means.dtype) * weights[span]
             terms = xp.concat([xp.astype(column, xp.float64) for column in columns], axis=1)
             sums += xp.astype(members, xp.float64) @ terms
-        moved, self._summed = self.count_moved(self._summed), self.labels
+        moved = self.count_moved(self._summed)
+        self._summed = self.labels
         found, count = ops.download(sums, moved)
         return Statistics.unpack(table, found, int(count))
 
@@ -51,11 +59,15 @@ class PortableAssignment(Assignment):
         return xp.where(xp.isnan(values), xp.zeros_like(values), values)
 
     def _spans(self, cells_per_row: int) -> Iterator[slice]:
-        n, step = len(self.table), max(1, self.ops.block_cells // int(cells_per_row))
+        n = len(self.table)
+        step = max(1, self.ops.block_cells // int(cells_per_row))
         return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
     def _blocks(self, prototypes: Prototypes) -> Iterator[Array]:
-        ops, xp, table, real = self.ops, self.ops.xp, self.table, prototypes.means.dtype
+        ops = self.ops
+        xp = self.ops.xp
+        table = self.table
+        real = prototypes.means.dtype
         means, modes = ops.upload(prototypes.means), ops.upload(prototypes.modes)
         scales, gammas = (ops.upload(x.astype(real)) for x in (table.scales, prototypes.gammas))
         for span in self._spans(prototypes.means.size + prototypes.modes.size):

@@ -18,8 +18,10 @@ class SparseAssignment(Assignment):
     _summed: Array | None = None  # the labels at the last `statistics`
 
     def assign(self, prototypes: Prototypes) -> None:
-        n, self._prototypes = len(self.table), prototypes
-        self.labels, self._least = np.empty(n, np.int32), np.empty(n, prototypes.means.dtype)
+        n = len(self.table)
+        self._prototypes = prototypes
+        self.labels = np.empty(n, np.int32)
+        self._least = np.empty(n, prototypes.means.dtype)
 
         def keep(span: slice, block: np.ndarray) -> None:
             self.labels[span], self._least[span] = block.argmin(axis=1), block.min(axis=1)
@@ -43,15 +45,18 @@ class SparseAssignment(Assignment):
         shifts = (members @ table.numbers).toarray() - totals * means
         # What is left of the sum of equal rows is rounding.
         shifts[np.abs(shifts) < 1e-13 * totals * np.abs(means)] = 0
-        moved, self._summed = self.count_moved(self._summed), self.labels
+        moved = self.count_moved(self._summed)
+        self._summed = self.labels
         return Statistics.unpack(table, np.hstack([shifts, totals]), moved)
 
     def _for_blocks(
         self, prototypes: Prototypes, take: Callable[[slice, np.ndarray], None]
     ) -> None:
         """Give `take` the costs (rows, k) of each block of rows."""
-        table, means = self.table, prototypes.means.astype(np.float64)
-        (k, d), scaled = means.shape, np.ascontiguousarray((means * table.scales).T)
+        table = self.table
+        means = prototypes.means.astype(np.float64)
+        (k, d) = means.shape
+        scaled = np.ascontiguousarray((means * table.scales).T)
         norms = np.einsum("kd,dk->k", means, scaled)
 
         def task(start: int, stop: int) -> None:

@@ -37,7 +37,8 @@ def scatter_of(values: Array, codes: np.ndarray, scale: float, ops: Ops) -> Scat
     members = np.empty(len(sizes), np.intp)
     members[codes] = np.arange(len(codes))
     anchors = values[members].astype(np.float64) * scale
-    offsets, squares = np.zeros_like(anchors), np.empty(len(codes))
+    offsets = np.zeros_like(anchors)
+    squares = np.empty(len(codes))
     scatter(frozen(values), codes, float(scale), sizes, anchors, offsets, squares)
     return Scatter(sizes, anchors, offsets, squares)
 
@@ -46,7 +47,8 @@ def _by_sorting(
     values: Array, codes: np.ndarray, sizes: np.ndarray, scale: float, ops: Ops
 ) -> Scatter:
     """In the array API, which has no scatter: on rows sorted by cluster, some columns at a time."""
-    xp, (n, d) = ops.xp, values.shape
+    xp = ops.xp
+    (n, d) = values.shape
     # NumPy sorts narrow integers in linear time.
     order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")
     edges = np.append(0, np.cumsum(sizes))
@@ -54,7 +56,8 @@ def _by_sorting(
 
     tally = tally_type(ops)
     squares = xp.zeros(n, dtype=xp.float64, device=ops.device)
-    step, centres = max(1, ops.block_cells // 4 // n), []
+    step = max(1, ops.block_cells // 4 // n)
+    centres = []
     for start in range(0, d, step):
         columns = xp.take(values[:, start : min(start + step, d)].T, rows, axis=1)
         columns = xp.astype(columns, xp.float64, copy=False) * scale

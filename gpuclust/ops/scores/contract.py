@@ -27,7 +27,8 @@ class Tally(ABC):
 
     def __init__(self, sizes: np.ndarray, clusters: np.ndarray, ops: Ops) -> None:
         """`sizes` are those of all clusters, none 0. `clusters` are those of the scored rows."""
-        self.ops, self.clusters = ops, clusters.astype(np.int32)
+        self.ops = ops
+        self.clusters = clusters.astype(np.int32)
         self.shares = np.repeat(1 / sizes, sizes)  # of each sorted row in the mean of its cluster
         self.closes = np.full(len(self.shares), -1, np.int32)  # the cluster that ends with the row
         self.closes[np.cumsum(sizes) - 1] = np.arange(len(sizes))
@@ -47,7 +48,8 @@ class Tally(ABC):
     ) -> Means:  # fmt: skip
         """`between` gives the distances from a span of sorted rows to a span of scored rows."""
         # A block is read again at once, and best from a cache.
-        cells, parts = ops.block_cells // 4, []
+        cells = ops.block_cells // 4
+        parts = []
         for columns in _spans(len(clusters), cells // least_rows):
             tally = cls(sizes, clusters[columns], ops)
             for span in _spans(len(tally.shares), cells // len(tally.clusters)):
@@ -62,7 +64,8 @@ class Tally(ABC):
         """`scored` may be the sorted `rows` themselves."""
 
         def between(span: slice, columns: slice) -> Array:
-            x, y = rows.rows(span.start, span.stop), scored.rows(columns.start, columns.stop)
+            x = rows.rows(span.start, span.stop)
+            y = scored.rows(columns.start, columns.stop)
             block = ops.empty((len(x), len(y)), x.values)
             ops.pairwise(x, y, block)
             return block

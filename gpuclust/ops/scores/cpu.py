@@ -53,7 +53,8 @@ class CpuTally(Tally):
         cls, rows: Points, scored: Points, sizes: np.ndarray, clusters: np.ndarray, ops: Ops
     ) -> Means:
         """A task passes sorted rows over its own panels of scored rows, and holds no block."""
-        tally, n = cls(sizes, clusters, ops), len(rows)
+        tally = cls(sizes, clusters, ops)
+        n = len(rows)
         packed = _Packed.of(scored, tally.clusters)
         if scored is not rows or n < _LEAST_MEAN_SIZE * len(sizes):
             edges = np.zeros(len(packed.panels) + 1, np.int64)
@@ -67,7 +68,8 @@ class CpuTally(Tally):
         first_runs = np.searchsorted(
             edges, np.minimum(WIDTH * np.arange(len(packed.panels) + 1), n)
         )
-        shares, closes = tally.shares[edges[:-1]], tally.closes[edges[1:] - 1]
+        shares = tally.shares[edges[:-1]]
+        closes = tally.closes[edges[1:] - 1]
         height = WIDTH * min(max(len(packed.panels) // 16, 1), _STRIPE_PANELS)
         sums = np.empty((len(closes), height))
         for start in range(0, n, height):
@@ -86,7 +88,8 @@ class CpuTally(Tally):
         first_runs: np.ndarray, sums: np.ndarray,
     ) -> None:  # fmt: skip
         """Add a span of rows to the panels from `first` on, and fill `sums` for their runs."""
-        values, real = frozen(rows.values[span]), rows.values.dtype.type
+        values = frozen(rows.values[span])
+        real = rows.values.dtype.type
 
         def task(start: int, stop: int) -> None:
             scratch = aligned((1 + _TILE_ROWS, WIDTH), real)

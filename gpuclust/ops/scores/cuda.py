@@ -48,7 +48,8 @@ class CudaTally(Tally):
     ops: CudaOps
 
     def add(self, block: Array, span: slice) -> None:
-        ops, width = self.ops, len(self.clusters)
+        ops = self.ops
+        width = len(self.clusters)
         if span.start == 0:
             state = np.zeros((4, width), "f4" if block.dtype == ops.xp.float32 else "f8")
             state[3] = np.inf

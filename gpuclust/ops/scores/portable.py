@@ -11,7 +11,9 @@ from gpuclust.ops.scores.contract import Means, Tally
 
 class PortableTally(Tally):
     def add(self, block: Array, span: slice) -> None:
-        ops, xp, closes = self.ops, self.ops.xp, self.closes[span]
+        ops = self.ops
+        xp = self.ops.xp
+        closes = self.closes[span]
         clusters = ops.upload(self.clusters)
         if span.start == 0:
             self.running, self.own, self.nearest = (
@@ -19,7 +21,8 @@ class PortableTally(Tally):
             )
         edges = np.union1d([0, len(closes)], np.flatnonzero(closes >= 0) + 1).tolist()
         for start, stop in pairwise(edges):
-            share, closed = float(self.shares[span][start]), int(closes[stop - 1])
+            share = float(self.shares[span][start])
+            closed = int(closes[stop - 1])
             self.running = self.running + xp.sum(share * block[start:stop, :], axis=0)
             if closed >= 0:
                 inside = clusters == closed

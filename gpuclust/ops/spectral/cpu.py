@@ -10,7 +10,8 @@ from gpuclust.ops.records import GONE, Array, Formula, Neighbours, Points
 from gpuclust.ops.spectral.portable import PortableSearch
 from gpuclust.progress import Advance
 
-_PANELS_PER_TASK, _QUERIES = 8, 32
+_PANELS_PER_TASK = 8
+_QUERIES = 32
 _FEWEST_SKETCHED_COLUMNS = 8
 
 
@@ -44,7 +45,8 @@ def _search_panels(
     points: Points, indices: np.ndarray, found: np.ndarray, advance: Advance
 ) -> np.ndarray:
     """Fills the lists in the order that it returns."""
-    values, (n, d) = frozen(points.values), points.values.shape
+    values = frozen(points.values)
+    (n, d) = points.values.shape
     boxed = points.formula not in (Formula.MISMATCHES, Formula.GOWER)
     order = _leaf_order(values, panels.WIDTH) if boxed else np.arange(n, dtype=np.int32)
     columns = panels.padded(order, panels.WIDTH)
@@ -52,10 +54,12 @@ def _search_panels(
     panels.pack(values, columns, packed)
     corners = np.stack([packed.min(axis=2), packed.max(axis=2)], axis=1)
     leaves = kernels.Leaves(columns, packed, points.masses[columns], corners)
-    formula, real = int(points.formula), values.dtype.type
+    formula = int(points.formula)
+    real = values.dtype.type
 
     def task(first: int, last: int) -> None:
-        gaps, scratch = np.zeros((last - first, len(columns))), aligned((panels.WIDTH,), real)
+        gaps = np.zeros((last - first, len(columns)))
+        scratch = aligned((panels.WIDTH,), real)
         if boxed:
             kernels.box_gaps(formula, corners, first, points.weights, real(points.p), gaps)
         kernels.search(
@@ -71,14 +75,17 @@ def _search_panels(
 def _search_sketch(
     points: Points, indices: np.ndarray, found: np.ndarray, advance: Advance
 ) -> np.ndarray:
-    values, formula, n = frozen(points.values), int(points.formula), len(points)
+    values = frozen(points.values)
+    formula = int(points.formula)
+    n = len(points)
     order = _leaf_order(values, sketch.WIDTH)
     sketched = sketch.build(formula, values, points.masses, order)
     leaves = (values[rows] for rows in sketched.columns)
     corners = np.array([(leaf.min(axis=0), leaf.max(axis=0)) for leaf in leaves])
 
     def task(start: int, stop: int) -> None:
-        gaps, p = np.empty((1, len(corners))), values.dtype.type(points.p)
+        gaps = np.empty((1, len(corners)))
+        p = values.dtype.type(points.p)
         kernels.box_gaps(formula, corners, start // sketch.WIDTH, points.weights, p, gaps)
         queries = sketched.new_queries(_QUERIES)
         sketched_neighbours.search(
@@ -93,11 +100,13 @@ def _search_sketch(
 
 def _leaf_order(values: np.ndarray, width: int) -> np.ndarray:
     """The rows, halved again and again along their widest column, between whole panels."""
-    order, waiting = np.arange(len(values), dtype=np.int32), [(0, len(values))]
+    order = np.arange(len(values), dtype=np.int32)
+    waiting = [(0, len(values))]
     while waiting:
         start, stop = waiting.pop()
         if stop - start > width:
-            rows, half = order[start:stop], -(-(stop - start) // (2 * width)) * width
+            rows = order[start:stop]
+            half = -(-(stop - start) // (2 * width)) * width
             sample = values[rows[:: len(rows) // 64]]
             widest = np.abs(sample - sample.mean(axis=0)).sum(axis=0).argmax()
             rows[:] = rows[np.argpartition(values[rows, widest], half)]

@@ -26,7 +26,8 @@ class CudaSearch(PortableSearch):
         return found
 
     def in_matrix(self, matrix: Array, k: int, advance: Advance) -> Neighbours:
-        gpu, n = self.ops.gpu, matrix.shape[0]
+        gpu = self.ops.gpu
+        n = matrix.shape[0]
         grid = blocks(n, THREADS), splits_for(blocks(n, THREADS), n)
         lists = Lists.empty(gpu, k, n, grid[1], matrix)
         gpu.launch(keep_nearest, grid, THREADS, matrix, lists.values, lists.keys)

@@ -56,7 +56,8 @@ def least_eigenpairs(
 
     Only the first `used` vectors need to be accurate.
     """
-    n, vectors = len(null), None
+    n = len(null)
+    vectors = None
     if n <= max(_DENSE, 5 * count):
         laplacian = np.eye(n) - adjacency.toarray() + 3 * np.outer(null, null)
         return Eigenpairs(*scipy.linalg.eigh(laplacian, subset_by_index=(0, count - 1)))
@@ -85,9 +86,11 @@ def least_eigenpairs(
 def is_thin(adjacency: csr_array) -> bool:
     """Judged by the layers of a breadth-first search."""
     parents = breadth_first_order(adjacency, 0)[1]
-    depths, parents[0] = (parents >= 0).astype(np.intp), 0
+    depths = (parents >= 0).astype(np.intp)
+    parents[0] = 0
     while parents.any():  # each pass doubles the reach
-        depths, parents = depths + depths[parents], parents[parents]
+        depths = depths + depths[parents]
+        parents = parents[parents]
     layers = np.bincount(depths)
     return bool(float(layers.max()) ** 3 < _THIN * len(layers) * adjacency.nnz)
 
@@ -111,7 +114,8 @@ def _lanczos(
     vectors = leading(null[:, None], count, rng.normal(size=n), _TOLERANCE)
     values = _rayleigh(adjacency, vectors)
     for _ in range(count):
-        known, last = np.column_stack([null, vectors]), np.argmax(values)
+        known = np.column_stack([null, vectors])
+        last = np.argmax(values)
         missed = leading(known, 1, rng.normal(size=n), max(_GLANCE * values[last], _TOLERANCE))
         if _rayleigh(adjacency, missed)[0] >= values[last] * (1 - _TOLERANCE):
             break

@@ -29,7 +29,8 @@ class Inverse:
         self.order = order[_children_first(_elimination_tree(permuted(matrix, order))[0])]
         matrix = permuted(matrix, self.order)
         parents, counts = _elimination_tree(matrix)
-        starts, size = np.cumsum(counts) - counts, counts.sum()
+        starts = np.cumsum(counts) - counts
+        size = counts.sum()
         self.factor = triangular.Factor(
             starts, starts.copy(), np.empty(size, np.uint32), np.empty(size), np.empty(n)
         )
@@ -46,7 +47,8 @@ class Inverse:
 
 def permuted(matrix: csr_array, order: np.ndarray) -> csr_array:
     """Rows and columns alike."""
-    rows, places = matrix[order], np.empty(len(order), matrix.indices.dtype)
+    rows = matrix[order]
+    places = np.empty(len(order), matrix.indices.dtype)
     places[order] = np.arange(len(order))
     return csr_array((rows.data, places[rows.indices], rows.indptr), matrix.shape)
 

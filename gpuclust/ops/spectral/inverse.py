@@ -19,10 +19,15 @@ def inverse_iteration(
 
     A tolerance is the angle by which a further step may turn the vector.
     """
-    inverse, count, n = Inverse(adjacency), len(tolerances), len(null)
+    inverse = Inverse(adjacency)
+    count = len(tolerances)
+    n = len(null)
     width = -(-(count + count // 4 + 4) // LANES) * LANES
-    null, panels = null[inverse.order], aligned((width // LANES, n, LANES), np.float64)
-    X, Y, products = rng.random((n, width)), np.empty((n, width)), np.empty((2, width, width))
+    null = null[inverse.order]
+    panels = aligned((width // LANES, n, LANES), np.float64)
+    X = rng.random((n, width))
+    Y = np.empty((n, width))
+    products = np.empty((2, width, width))
 
     def invert(start: int, stop: int) -> None:
         panel = panels[start // LANES]

@@ -20,7 +20,8 @@ class PortableSearch:
         self.ops = ops
 
     def among_points(self, points: Points, k: int, advance: Advance) -> Neighbours:
-        n, parts = len(points), []
+        n = len(points)
+        parts = []
         for start, stop in self._spans(n, advance):
             block = self.ops.empty((stop - start, n), points.values)
             self.ops.pairwise(points.rows(start, stop), points, block)
@@ -34,7 +35,9 @@ class PortableSearch:
 
     def in_block(self, block: Array, start: int, k: int) -> Neighbours:
         """For the rows of such a matrix from `start` on."""
-        ops, xp, (count, n) = self.ops, self.ops.xp, block.shape
+        ops = self.ops
+        xp = self.ops.xp
+        (count, n) = block.shape
         rows = xp.arange(start, start + count, device=ops.device)
         own = rows[:, None] == xp.arange(n, device=ops.device)
         block = xp.where(own, ops.full(1, math.inf, block), block)
