@@ -13,7 +13,8 @@ import polars as pl
 import pytest
 
 from gpuclust import read_table
-from gpuclust.table import delimited, pieces, stream
+from gpuclust.io import delimited, pieces
+from gpuclust.table import stream
 
 rng = np.random.default_rng(0)
 N = 400

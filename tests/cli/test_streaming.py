@@ -11,7 +11,8 @@ import pytest
 from distributed import Client
 from sklearn.metrics import adjusted_rand_score
 
-from gpuclust.table import delimited, pieces, stream
+from gpuclust.io import delimited, pieces
+from gpuclust.table import stream
 from tests.table.customers import customers
 
 FRAME = pd.concat([customers(seed)[0] for seed in range(10)], ignore_index=True)

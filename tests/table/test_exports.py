@@ -14,10 +14,10 @@ import pytest
 import xlsxwriter
 
 from gpuclust import read_table
+from gpuclust.io import delimited, text
 from gpuclust.io.cell_store import connect
 from gpuclust.io.reading import load_table
 from gpuclust.io.source import Hints, unique_names
-from gpuclust.table import delimited, text
 from tests.table.sheets import as_csv, as_xlsx
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

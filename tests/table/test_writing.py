@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 from python_calamine import CalamineWorkbook
 
+from gpuclust.io import write_xlsx, writing
 from gpuclust.io.reading import load_table
 from gpuclust.io.writing import TABLE_SUFFIXES, check_output, check_room, write_rows
-from gpuclust.table import write_xlsx, writing
 from tests.table.sheets import as_csv, as_xlsx
 
 ROWS = [
