@@ -152,7 +152,7 @@ def test_repeated_names_are_written_back_as_they_were(either):
 def test_zoned_times_are_written_in_utc(tmp_path):
     write(str(tmp_path / "in.parquet"), t=[dt.datetime(2020, 6, 1, 12, tzinfo=dt.UTC)])
     code = (
-        "import pathlib, sys; from gpuclust.table import reading, writing\n"
+        "import pathlib, sys; from gpuclust.io import reading, writing\n"
         "source, *outputs = map(pathlib.Path, sys.argv[1:])\n"
         "for path in outputs: writing.write_rows(path, reading.load_table(source), {})"
     )
