@@ -6,58 +6,36 @@ from typing import TYPE_CHECKING, Any
 from gpuclust.released import keep_moved_names
 
 if TYPE_CHECKING:
-    from gpuclust.hierarchy.agglomerative import AgglomerativeClustering
-    from gpuclust.hierarchy.divisive import DivisiveClustering
-    from gpuclust.hierarchy.linkage import linkage
-    from gpuclust.hierarchy.tree import cut_tree
-    from gpuclust.io.reading import read_table
-    from gpuclust.medoids.kmedoids import KMedoids
-    from gpuclust.metrics.distances import closest_pair, pairwise_distances
-    from gpuclust.mixture.gaussian import GaussianMixture
-    from gpuclust.mixture.latent_class import LatentClassMixture
-    from gpuclust.mixture.markov import MarkovMixture
-    from gpuclust.mixture.multinomial import MultinomialMixture
-    from gpuclust.mixture.rates import ExponentialMixture, PoissonMixture
-    from gpuclust.partition.kmeans import KMeans
-    from gpuclust.partition.kprototypes import KModes, KPrototypes
-    from gpuclust.partition.minibatch import MiniBatchKMeans
-    from gpuclust.persistence.files import load, save
-    from gpuclust.sampling.clustering import SampledClustering
-    from gpuclust.selection.search import select_k
-    from gpuclust.spectral.estimator import SpectralClustering
-    from gpuclust.table.clustering import TableClustering
+    from gpuclust.hierarchy.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+    from gpuclust.hierarchy.divisive import DivisiveClustering as DivisiveClustering
+    from gpuclust.hierarchy.linkage import linkage as linkage
+    from gpuclust.hierarchy.tree import cut_tree as cut_tree
+    from gpuclust.io.reading import read_table as read_table
+    from gpuclust.medoids.kmedoids import KMedoids as KMedoids
+    from gpuclust.metrics.distances import closest_pair as closest_pair
+    from gpuclust.metrics.distances import pairwise_distances as pairwise_distances
+    from gpuclust.mixture.gaussian import GaussianMixture as GaussianMixture
+    from gpuclust.mixture.latent_class import LatentClassMixture as LatentClassMixture
+    from gpuclust.mixture.markov import MarkovMixture as MarkovMixture
+    from gpuclust.mixture.multinomial import MultinomialMixture as MultinomialMixture
+    from gpuclust.mixture.rates import ExponentialMixture as ExponentialMixture
+    from gpuclust.mixture.rates import PoissonMixture as PoissonMixture
+    from gpuclust.partition.kmeans import KMeans as KMeans
+    from gpuclust.partition.kprototypes import KModes as KModes
+    from gpuclust.partition.kprototypes import KPrototypes as KPrototypes
+    from gpuclust.partition.minibatch import MiniBatchKMeans as MiniBatchKMeans
+    from gpuclust.persistence.files import load as load
+    from gpuclust.persistence.files import save as save
+    from gpuclust.sampling.clustering import SampledClustering as SampledClustering
+    from gpuclust.selection.search import select_k as select_k
+    from gpuclust.spectral.estimator import SpectralClustering as SpectralClustering
+    from gpuclust.table.clustering import TableClustering as TableClustering
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "AgglomerativeClustering",
-    "DivisiveClustering",
-    "ExponentialMixture",
-    "GaussianMixture",
-    "KMeans",
-    "KMedoids",
-    "KModes",
-    "KPrototypes",
-    "LatentClassMixture",
-    "MarkovMixture",
-    "MiniBatchKMeans",
-    "MultinomialMixture",
-    "PoissonMixture",
-    "SampledClustering",
-    "SpectralClustering",
-    "TableClustering",
-    "closest_pair",
-    "cut_tree",
-    "linkage",
-    "load",
-    "pairwise_distances",
-    "read_table",
-    "save",
-    "select_k",
-]
-
 # Numba, scikit-learn and pandas take seconds to import, so each name loads on first use.
-_HOMES = {
+# Model files know an estimator by its name here.
+_ESTIMATORS = {
     "AgglomerativeClustering": "hierarchy.agglomerative",
     "DivisiveClustering": "hierarchy.divisive",
     "ExponentialMixture": "mixture.rates",
@@ -74,6 +52,8 @@ _HOMES = {
     "SampledClustering": "sampling.clustering",
     "SpectralClustering": "spectral.estimator",
     "TableClustering": "table.clustering",
+}
+_FUNCTIONS = {
     "closest_pair": "metrics.distances",
     "cut_tree": "hierarchy.tree",
     "linkage": "hierarchy.linkage",
@@ -85,14 +65,16 @@ _HOMES = {
 }
 _SUBPACKAGES = ("metrics", "plot", "sampling")
 
+__all__ = [*_ESTIMATORS, *_FUNCTIONS]
+
 keep_moved_names()
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBPACKAGES:
         return import_module(f"gpuclust.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"gpuclust.{_HOMES[name]}"), name)
+    if home := _ESTIMATORS.get(name) or _FUNCTIONS.get(name):
+        return getattr(import_module(f"gpuclust.{home}"), name)
     raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")
 
 

@@ -1,5 +1,6 @@
 """The estimator for agglomerative hierarchies."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.utils import Tags
 from gpuclust.data.frames import record_columns
 from gpuclust.distances.metric import is_gower
 from gpuclust.distances.objects import is_object_metric, read_objects
-from gpuclust.estimator import Clusterer
+from gpuclust.estimator import Abilities, Clusterer, Findings
 from gpuclust.hierarchy.linkage import build_hierarchy, condense_objects, read_leaves
 from gpuclust.hierarchy.tree import check_cut, cut_tree
 from gpuclust.ops.transfer import to_kind_of
@@ -114,6 +115,12 @@ class AgglomerativeClustering(Clusterer):
         self.n_clusters_ = k
         if len(self.linkage_matrix_):
             self.labels_ = to_kind_of(self.labels_, cut_tree(self.linkage_matrix_, k))
+
+    def _abilities(self) -> Abilities:
+        return replace(super()._abilities(), cuts=True)
+
+    def _findings(self) -> Findings:
+        return replace(super()._findings(), tree=self.linkage_matrix_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

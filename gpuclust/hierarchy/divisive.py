@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,7 +24,7 @@ from gpuclust.distances.metric import (
     refuse_reordered_weights,
 )
 from gpuclust.distances.objects import is_object_metric, read_objects
-from gpuclust.estimator import Clusterer, device_after_fit
+from gpuclust.estimator import Abilities, Clusterer, Findings, device_after_fit
 from gpuclust.hierarchy import bisecting, rules
 from gpuclust.hierarchy.diana import diana_of
 from gpuclust.hierarchy.division import Decisions, Goal, divide
@@ -236,6 +237,16 @@ class DivisiveClustering(Clusterer):
         kind = kind_of(X) if is_array(X) or is_cudf(X) else np.broadcast_to(0.0, shape)
         splitter = questioner_of(layout, table, weights, kind, self.max_memory, self.device)
         return _Input(Source(kind, "X", layout.columns if is_frame(X) else None), layout, splitter)
+
+    def _abilities(self) -> Abilities:
+        usual = replace(super()._abilities(), cuts=True)
+        return replace(usual, metric="monothetic") if self.method == "monothetic" else usual
+
+    def _findings(self) -> Findings:
+        found = replace(super()._findings(), tree=self.linkage_matrix_)
+        if isinstance(self._reader, Layout):
+            return replace(found, layout=self._reader, rules=self.rules_)
+        return found
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,6 +33,9 @@ from gpuclust.ops.records import Array, Neighbours
 from gpuclust.ops.transfer import to_kind_of, to_numpy
 from gpuclust.progress import progress_bar
 
+if TYPE_CHECKING:
+    from gpuclust.data.mixed import Layout
+
 _WORKING_COPIES = 4  # of the rows: converted, scaled, chosen and packed
 _PASSES = 16  # what a typical search costs for each cell of the matrix, in multiply-adds
 
@@ -45,6 +48,11 @@ class Centres:
     width: int  # of the table that was fitted
     metric: Metric | None = None  # None for given distances
     rows: Source | None = None  # the medoids, as the metric has read them
+
+    @property
+    def layout(self) -> "Layout | None":
+        """The columns and levels, if the metric takes categories."""
+        return self.metric.gower.kinds.layout if self.metric and self.metric.gower else None
 
     def keep(self, chosen: np.ndarray) -> "Centres":
         rows = self.rows and replace(self.rows, array=self.rows.array[chosen])

@@ -1,6 +1,7 @@
 """The estimator for k-medoids."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from gpuclust.data.frames import from_arrow, record_columns
 from gpuclust.distances.metric import Metric, is_gower, learn_metric, refuse_metric_params
 from gpuclust.distances.objects import Objects, is_object_metric, read_objects
 from gpuclust.distances.precomputed import as_distances, count_objects
-from gpuclust.estimator import Clusterer, for_output
+from gpuclust.estimator import Clusterer, Findings, for_output
 from gpuclust.medoids.arguments import as_plan
 from gpuclust.medoids.fitting import fit_medoids
 from gpuclust.medoids.objects import fit_objects
@@ -214,6 +215,9 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def _read(self, X: Any) -> Source | Objects:
         check_is_fitted(self)
         return self._centres.read(X, type(self).__name__)
+
+    def _findings(self) -> Findings:
+        return replace(super()._findings(), layout=self._centres.layout)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

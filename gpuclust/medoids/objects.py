@@ -22,6 +22,7 @@ class ObjectCentres:
 
     indices: np.ndarray
     medoids: Objects
+    layout = None  # objects have no columns
 
     def keep(self, chosen: np.ndarray) -> "ObjectCentres":
         return replace(

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.arrays import is_dask
 from gpuclust.data.memory import require_memory
-from gpuclust.estimator import device_after_fit
+from gpuclust.estimator import Abilities, Findings, device_after_fit
 from gpuclust.mixture.attributes import with_weights
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import MixtureFitting
@@ -92,6 +93,13 @@ class Mixture(DensityMixin, MixtureFitting):
         sizes = rng.multinomial(as_count(n_samples, "n_samples"), weights / weights.sum())
         labels = np.repeat(np.arange(len(sizes)), sizes)
         return self._draw(components, labels, rng), labels
+
+    def _abilities(self) -> Abilities:
+        return replace(super()._abilities(), streams=True)
+
+    def _findings(self) -> Findings:
+        """Parameters that were set by hand come with no verdict."""
+        return replace(super()._findings(), degenerate=getattr(self, "degenerate_", None))
 
     def _count(self) -> int:
         """Of components, which users may add or drop."""

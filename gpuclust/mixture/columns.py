@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from gpuclust.data.frames import record_columns
 from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.mixed import UNSEEN, Encoded, Layout
 from gpuclust.data.rows import witnesses_of
+from gpuclust.estimator import Findings
 from gpuclust.mixture import starts
 from gpuclust.mixture.base import Mixture
 from gpuclust.mixture.family import Components
@@ -108,6 +110,9 @@ class TableMixture(Mixture):
         for law, own in self._family.by_law():
             numbers[:, own] = law.draw(means[:, own], variances[:, own], rng)
         return numbers
+
+    def _findings(self) -> Findings:
+        return replace(super()._findings(), layout=self._layout)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

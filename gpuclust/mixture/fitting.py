@@ -9,13 +9,12 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from gpuclust.data.arguments import as_count, as_generator, as_row_weights
 from gpuclust.data.memory import require_memory
 from gpuclust.data.rows import first_row
-from gpuclust.estimator import portable_state, unchanged_on_failure
+from gpuclust.estimator import Estimator, unchanged_on_failure
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_labels, as_mixing_weights
 from gpuclust.mixture.attributes import with_weights
@@ -41,7 +40,7 @@ _USUAL_PASSES = 100  # for the guess whether a fit repays a GPU
 _COPIES = 16  # of its parameters that a start holds at once: moments, leaps, sums and their padding
 
 
-class MixtureFitting(BaseEstimator, ABC):
+class MixtureFitting(Estimator, ABC):
     """A subclass reads its kind of input, names the family, and publishes the parameters."""
 
     n_components: int
@@ -276,10 +275,6 @@ class MixtureFitting(BaseEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_components")
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Arrays are pickled as NumPy, so that the model outlives its GPU."""
-        return portable_state(super().__getstate__())
 
 
 def new_level(place: str) -> ValueError:

@@ -1,6 +1,7 @@
 """The estimator for tables whose columns are of different kinds."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils import Tags
 
 from gpuclust.data.frames import named_columns
 from gpuclust.data.mixed import Encoded, as_frame, is_frame, learn_layout, positions_of
+from gpuclust.estimator import Abilities
 from gpuclust.mixture.attributes import as_chances, as_floats, with_moments
 from gpuclust.mixture.columns import TableMixture
 from gpuclust.mixture.family import Components
@@ -171,6 +173,11 @@ class LatentClassMixture(TableMixture):
                 codes[:, c] = 1 + draw_outcomes(chances, labels, rng)
         frame = self._layout.decode(self._draw_numbers(components, labels, rng), codes)
         return frame if self._layout.named else frame.infer_objects().to_numpy()
+
+    def _abilities(self) -> Abilities:
+        """A fit may take more columns as categories than were named."""
+        params = {"categorical": list(getattr(self, "probabilities_", ())) or None}
+        return replace(super()._abilities(), metric="gower", metric_params=params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -14,6 +15,7 @@ from gpuclust.data.frames import from_arrow
 from gpuclust.data.levels import warn_of_new_levels
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import is_frame, learn_layout
+from gpuclust.estimator import Abilities, Findings
 from gpuclust.mixture.attributes import as_chances
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Returner, new_level
@@ -141,6 +143,12 @@ class MarkovMixture(OutcomeMixture):
             drawn[at] = draw_outcomes(chances, labels[live] * (s + 1) + groups, rng)
         symbols = self._states().to_numpy()[drawn]
         return [sequence.tolist() for sequence in np.split(symbols, ends[:-1])]
+
+    def _abilities(self) -> Abilities:
+        return replace(super()._abilities(), input="sequences", metric=None)
+
+    def _findings(self) -> Findings:
+        return replace(super()._findings(), states=self.states_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,7 @@
 """The estimator for documents."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils import Tags
 
 from gpuclust.data.arrays import Source, as_at_the_fit, without_other_columns
 from gpuclust.data.frames import record_columns
+from gpuclust.estimator import Abilities
 from gpuclust.mixture.attributes import as_chances
 from gpuclust.mixture.columns import refusal
 from gpuclust.mixture.family import Components
@@ -91,6 +93,10 @@ class MultinomialMixture(OutcomeMixture):
             )
         ]
         return scipy.sparse.vstack(documents, format="csr")
+
+    def _abilities(self) -> Abilities:
+        """The total of a row's counts says nothing of its component."""
+        return replace(super()._abilities(), metric="cosine")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

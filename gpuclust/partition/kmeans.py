@@ -14,7 +14,7 @@ from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other
 from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import named_columns, record_columns
 from gpuclust.distances.metric import as_column_weights, refuse_reordered_weights
-from gpuclust.estimator import for_output, unchanged_on_failure
+from gpuclust.estimator import Abilities, for_output, unchanged_on_failure
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.partition.plan import LloydSpace
 from gpuclust.ops.records import Array
@@ -95,6 +95,10 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
     def _keep_centres(self, prototypes: Prototypes, rows: Loaded | BlockRows) -> None:
         self.cluster_centers_ = rows.returned(prototypes.means)
         self._n_features_out = len(prototypes.means)
+
+    def _abilities(self) -> Abilities:
+        weights = {"w": self.feature_weights}
+        return replace(super()._abilities(), metric_params=weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -190,6 +194,9 @@ class KMeans(MeansPartitioner):
             self._keep_centres(self._fit_lloyd(spread, np.ones(k), self.tol), spread)
             self._label_blocks(blocks)
         return self
+
+    def _abilities(self) -> Abilities:
+        return replace(super()._abilities(), streams=True)
 
 
 def _of_means(means: np.ndarray) -> Prototypes:

@@ -1,6 +1,7 @@
 """The estimators for categorical and mixed tables."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -16,11 +17,11 @@ from gpuclust.data.mixed import UNSEEN, Encoded, Layout, as_frame, is_frame, lea
 from gpuclust.data.moments import ColumnMoments, column_moments, pooled
 from gpuclust.data.rows import mixed_witnesses
 from gpuclust.distances.scaling import require_squarable
-from gpuclust.estimator import unchanged_on_failure
+from gpuclust.estimator import Abilities, Findings, Membership, unchanged_on_failure
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.partition.contract import Prototypes
 from gpuclust.ops.partition.plan import LloydSpace, most_dense_counts
-from gpuclust.ops.transfer import kind_of
+from gpuclust.ops.transfer import kind_of, to_numpy
 from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner
 from gpuclust.partition.blockwise import BlockRows
@@ -146,6 +147,18 @@ class MixedPartitioner(Partitioner):
             ) from error
         return Prototypes(np.where(np.isnan(means), self._fill, means), modes, gammas)
 
+    def _abilities(self) -> Abilities:
+        return replace(super()._abilities(), membership="distance", streams=True)
+
+    def _findings(self) -> Findings:
+        return replace(super()._findings(), layout=self._layout)
+
+    def _membership(self, X: Any) -> Membership:
+        labels = self.predict(X)
+        with self._load(X, None) as rows:
+            costs = to_numpy(self._costs(rows))
+        return {"cluster": labels, "distance": costs[labels, np.arange(len(labels))]}
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
@@ -230,6 +243,18 @@ class KPrototypes(MixedPartitioner):
         gammas = prototypes.gammas
         self.gamma_ = gammas.copy() if np.asarray(self.gamma).ndim else float(gammas[0])
 
+    def _abilities(self) -> Abilities:
+        params = {"scale": self.scale}
+        return replace(super()._abilities(), metric="k-prototypes", metric_params=params)
+
+    def _findings(self) -> Findings:
+        return replace(super()._findings(), gamma=self.gamma_)
+
+    def _membership(self, X: Any) -> Membership:
+        """The cost is a sum of squares, where that of k-modes is a count."""
+        found = super()._membership(X)
+        return found | {"distance": np.sqrt(found["distance"])}
+
 
 class KModes(MixedPartitioner):
     """Cluster rows of categories around their modes (Huang, 1998).
@@ -282,6 +307,9 @@ class KModes(MixedPartitioner):
         with unchanged_on_failure(self):
             self._fit(X, sample_weight, "all", 1, False)
         return self
+
+    def _abilities(self) -> Abilities:
+        return replace(super()._abilities(), metric="hamming", categorical="all")
 
 
 def _are_equal(given: Any, own: Any) -> bool:

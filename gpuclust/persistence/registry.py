@@ -7,26 +7,11 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+import gpuclust
+
 VERSION = 1
 
-ESTIMATORS = {
-    "AgglomerativeClustering": "hierarchy.agglomerative.AgglomerativeClustering",
-    "DivisiveClustering": "hierarchy.divisive.DivisiveClustering",
-    "ExponentialMixture": "mixture.rates.ExponentialMixture",
-    "GaussianMixture": "mixture.gaussian.GaussianMixture",
-    "KMeans": "partition.kmeans.KMeans",
-    "KMedoids": "medoids.kmedoids.KMedoids",
-    "KModes": "partition.kprototypes.KModes",
-    "KPrototypes": "partition.kprototypes.KPrototypes",
-    "LatentClassMixture": "mixture.latent_class.LatentClassMixture",
-    "MarkovMixture": "mixture.markov.MarkovMixture",
-    "MiniBatchKMeans": "partition.minibatch.MiniBatchKMeans",
-    "MultinomialMixture": "mixture.multinomial.MultinomialMixture",
-    "PoissonMixture": "mixture.rates.PoissonMixture",
-    "SampledClustering": "sampling.clustering.SampledClustering",
-    "SpectralClustering": "spectral.estimator.SpectralClustering",
-    "TableClustering": "table.clustering.TableClustering",
-}
+ESTIMATORS = gpuclust._ESTIMATORS  # all the public ones, each with its module
 
 # The dataclasses and named tuples that fitted estimators hold.
 RECORDS = {
@@ -59,12 +44,15 @@ MIGRATIONS: dict[tuple[int, str], Callable[[dict[str, Any]], None]] = {}
 
 def name_of(kind: type) -> str | None:
     home = f"{kind.__module__}.{kind.__qualname__}"
-    known = (ESTIMATORS | RECORDS).items()
-    return next((name for name, own in known if f"gpuclust.{own}" == home), None)
+    if home == f"gpuclust.{ESTIMATORS.get(kind.__name__)}.{kind.__name__}":
+        return kind.__name__
+    return next((name for name, own in RECORDS.items() if f"gpuclust.{own}" == home), None)
 
 
 def class_of(name: str) -> Any:
-    module, _, attribute = (ESTIMATORS | RECORDS)[name].rpartition(".")
+    if name in ESTIMATORS:
+        return getattr(gpuclust, name)
+    module, _, attribute = RECORDS[name].rpartition(".")
     return getattr(import_module(f"gpuclust.{module}"), attribute)
 
 

@@ -16,6 +16,7 @@ from gpuclust.data.arguments import as_count
 from gpuclust.data.arrays import as_source, refuse_dask
 from gpuclust.data.rows import take_rows
 from gpuclust.distances.objects import is_object_metric
+from gpuclust.estimator import abilities
 from gpuclust.hierarchy.tree import TieWarning
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.transfer import to_numpy
@@ -54,7 +55,7 @@ class Grid:
 
     @property
     def is_tree(self) -> bool:
-        return hasattr(self.estimator, "_cut")
+        return abilities(self.estimator).cuts
 
     def only(self, index: int) -> "Grid":
         return replace(self, ks=[self.ks[index]], params=[self.params[index]])

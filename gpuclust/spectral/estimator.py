@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
 from gpuclust.data.arrays import Source
 from gpuclust.data.frames import record_columns
 from gpuclust.distances.metric import is_gower
-from gpuclust.estimator import Clusterer
+from gpuclust.estimator import Clusterer, Findings
 from gpuclust.ops.transfer import to_kind_of
 from gpuclust.progress import progress_bar
 from gpuclust.spectral.cut import Plan, normalised_cut
@@ -212,6 +213,9 @@ class SpectralClustering(Clusterer):
             warnings.warn(
                 f"{cause} for {asked} clusters, so there are {k}", ConvergenceWarning, stacklevel=3
             )
+
+    def _findings(self) -> Findings:
+        return replace(super()._findings(), embedding=self.embedding_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
