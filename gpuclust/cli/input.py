@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from gpuclust.cli.terminal import working
 
 if TYPE_CHECKING:
-    from gpuclust.io.source import Table
-    from gpuclust.table.stream import Stream
+    from gpuclust.io.source import FileTable
+    from gpuclust.io.streaming import Stream
 
 
 class Input(NamedTuple):
@@ -28,10 +28,10 @@ class Input(NamedTuple):
         return "standard input" if str(self.path) == "-" else self.path.name
 
     @contextmanager
-    def open(self, may_stream: bool, all_rows_to: Path | None) -> Iterator["Table | Stream"]:
+    def open(self, may_stream: bool, all_rows_to: Path | None) -> Iterator["FileTable | Stream"]:
         """Streamed if it is large, unless the work or the output needs the whole of it."""
         from gpuclust.io.reading import as_hints, load_table
-        from gpuclust.table.stream import is_large, open_stream
+        from gpuclust.io.streaming import is_large, open_stream
 
         hints = as_hints(self.sheet, self.header, self.decimal, self.skip_lines or ())
         path = self.path.expanduser()
@@ -40,7 +40,7 @@ class Input(NamedTuple):
             raise ValueError("-o: workers cannot write a workbook; use .parquet, .csv or .tsv")
         with ExitStack() as stack:
             with working("Reading", shown=str(path) != "-"):
-                table: Table | Stream
+                table: FileTable | Stream
                 if self.scheduler is not None or (may_stream and not to_sheet and is_large(path)):
                     stream = open_stream(path, self.encoding, hints, self.scheduler)
                     table = stack.enter_context(stream)

@@ -12,7 +12,7 @@ from gpuclust.cli.terminal import say, say_lines, working
 from gpuclust.table.options import MIXTURES, STREAMED, Options
 
 if TYPE_CHECKING:
-    from gpuclust.io.source import Table
+    from gpuclust.io.source import FileTable
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -64,11 +64,11 @@ def _cluster(
     source: Any, arguments: dict[str, Any], options: Options, name: str, outputs: Outputs
 ) -> Any:
     from gpuclust.io import writing
+    from gpuclust.io.streaming import Stream
     from gpuclust.table.clustering import TableClustering
-    from gpuclust.table.stream import Stream
     from gpuclust.table.stream_fitting import renumbered
 
-    table = source.pilot if isinstance(source, Stream) else source
+    table = source.preview if isinstance(source, Stream) else source
     added = writing.added_names(table, ["cluster", *["probability"] * (options.method in MIXTURES)])
     if outputs.rows:
         writing.check_room(outputs.rows, table, added)
@@ -87,7 +87,7 @@ def _cluster(
     return model
 
 
-def _draw(model: Any, table: "Table", name: str, outputs: Outputs) -> None:
+def _draw(model: Any, table: "FileTable", name: str, outputs: Outputs) -> None:
     if outputs.plot:
         from gpuclust.io.atomic import replacing
         from gpuclust.plot.overview import overview

@@ -34,9 +34,9 @@ def predict(
     """Put the rows of a file in the clusters of a saved model."""
     with plain_messages():
         from gpuclust.io import writing
+        from gpuclust.io.streaming import Stream
         from gpuclust.persistence.files import load
         from gpuclust.table.applying import apply_model, summarise
-        from gpuclust.table.stream import Stream
 
         source = Input(file, encoding, sheet, header, decimal, skip_line, scheduler)
         for kept in (source, Input(model)):
@@ -44,7 +44,7 @@ def predict(
         apply = partial(apply_model, load(model))
         with source.open(True, output) as table:
             writing.check_room(
-                output, table.pilot if isinstance(table, Stream) else table, ["cluster"]
+                output, table.preview if isinstance(table, Stream) else table, ["cluster"]
             )
             if isinstance(table, Stream):
                 summary = summarise(table.write(output, apply))

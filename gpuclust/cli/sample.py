@@ -45,7 +45,7 @@ def sample(
             categorical=categorical, numeric=numeric, ignore=ignore, random_state=seed, flags=True
         )
         from gpuclust.io import writing
-        from gpuclust.table.stream import Stream
+        from gpuclust.io.streaming import Stream
         from gpuclust.table.subset import draw_subset, subset_lines
 
         source = Input(file, encoding, sheet, header, decimal, skip_line, scheduler)
@@ -55,7 +55,7 @@ def sample(
         may_stream = sampler in ("cube", "random") and probabilities != "pca"
         with source.open(may_stream, None) as table:
             writing.check_room(
-                output, table.pilot if isinstance(table, Stream) else table, [_WEIGHT], n
+                output, table.preview if isinstance(table, Stream) else table, [_WEIGHT], n
             )
             chosen = draw_subset(table, n, options, **design)
             if isinstance(table, Stream):

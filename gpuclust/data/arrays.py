@@ -8,7 +8,7 @@ import array_api_compat as compat
 import numpy as np
 import scipy.sparse
 
-from gpuclust.data.frames import column_names, from_arrow, named_columns
+from gpuclust.data.frames import column_names, from_arrow, match_columns, named_columns
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.job import Job
 from gpuclust.ops.records import Array
@@ -177,11 +177,8 @@ def _require_number(
 def matched_by_name(source: Source, reference: Source) -> Source:
     """`source` with the columns of `reference`: by name if both are frames, else by position."""
     if source.columns and reference.columns and source.columns != reference.columns:
-        for column in reference.columns:
-            if source.columns.count(column) != 1:
-                problem = "lacks" if column not in source.columns else "repeats"
-                raise ValueError(f"{source.name} {problem} column {column!r} of {reference.name}")
-        order = [source.columns.index(column) for column in reference.columns]
+        fault = "column {first!r} of " + reference.name
+        order = match_columns(source.columns, reference.columns, source.name, fault)
         return Source(source.array[:, order], source.name, reference.columns)
     if source.shape[1] != reference.shape[1]:
         raise ValueError(

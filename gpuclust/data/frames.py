@@ -1,9 +1,12 @@
 """Data frames of any library, and the names of their columns, which can be any hashable values."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+
+from gpuclust.data.wording import quoted, some
 
 
 def from_arrow(data: Any) -> Any:
@@ -22,7 +25,25 @@ def column_names(table: Any) -> list[Any] | None:
 
 def plain_name(name: Any) -> Any:
     """A blank name becomes None, because NaN does not equal itself."""
-    return None if _is_blank(name) else name
+    is_nan = isinstance(name, float) and name != name
+    return None if is_nan or type(name).__name__ == "NAType" else name
+
+
+def match_columns(
+    own: Sequence[Any], wanted: Sequence[Any], table: str, fault: str = "column {first!r}"
+) -> list[int]:
+    """The position of each wanted name among a table's own, which must hold it exactly once.
+
+    An error says that the `table` lacks or repeats the `fault`. That template may name the
+    `first` such column, or `all` of them.
+    """
+    counts = Counter(own)
+    if faulty := [name for name in wanted if counts[name] != 1]:
+        problem = "repeats" if counts[faulty[0]] else "lacks"
+        columns = fault.format(first=faulty[0], all=some(list(map(quoted, faulty))))
+        raise ValueError(f"{table} {problem} {columns}")
+    positions = {name: position for position, name in enumerate(own)}
+    return [positions[name] for name in wanted]
 
 
 def named_columns(table: Any, columns: list[Any] | None, name: str) -> Any:
@@ -31,10 +52,7 @@ def named_columns(table: Any, columns: list[Any] | None, name: str) -> Any:
     own = column_names(table)
     if columns is None or own is None or own == columns:
         return table
-    for column in columns:
-        if own.count(column) != 1:
-            raise ValueError(f"{name} {'repeats' if column in own else 'lacks'} column {column!r}")
-    positions = [own.index(column) for column in columns]
+    positions = match_columns(own, columns, name)
     # By position, because pandas takes the names True and False for a mask.
     return table.iloc[:, positions] if hasattr(table, "iloc") else table[columns]
 
@@ -45,7 +63,3 @@ def record_columns(model: Any, columns: Iterable[Any] | None, width: int) -> Non
     vars(model).pop("feature_names_in_", None)
     if columns is not None and all(isinstance(name, str) for name in columns):
         model.feature_names_in_ = np.array([str(name) for name in columns], object)
-
-
-def _is_blank(name: Any) -> bool:
-    return type(name).__name__ == "NAType" or (isinstance(name, float) and name != name)

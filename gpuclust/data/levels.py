@@ -1,4 +1,4 @@
-"""The levels of a categorical column, and the signs that it is not what it seems."""
+"""The signs that a categorical column is not what it seems."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,22 +10,6 @@ import pandas as pd
 from gpuclust.data.warning import warn_caller
 
 _expected = ContextVar("new levels are expected", default=False)
-
-
-def factorise(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Codes from 1, with 0 for a blank, and the levels. A column of lists counts as blank."""
-    if holds_lists(column):
-        return np.zeros(len(column), np.intp), pd.Index([], dtype=object)
-    try:
-        codes, values = pd.factorize(column, sort=True)
-    except (TypeError, NotImplementedError):  # values that have no order, or no hash
-        try:
-            codes, values = pd.factorize(column.astype(object))
-        except TypeError as error:
-            raise TypeError(
-                f"each argument must be a string or a number in column {column.name!r} ({error})"
-            ) from None
-    return codes + 1, values
 
 
 def holds_lists(column: pd.Series) -> bool:

@@ -1,4 +1,7 @@
-"""Tables of numbers and categories, as one array of floats and one of integer codes."""
+"""Tables of numbers and categories, as one array of floats and one of integer codes.
+
+Every categorical column gets its codes from `factorise` at a fit, and from `recode` after it.
+"""
 
 from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass
@@ -11,15 +14,18 @@ import scipy.sparse
 from pandas.api.types import infer_dtype
 
 from gpuclust.data.arrays import Source, refuse_dask, require_width
-from gpuclust.data.frames import column_names, from_arrow
-from gpuclust.data.levels import factorise, warn_if_no_categories, warn_of_new_levels
+from gpuclust.data.frames import column_names, from_arrow, match_columns
+from gpuclust.data.levels import holds_lists, warn_if_no_categories, warn_of_new_levels
 from gpuclust.ops.transfer import is_array, is_cudf, to_numpy
 
 MISSING = 0  # the code of a blank, which is a level of its own; level i has the code i + 1
 UNSEEN = -1  # the code of a value that was not there at the fit, which matches no level
 
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+# As pandas' `infer_dtype` calls them.
+NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal"}
+TIME_TYPES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+
+_THE_COLUMN = "the column {first!r}"
 
 
 class Encoded(NamedTuple):
@@ -44,17 +50,15 @@ class Layout:
         """
         frame = as_frame(X)
         if self.named and is_frame(X) and (names := column_names(frame) or []) != self.columns:
-            frame = frame.iloc[:, [_find(names, name) for name in self.columns]]
+            frame = frame.iloc[:, match_columns(names, self.columns, "X", _THE_COLUMN)]
         require_width(frame.shape[1], len(self.columns), "X", owner)
         codes = np.empty((len(frame), len(self.categorical)), np.int32)
         for c, (position, levels) in enumerate(zip(self.categorical, self.levels, strict=True)):
-            column = frame.iloc[:, position]
-            own, values = factorise(column)
-            known = levels.astype(object).get_indexer(values.astype(object))
-            if (known < 0).all() and position not in ranked:
+            own, values = factorise(frame.iloc[:, position])
+            codes[:, c] = recode(own, values, levels)
+            if position not in ranked and (codes[:, c] <= MISSING).all():
                 subject = f"no value of column {self.columns[position]!r}"
                 warn_of_new_levels(subject, int(np.count_nonzero(own)), values, levels)
-            codes[:, c] = np.append(MISSING, np.where(known < 0, UNSEEN, known + 1))[own]
         return Encoded(_numbers(frame, self.numeric), codes)
 
     def decode(self, numbers: np.ndarray, codes: np.ndarray) -> pd.DataFrame:
@@ -92,6 +96,28 @@ def learn_layout(X: Any, categorical: Any = None) -> tuple[Layout, Encoded]:
             warn_if_no_categories(frame.iloc[:, position], values)
     layout = Layout(column_names(frame) or [], is_frame(X), numeric, sorted(chosen), levels)
     return layout, Encoded(_numbers(frame, numeric), codes)
+
+
+def factorise(column: pd.Series, sort: bool = True) -> tuple[np.ndarray, pd.Index]:
+    """Each cell's code, and the levels. A column of lists counts as blank."""
+    if holds_lists(column):
+        return np.full(len(column), MISSING, np.intp), pd.Index([], dtype=object)
+    try:
+        positions, levels = pd.factorize(column, sort=sort)
+    except (TypeError, NotImplementedError):  # values that have no order, or no hash
+        try:
+            positions, levels = pd.factorize(column.astype(object))
+        except TypeError as error:
+            raise TypeError(
+                f"each argument must be a string or a number in column {column.name!r} ({error})"
+            ) from None
+    return positions + 1, levels
+
+
+def recode(codes: np.ndarray, levels: pd.Index, known: pd.Index) -> np.ndarray:
+    """From codes of a column's own `levels` to those of the levels `known` from a fit."""
+    positions = known.astype(object).get_indexer(levels.astype(object))
+    return np.append(MISSING, np.where(positions < 0, UNSEEN, positions + 1))[codes]
 
 
 def is_frame(X: Any) -> bool:
@@ -143,7 +169,7 @@ def positions_of(frame: pd.DataFrame, chosen: Any, argument: str) -> list[int]:
     positions = []
     for item in items:
         if item in names:
-            positions.append(_find(names, item))
+            positions += match_columns(names, [item], "X", _THE_COLUMN)
         elif isinstance(item, Integral) and -width <= int(item) < width:
             positions.append(int(item) % width)
         else:
@@ -151,20 +177,14 @@ def positions_of(frame: pd.DataFrame, chosen: Any, argument: str) -> list[int]:
     return positions
 
 
-def _find(names: list[Hashable], name: Hashable) -> int:
-    if names.count(name) != 1:
-        raise ValueError(f"X {'repeats' if name in names else 'lacks'} the column {name!r}")
-    return names.index(name)
-
-
 def _holds_numbers(column: pd.Series) -> bool:
     kind = infer_dtype(column)
-    if kind in _TIMES:
+    if kind in TIME_TYPES:
         raise ValueError(
             f"column {column.name!r} holds dates or times; make them numbers, or name the column "
             "as categorical"
         )
-    return kind in _NUMBERS or kind == "complex"
+    return kind in NUMBER_TYPES or kind in ("complex", "empty")
 
 
 def _numbers(frame: pd.DataFrame, positions: list[int]) -> np.ndarray:

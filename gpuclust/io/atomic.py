@@ -19,12 +19,18 @@ def replacing(path: Path) -> Iterator[Path]:
         raise FileNotFoundError(f"the folder {target.parent} does not exist")
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is a folder or a device; give a file name")
-    with _failing_as(path), scratch_folder(target.parent) as folder:
-        scratch = folder / path.name
-        yield scratch
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
+    try:
+        with scratch_folder(target.parent) as folder:
+            scratch = folder / path.name
+            yield scratch
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+    except OSError as error:
+        if not error.errno:
+            raise
+        # Name the file that the user asked for, in place of the scratch file.
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 @contextmanager
@@ -44,17 +50,6 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
             except KeyboardInterrupt:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise
-
-
-@contextmanager
-def _failing_as(path: Path) -> Iterator[None]:
-    """Name the file that the user asked for, in place of the scratch file."""
-    try:
-        yield
-    except OSError as error:
-        if not error.errno:
-            raise
-        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 @contextmanager

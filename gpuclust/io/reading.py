@@ -16,12 +16,11 @@ from typing import Any
 import pandas as pd
 
 from gpuclust.data.arguments import as_count
-from gpuclust.io.arff import parse_arff
-from gpuclust.io.delimited import parse_delimited
-from gpuclust.io.pieces import open_parquet
-from gpuclust.io.source import Hints, Table
-from gpuclust.io.text import text_lines
-from gpuclust.io.typed_files import parse_npy, parse_parquet
+from gpuclust.io.formats.arff import parse_arff
+from gpuclust.io.formats.delimited import parse_delimited, text_lines
+from gpuclust.io.formats.npy import parse_npy
+from gpuclust.io.formats.parquet import open_parquet, parse_parquet
+from gpuclust.io.source import FileTable, Hints
 from gpuclust.ops.host import free_host_memory
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -109,7 +108,7 @@ def read_table(
     return table.values
 
 
-def load_table(path: Path, encoding: str = "utf-8", hints: Hints | None = None) -> Table:
+def load_table(path: Path, encoding: str = "utf-8", hints: Hints | None = None) -> FileTable:
     """As `read_table`, but with the cells' text and lines. The doubts are left to the caller."""
     hints = hints or Hints()
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -162,7 +161,7 @@ def _read_all(file: Any) -> bytes:
     return _read_all(gzip.GzipFile(fileobj=io.BytesIO(data)))
 
 
-def _parse(data: bytes, suffix: str, encoding: str, hints: Hints) -> Table:
+def _parse(data: bytes, suffix: str, encoding: str, hints: Hints) -> FileTable:
     """The content tells the format, since standard input has no name and exports misname."""
     if not data:
         raise ValueError("the file is empty")
@@ -170,15 +169,15 @@ def _parse(data: bytes, suffix: str, encoding: str, hints: Hints) -> Table:
         if data.startswith(starts):
             raise ValueError(f"{kind} files cannot be read; save the table as CSV")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from gpuclust.io.workbook import parse_workbook
+        from gpuclust.io.formats.excel import parse_workbook
 
         return parse_workbook(data, hints)
     if hints.sheet is not None or (suffix in _WORKBOOKS and suffix != ".xls"):
         raise ValueError("this is not a workbook" + ", so drop --sheet" * (hints.sheet is not None))
     if suffix == ".parquet" or data[:4] == data[-4:] == b"PAR1":
-        return parse_parquet(data, without_layout(hints))
+        return parse_parquet(data, without_layout(hints).decimal)
     if suffix == ".npy" or data.startswith(b"\x93NUMPY"):
-        return parse_npy(data, without_layout(hints))
+        return parse_npy(data, without_layout(hints).decimal)
     lines = text_lines(io.BufferedReader(io.BytesIO(data)), encoding, hints)
     head = list(islice(lines, _ARFF_COMMENT_LINES))
     if suffix == ".arff" or _ARFF_START.match("".join(head)):

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gpuclust.io.cell_store import CellStore
-from gpuclust.io.notation import Notation
+from gpuclust.data.wording import listed
+from gpuclust.io.cells.numbers import Notation
+from gpuclust.io.cells.store import CellStore
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Hints:
 
 
 @dataclass
-class Table:
+class FileTable:
     """A file's values, and enough of its text to write it back and to point at a cell."""
 
     store: CellStore
@@ -44,6 +45,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what the user should know of the reading
     label: str | None = None  # the column that the format marks as the known class
     declared: Collection[int] = ()  # the positions whose type it gives: their text stays text
+    index_names: Collection[str] = ()  # of the columns that were the index of a data frame
     fractions: dict[int, np.ndarray] = field(default_factory=dict)  # a sheet's own, among text
 
     def place(self, row: int) -> str:
@@ -72,12 +74,3 @@ def repeats_note(header: Sequence[str]) -> list[str]:
     pairs = zip(header, unique_names(header), strict=True)
     numbered = [name for given, name in pairs if given and given != name]
     return [f"repeated names are numbered: {listed(numbered, ', ')}"] if numbered else []
-
-
-def listed(names: list[str], joint: str = " or ") -> str:
-    return joint.join(map(quote, names[:8])) + (", ..." if len(names) > 8 else "")
-
-
-def quote(text: str) -> str:
-    """A cell as messages show it: in quotes, on one line and short."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")

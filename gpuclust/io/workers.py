@@ -27,7 +27,7 @@ class Spooled(NamedTuple):
         return pickle.loads(self.path.read_bytes())
 
 
-class Here:
+class LocalWorkers:
     """One piece at a time. What is kept goes to the disk."""
 
     def __init__(self, folder: Path) -> None:
@@ -60,7 +60,7 @@ class Here:
         """Let the workers write to a scratch folder, which this process can already."""
 
 
-class OnCluster:
+class DaskWorkers:
     """The same on the active client. What is kept stays on the workers."""
 
     def __init__(self, client: Any) -> None:
@@ -111,13 +111,13 @@ def _try_writing(folder: Path) -> str | None:
         return error.strerror
 
 
-Workers = Here | OnCluster
+Workers = LocalWorkers | DaskWorkers
 
 
 @contextmanager
 def open_workers(scheduler: str | None, folder: Path) -> Iterator[Workers]:
     if scheduler is None:
-        yield Here(folder)
+        yield LocalWorkers(folder)
         return
     try:
         from distributed import Client
@@ -126,4 +126,4 @@ def open_workers(scheduler: str | None, folder: Path) -> Iterator[Workers]:
     with Client(scheduler, timeout=10) as client:
         if not client.nthreads():
             raise ValueError(f"--scheduler: {scheduler} has no workers")
-        yield OnCluster(client)
+        yield DaskWorkers(client)

@@ -1,23 +1,33 @@
 """Output files: checked before the work, and complete or absent after it."""
 
 import csv
+import datetime as dt
+import math
 import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
 import pandas as pd
+import xlsxwriter
 
+from gpuclust.data.wording import quoted
 from gpuclust.io.atomic import replacing
-from gpuclust.io.cell_store import connect, plain_errors
-from gpuclust.io.numbers import NUMERIC, SIGN, SPACE, looks_numeric, matches
-from gpuclust.io.parquet import read_parquet
-from gpuclust.io.source import Table, quote
-from gpuclust.io.write_xlsx import check_sheet_room, write_sheet
+from gpuclust.io.cells.kinds import NUMERIC, SIGN, SPACE, looks_numeric, matches
+from gpuclust.io.cells.store import connect, plain_errors
+from gpuclust.io.formats.parquet import read_parquet
+from gpuclust.io.source import FileTable
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+
+
+_MOST_ROWS = 1_048_575
+_MOST_COLUMNS = 16_384
+_MOST_CHARACTERS = 32_767
+_WAY_OUT = "write CSV or Parquet"
 
 
 def check_output(path: Path, flag: str, suffixes: Sequence[str], source: Path) -> None:
@@ -44,34 +54,36 @@ def check_output(path: Path, flag: str, suffixes: Sequence[str], source: Path) -
         raise ValueError(f"{flag}: no permission to write {path}")
 
 
-def added_names(table: Table, names: Sequence[str]) -> list[str]:
+def added_names(table: FileTable, names: Sequence[str]) -> list[str]:
     """A table of trips has a `distance` of its own, so ours is then `cluster_distance`."""
     taken = {name.casefold() for name in table.values.columns} - {"cluster"}
     return [f"cluster_{name}" if name in taken else name for name in names]
 
 
-def check_room(path: Path, table: Table, added: Sequence[str], n_rows: int | None = None) -> None:
+def check_room(
+    path: Path, table: FileTable, added: Sequence[str], n_rows: int | None = None
+) -> None:
     """Refuse added columns whose names are taken, and a table that the format cannot hold."""
     names = {name.casefold(): name for name in table.values.columns}  # as spreadsheets match them
     for name in added:
         if name.casefold() in names:
             raise ValueError(
-                f"the input already has a column {quote(names[name.casefold()])}, and -o would "
+                f"the input already has a column {quoted(names[name.casefold()])}, and -o would "
                 "add another; rename it or delete it"
             )
     if path.suffix.lower() == ".xlsx":
-        check_sheet_room(table, len(added), len(table.lines) if n_rows is None else n_rows)
+        _check_sheet_room(table, len(added), len(table.lines) if n_rows is None else n_rows)
     if path.suffix.lower() == ".parquet" and len(names) < len(table.header):
         lost = next(name for name in table.values.columns if names[name.casefold()] != name)
         raise ValueError(
-            f"the columns {quote(lost)} and {quote(names[lost.casefold()])} differ only in case, "
+            f"the columns {quoted(lost)} and {quoted(names[lost.casefold()])} differ only in case, "
             "so one would be renamed in Parquet; write CSV"
         )
 
 
 def write_rows(
     path: Path,
-    table: Table,
+    table: FileTable,
     added: Mapping[str, np.ndarray],
     rows: np.ndarray | None = None,
     header: bool = True,
@@ -96,7 +108,7 @@ def write_rows(
         cells, numbers = _as_typed(table, suffix, rows)
         query = _select(table, [*cells, *beside], beside | numbers, rows)
         if suffix == ".xlsx":
-            write_sheet(scratch, [*table.header, *added], connection.execute(query))
+            _write_sheet(scratch, [*table.header, *added], connection.execute(query))
         else:
             typed = connection.sql(query)
             named = zip(typed.columns, [*table.values.columns, *added], strict=True)
@@ -119,7 +131,7 @@ def join_parts(parts: Sequence[Path], path: Path) -> None:
 
 
 def _select(
-    table: Table, columns: list[str], beside: dict[str, np.ndarray], rows: np.ndarray | None
+    table: FileTable, columns: list[str], beside: dict[str, np.ndarray], rows: np.ndarray | None
 ) -> str:
     """A query of the stored cells, beside arrays that have an entry for each written row."""
     order = np.arange(len(table.lines if rows is None else rows))
@@ -133,7 +145,7 @@ def _select(
     return f"SELECT {listed} FROM cells {join}"
 
 
-def _as_text(table: Table) -> list[str]:
+def _as_text(table: FileTable) -> list[str]:
     """SQL for each column as written, with an apostrophe before what would run as a formula."""
     columns = []
     for i, (_, values) in zip(table.positions.values(), table.values.items(), strict=True):
@@ -149,14 +161,14 @@ def _as_text(table: Table) -> list[str]:
     return columns
 
 
-def _holds_days(table: Table, position: int, values: pd.Series) -> bool:
+def _holds_days(table: FileTable, position: int, values: pd.Series) -> bool:
     """A sheet's dates are stored as midnights."""
     stamps = table.has_layout and table.store.types[position] == "TIMESTAMP"
     return stamps and values.dt.normalize().equals(values)
 
 
 def _as_typed(
-    table: Table, suffix: str, rows: np.ndarray | None
+    table: FileTable, suffix: str, rows: np.ndarray | None
 ) -> tuple[list[str], dict[str, np.ndarray]]:
     """SQL for each column, with numbers as numbers unless digits would be lost; and those."""
     columns = []
@@ -184,7 +196,7 @@ def _as_typed(
     return columns, numbers
 
 
-def _has_long_integers(table: Table, position: int, values: pd.Series) -> bool:
+def _has_long_integers(table: FileTable, position: int, values: pd.Series) -> bool:
     """Card numbers and the like, of which a float keeps only 15 digits."""
     if not values.abs().max() >= 1e15:
         return False
@@ -208,3 +220,67 @@ def _write_csv(
 def _defuse(name: str) -> str:
     is_formula = len(name) > 1 and name.lstrip()[:1] in "=+-@" and not looks_numeric(name)
     return "'" + name if is_formula else name
+
+
+def _check_sheet_room(table: FileTable, n_added: int, n_rows: int) -> None:
+    """Refuse what a sheet cannot hold, which would otherwise be cut off."""
+    width = len(table.header) + n_added
+    for count, most, what in (n_rows, _MOST_ROWS, "rows"), (width, _MOST_COLUMNS, "columns"):
+        if count > most:
+            raise ValueError(f"a sheet holds {most:,} {what}, but there are {count:,}; {_WAY_OUT}")
+    limit = f"a sheet's cell holds {_MOST_CHARACTERS:,} characters"
+    if max(map(len, table.header)) > _MOST_CHARACTERS:
+        raise ValueError(f"{limit}, but a column's name has more; {_WAY_OUT}")
+    for i, (name, values) in zip(table.positions.values(), table.values.items(), strict=True):
+        if values.dtype.kind == "O":
+            too_long = f"length(c{i}::VARCHAR) > {_MOST_CHARACTERS}"
+            (rows,) = table.store.fetch(f"SELECT rowid FROM cells WHERE {too_long} LIMIT 1")
+            if len(rows):
+                where = f"{table.place(rows[0])} has more in {quoted(str(name))}"
+                raise ValueError(f"{limit}, but {where}; {_WAY_OUT}")
+
+
+def _write_sheet(path: Path, header: list[str], rows: Any) -> None:
+    """Write a cursor's rows. Text is never a formula, a link or a number.
+
+    `path` lies in a scratch folder, which holds the rows until they are packed.
+    """
+    options = {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}
+    book = xlsxwriter.Workbook(str(path), options)
+    sheet = book.add_worksheet()
+    formats: dict[type, Any] = {
+        dt.date: book.add_format({"num_format": "yyyy-mm-dd"}),
+        dt.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+    }
+    sheet.freeze_panes(1, 0)
+    for column, (name, (_, kind, *_)) in enumerate(zip(header, rows.description, strict=True)):
+        least = 19 if "TIME" in str(kind) else 11  # too narrow a date shows as ####
+        sheet.set_column(column, column, min(max(len(name) + 2, least), 40))
+        _write_cell(sheet, 0, column, name, formats)
+    row = 0
+    while batch := rows.fetchmany(2048):
+        for cells in batch:
+            row += 1
+            for column, cell in enumerate(cells):
+                if cell is not None:
+                    _write_cell(sheet, row, column, cell, formats)
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[type, Any]) -> None:
+    if isinstance(cell, str):
+        if cell.startswith("<r>") and cell.endswith("</r>"):  # xlsxwriter would take it for XML
+            sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
+        elif cell:
+            sheet.write_string(row, column, cell)
+    elif isinstance(cell, bool):
+        sheet.write_boolean(row, column, cell)
+    elif isinstance(cell, dt.date) and cell.year > 1900:
+        sheet.write_datetime(row, column, cell, formats[type(cell)])
+    elif isinstance(cell, dt.date) or math.isinf(cell):  # which Excel has no value for
+        sheet.write_string(row, column, str(cell))
+    elif not math.isnan(cell):
+        sheet.write_number(row, column, cell)

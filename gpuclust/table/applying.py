@@ -8,8 +8,8 @@ import pandas as pd
 
 from gpuclust.data.mixed import Layout
 from gpuclust.distances.objects import is_object_metric
-from gpuclust.io.amounts import Spelling
-from gpuclust.io.source import Table
+from gpuclust.io.cells.numbers import NumberSpelling
+from gpuclust.io.source import FileTable
 from gpuclust.io.writing import added_names
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.sampling.clustering import SampledClustering
@@ -30,7 +30,7 @@ class Prediction(NamedTuple):
     report: Report
 
 
-def apply_model(model: Any, file: Table) -> Prediction:
+def apply_model(model: Any, file: FileTable) -> Prediction:
     """The new columns under the names that they will have, and what `summarise` takes."""
     table = Columns(file)
     if isinstance(model, TableClustering):
@@ -93,7 +93,7 @@ def _input_for(
             columns[name] = values.reindex(cells.codes).to_numpy()
             unseen[own[name]] = int((cells.notna() & ~cells.isin(list(known))).sum())
         else:
-            columns[name] = table.read_numbers(own[name], Spelling())
+            columns[name] = table.read_numbers(own[name], NumberSpelling())
     frame = pd.DataFrame(columns)
     positional = names == list(range(len(names))) and not (layout and layout.named)
     return frame.to_numpy() if positional else frame, {n: c for n, c in unseen.items() if c}

@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 import pandas as pd
 
-from gpuclust.table.columns import Columns, level_name, quoted, some
+from gpuclust.data.wording import quoted, some
+from gpuclust.table.columns import Columns, level_name
 from gpuclust.table.features import standardised
 from gpuclust.table.options import Options
 from gpuclust.table.roles import CATEGORICAL, NUMERIC, Column

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.data.frames import record_columns
 from gpuclust.estimator import Clusterer
+from gpuclust.io.streaming import Stream
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.rows.choice import as_indices, by_rows
 from gpuclust.table.cautions import cautions
@@ -24,7 +25,7 @@ from gpuclust.table.options import MIXTURES, Options
 from gpuclust.table.prediction import membership, warn_of_unseen
 from gpuclust.table.profile import agreement, make_profile
 from gpuclust.table.roles import CATEGORICAL, NUMERIC, assign_roles, check_size, evident_count
-from gpuclust.table.stream import Stream
+from gpuclust.table.stream import column_frames
 from gpuclust.table.stream_fitting import fit_stream
 from gpuclust.table.summary import describe_fit, spelling_of
 
@@ -143,7 +144,7 @@ class TableClustering(Clusterer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of a data frame or an array. `y` is ignored."""
         stream = X if isinstance(X, Stream) else None
-        table = Columns(X if stream is None else stream.pilot)
+        table = Columns(X if stream is None else stream.preview)
         n = len(table if stream is None else stream)
         options = Options(**self.get_params(), flags=table.file is not None)
         check_size(table)
@@ -158,7 +159,7 @@ class TableClustering(Clusterer):
         encoding = learn_encoding(values, plan.form, plan.scale)
         rows = encoding.encode(values)
         check_rows(rows, table, plan.metric)
-        frames = [] if stream is None else stream.frames(used, table)
+        frames = [] if stream is None else column_frames(stream, used, table)
         notes = warn_of(table.notes)
         for caution in cautions(table, roles, options, plan.scale):
             warnings.warn(caution, stacklevel=2)

@@ -10,16 +10,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from gpuclust.data.frames import plain_name
-from gpuclust.data.mixed import as_frame, is_frame
-from gpuclust.distances.metric import require_width
-from gpuclust.io.amounts import Spelling, read_amounts
-from gpuclust.io.cell_values import if_no_data
-from gpuclust.io.notation import OTHER_MARK, Notation
-from gpuclust.io.source import Table
+from gpuclust.data.arrays import require_width
+from gpuclust.data.frames import match_columns, plain_name
+from gpuclust.data.mixed import NUMBER_TYPES, TIME_TYPES, as_frame, factorise, is_frame
+from gpuclust.data.wording import quoted, some
+from gpuclust.io.cells.numbers import OTHER_MARK, Notation, NumberSpelling, read_amounts
+from gpuclust.io.cells.values import if_no_data
+from gpuclust.io.source import FileTable
 
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
-_TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 _NOTED_COLUMNS = 10
 
 
@@ -27,7 +25,7 @@ class Numbers(NamedTuple):
     """A column as numbers, and what it took to read it so."""
 
     values: np.ndarray  # NaN for blanks and words
-    spelling: Spelling
+    spelling: NumberSpelling
     words: pd.Series  # by row, the cells that are no numbers
     dropped: list[str]  # units and symbols
     guess: str  # about a mark that may be of thousands or of decimals
@@ -37,9 +35,9 @@ class Columns:
     """One view of both kinds of input. A file knows its lines and its cells' text."""
 
     def __init__(self, X: Any) -> None:
-        self.file = X if isinstance(X, Table) else None
+        self.file = X if isinstance(X, FileTable) else None
         self.named = self.file is not None or is_frame(X)
-        self.frame = X.values if isinstance(X, Table) else as_frame(X)
+        self.frame = X.values if isinstance(X, FileTable) else as_frame(X)
         self.names: list[Hashable] = list(map(plain_name, self.frame.columns))
         self._positions = {name: position for position, name in enumerate(self.names)}
         self.notes: dict[Hashable, str] = {}  # what was guessed about a column, for the user
@@ -77,8 +75,8 @@ class Columns:
             require_width(len(self.names), len(fitted), "X", type(model).__name__)
             return dict(zip(fitted, self.names, strict=True))
         own = {name: str(name).strip() if self.file else plain_name(name) for name in needed}
-        if lacking := [quoted(name) for name in own.values() if name not in self._positions]:
-            raise ValueError(f"the table lacks columns that were clustered: {some(lacking)}")
+        fault = "columns that were clustered: {all}"
+        match_columns(self.names, list(own.values()), "the table", fault)
         return own
 
     def kind(self, name: Hashable) -> str:
@@ -88,8 +86,8 @@ class Columns:
         kind = self._types[name]
         if kind == "complex":
             raise ValueError(f"Complex data not supported: column {quoted(name)}")
-        if kind in _NUMBERS or kind in _TIMES:
-            return "numbers" if kind in _NUMBERS else "times"
+        if kind in NUMBER_TYPES or kind in TIME_TYPES:
+            return "numbers" if kind in NUMBER_TYPES else "times"
         untyped = kind in ("mixed", "mixed-integer", "unknown-array")
         if untyped and not all(isinstance(cell, Hashable) for cell in self[name]):
             return "objects"
@@ -109,7 +107,9 @@ class Columns:
         if self._types[name] == "boolean" or (kind == "numbers" and not misread):
             values = self[name].to_numpy(np.float64, na_value=np.nan)
             mark = notation.mark if self._is_written(name) and not notation.mixed else "."
-            found = Numbers(values, Spelling(decimal=mark), pd.Series([], dtype=object), [], "")
+            found = Numbers(
+                values, NumberSpelling(decimal=mark), pd.Series([], dtype=object), [], ""
+            )
         else:
             found = self._parsed(name, unit, notation)
         if misread and decimal == "." and self.file and name in self.file.doubts:
@@ -127,7 +127,7 @@ class Columns:
         words = pd.Series(found.values[rows].astype(str), rows, object)
         return found._replace(values=np.where(infinite, np.nan, found.values), words=words)
 
-    def read_numbers(self, name: Hashable, spelling: Spelling) -> np.ndarray:
+    def read_numbers(self, name: Hashable, spelling: NumberSpelling) -> np.ndarray:
         """A column that was numeric at the fit. A note tells of anything but its known unit."""
         found = self.numbers(name, spelling.unit, spelling.decimal)
         self.note(name, found._replace(dropped=[u for u in found.dropped if u != spelling.unit]))
@@ -201,7 +201,7 @@ class Columns:
             example = self.first_of(cells[levels.codes == amounts.guessed])
             guess = f"with {mark!r} for thousands in {example} (if decimals, use --decimal {mark})"
         words = cells[np.append(amounts.is_word, False)[levels.codes]]
-        return Numbers(values, Spelling(unit, amounts.decimal), words, amounts.dropped, guess)
+        return Numbers(values, NumberSpelling(unit, amounts.decimal), words, amounts.dropped, guess)
 
     def _numbers_among_text(self, name: Hashable) -> np.ndarray:
         """The cells that have a value of their own, which no notation changes; NaN elsewhere."""
@@ -216,12 +216,12 @@ class Columns:
 def _levels(column: pd.Series, kind: str) -> pd.Categorical:
     if kind == "objects":
         column = column.astype(object).map(str, na_action="ignore")
-    codes, values = pd.factorize(column, sort=kind in ("numbers", "levels"))
+    codes, values = factorise(column, sort=kind in ("numbers", "levels"))
     words = np.array([level_name(value) or None for value in values.tolist()], object)
     merged, names = pd.factorize(words, sort=kind == "text")
     ordered = bool(getattr(column.dtype, "ordered", False))
     categories = pd.Index(names, dtype=object)
-    return pd.Categorical.from_codes(np.append(merged, -1)[codes], categories, ordered=ordered)
+    return pd.Categorical.from_codes(np.append(-1, merged)[codes], categories, ordered=ordered)
 
 
 def first_notes(pieces: Iterable[dict[Hashable, str]]) -> dict[Hashable, str]:
@@ -246,19 +246,3 @@ def level_name(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
     return str(value).strip()
-
-
-def quoted(name: object) -> str:
-    """A name or a cell as messages show it: on one line, and short."""
-    return repr(shortened(name) if isinstance(name, str) else name)
-
-
-def shortened(text: object, most: int = 60) -> str:
-    text = str(text)
-    return text if len(text) <= most else text[: most - 3] + "..."
-
-
-def some(items: list[Any], most: int = 12) -> str:
-    """The start of a list, and how much is left of it."""
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(shortened(item, 100) for item in items[:most]) + more

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from gpuclust.table.columns import level_name, shortened, some
+from gpuclust.data.wording import shortened, some
+from gpuclust.table.columns import level_name
 from gpuclust.table.traits import figure, percent
 
 Summary = dict[str, Any]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.memory import require_memory
+from gpuclust.data.mixed import MISSING, UNSEEN, recode
 from gpuclust.ops.host import free_host_memory
 
 # The forms that a table can take.
@@ -17,8 +18,8 @@ PRESENCE = "presence"  # the same with 0 for absent, and for blank
 CODES = "codes"  # codes only, with numbers in bins and a code for blank
 NAMED = "named"  # a frame of the columns as they are, for rules in the user's own words
 
-_BLANK, _UNSEEN = -1, -2
-_BINS, _OWN_BINS = 5, 10  # a column with few values gets a bin for each
+_BINS = 5
+_OWN_BINS = 10  # a column with so few values gets a bin for each
 _KNOTS = 1001
 
 Values = Mapping[Hashable, Any]  # a float array or a pandas Categorical for each column
@@ -37,7 +38,7 @@ class Scaling:
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         if self.knots is not None and self.ranks is None:
-            return np.where(np.isnan(values), _BLANK, np.searchsorted(self.knots, values))
+            return np.where(np.isnan(values), -1, np.searchsorted(self.knots, values))
         if self.knots is not None and self.ranks is not None:
             values = np.interp(values, self.knots, self.ranks) + 0 * values  # blanks stay
         return (np.ldexp(values, self.exponent) - self.centre) / self.spread
@@ -90,14 +91,14 @@ class Encoding:
             first += width
         return X
 
-    def codes(self, c: int, values: Values) -> np.ndarray:
+    def _codes(self, c: int, values: Values) -> np.ndarray:
         given = values[self.categorical[c]]
-        known = pd.Index(self.levels[c], dtype=object).get_indexer(given.categories)
-        return np.append(np.where(known < 0, _UNSEEN, known), _BLANK)[given.codes]
+        known = pd.Index(self.levels[c], dtype=object)
+        return recode(given.codes.astype(np.intp) + 1, given.categories, known)
 
     def unseen(self, values: Values) -> dict[Hashable, int]:
         """How many cells of each column hold a new level, if any do."""
-        counts = (int((self.codes(c, values) == _UNSEEN).sum()) for c in range(len(self.levels)))
+        counts = (int((self._codes(c, values) == UNSEEN).sum()) for c in range(len(self.levels)))
         return {name: count for name, count in zip(self.categorical, counts, strict=True) if count}
 
     def _width(self, c: int) -> int:
@@ -107,20 +108,22 @@ class Encoding:
     def _put_codes(self, block: np.ndarray, c: int, values: Values) -> None:
         """In a matrix, rows of different levels are 1 apart: one standard deviation."""
         form = self.form
-        codes = self.codes(c, values)
-        last = len(self.levels[c]) - 1
+        codes = self._codes(c, values)
+        positions = codes - 1  # of the levels, as fitted models hold them; a blank's is -1
+        count = len(self.levels[c])
         if form == MIXED:
-            unranked = len(self.numeric) + c in self.ordinal
-            block[:, 0] = np.where(codes < 0 if unranked else codes == _BLANK, np.nan, codes)
+            is_ordinal = len(self.numeric) + c in self.ordinal  # where a new level has no rank
+            skipped = codes <= MISSING if is_ordinal else codes == MISSING
+            block[:, 0] = np.where(skipped, np.nan, positions)
         elif form == CODES:
-            block[:, 0] = codes
+            block[:, 0] = positions
         elif block.shape[1] == 1:  # 1, true and yes sort after their opposites
-            undecided = (codes == _UNSEEN) | ((codes == _BLANK) & (not self.blanks[c]))
-            block[:, 0] = np.where(undecided & (form == MATRIX), 0.5, codes == last)
+            undecided = (codes == UNSEEN) | ((codes == MISSING) & (not self.blanks[c]))
+            block[:, 0] = np.where(undecided & (form == MATRIX), 0.5, codes == count)
         else:
-            has_blank_level = block.shape[1] > last + 1
-            rows = np.flatnonzero(codes >= (_BLANK if has_blank_level else 0))
-            block[rows, codes[rows]] = 1 if form == PRESENCE else np.sqrt(0.5)
+            has_blank_level = block.shape[1] > count  # which is the last
+            rows = np.flatnonzero(codes != UNSEEN if has_blank_level else codes > MISSING)
+            block[rows, positions[rows]] = 1 if form == PRESENCE else np.sqrt(0.5)
 
 
 def learn_encoding(values: Values, form: str, scale: str) -> Encoding:

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.levels import expecting_new_levels
+from gpuclust.data.wording import quoted, some
 from gpuclust.distances.metric import learn_metric
 from gpuclust.estimator import device_after_fit
 from gpuclust.medoids.fitting import Centres
 from gpuclust.ops.transfer import to_numpy
-from gpuclust.table.columns import quoted, some
 
 MOST_LANDMARKS = 1000
 _BLOCK_CELLS = 2**22

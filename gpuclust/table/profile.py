@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.wording import shortened
 from gpuclust.metrics.agreement import adjusted_rand, purity
 from gpuclust.ops.host import thread_count
-from gpuclust.table.columns import Columns, shortened
+from gpuclust.table.columns import Columns
 from gpuclust.table.display import segment_lines, segments_html
 from gpuclust.table.roles import CATEGORICAL, DESCRIBED, LABEL, NUMERIC, Column
 from gpuclust.table.traits import Comparison, compare_levels, compare_numbers, span_text

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.io.amounts import SYMBOLS, Spelling, common_unit
-from gpuclust.table.columns import Columns, Numbers, quoted, some
+from gpuclust.data.wording import quoted, some
+from gpuclust.io.cells.numbers import SYMBOLS, NumberSpelling, common_unit
+from gpuclust.table.columns import Columns, Numbers
 from gpuclust.table.options import ROW_SHAPE_METRICS, Options
 
 NUMERIC = "numeric"
@@ -42,7 +43,7 @@ class Column(NamedTuple):
     role: str
     reason: str
     values: np.ndarray | pd.Categorical | None = None  # unless it is left out
-    spelling: Spelling = Spelling()
+    spelling: NumberSpelling = NumberSpelling()
 
 
 def assign_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
@@ -166,7 +167,7 @@ def _by_content(table: Columns, name: Hashable, options: Options) -> Column:
 
 def _is_index(table: Columns, name: Hashable) -> bool:
     """As pandas, Dask and R write it. A first column without a name may also hold real text."""
-    if _INDEX_NAME.fullmatch(str(name)):
+    if _INDEX_NAME.fullmatch(str(name)) or (table.file and name in table.file.index_names):
         return True
     nameless = table.file is not None and name == table.names[0] and not table.file.header[0]
     return nameless and len(table.names) > 1 and table[name].dtype.kind == "i"

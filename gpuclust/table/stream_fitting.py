@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 from gpuclust.data.arguments import as_generator
+from gpuclust.io.streaming import Stream
 from gpuclust.sampling.blockwise import draw_from_blocks
 from gpuclust.table.features import Encoding
 from gpuclust.table.fitting import Fit, explained_memory, sample_count
@@ -21,20 +22,19 @@ from gpuclust.table.prediction import (
     membership,
     warn_of_unseen,
 )
-from gpuclust.table.stream import Stream
 
 _ENCODED_CELLS = 2**22
 
 
 def fit_stream(
     model: Any,
-    pilot: Any,
+    preview: Any,
     stream: Stream,
     frames: list[Any],
     encoding: Encoding,
     options: Options,
 ) -> Fit:
-    """`pilot` is the encoded pilot. The labels in the result are its own, and the sizes are all."""
+    """`preview` is encoded. The labels in the result are its own, and the sizes are of all rows."""
     workers = stream.workers
     rng = as_generator(options.random_state)
     size = sample_count(options, len(stream))
@@ -50,14 +50,14 @@ def fit_stream(
             landmarks = choose_landmarks(model, X, size, rng)
     else:
         encoded = workers.keep("Encoding", partial(_encoded, encoding), frames)
-        _continue_on_all(model.fit(pilot), stream.blocks(encoded, options.device))
+        _continue_on_all(model.fit(preview), stream.blocks(encoded, options.device))
 
     label = partial(_membership, model, landmarks, encoding)
     stream.memberships = workers.keep("Labelling", label, frames)
     sizes, unseen = added_counts(workers.map("Counting", _counts, stream.memberships))
     warn_of_unseen(unseen)
-    labels = membership(model, landmarks, pilot)["cluster"]
-    trial = len(pilot) * (sample is None)
+    labels = membership(model, landmarks, preview)["cluster"]
+    trial = len(preview) * (sample is None)
     return Fit(model, labels, sample, landmarks, trial or None, sizes)
 
 
@@ -92,7 +92,7 @@ def _encoded(encoding: Encoding, frame: pd.DataFrame) -> Any:
 def _membership(
     model: Any, landmarks: Landmarks | None, encoding: Encoding, frame: pd.DataFrame
 ) -> tuple[dict[str, np.ndarray], dict[Hashable, int]]:
-    """With the cells of each column whose level the pilot lacks."""
+    """With the cells of each column whose level the preview lacks."""
     step = max(1, _ENCODED_CELLS // len(encoding.owners))
     parts = [
         membership(model, landmarks, _encoded(encoding, frame.iloc[at : at + step]), False)

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.wording import shortened
+from gpuclust.io.streaming import Stream
 from gpuclust.sampling.rows import sample_rows
-from gpuclust.table.columns import Columns, shortened, warn_of
+from gpuclust.table.columns import Columns, warn_of
 from gpuclust.table.display import Line, aligned, column_facts, fact_lines
 from gpuclust.table.options import Options
 from gpuclust.table.roles import assign_roles
-from gpuclust.table.stream import Stream
+from gpuclust.table.stream import column_frames
 from gpuclust.table.summary import describe_columns
 from gpuclust.table.traits import figure
 
@@ -25,7 +27,7 @@ class Subset(NamedTuple):
 
 def draw_subset(X: Any, n: int, options: Options, **design: Any) -> Subset:
     """Balanced on the columns that a clustering would use, and on the label."""
-    table = Columns(X.pilot if isinstance(X, Stream) else X)
+    table = Columns(X.preview if isinstance(X, Stream) else X)
     rows = len(X if isinstance(X, Stream) else table)
     if not 1 <= n <= rows:
         raise ValueError(f"-n must be from 1 to the {rows:,} rows of the table, not {n:,}")
@@ -33,7 +35,7 @@ def draw_subset(X: Any, n: int, options: Options, **design: Any) -> Subset:
     frame = pd.DataFrame({name: c.values for name, c in roles.items() if c.values is not None})
     if design["strata"] is not None:
         design["strata"] = table.named_levels(table.find(design["strata"], "--strata")).codes
-    source = X.blocks(X.frames(roles, table)) if isinstance(X, Stream) else frame
+    source = X.blocks(column_frames(X, roles, table)) if isinstance(X, Stream) else frame
     warn_of(table.notes)
     sample = sample_rows(source, n, random_state=options.random_state, **design)
     lines = [_line(row, frame, rows, n) for row in sample.balance.itertuples()]

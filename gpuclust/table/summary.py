@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuclust.io.amounts import Spelling
+from gpuclust.io.cells.numbers import NumberSpelling
 from gpuclust.table.features import CODES, MATRIX, MIXED, NAMED, PRESENCE
 from gpuclust.table.fitting import Fit
 from gpuclust.table.methods import Plan
@@ -58,14 +58,14 @@ def describe_fit(
 def describe_columns(roles: dict[Hashable, Column]) -> dict[str, dict[str, str]]:
     described = {str(name): {"role": c.role, "reason": c.reason} for name, c in roles.items()}
     for name, column in roles.items():
-        if column.spelling != Spelling():
+        if column.spelling != NumberSpelling():
             described[str(name)] |= column.spelling._asdict()
     return described
 
 
-def spelling_of(summary: dict[str, Any], name: Hashable) -> Spelling:
+def spelling_of(summary: dict[str, Any], name: Hashable) -> NumberSpelling:
     column = summary["columns"][str(name)]
-    return Spelling(column.get("unit", ""), column.get("decimal", "."))
+    return NumberSpelling(column.get("unit", ""), column.get("decimal", "."))
 
 
 def _blank_rule(plan: Plan, roles: set[str]) -> str | None:

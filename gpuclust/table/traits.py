@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.table.columns import shortened
+from gpuclust.data.wording import shortened
 
 BLANK = "(blank)"
 _LISTED_LEVELS = 5

@@ -19,11 +19,11 @@ resource = pytest.importorskip("resource")
 SIGNALLED = """
 import os, pathlib, signal, sys
 from gpuclust.cli import main
-from gpuclust.table import stream
+from gpuclust.io import streaming
 
 number = int(sys.argv.pop(1))
 signal.signal(number, signal.SIG_DFL)  # even if the tests run under nohup
-stream._LARGE_BYTES = 0
+streaming._LARGE_BYTES = 0
 pathlib.Path.replace = lambda *_: os.kill(os.getpid(), number)
 main()
 """

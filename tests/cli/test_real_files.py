@@ -13,8 +13,8 @@ import polars as pl
 import pytest
 
 from gpuclust import read_table
-from gpuclust.io import delimited, pieces
-from gpuclust.table import stream
+from gpuclust.io import streaming
+from gpuclust.io.formats import delimited, parquet
 
 rng = np.random.default_rng(0)
 N = 400
@@ -26,11 +26,11 @@ NOISE = rng.integers(100, 130, N)
 @pytest.fixture(params=["whole", "streamed"])
 def either(request, gpuclust, monkeypatch):
     if request.param == "streamed":
-        for name, value in {"_LARGE_CELLS": 0, "_LARGE_BYTES": 0, "_PILOT_ROWS": 100}.items():
-            monkeypatch.setattr(stream, name, value)
-        monkeypatch.setattr(pieces, "_PIECE_CELLS", 300)
+        for name, value in {"_LARGE_CELLS": 0, "_LARGE_BYTES": 0, "_PREVIEW_ROWS": 100}.items():
+            monkeypatch.setattr(streaming, name, value)
+        monkeypatch.setattr(parquet, "_PIECE_CELLS", 300)
         monkeypatch.setattr(delimited, "_BATCH_CELLS", 100)
-        monkeypatch.setattr(delimited, "_COPY_BYTES", 2000)
+        monkeypatch.setattr(streaming, "_COPY_BYTES", 2000)
     return gpuclust
 
 
@@ -104,12 +104,15 @@ def test_decimal_points_hold_for_rows_that_only_suggest_thousands(gpuclust, othe
     assert "the fit's decimal point, though line 2 has '64.125'" in told
 
 
-@pytest.mark.parametrize("name", ["in.csv", "in.parquet", "dask.parquet", "again.csv"])
+@pytest.mark.parametrize(
+    "name", ["in.csv", "in.parquet", "dask.parquet", "named.parquet", "again.csv"]
+)
 def test_a_frames_index_is_left_out(either, name):
     frame = pd.DataFrame({"weight": WEIGHT, "n": NOISE}, rng.choice(10**6, N, replace=False))
     frame.to_csv("in.csv")
     frame.to_parquet("in.parquet")
     frame.rename_axis("__null_dask_index__").to_parquet("dask.parquet")
+    frame.rename_axis("account").to_parquet("named.parquet")
     pd.read_csv("in.csv").to_csv("again.csv")
     columns = summary_of(either("cluster", name, "-k", 2, "--json"))["columns"]
     assert [name for name, c in columns.items() if c["role"] != "left out"] == ["weight", "n"]

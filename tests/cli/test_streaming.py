@@ -11,8 +11,8 @@ import pytest
 from distributed import Client
 from sklearn.metrics import adjusted_rand_score
 
-from gpuclust.io import delimited, pieces
-from gpuclust.table import stream
+from gpuclust.io import streaming
+from gpuclust.io.formats import delimited, parquet
 from tests.table.customers import customers
 
 FRAME = pd.concat([customers(seed)[0] for seed in range(10)], ignore_index=True)
@@ -40,10 +40,10 @@ def streamed(monkeypatch):
     """From this call on every file counts as large, and none can be read whole."""
 
     def begin():
-        for name, value in {"_LARGE_CELLS": 0, "_LARGE_BYTES": 0, "_PILOT_ROWS": 1000}.items():
-            monkeypatch.setattr(stream, name, value)
-        monkeypatch.setattr(pieces, "_PIECE_CELLS", 5000)
-        monkeypatch.setattr(delimited, "_COPY_BYTES", 40_000)
+        for name, value in {"_LARGE_CELLS": 0, "_LARGE_BYTES": 0, "_PREVIEW_ROWS": 1000}.items():
+            monkeypatch.setattr(streaming, name, value)
+        monkeypatch.setattr(parquet, "_PIECE_CELLS", 5000)
+        monkeypatch.setattr(streaming, "_COPY_BYTES", 40_000)
         monkeypatch.setattr(delimited, "_BATCH_CELLS", 500)
         monkeypatch.setattr("gpuclust.io.reading.load_table", None)
 
@@ -164,13 +164,13 @@ def test_what_workers_cannot_do_is_refused(gpuclust, dask_cluster, command, mess
 
 
 def test_workers_get_the_permissions_of_the_outputs_folder(gpuclust, dask_cluster, monkeypatch):
-    modes, join = [], stream.join_parts
+    modes, join = [], streaming.join_parts
 
     def noted(parts, path):
         modes.append(path.parent.stat().st_mode & 0o777)
         join(parts, path)
 
-    monkeypatch.setattr(stream, "join_parts", noted)
+    monkeypatch.setattr(streaming, "join_parts", noted)
     Path("shared").mkdir()
     Path("shared").chmod(0o775)
     address = dask_cluster.scheduler_address

@@ -13,7 +13,7 @@ from gpuclust.io.reading import load_table
 from gpuclust.table.columns import Columns
 from gpuclust.table.options import Options
 from gpuclust.table.roles import assign_roles
-from tests.table.sheets import as_csv, as_xlsx
+from tests.io.sheets import as_csv, as_xlsx
 
 rng = np.random.default_rng(0)
 WHOLE = rng.integers(5, 9000, 60) * 3

@@ -1,5 +1,9 @@
-"""What each cell of text is, and its value as a number, found without a loop over cells."""
+"""What each cell of text is, and its value as a number, found without a loop over cells.
 
+Python's `re` and DuckDB's RE2 read the patterns alike.
+"""
+
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -7,10 +11,36 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuclust.io import numbers
-from gpuclust.io.cell_store import CellStore
-from gpuclust.io.numbers import matches
+from gpuclust.io.cells.store import CellStore
 
+SPACE = "[ \t\n\u00a0\u2009\u202f\u3000]"
+SIGN = "[-+\u2212]?"
+UNITS = "$€£¥₹%"
+_GAP = "[ \u00a0\u2009\u202f\\x27\u2019]"  # between thousands, whatever the decimal mark
+_DECIMAL = SIGN + "(?:[0-9]+(?:{0}[0-9]*)?|{0}[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_LEAD = SIGN + "[1-9][0-9]{0,2}"
+
+WHOLE = SIGN + "(?:0|[1-9][0-9]*)"
+CODE = "0[0-9]+"
+POINT = _DECIMAL.format("[.]")
+COMMA = _DECIMAL.format(",")
+# 1,234 and 1.234 are whole numbers in one country and fractions in the next.
+POINT_OR_THOUSANDS = _LEAD + "[.][0-9]{3}"
+COMMA_OR_THOUSANDS = _LEAD + ",[0-9]{3}"
+SPACED = f"{_LEAD}(?:{_GAP}[0-9]{{3}})+"
+GROUPED_POINT = f"{_LEAD}(?:,[0-9]{{2}})*(?:,[0-9]{{3}})+(?:[.][0-9]+)?"
+GROUPED_COMMA = f"{_LEAD}(?:[.][0-9]{{3}})+(?:,[0-9]+)?"
+_FORMATTED = (
+    f"[-+(\u2212]?[{UNITS}]?{SPACE}?-?(?:[0-9]{{1,3}}(?:,[0-9]{{2}})*(?:(?:{_GAP}|[.,])[0-9]{{3}})+"
+    f"|[0-9]+)(?:[.,][0-9]+)?{SPACE}?[{UNITS}]?[-)]?"
+)
+NUMERIC = f"{POINT}|{COMMA}|{_FORMATTED}"
+
+BLANK = "[?]?|(?i:na|n/a|#n/a|nan|null|none)"
+
+_BLANK = re.compile(BLANK)
+_POINT = re.compile(POINT)
+_NUMERIC = re.compile(NUMERIC)
 _CELLS_A_QUERY = 1_000_000
 
 
@@ -53,20 +83,25 @@ class Scanned:
         return 2 * self.count(Kind.WORD) > len(self.kinds) - self.count(Kind.BLANK)
 
 
+def matches(cell: str, pattern: str) -> str:
+    """SQL for whether a cell is one of these patterns, padded or not."""
+    return f"regexp_full_match({cell}, '{SPACE}*(?:{pattern}){SPACE}*')"
+
+
 # The first match decides, and the commonest come early.
 _PATTERNS = [
-    (Kind.WHOLE, numbers.WHOLE),
-    (Kind.POINT_OR_THOUSANDS, numbers.POINT_OR_THOUSANDS),
-    (Kind.POINT, numbers.SIGN + "(?:[0-9]+[.][0-9]*|[.][0-9]+)(?:[eE][-+]?[0-9]+)?"),
-    (Kind.CODE, numbers.CODE),
-    (Kind.EXPONENT, numbers.POINT),
-    (Kind.COMMA_OR_THOUSANDS, numbers.COMMA_OR_THOUSANDS),
-    (Kind.COMMA, f"{numbers.COMMA}|{numbers.SPACED},[0-9]+"),
-    (Kind.BLANK, numbers.BLANK),
-    (Kind.SPACED, numbers.SPACED),
-    (Kind.POINT, numbers.SPACED + "[.][0-9]+"),
-    (Kind.GROUPED_POINT, numbers.GROUPED_POINT),
-    (Kind.GROUPED_COMMA, numbers.GROUPED_COMMA),
+    (Kind.WHOLE, WHOLE),
+    (Kind.POINT_OR_THOUSANDS, POINT_OR_THOUSANDS),
+    (Kind.POINT, SIGN + "(?:[0-9]+[.][0-9]*|[.][0-9]+)(?:[eE][-+]?[0-9]+)?"),
+    (Kind.CODE, CODE),
+    (Kind.EXPONENT, POINT),
+    (Kind.COMMA_OR_THOUSANDS, COMMA_OR_THOUSANDS),
+    (Kind.COMMA, f"{COMMA}|{SPACED},[0-9]+"),
+    (Kind.BLANK, BLANK),
+    (Kind.SPACED, SPACED),
+    (Kind.POINT, SPACED + "[.][0-9]+"),
+    (Kind.GROUPED_POINT, GROUPED_POINT),
+    (Kind.GROUPED_COMMA, GROUPED_COMMA),
 ]
 # Most cells need one short pattern or none. No letter starts a number, and only N a blank.
 _OTHER_LETTER = " OR ".join(f"(c >= '{a}' AND c < '{b}')" for a, b in ("an", "o{", "AN", "O["))
@@ -76,10 +111,25 @@ _KIND = (
     f"CASE WHEN c IS NULL THEN {Kind.BLANK} WHEN {_OTHER_LETTER} THEN {Kind.WORD} "
     f"WHEN CASE WHEN contains(c, '.') THEN {_USUAL_POINT} END THEN {Kind.POINT} "
     f"WHEN {_USUAL_WHOLE} THEN {Kind.WHOLE} "
-    f"WHEN NOT {matches('c', f'{numbers.NUMERIC}|{numbers.BLANK}')} THEN {Kind.WORD} "
+    f"WHEN NOT {matches('c', f'{NUMERIC}|{BLANK}')} THEN {Kind.WORD} "
     + " ".join(f"WHEN {matches('c', pattern)} THEN {kind}" for kind, pattern in _PATTERNS)
     + f" ELSE {Kind.DECORATED} END::TINYINT"
 )
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell is missing, given that it stands among numbers."""
+    return _BLANK.fullmatch(cell) is not None
+
+
+def plain_number(cell: str) -> float | None:
+    """The value of a cell that is a number with at most a decimal point and an exponent."""
+    return float(cell.replace("\u2212", "-")) if _POINT.fullmatch(cell) else None
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether a person would call a cell a number, in whatever notation."""
+    return _NUMERIC.fullmatch(cell) is not None
 
 
 def digits_of(cell: str, mark: str = "") -> str:
@@ -88,16 +138,12 @@ def digits_of(cell: str, mark: str = "") -> str:
     return f"replace({bare}, ',', '.')"
 
 
-def _value(usual: str, mark: str) -> str:
-    unusual = f"try_cast({digits_of('c', mark)} AS DOUBLE)"
-    return f"coalesce(try_cast({usual} AS DOUBLE), {unusual}, 'inf')"
-
-
-_WITH_POINT = "replace(c, ',', '.')"
-_VALUE = (
-    f"CASE WHEN kind <= {Kind.DECORATED} THEN 'nan'::DOUBLE "
-    f"WHEN kind < {Kind.COMMA} THEN {_value('c', '.')} ELSE {_value(_WITH_POINT, ',')} END"
-)
+_VALUE = f"""CASE WHEN kind <= {Kind.DECORATED} THEN 'nan'::DOUBLE
+    WHEN kind < {Kind.COMMA} THEN coalesce(
+        try_cast(c AS DOUBLE), try_cast({digits_of("c", ".")} AS DOUBLE), 'inf')
+    ELSE coalesce(
+        try_cast(replace(c, ',', '.') AS DOUBLE), try_cast({digits_of("c", ",")} AS DOUBLE), 'inf')
+    END"""
 
 
 def scan(store: CellStore, columns: Sequence[int]) -> Iterator[Scanned]:

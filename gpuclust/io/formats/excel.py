@@ -1,40 +1,55 @@
 """Excel and OpenDocument workbooks, through calamine."""
 
 import datetime as dt
+import html
 import io
+import re
+import zipfile
 import zlib
 from collections.abc import Sequence
 from typing import Any
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
-from gpuclust.io.cell_store import CellStore, clean
-from gpuclust.io.cell_values import fill_values
-from gpuclust.io.headers import SAMPLE, empty_rows_note, find_top, note_totals
-from gpuclust.io.source import Hints, Table, listed, quote
-from gpuclust.io.workbook_xml import SheetXml
+from gpuclust.data.memory import require_memory
+from gpuclust.data.wording import listed, quoted
+from gpuclust.io.cells.store import CellStore, clean
+from gpuclust.io.cells.values import fill_values
+from gpuclust.io.formats.headers import SAMPLE, empty_rows_note, find_top, note_totals
+from gpuclust.io.source import FileTable, Hints
+from gpuclust.ops.host import free_host_memory
 
 Grid = list[list[Any]]  # from cell A1, with "" for an empty cell
 
 
-def parse_workbook(data: bytes, hints: Hints) -> Table:
+_DAMAGE = CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, EOFError
+_CELL = rb'<(?:\w+:)?c\s(?=[^>]*?\br="([A-Z]{1,3}[0-9]{1,7})")([^>]*)(?<!/)>'
+_WITH_CONTENT = re.compile(_CELL + rb"(.*?)</(?:\w+:)?c>", re.DOTALL)
+_RESULT = re.compile(rb"<(?:\w+:)?v>([^<]+)")
+_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
+_NO_RESULT = re.compile(rb"(?:f>|<f\s[^>]*/>)(?:<v\s*/>|<v></v>)?</c>")
+_DIMENSION = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]{1,3}[0-9]{1,7})"')
+_BYTES_A_CELL = 64  # calamine holds the whole rectangle, and so does the list made of it
+
+
+def parse_workbook(data: bytes, hints: Hints) -> FileTable:
     """Read the sheet that is asked for, or else the visible one with the most values."""
     try:
         name, grid, others = _read_sheet(data, hints.sheet)
-    except (CalamineError, BadZipFile, zlib.error, ParseError, KeyError, EOFError) as error:
+    except _DAMAGE as error:
         if "password" in str(error) or "EncryptedPackage".encode("utf-16-le") in data:
             raise ValueError("the workbook has a password; save a copy without one") from None
         raise ValueError(f"the workbook is damaged, or another kind of archive ({error})") from None
     try:
         table = _parse_grid(grid, hints)
     except ValueError as error:
-        raise ValueError(f"sheet {quote(name)}: {error}") from None
+        raise ValueError(f"sheet {quoted(name)}: {error}") from None
     if others:
-        note = f"sheet {quote(name)} is the largest and is read; --sheet chooses {listed(others)}"
+        note = f"sheet {quoted(name)} is the largest and is read; --sheet chooses {listed(others)}"
         table.notes.insert(0, note)
     return table
 
@@ -48,17 +63,17 @@ def _read_sheet(data: bytes, wanted: str | None) -> tuple[str, Grid, list[str]]:
     else:  # Excel itself ignores the case of these names
         names = [sheet.name for sheet in sheets if sheet.name.casefold() == wanted.casefold()]
     if not names:
-        which = "visible sheet" if wanted is None else f"sheet {quote(wanted)}"
+        which = "visible sheet" if wanted is None else f"sheet {quoted(wanted)}"
         raise ValueError(f"there is no {which}; --sheet chooses {listed([s.name for s in sheets])}")
     best: tuple[str, Grid] = names[0], []
     most = 0
     filled = []
     for name in names:
-        xml = SheetXml(data, name)
-        xml.check_extent()
+        xml = _sheet_xml(data, name)
+        _check_extent(xml, name)
         sheet = book.get_sheet_by_name(name)
         grid: Grid = sheet.to_python(skip_empty_area=False)
-        xml.restore_errors(grid)
+        _restore_errors(xml, grid)
         if count := sum(len(row) - row.count("") for row in grid):
             filled.append(name)
         if count > most:
@@ -76,7 +91,7 @@ def _fill_down(grid: Grid, merged: list[Any]) -> None:
                 row[column] = grid[top][column]
 
 
-def _parse_grid(grid: Grid, hints: Hints) -> Table:
+def _parse_grid(grid: Grid, hints: Hints) -> FileTable:
     if hints.last_line > len(grid):
         raise ValueError(f"there is no row {hints.last_line:,}; the sheet has {len(grid):,}")
     lines: list[int] = []
@@ -97,7 +112,9 @@ def _parse_grid(grid: Grid, hints: Hints) -> Table:
     store = CellStore()
     store.load_arrays([_storable(column, hints.decimal or ".") for column in columns])
     notes = top.notes + empty_rows_note("row", [n for n in empty if top.line < n < lines[-1]])
-    table = Table(store, top.names, np.array(lines[start:]), "row", has_layout=True, notes=notes)
+    table = FileTable(
+        store, top.names, np.array(lines[start:]), "row", has_layout=True, notes=notes
+    )
     table.declared = [i for i, column in enumerate(columns) if set(map(type, column)) == {str}]
     for i, column in enumerate(columns):
         if store.types[i] == "VARCHAR" and i not in table.declared:
@@ -128,3 +145,62 @@ def _text(cell: Any, mark: str = ".") -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", mark)
     return str(cell).upper() if isinstance(cell, bool) else str(cell)
+
+
+def _sheet_xml(data: bytes, name: str) -> bytes:
+    """For what calamine does not tell: error cells, and the size. Empty unless it is xlsx."""
+    if not data.startswith(b"PK"):
+        return b""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return b""
+        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        (found,) = (sheet.attrib for sheet in sheets if sheet.get("name") == name)
+        (key,) = (value for attribute, value in found.items() if attribute.endswith("}id"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = {link.get("Id"): link.attrib["Target"] for link in links}[key]
+        member = archive.getinfo("xl/" + target.removeprefix("/").removeprefix("xl/"))
+        require_memory(
+            4 * member.file_size, free_host_memory(), f"Sheet {quoted(name)}", "Save it as CSV."
+        )
+        return archive.read(member)
+
+
+def _check_extent(xml: bytes, name: str) -> None:
+    """Refuse a sheet with a stray value so far out that calamine would abort the process."""
+    if stated := _DIMENSION.search(xml, 0, 4096):
+        row, column = xl_cell_to_rowcol(stated[1].decode())
+        if 0 < row * column < 50_000_000:
+            return
+    row = column = 0  # the stated size counts cells that only have a format
+    for match in re.finditer(_CELL, xml):
+        own_row, own_column = xl_cell_to_rowcol(match[1].decode())
+        row = max(row, own_row)
+        column = max(column, own_column)
+    require_memory(
+        _BYTES_A_CELL * (row + 1) * (column + 1),
+        free_host_memory(),
+        f"Sheet {quoted(name)}",
+        f"Its values reach as far as {xl_rowcol_to_cell(row, column)}; delete the stray ones.",
+    )
+
+
+def _restore_errors(xml: bytes, grid: Grid) -> None:
+    """Put back #DIV/0! and its like, and mark formulas without a result. Both read as empty."""
+    if b't="e"' not in xml and not _NO_RESULT.search(xml):
+        return
+    for place, attributes, content in (m.groups() for m in _WITH_CONTENT.finditer(xml)):
+        result = _RESULT.search(content)
+        if result and b't="e"' in attributes:
+            text = html.unescape(result[1].decode())
+        elif not result and _FORMULA.search(content) and b't="str"' not in attributes:
+            text = "#UNCALCULATED!"
+        else:
+            continue
+        row, column = xl_cell_to_rowcol(place.decode())
+        width = max(column + 1, len(grid[0]) if grid else 0)
+        if grid and width > len(grid[0]):
+            for cells in grid:
+                cells += [""] * (width - len(cells))
+        grid += [[""] * width for _ in range(row + 1 - len(grid))]
+        grid[row][column] = text

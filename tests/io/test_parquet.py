@@ -2,10 +2,13 @@
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from gpuclust import read_table
-from gpuclust.table.stream import is_large
+from gpuclust.io.reading import load_table
+from gpuclust.io.streaming import is_large
 
 FRAME = pd.DataFrame({"x": [1.5, 2.5], "line": ["a", "b"]})
 
@@ -44,6 +47,21 @@ def test_a_column_may_have_the_name_of_duckdbs_row_numbers(tmp_path):
 
 def test_a_small_file_of_too_many_cells_is_refused(tmp_path, monkeypatch):
     path = write(tmp_path / "a.parquet", pd.DataFrame({"x": [0] * 100_000}))
-    monkeypatch.setattr("gpuclust.io.cell_store.free_host_memory", lambda: 1e6)
+    monkeypatch.setattr("gpuclust.io.cells.store.free_host_memory", lambda: 1e6)
     with pytest.raises(MemoryError, match=r"100,000 rows.*--sample"):
         read_table(path)
+
+
+def test_the_levels_of_a_frames_index_are_known_and_stay_columns(tmp_path):
+    frame = FRAME.assign(shop=[7, 3])
+    frame.set_index(["shop", "line"]).to_parquet(tmp_path / "a.parquet")
+    for path in tmp_path / "a.parquet", tmp_path:
+        table = load_table(path)
+        assert table.index_names == ["shop", "line"]
+        pd.testing.assert_frame_equal(table.values, frame[["x", "shop", "line"]])
+
+
+@pytest.mark.parametrize("metadata", [b"{", b"[]", b"{}", b'{"index_columns": [{}]}', b"\xff"])
+def test_odd_metadata_of_pandas_marks_no_index(tmp_path, metadata):
+    pq.write_table(pa.table({"x": [1, 2]}, metadata={"pandas": metadata}), tmp_path / "a.parquet")
+    assert load_table(tmp_path / "a.parquet").index_names == []

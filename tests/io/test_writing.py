@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 from python_calamine import CalamineWorkbook
 
-from gpuclust.io import write_xlsx, writing
+from gpuclust.io import writing
 from gpuclust.io.reading import load_table
 from gpuclust.io.writing import TABLE_SUFFIXES, check_output, check_room, write_rows
-from tests.table.sheets import as_csv, as_xlsx
+from tests.io.sheets import as_csv, as_xlsx
 
 ROWS = [
     ["zip", "x", 'say "a", b', "card"],
@@ -123,7 +123,7 @@ def test_what_a_format_cannot_hold_is_refused_beforehand(load, tmp_path, monkeyp
         check_room(sheet, load(as_csv([["a", "x"], ["u", 1], ["v" * 32_768, 2]])), [])
     with pytest.raises(ValueError, match="'a' and 'A' differ only in case"):
         check_room(tmp_path / "out.parquet", load(b"a,A\n1,2\n3,5\n"), [])
-    monkeypatch.setattr(write_xlsx, "_MOST_COLUMNS", 4)
+    monkeypatch.setattr(writing, "_MOST_COLUMNS", 4)
     with pytest.raises(ValueError, match="holds 4 columns, but there are 5"):
         check_room(sheet, table, ["cluster"])
 

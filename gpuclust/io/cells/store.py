@@ -17,11 +17,11 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.memory import require_memory
-from gpuclust.io.numbers import MISSING_TEXT
 from gpuclust.ops.host import free_host_memory, thread_count
 
 MOST_COLUMNS = 16_384
 MEMORY_A_CELL = 48  # bytes, to read and to cluster a table whole
+_MISSING_TEXT = ("", "?")
 _SETTINGS: Any = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -96,7 +96,7 @@ class CellStore:
             (distinct,) = self.fetch("SELECT unnest(enum_range(NULL::level))")
         else:
             codes, distinct = pd.factorize(self.fetch(f"SELECT c FROM {cells}")[0])
-        words = [None if word in MISSING_TEXT else word for word in map(clean, distinct)]
+        words = [None if word in _MISSING_TEXT else word for word in map(clean, distinct)]
         return pd.Series(pd.Series(words).array.take(codes), copy=False)
 
 

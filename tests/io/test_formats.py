@@ -16,9 +16,9 @@ import pytest
 import xlsxwriter
 
 from gpuclust import read_table
-from gpuclust.io.cell_store import CellStore
+from gpuclust.io.cells.store import CellStore
 from gpuclust.io.reading import load_table
-from tests.table.sheets import as_csv, as_xlsx
+from tests.io.sheets import as_csv, as_xlsx
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

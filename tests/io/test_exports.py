@@ -14,11 +14,11 @@ import pytest
 import xlsxwriter
 
 from gpuclust import read_table
-from gpuclust.io import delimited, text
-from gpuclust.io.cell_store import connect
+from gpuclust.io.cells.store import connect
+from gpuclust.io.formats import delimited
 from gpuclust.io.reading import load_table
 from gpuclust.io.source import Hints, unique_names
-from tests.table.sheets import as_csv, as_xlsx
+from tests.io.sheets import as_csv, as_xlsx
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -252,7 +252,7 @@ def test_what_the_csv_module_writes_comes_back_in_batches_of_any_size(tmp_path, 
     rng = random.Random(0)
     for trial in range(25):
         monkeypatch.setattr(delimited, "_BATCH_CELLS", rng.choice([1, 7, 1000]))
-        monkeypatch.setattr(text, "_CHARACTERS", rng.choice([5, 1000]))
+        monkeypatch.setattr(delimited, "_CHARACTERS", rng.choice([5, 1000]))
         words = [
             "".join(["w", *rng.choices('ab ,;"\né', k=rng.randint(0, 5)), "w"]) for _ in range(20)
         ]
@@ -275,7 +275,7 @@ def test_a_cell_may_hold_a_long_document(read):
 
 def test_duckdb_keeps_to_our_threads_and_to_the_free_memory(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    monkeypatch.setattr("gpuclust.io.cell_store.free_host_memory", lambda: 1e7)
+    monkeypatch.setattr("gpuclust.io.cells.store.free_host_memory", lambda: 1e7)
     connection = connect()
     assert connection.sql("SELECT current_setting('threads')").fetchall() == [(1,)]
     with pytest.raises(duckdb.OutOfMemoryException):

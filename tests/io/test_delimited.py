@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from gpuclust import read_table
-from gpuclust.io.delimited import parse_delimited
+from gpuclust.io.formats.delimited import parse_delimited
 from gpuclust.io.source import Hints
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

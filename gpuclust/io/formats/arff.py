@@ -1,19 +1,64 @@
 """Weka's attribute-relation file format, dense and sparse."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import Enum
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpuclust.io.arff_tokens import Mark, Token, tokenize, values_of
-from gpuclust.io.cell_store import CellStore, check_memory
-from gpuclust.io.cell_values import read_columns
-from gpuclust.io.java_dates import ISO_8601, date_parser
-from gpuclust.io.numbers import plain_number
-from gpuclust.io.source import Table, quote
+from gpuclust.data.wording import quoted
+from gpuclust.io.cells.kinds import plain_number
+from gpuclust.io.cells.store import CellStore, check_memory
+from gpuclust.io.cells.values import read_columns
+from gpuclust.io.source import FileTable
+
+_ISO_8601 = "yyyy-MM-dd'T'HH:mm:ss"
+
+# Dates have the patterns of Java's SimpleDateFormat.
+# The directive for a letter written once, twice, three times, and four times or more.
+_DIRECTIVES = {
+    "y": "YyYY",
+    "M": "mmbB",
+    "d": "dddd",
+    "D": "jjjj",
+    "E": "aaaA",
+    "a": "pppp",
+    "H": "HHHH",
+    "h": "IIII",
+    "m": "MMMM",
+    "s": "SSSS",
+    "S": "ffff",
+    "z": "ZZZZ",
+    "Z": "zzzz",
+    "X": "zzzz",
+}
+_DATE_PART = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|%")
+
+
+class Mark(Enum):
+    """A character with a meaning of its own, which it loses inside quotes."""
+
+    OPEN = "{"
+    CLOSE = "}"
+    COMMA = ","
+    MISSING = "?"
+
+
+Token = str | Mark
+
+_MARKS = {mark.value: mark for mark in Mark}
+_TOKEN = re.compile(
+    r"""'(?:[^'\\]++|\\.)*+' | "(?:[^"\\]++|\\.)*+" | %.* | [^\s{},%'"][^\s{},%]*+ | \S""",
+    re.VERBOSE,
+)
+_ESCAPE = re.compile(r"\\(u[0-9a-cefA-CEF][0-9a-fA-F]{3}|u[dD][0-7][0-9a-fA-F]{2}|[0-7]{1,3}|.)")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
+
 
 Row = list[str | None]
 
@@ -27,14 +72,14 @@ class Attribute:
     omitted: str | None = None  # its value in a sparse row that does not list it
 
 
-def parse_arff(text: list[str], decimal: str | None = None) -> Table:
+def parse_arff(text: list[str], decimal: str | None = None) -> FileTable:
     attributes: dict[str, Attribute] = {}
     rows: list[Row] = []
     lines: list[int] = []
     in_data = weighted = False
     for number, line in enumerate(text, start=1):
         try:
-            if not (tokens := tokenize(line)):
+            if not (tokens := _tokenize(line)):
                 continue
             if not in_data:
                 if in_data := _declare(tokens, attributes, line):
@@ -56,7 +101,7 @@ def parse_arff(text: list[str], decimal: str | None = None) -> Table:
         [np.array(["?" if c is None else c for c in cells], object) for cells in columns.values()]
     )
     positions = {name: i for i, name in enumerate(columns)}
-    table = Table(store, list(columns), np.array(lines), positions=positions)
+    table = FileTable(store, list(columns), np.array(lines), positions=positions)
     untyped = {name: i for name, i in positions.items() if attributes[name].parse is None}
     values = read_columns(table, untyped, decimal)
     for name, attribute in attributes.items():
@@ -77,7 +122,7 @@ def _declare(tokens: list[Token], attributes: dict[str, Attribute], line: str) -
             return False
         case "@attribute", [str(name), *kind]:
             if name in attributes:
-                raise ValueError(f"two attributes are named {quote(name)}; rename one")
+                raise ValueError(f"two attributes are named {quoted(name)}; rename one")
             attributes[name] = _read_type(name, kind)
             return False
         case "@data", []:
@@ -85,7 +130,7 @@ def _declare(tokens: list[Token], attributes: dict[str, Attribute], line: str) -
                 raise ValueError("no @attribute comes before @data")
             return True
     raise ValueError(
-        f"expected @relation, @attribute NAME TYPE or @data, not {quote(line.strip())}"
+        f"expected @relation, @attribute NAME TYPE or @data, not {quoted(line.strip())}"
     )
 
 
@@ -95,24 +140,24 @@ def _read_type(name: str, tokens: list[Token]) -> Attribute:
     kind, *rest = tokens
     if kind is Mark.OPEN:
         if rest[-1:] != [Mark.CLOSE]:
-            raise ValueError(f"the values of {quote(name)} must end with }} on the same line")
-        return _nominal([level for level in values_of(rest[:-1]) if level is not None])
+            raise ValueError(f"the values of {quoted(name)} must end with }} on the same line")
+        return _nominal([level for level in _values_of(rest[:-1]) if level is not None])
     match str(kind).lower(), rest:
         case "numeric" | "real" | "integer", _ if not rest or str(rest[0]).startswith(("[", "(")):
             return Attribute(_number, np.float64, omitted="0")  # a range may follow the type
         case "string", []:
             return Attribute(str)
         case "date", []:
-            return Attribute(date_parser(ISO_8601), "datetime64[us]")
+            return Attribute(_date_parser(_ISO_8601), "datetime64[us]")
         case "date", [str(pattern)]:
-            return Attribute(date_parser(pattern), "datetime64[us]")
+            return Attribute(_date_parser(pattern), "datetime64[us]")
         case "relational", _:
             raise ValueError(
-                f"{quote(name)} is relational (a table in each cell), which is not supported; "
+                f"{quoted(name)} is relational (a table in each cell), which is not supported; "
                 "flatten it to one value a cell"
             )
     raise ValueError(
-        f"the type of {quote(name)} must be numeric, string, date or {{values}}; "
+        f"the type of {quoted(name)} must be numeric, string, date or {{values}}; "
         "a name or a date format with spaces needs quotes"
     )
 
@@ -122,7 +167,7 @@ def _nominal(levels: list[str]) -> Attribute:
 
     def parse(cell: str) -> int:
         if cell not in codes:
-            raise ValueError(f"{quote(cell)} is not among its declared values")
+            raise ValueError(f"{quoted(cell)} is not among its declared values")
         return codes[cell]
 
     return Attribute(parse, pd.CategoricalDtype(list(codes)), omitted=next(iter(codes), None))
@@ -132,7 +177,7 @@ def _number(cell: str) -> float:
     if cell.lower() == "nan":
         return math.nan
     if (value := plain_number(cell.strip())) is None or math.isinf(value):
-        raise ValueError(f"{quote(cell)} is not a finite number; write ? for a missing value")
+        raise ValueError(f"{quoted(cell)} is not a finite number; write ? for a missing value")
     return value
 
 
@@ -145,8 +190,8 @@ def _take_weight(tokens: list[Token]) -> tuple[list[Token], float | None]:
 
 def _read_row(tokens: list[Token], attributes: dict[str, Attribute]) -> Row:
     if tokens[:1] == [Mark.OPEN] and tokens[-1] is Mark.CLOSE:
-        return _read_sparse_row(values_of(tokens[1:-1]), attributes)
-    row = values_of(tokens)
+        return _read_sparse_row(_values_of(tokens[1:-1]), attributes)
+    row = _values_of(tokens)
     if len(row) != len(attributes):
         advice = "; a value with a space, a comma or a % needs quotes"
         raise ValueError(f"expected {len(attributes)} values but found {len(row)}{advice}")
@@ -162,7 +207,7 @@ def _read_sparse_row(pairs: Row, attributes: dict[str, Attribute]) -> Row:
         index = int(word) if word and word.isdecimal() else -1
         if not 0 <= index < len(row) or index in seen:
             raise ValueError(
-                f"the sparse index {quote(word or '?')} is repeated or not in 0 to {len(row) - 1}"
+                f"the sparse index {quoted(word or '?')} is repeated or not in 0 to {len(row) - 1}"
             )
         seen.add(index)
         row[index] = value
@@ -178,6 +223,72 @@ def _convert(name: str, attribute: Attribute, column: Sequence[Any], lines: list
             try:
                 parsed[cell] = attribute.parse(cell)
             except ValueError as error:
-                raise ValueError(f"line {line}: attribute {quote(name)}: {error}") from None
+                raise ValueError(f"line {line}: attribute {quoted(name)}: {error}") from None
     values = [parsed[cell] for cell in column]
     return pd.Categorical.from_codes(values, dtype=dtype) if nominal else np.array(values, dtype)
+
+
+def _tokenize(line: str) -> list[Token]:
+    """Values, unquoted, and marks, up to a comment."""
+    tokens: list[Token] = []
+    for word in _TOKEN.findall(line):
+        if word[0] == "%":
+            break
+        if word[0] not in "'\"":
+            tokens.append(_MARKS.get(word, word))
+        elif len(word) > 1:
+            tokens.append(_ESCAPE.sub(_unescape, word[1:-1]))
+        else:
+            raise ValueError(f"a quote is not closed in {quoted(line.strip())}")
+    return tokens
+
+
+def _values_of(tokens: list[Token]) -> list[str | None]:
+    """The values in a list separated by commas or spaces, with None for a missing one."""
+    values: list[str | None] = []
+    previous: Token = Mark.COMMA
+    for token in tokens:
+        if isinstance(token, str):
+            values.append(token)
+        elif token is Mark.MISSING:
+            values.append(None)
+        elif token is not Mark.COMMA:
+            raise ValueError(f"{token.value!r} is out of place; a value with braces needs quotes")
+        elif previous is Mark.COMMA:
+            raise ValueError(f"value {len(values) + 1} is empty; write ? for a missing value")
+        previous = token
+    return values
+
+
+def _unescape(match: re.Match[str]) -> str:
+    code = match[1]
+    if code[0] in "01234567":
+        return chr(int(code, 8))
+    if len(code) > 1:
+        return chr(int(code[1:], 16))
+    return _CONTROLS.get(code, code if code in "\\'\"%" else match[0])
+
+
+def _date_parser(pattern: str) -> Callable[[str], datetime]:
+    """A function that reads dates in that pattern. Times with an offset come back in UTC."""
+
+    def translate(part: re.Match[str]) -> str:
+        literal, letter = part.groups()
+        if letter is None:
+            return "'" if literal == "" else (literal or "%").replace("''", "'").replace("%", "%%")
+        if letter not in _DIRECTIVES:
+            raise ValueError(f"{letter!r} in the date format {quoted(pattern)} is not supported")
+        return "%" + _DIRECTIVES[letter][min(len(part[0]), 4) - 1]
+
+    directives = _DATE_PART.sub(translate, pattern)
+
+    def parse(text: str) -> datetime:
+        try:
+            moment = datetime.strptime(text, directives)
+            return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        except (ValueError, OverflowError, re.error):
+            raise ValueError(
+                f"{quoted(text)} is not a date of the form {quoted(pattern)}"
+            ) from None
+
+    return parse

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.io.numbers import is_blank, looks_numeric
-from gpuclust.io.source import Table, quote, repeats_note
+from gpuclust.data.wording import quoted
+from gpuclust.io.cells.kinds import is_blank, looks_numeric
+from gpuclust.io.source import FileTable, repeats_note
 
 SAMPLE = 200
 _TOTALS = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
-class Top(NamedTuple):
+class TableStart(NamedTuple):
     """The start of the table."""
 
     line: int  # of the header, or else of the first row of data
@@ -22,7 +23,7 @@ class Top(NamedTuple):
     notes: list[str]
 
 
-def find_top(rows: dict[int, list[str]], width: int, header: int | None, unit: str) -> Top:
+def find_top(rows: dict[int, list[str]], width: int, header: int | None, unit: str) -> TableStart:
     """From the first rows that hold anything, by line. With a `header` line, they start there."""
     if header and header not in rows:
         raise ValueError(f"--header is {header}, but {unit} {header} holds no names")
@@ -45,7 +46,7 @@ def find_top(rows: dict[int, list[str]], width: int, header: int | None, unit: s
     if above:
         title = next(filter(None, above[0]), "")
         notes.append(
-            f"{place} is read as the header; what stands above it is skipped, from {quote(title)} "
+            f"{place} is read as the header; what stands above it is skipped, from {quoted(title)} "
             "on (--header chooses another)"
         )
     named = header != 0
@@ -72,7 +73,7 @@ def find_top(rows: dict[int, list[str]], width: int, header: int | None, unit: s
     if named and _fills_gaps(names, sample[1]) and _is_series(_above_numbers(sample[1:])):
         below = list(rows)[titles + 1]
         notes.append(f"{unit} {below} is read as data; if it holds names, use --header {below}")
-    return Top(line, names, named, notes + repeats_note(names))
+    return TableStart(line, names, named, notes + repeats_note(names))
 
 
 def _used_width(cells: list[str]) -> int:
@@ -168,7 +169,7 @@ def empty_rows_note(unit: str, lines: list[int]) -> list[str]:
     return [f"{unit} {lines[0]} holds no values and is skipped{more}"] if lines else []
 
 
-def note_totals(table: Table) -> None:
+def note_totals(table: FileTable) -> None:
     """Tell of a last row that is called a total, or in most columns adds up the others."""
     last = table.values.iloc[-1]
     sums = []

@@ -5,17 +5,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuclust.io.cell_kinds import Kind, Scanned, digits_of, scan
-from gpuclust.io.cell_store import CellStore
-from gpuclust.io.notation import Notation, UnclearCellError, find_notation
-from gpuclust.io.source import Table, quote, unique_names
+from gpuclust.data.wording import quoted
+from gpuclust.io.cells.kinds import Kind, Scanned, digits_of, scan
+from gpuclust.io.cells.numbers import Notation, UnclearCellError, find_notation
+from gpuclust.io.cells.store import CellStore
+from gpuclust.io.source import FileTable, repeats_note, unique_names
 
 _FRACTIONS = (Kind.POINT, Kind.POINT_OR_THOUSANDS, Kind.COMMA, Kind.COMMA_OR_THOUSANDS, Kind.TYPED)
 _NEVER_WHOLE = (Kind.BLANK, Kind.EXPONENT, Kind.POINT, Kind.COMMA)
 _EXACT = 2.0**53
 
 
-def fill_values(table: Table, decimal: str | None) -> Table:
+def typed_table(store: CellStore, names: list[str], decimal: str | None) -> FileTable:
+    """For a format that gives its columns' names and types."""
+    if not store.n_rows:
+        raise ValueError("the file has no rows")
+    rows = np.arange(1, store.n_rows + 1)
+    notes = repeats_note(names)
+    table = FileTable(store, names, rows, "row", notes=notes, declared=range(len(names)))
+    return fill_values(table, decimal)
+
+
+def fill_values(table: FileTable, decimal: str | None) -> FileTable:
     """Type every column, and drop those with neither a name nor a value."""
     for i, name in enumerate(unique_names(table.header)):
         if table.header[i] or table.store.text(i).notna().any():
@@ -28,7 +39,10 @@ def fill_values(table: Table, decimal: str | None) -> Table:
 
 
 def read_columns(
-    table: Table, positions: dict[str, int], decimal: str | None, notation: Notation | None = None
+    table: FileTable,
+    positions: dict[str, int],
+    decimal: str | None,
+    notation: Notation | None = None,
 ) -> dict[str, Any]:
     """These columns' values. The table's doubts are filled in, and its notation unless given."""
     store = table.store
@@ -45,11 +59,11 @@ def read_columns(
             columns[name] = _parse(table, name, cells) if cells else _typed(store, i)
         except UnclearCellError as cell:
             columns[name] = text = store.text(i)
-            table.doubts[name] = f"{table.place(cell.row)} has {quote(text[cell.row])}, {cell.why}"
+            table.doubts[name] = f"{table.place(cell.row)} has {quoted(text[cell.row])}, {cell.why}"
     return columns
 
 
-def _parse(table: Table, name: str, column: Scanned) -> Any:
+def _parse(table: FileTable, name: str, column: Scanned) -> Any:
     n = len(column.kinds)
     store = table.store
     position = table.positions[name]
@@ -71,8 +85,8 @@ def _parse(table: Table, name: str, column: Scanned) -> Any:
     values = table.notation.values(column)
     if table.notation.mixed and column.count(Kind.COMMA):
         table.notes.append(
-            f"commas are read as decimal marks in column {quote(name)}, though others have points; "
-            f"if 1,3 is a list, use --categorical {quote(name)}"
+            f"commas are read as decimal marks in column {quoted(name)}, though others have "
+            f"points; if 1,3 is a list, use --categorical {quoted(name)}"
         )
     if column.count(Kind.WHOLE) == n and np.abs(values).max() >= _EXACT:
         (exact,) = store.fetch(f"SELECT try_cast({digits_of(f'c{position}')} AS BIGINT) FROM cells")
@@ -98,7 +112,7 @@ def _check_codes(column: Scanned) -> None:
         raise UnclearCellError(column.first(Kind.CODE), "with a leading zero as in a code")
 
 
-def if_no_data(table: Table, row: int) -> str:
+def if_no_data(table: FileTable, row: int) -> str:
     """Advice for a lone word at either end, where units and totals stand."""
     if not table.has_layout or row not in (0, len(table.lines) - 1):
         return ""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpuclust.io.arff import parse_arff
+from gpuclust.io.formats.arff import parse_arff
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -131,7 +131,7 @@ def test_damaged_text_gives_a_table_or_a_value_error():
 
 
 def test_a_sparse_table_too_large_for_the_memory_is_refused_before_its_rows(read, monkeypatch):
-    monkeypatch.setattr("gpuclust.io.cell_store.free_host_memory", lambda: 1e6)
+    monkeypatch.setattr("gpuclust.io.cells.store.free_host_memory", lambda: 1e6)
     header = "@relation r\n" + "".join(f"@attribute w{i} real\n" for i in range(200)) + "@data\n"
     with pytest.raises(MemoryError, match="500 rows and 200 columns"):
         read(header + "{never read}\n" * 500, "a.arff")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.table.sheets import as_csv, as_xlsx
+from tests.io.sheets import as_csv, as_xlsx
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -1,0 +1,1 @@
+"""A file's cells in DuckDB, and the values that they spell."""
