@@ -11,6 +11,8 @@ MOVED: dict[str, dict[str, str]] = {
     "data.gower": {"Gower": "distances.gower.Gower", "Kinds": "distances.gower.Kinds"},
     "data.metric": {"Metric": "distances.metric.Metric"},
     "data.objects": {"Objects": "distances.objects.Objects"},
+    "medoids.fitting": {"Centres": "medoids.centres.Centres"},
+    "medoids.objects": {"ObjectCentres": "medoids.centres.ObjectCentres"},
     "table.reading": {"read_table": "io.reading.read_table"},
 }
 

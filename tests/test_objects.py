@@ -98,7 +98,7 @@ def test_functions(objects, metric, distances, monkeypatch):
 @each_case
 @pytest.mark.parametrize("kept", [0, 10**6])
 def test_the_silhouette(backend, objects, metric, distances, kept, monkeypatch):
-    monkeypatch.setattr("gpuclust.metrics.spaces.KEPT_CELLS", kept)
+    monkeypatch.setattr("gpuclust.metrics.scoring.KEPT_CELLS", kept)
     expected, options = silhouettes(distances, TRUTH), {"metric": metric, "device": backend.device}
     assert_allclose(silhouette_samples(objects, TRUTH, **options), expected)
     sampled = silhouette_score(objects, TRUTH, sample_size=1, random_state=0, **options)

@@ -15,9 +15,9 @@ from scipy.spatial.distance import cdist, squareform
 
 import gpuclust
 from gpuclust import metrics
+from gpuclust.distances.space import PointSpace
 from gpuclust.hierarchy.clusters import CentroidClusters
 from gpuclust.ops.gpu import Gpu
-from gpuclust.spectral.spaces import PointSpace
 
 MEGABYTE = 1e6
 SEQUENTIAL = ("splinter",)  # each step needs the one before, and only a block can wait for itself
@@ -173,7 +173,7 @@ def neighbours(X: np.ndarray, **options: Any) -> None:
     """The search for 10 neighbours that spectral clustering begins with, memory check included."""
     model = gpuclust.SpectralClustering(2, n_neighbors=10, device="cuda", **options)
     # Without kernels the rows could all seem equal, and one of them would be searched for.
-    all_distinct = mock.patch.object(PointSpace, "originals", lambda space: np.arange(len(space)))
+    all_distinct = mock.patch.object(PointSpace, "originals", lambda space: np.arange(space.n))
     try:
         with all_distinct, _ending_after("among_points"), _ending_after("in_matrix"):
             model.fit(X)

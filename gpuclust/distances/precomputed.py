@@ -26,11 +26,16 @@ def as_distances(data: Any, name: str) -> Source:
     return as_source(data, name)
 
 
+def condensed_size(cells: int) -> int:
+    """The largest n whose n (n - 1) / 2 pairs fit in so many cells."""
+    return (1 + math.isqrt(1 + 8 * cells)) // 2
+
+
 def count_objects(source: Source) -> int:
     """The number of objects that a condensed vector or a square matrix describes."""
     if len(source.shape) == 1:
         cells = source.shape[0]
-        n = (1 + math.isqrt(1 + 8 * cells)) // 2
+        n = condensed_size(cells)
         if n < 2 or n * (n - 1) // 2 != cells:
             raise ValueError(
                 f"a 1D {source.name} is read as condensed distances, but its length {cells} is not "

@@ -1,4 +1,4 @@
-"""From the arguments of `KMedoids` to a plan, and the memory that it takes."""
+"""From the arguments of `KMedoids` to the options of its search."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuclust.data.arguments import as_cluster_count, as_count
 from gpuclust.data.arrays import as_source
-from gpuclust.medoids.methods import Plan
+from gpuclust.medoids.methods import PamOptions
 from gpuclust.medoids.seeding import SEEDINGS, Seeding
 from gpuclust.ops.transfer import to_numpy
 
@@ -14,7 +14,7 @@ _SAMPLE_ROWS = 1000
 _SAMPLE_ROWS_PER_CLUSTER = 4
 
 
-def as_plan(model: Any, weights: np.ndarray) -> Plan:
+def as_options(model: Any, weights: np.ndarray) -> PamOptions:
     """CLARA whose sample would hold every row is plain FasterPAM."""
     k = as_cluster_count(model.n_clusters, len(weights))
     n = int(np.count_nonzero(weights))
@@ -34,16 +34,8 @@ def as_plan(model: Any, weights: np.ndarray) -> Plan:
         size = as_count(model.sample_size, "sample_size", k)
     max_iter = as_count(model.max_iter, "max_iter", 0)
     if model.method == "clara" and size < n:
-        return Plan(k, init, n_init, max_iter, size, n_samplings)
-    return Plan(k, init, n_init, max_iter, None, 1)
-
-
-def search_cells(size: int, k: int) -> int:
-    """How many numbers the search of a matrix of `size` rows holds, beside that matrix.
-
-    The medoids' rows and a copy, the proposed rows, and a GPU's sums for each run of 128 rows.
-    """
-    return size * (2 * k + 64) + size * size // 1024
+        return PamOptions(k, init, n_init, max_iter, size, n_samplings)
+    return PamOptions(k, init, n_init, max_iter, None, 1)
 
 
 def _as_init(init: Any, k: int, weights: np.ndarray) -> Seeding | np.ndarray:

@@ -16,13 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 from gpuclust.data.arguments import as_generator, as_row_weights
 from gpuclust.data.arrays import Source
 from gpuclust.data.frames import from_arrow, record_columns
-from gpuclust.distances.metric import Metric, is_gower, learn_metric, refuse_metric_params
-from gpuclust.distances.objects import Objects, is_object_metric, read_objects
-from gpuclust.distances.precomputed import as_distances, count_objects
+from gpuclust.distances.input import read_input
+from gpuclust.distances.metric import is_gower
+from gpuclust.distances.objects import Objects
 from gpuclust.estimator import Clusterer, Findings, for_output
-from gpuclust.medoids.arguments import as_plan
-from gpuclust.medoids.fitting import fit_medoids
-from gpuclust.medoids.objects import fit_objects
+from gpuclust.medoids.arguments import as_options
+from gpuclust.medoids.search import fit_medoids
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import as_array, is_array, to_kind_of
@@ -119,33 +118,32 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the medoids. Rows of weight 0 get a label and have no other effect."""
         X = from_arrow(X)
-        source, metric = self._learn(X)
-        weights = _weights(sample_weight, source)
-        if metric and metric.gower and not weights.all():
-            source, metric = self._learn(X, np.flatnonzero(weights))
-        plan = as_plan(self, weights)
+        given = read_input(X, self.metric, self.metric_params)
+        weights = _weights(sample_weight, given.data)
+        if given.metric and given.metric.gower and not weights.all():
+            given = read_input(X, self.metric, self.metric_params, counted=np.flatnonzero(weights))
+        source, metric = given
+        options = as_options(self, weights)
         rng = as_generator(self.random_state)
-        options = weights, plan, rng, self.max_memory, self.device, self.verbose
         centres: Any  # which reads the kind of source that it was fitted to
-        if isinstance(source, Objects):
-            centres, solution, device = fit_objects(source, *options)
-        else:
-            centres, solution, device = fit_medoids(source, metric, *options)
+        centres, solution, device = fit_medoids(
+            given, weights, options, rng, self.max_memory, self.device, self.verbose
+        )
         # By the route of `predict`, so that the two agree even on ties.
         labels, distances = centres.nearest(source, self.device)
-        used = np.bincount(labels, weights, plan.k) > 0
+        used = np.bincount(labels, weights, options.k) > 0
         if not used.all():
             centres = centres.keep(used)
             labels, distances = centres.nearest(source, self.device)
             warnings.warn(
-                f"n_clusters is {plan.k}, but only {used.sum()} of the medoids are distinct, so "
-                "there are that many clusters; X may have no more distinct rows",
+                f"n_clusters is {options.k}, but only {used.sum()} of the medoids are distinct, "
+                "so there are that many clusters; X may have no more distinct rows",
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        if plan.max_iter and not solution.converged:
+        if options.max_iter and not solution.converged:
             warnings.warn(
-                f"the medoids were still changing after max_iter={plan.max_iter} passes",
+                f"the medoids were still changing after max_iter={options.max_iter} passes",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -187,20 +185,6 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         source = self._read(X)
         weights = _weights(sample_weight, source)
         return -_cost(self._medoids().nearest(source, self.device).values, weights)
-
-    def _learn(
-        self, X: Any, counted: np.ndarray | None = None
-    ) -> tuple[Source | Objects, Metric | None]:
-        if is_object_metric(self.metric):
-            return read_objects(X, "X", self.metric, self.metric_params), None
-        if self.metric != "precomputed":
-            metric, (source,) = learn_metric(self.metric, self.metric_params, counted, X=X)
-            return source, metric
-        refuse_metric_params(self.metric_params)
-        source = as_distances(X, "X")
-        source.require_rows(1)
-        count_objects(source)
-        return source, None
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """A name for each column of `transform`."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuclust.medoids.dissimilarities import Dissimilarities
+from gpuclust.distances.space import Space
 from gpuclust.medoids.fasterpam import Solution, fasterpam
 from gpuclust.medoids.seeding import Seeding
 from gpuclust.ops.medoids.choice import swap_search
@@ -12,7 +12,7 @@ from gpuclust.progress import Advance
 
 
 @dataclass(frozen=True)
-class Plan:
+class PamOptions:
     k: int
     init: Seeding | np.ndarray  # or the first medoids' row numbers, all of positive weight
     n_init: int
@@ -22,59 +22,60 @@ class Plan:
 
 
 def find_medoids(
-    space: Dissimilarities,
+    space: Space,
     weights: np.ndarray,
-    plan: Plan,
+    options: PamOptions,
     rng: np.random.Generator,
     advance: Advance,
 ) -> Solution:
     """Among the rows of positive weight. The medoids ascend; the cost is only for comparing."""
     weights = np.ldexp(weights, -np.frexp(weights.max())[1])  # exact, so ties stay ties
     rows = np.flatnonzero(weights)
-    if plan.sample_size is None:
-        return _pam(space, rows, weights[rows], plan, rng, advance)
-    return _clara(space, rows, weights, plan, plan.sample_size, rng, advance)
+    if options.sample_size is None:
+        return _pam(space, rows, weights[rows], options, rng, advance)
+    return _clara(space, rows, weights, options, options.sample_size, rng, advance)
 
 
 def _pam(
-    space: Dissimilarities,
+    space: Space,
     rows: np.ndarray,
     weights: np.ndarray,
-    plan: Plan,
+    options: PamOptions,
     rng: np.random.Generator,
     advance: Advance,
 ) -> Solution:
     """The best of the starts, on the matrix of `rows`."""
-    search = swap_search(space.matrix(rows), space.ops)
+    chosen = space if len(rows) == space.n else space.take(rows)
+    search = swap_search(chosen.matrix(), space.ops)
     solutions = []
     weights = np.ldexp(weights, -np.frexp(weights.sum())[1])
-    for _ in range(plan.n_init):
-        if isinstance(plan.init, np.ndarray):
-            start = np.searchsorted(rows, plan.init)
+    for _ in range(options.n_init):
+        if isinstance(options.init, np.ndarray):
+            start = np.searchsorted(rows, options.init)
         else:
-            start = plan.init(search, plan.k, weights, rng)
-        solutions.append(fasterpam(search, start, weights, plan.max_iter))
+            start = options.init(search, options.k, weights, rng)
+        solutions.append(fasterpam(search, start, weights, options.max_iter))
         advance(1)
     best = min(solutions, key=lambda solution: solution.cost)
     return best._replace(medoids=np.sort(rows[best.medoids]))
 
 
 def _clara(
-    space: Dissimilarities,
+    space: Space,
     rows: np.ndarray,
     weights: np.ndarray,
-    plan: Plan,
+    options: PamOptions,
     size: int,
     rng: np.random.Generator,
     advance: Advance,
 ) -> Solution:
     """Each sample holds the best medoids so far, and its own are judged on all rows."""
     solutions: list[Solution] = []
-    kept = plan.init if isinstance(plan.init, np.ndarray) else rows[:0]
-    for _ in range(plan.n_samplings):
-        if isinstance(plan.init, np.ndarray):
-            plan = replace(plan, init=kept)
-        found = _pam(space, *_sample(weights, kept, size, rng), plan, rng, advance)
+    kept = options.init if isinstance(options.init, np.ndarray) else rows[:0]
+    for _ in range(options.n_samplings):
+        if isinstance(options.init, np.ndarray):
+            options = replace(options, init=kept)
+        found = _pam(space, *_sample(weights, kept, size, rng), options, rng, advance)
         solutions.append(_on_all_rows(space, found, weights))
         best = min(solutions, key=lambda solution: solution.cost)
         kept = best.medoids
@@ -98,11 +99,11 @@ def _sample(
     return sample, np.where(np.isin(sample, kept), own, np.maximum(own, threshold))
 
 
-def _on_all_rows(space: Dissimilarities, found: Solution, weights: np.ndarray) -> Solution:
+def _on_all_rows(space: Space, found: Solution, weights: np.ndarray) -> Solution:
     """The true cost. A sample of too few distinct rows leaves medoids idle; they get work here."""
     medoids = found.medoids.copy()
     for attempts_left in range(len(medoids), -1, -1):
-        labels, distances = space.nearest(medoids)
+        labels, distances = space.nearest(space.take(medoids))
         costs = weights * distances
         idle = np.flatnonzero(np.bincount(labels, weights, len(medoids)) == 0)
         worst = np.argmax(costs)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.distances.space import Space
 from gpuclust.metrics.labels import as_codes, require_labels
-from gpuclust.metrics.spaces import Space, open_space
+from gpuclust.metrics.scoring import open_space
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of
 

@@ -9,7 +9,8 @@ import numpy as np
 from gpuclust.data.merges import as_merges
 from gpuclust.distances.objects import is_object_metric
 from gpuclust.distances.scaling import safe_scale
-from gpuclust.metrics.spaces import Space, open_space
+from gpuclust.distances.space import Space
+from gpuclust.metrics.scoring import open_space
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.records import Array
 
@@ -140,7 +141,7 @@ def _pairs(
         i, j = np.triu_indices(len(inner))
         latest = np.maximum.accumulate(np.triu(np.tile(inner, (len(inner), 1))), axis=1)[i, j]
         cells = ops.upload(i * (stop - start) + j + 1)
-        yield xp.take(flat(space.between(rows, rows)), cells), ops.upload(heights[latest])
+        yield xp.take(flat(rows.to(rows)), cells), ops.upload(heights[latest])
         if stop == n:
             return
         # From each of these rows up to the next row, and from that one up to each later row.
@@ -150,7 +151,7 @@ def _pairs(
         for first in range(0, n - stop, 2 * side):
             span = slice(first, min(first + 2 * side, n - stop))
             joined = xp.where(before[:, None] > after[span], low[:, None], high[span])
-            yield flat(space.between(rows, space.take(order[stop:][span]))), flat(joined)
+            yield flat(rows.to(space.take(order[stop:][span]))), flat(joined)
 
 
 def _side(ops: Ops) -> int:

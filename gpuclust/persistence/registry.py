@@ -16,7 +16,7 @@ ESTIMATORS = gpuclust._ESTIMATORS  # all the public ones, each with its module
 # The dataclasses and named tuples that fitted estimators hold.
 RECORDS = {
     "BernoulliLaw": "mixture.laws.Bernoulli",
-    "Centres": "medoids.fitting.Centres",
+    "Centres": "medoids.centres.Centres",
     "Components": "mixture.family.Components",
     "Decisions": "hierarchy.division.Decisions",
     "Encoding": "table.features.Encoding",
@@ -29,7 +29,7 @@ RECORDS = {
     "Landmarks": "table.prediction.Landmarks",
     "Layout": "data.mixed.Layout",
     "Metric": "distances.metric.Metric",
-    "ObjectCentres": "medoids.objects.ObjectCentres",
+    "ObjectCentres": "medoids.centres.ObjectCentres",
     "Objects": "distances.objects.Objects",
     "PoissonLaw": "mixture.laws.Poisson",
     "Profile": "table.profile.Profile",

@@ -9,8 +9,7 @@ from gpuclust.data.arrays import Source
 from gpuclust.data.rows import take_rows
 from gpuclust.distances.metric import learn_metric
 from gpuclust.distances.objects import is_object_metric, read_objects
-from gpuclust.medoids.fitting import Centres
-from gpuclust.medoids.objects import ObjectCentres
+from gpuclust.medoids.centres import Centres, ObjectCentres
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.rows.contract import counted_from

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import get_tags
@@ -11,12 +11,13 @@ from sklearn.utils import get_tags
 from gpuclust.data.arrays import Source
 from gpuclust.data.mixed import Encoded, learn_layout
 from gpuclust.distances.metric import as_metric, prepare
+from gpuclust.distances.space import MatrixSpace, PointSpace, Space
 from gpuclust.metrics.labels import as_codes, require_labels
+from gpuclust.metrics.scoring import KEPT_CELLS, open_space
 from gpuclust.metrics.silhouette import silhouette_widths
-from gpuclust.metrics.spaces import KEPT_CELLS, GivenSpace, PointSpace, Space, open_space
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.job import Job
-from gpuclust.ops.records import Array, Points
+from gpuclust.ops.records import Array
 from gpuclust.selection.candidates import core
 
 _STRIPE = 256
@@ -28,14 +29,12 @@ class MixedSpace(Space):
 
     parts: list[PointSpace]
 
-    def take(self, rows: np.ndarray) -> list[Points]:
-        return [part.take(rows) for part in self.parts]
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, n=len(rows), parts=[part.take(rows) for part in self.parts])
 
-    def between(self, left: list[Points], right: list[Points]) -> Array:
-        total, *others = (
-            part.between(x, y) for part, x, y in zip(self.parts, left, right, strict=True)
-        )
-        for block in others:
+    def to(self, others: Self) -> Array:
+        total, *rest = (x.to(y) for x, y in zip(self.parts, others.parts, strict=True))
+        for block in rest:
             total += block
         total **= 0.5
         return total
@@ -136,8 +135,7 @@ def _open_mixed(
             return
         # Computed once for all the candidates.
         matrix = ops.empty((n, n), parts[0].points.values)
-        everything = space.take(np.arange(n))
         for start in range(0, n, _STRIPE):
             stripe = space.take(np.arange(start, stop := min(start + _STRIPE, n)))
-            matrix[start:stop, :] = space.between(stripe, everything)
-        yield GivenSpace(ops, n, space.kind, 1, ops.xp.reshape(matrix, (-1,)))
+            matrix[start:stop, :] = stripe.to(space)
+        yield MatrixSpace(ops, n, space.kind, 1, matrix)

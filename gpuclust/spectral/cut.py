@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from gpuclust.distances.space import Space
 from gpuclust.ops.blas import one_blas_thread
 from gpuclust.ops.contract import Ops
 from gpuclust.progress import Advance
 from gpuclust.spectral import graphs, labels
 from gpuclust.spectral.embedding import components_by_size, spectrum, without_negligible_edges
-from gpuclust.spectral.spaces import Space
 from gpuclust.spectral.suggestion import by_bottlenecks, eigengap, may_be_more
 
 
-class Plan(NamedTuple):
+class CutOptions(NamedTuple):
     k: int | None  # None for the suggestion
     eigenvalues: int  # how many to compute: more than k
     affinity: str
@@ -62,28 +62,28 @@ class Cut(NamedTuple):
     crowded: bool  # more eigenvalues may show more clusters
 
 
-def graph_of(space: Space, plan: Plan, advance: Advance) -> Graph:
+def graph_of(space: Space, options: CutOptions, advance: Advance) -> Graph:
     """Advances n steps, and n more for an RBF kernel."""
     distinct, vertices, counts = np.unique(
         space.originals(), return_inverse=True, return_counts=True
     )
-    passes = 1 + (plan.affinity == "rbf")
-    repeats = len(space) - len(distinct)
+    passes = 1 + (options.affinity == "rbf")
+    repeats = space.n - len(distinct)
     advance(passes * repeats)
     if len(distinct) == 1:
         advance(passes)
         return Graph(csr_array((1, 1)), vertices)
     space = space.take(distinct) if repeats else space
-    near = space.neighbours(plan.most_neighbours(len(space)), advance)
-    gamma = plan.gamma
+    near = space.neighbours(options.most_neighbours(space.n), advance)
+    gamma = options.gamma
     high_dimensional = False
-    if plan.affinity == "rbf":
+    if options.affinity == "rbf":
         bandwidth = 1 / math.sqrt(gamma) / space.unit if gamma else graphs.rbf_bandwidth(near)
         weights = graphs.rbf_graph(space, near, bandwidth, advance)
         gamma = gamma or 1 / (bandwidth * space.unit) / (bandwidth * space.unit)
     else:
-        high_dimensional = not plan.planar and graphs.is_high_dimensional(near)
-        if plan.n_neighbors:
+        high_dimensional = not options.planar and graphs.is_high_dimensional(near)
+        if options.n_neighbors:
             weights = graphs.neighbour_graph(near, graphs.STEEP)
         elif high_dimensional:
             weights = graphs.neighbour_graph(near, graphs.GENTLE)
@@ -94,7 +94,7 @@ def graph_of(space: Space, plan: Plan, advance: Advance) -> Graph:
     return Graph(weights, vertices, space, gamma, high_dimensional)
 
 
-def normalised_cut(graph: Graph, plan: Plan, rng: np.random.Generator, ops: Ops) -> Cut:
+def normalised_cut(graph: Graph, options: CutOptions, rng: np.random.Generator, ops: Ops) -> Cut:
     """There are fewer than k clusters if there are fewer vertices."""
     counts = np.bincount(graph.vertices)
     weights = without_negligible_edges(graph.weights)
@@ -102,24 +102,24 @@ def normalised_cut(graph: Graph, plan: Plan, rng: np.random.Generator, ops: Ops)
     found = int(components.max()) + 1
     # The bits then do not depend on the threads, and NumPy's BLAS does not contend with SciPy's.
     with one_blas_thread():
-        count = min(plan.eigenvalues, len(counts))
-        values, vectors = spectrum(weights, components, count, plan.k or count - 1, rng, ops)
+        count = min(options.eigenvalues, len(counts))
+        values, vectors = spectrum(weights, components, count, options.k or count - 1, rng, ops)
         suggestion = gap = eigengap(values, found)
         crowded = False
-        if graph.high_dimensional and not plan.n_neighbors:
+        if graph.high_dimensional and not options.n_neighbors:
             suggestion = by_bottlenecks(weights, values, vectors, gap)
             crowded = may_be_more(values, gap, suggestion)
-    k = min(plan.k or min(suggestion, plan.eigenvalues - 1), len(counts))
+    k = min(options.k or min(suggestion, options.eigenvalues - 1), len(counts))
     embedding = np.ascontiguousarray(vectors[:, :k])
     if found >= k:
         clusters = labels.by_components(components, k, weights, graph.space)
-    elif plan.assign_labels == "cluster_qr":
+    elif options.assign_labels == "cluster_qr":
         clusters = labels.by_pivots(embedding)
-    elif plan.assign_labels == "auto" and graph.high_dimensional and k > 2 and k != gap:
+    elif options.assign_labels == "auto" and graph.high_dimensional and k > 2 and k != gap:
         # With two clusters, or a gap after the k-th eigenvalue, no crowd forms near the origin.
-        clusters = labels.by_kmeans(labels.unit_rows(embedding), counts, plan.n_init, rng, ops)
+        clusters = labels.by_kmeans(labels.unit_rows(embedding), counts, options.n_init, rng, ops)
     else:
-        clusters = labels.by_kmeans(embedding, counts, plan.n_init, rng, ops)
+        clusters = labels.by_kmeans(embedding, counts, options.n_init, rng, ops)
     rows = graph.vertices
     clusters = labels.by_first_rows(clusters)
     return Cut(clusters[rows], embedding[rows], values, suggestion, found, crowded)

@@ -12,12 +12,13 @@ from sklearn.utils import Tags
 from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
 from gpuclust.data.arrays import Source
 from gpuclust.data.frames import record_columns
+from gpuclust.distances.input import DistanceInput
 from gpuclust.distances.metric import is_gower
 from gpuclust.estimator import Clusterer, Findings
 from gpuclust.ops.transfer import to_kind_of
 from gpuclust.progress import progress_bar
-from gpuclust.spectral.cut import Plan, normalised_cut
-from gpuclust.spectral.loading import Input, open_graph, read_input, spectrum_fits
+from gpuclust.spectral.affinity import open_graph, read_affinity_input, spectrum_fits
+from gpuclust.spectral.cut import CutOptions, normalised_cut
 
 _CHOICES = {
     "affinity": ("nearest_neighbors", "rbf", "precomputed"),
@@ -132,18 +133,18 @@ class SpectralClustering(Clusterer):
         for name, choices in _CHOICES.items():
             if not (isinstance(value := getattr(self, name), str) and value in choices):
                 raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
-        given = read_input(X, self.affinity, self.metric, self.metric_params)
-        n = given.size
+        given = read_affinity_input(X, self.affinity, self.metric, self.metric_params)
+        n = given.n
         rng = as_generator(self.random_state)
-        plan = self._plan(given)
+        options = self._options(given)
         steps = (3 if self.affinity == "rbf" else 2) * n
         with (
             progress_bar(f"Spectral clustering of {n:,} rows", steps, self.verbose) as advance,
-            open_graph(given, plan, self.max_memory, self.device, advance) as (graph, ops),
+            open_graph(given, options, self.max_memory, self.device, advance) as (graph, ops),
         ):
-            cut = normalised_cut(graph, plan, rng, ops)
-            if cut.crowded and plan.k is None and self.max_clusters is None:
-                wider = plan._replace(eigenvalues=_CROWDED_LIMIT + 1)
+            cut = normalised_cut(graph, options, rng, ops)
+            if cut.crowded and options.k is None and self.max_clusters is None:
+                wider = options._replace(eigenvalues=_CROWDED_LIMIT + 1)
                 if spectrum_fits(graph, wider, self.max_memory):
                     cut = normalised_cut(graph, wider, rng, ops)
                 else:
@@ -165,14 +166,14 @@ class SpectralClustering(Clusterer):
         self.affinity_matrix_ = graph.between_rows()
         self.gamma_ = graph.gamma
         self.device_ = ops.name
-        self._warn(plan.k or 0)
+        self._warn(options.k or 0)
         return self
 
-    def _plan(self, given: Input) -> Plan:
+    def _options(self, given: DistanceInput) -> CutOptions:
         k = None
         limit = _AUTO_LIMIT
         if not isinstance(self.n_clusters, str):
-            k = as_cluster_count(self.n_clusters, given.size)
+            k = as_cluster_count(self.n_clusters, given.n)
             limit = max(k + _LOOK_AHEAD, _LEAST_LIMIT)
         elif self.n_clusters != "auto":
             raise ValueError(f'n_clusters must be a number or "auto", not {self.n_clusters!r}')
@@ -185,7 +186,7 @@ class SpectralClustering(Clusterer):
         ):
             raise ValueError(f"gamma must be a positive number, not {self.gamma!r}")
         automatic = isinstance(self.n_neighbors, str) and self.n_neighbors == "auto"
-        return Plan(
+        return CutOptions(
             k=k,
             eigenvalues=limit + 1,
             affinity=self.affinity,

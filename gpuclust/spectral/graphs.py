@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
 
+from gpuclust.distances.space import Space
 from gpuclust.ops.records import Neighbours
 from gpuclust.progress import Advance
-from gpuclust.spectral.spaces import Space, blocks
 
 # With weights that never reach zero, an outlier follows its neighbours and takes no cluster.
 _LEAST_WEIGHT = 1e-6
@@ -62,8 +62,8 @@ def rbf_graph(space: Space, near: Neighbours, bandwidth: float, advance: Advance
     """exp(-(d / bandwidth)^2) between all rows. Below the cutoff, only neighbours keep an edge."""
     parts = []
     reach = bandwidth * math.sqrt(-math.log(_RBF_CUTOFF))
-    for rows in blocks(space, np.arange(len(space))):
-        (distances,) = space.ops.download(space.distances(rows))
+    for rows in space.blocks(np.arange(space.n)):
+        (distances,) = space.ops.download(space.take(rows).to(space))
         weights = np.zeros(distances.shape)
         within = distances < np.float64(reach)
         weights[within] = np.exp(-((distances[within] / np.float64(bandwidth)) ** 2))

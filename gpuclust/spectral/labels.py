@@ -4,9 +4,9 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse import csr_array
 
+from gpuclust.distances.space import Space
 from gpuclust.ops.contract import Ops
 from gpuclust.partition.kmeans import KMeans
-from gpuclust.spectral.spaces import Space, blocks
 
 
 def by_kmeans(
@@ -54,15 +54,11 @@ def by_components(
     """
     owners = np.minimum(np.arange(components.max() + 1), k - 1)
     if space is not None and len(owners) > k:
-        ops = space.ops
         by_degree = np.argsort(-graph.sum(axis=1), kind="stable")
         hubs = by_degree[np.unique(components[by_degree], return_index=True)[1]][k:]
         cores = np.flatnonzero(components < k)
-        nearest = [
-            ops.xp.argmin(ops.xp.take(space.distances(rows), ops.upload(cores), axis=1), axis=1)
-            for rows in blocks(space, hubs)
-        ]
-        owners[k:] = components[cores[np.concatenate(ops.download(*nearest))]]
+        nearest = space.take(hubs).nearest(space.take(cores))
+        owners[k:] = components[cores[nearest.indices]]
     return owners[components]
 
 

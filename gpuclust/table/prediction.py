@@ -13,7 +13,7 @@ from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.wording import quoted, some
 from gpuclust.distances.metric import learn_metric
 from gpuclust.estimator import device_after_fit
-from gpuclust.medoids.fitting import Centres
+from gpuclust.medoids.centres import Centres
 from gpuclust.ops.transfer import to_numpy
 
 MOST_LANDMARKS = 1000

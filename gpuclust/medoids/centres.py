@@ -1,4 +1,4 @@
-"""Checked input to medoids, and new rows to medoids: the choice of device, and memory."""
+"""What a fit keeps of its medoids, and the distances from new rows to them."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -8,36 +8,25 @@ import numpy as np
 
 from gpuclust.data.arrays import Source, require_width
 from gpuclust.data.fitted import as_positions
-from gpuclust.data.memory import require_gpu_memory, require_memory
+from gpuclust.data.memory import require_memory
 from gpuclust.distances.metric import Metric, prepare
+from gpuclust.distances.objects import Objects
 from gpuclust.distances.precomputed import (
     as_distances,
-    check_distances,
     rounding_noise,
-    warn_if_distances,
 )
+from gpuclust.distances.space import MatrixSpace, PointSpace
 from gpuclust.estimator import device_after_fit
-from gpuclust.medoids.arguments import search_cells
-from gpuclust.medoids.dissimilarities import (
-    Dissimilarities,
-    GivenDistances,
-    PointDistances,
-    nearest_rows,
-)
-from gpuclust.medoids.fasterpam import Solution
-from gpuclust.medoids.methods import Plan, find_medoids
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.records import Array, Neighbours
 from gpuclust.ops.transfer import to_kind_of, to_numpy
-from gpuclust.progress import progress_bar
 
 if TYPE_CHECKING:
     from gpuclust.data.mixed import Layout
 
-_WORKING_COPIES = 4  # of the rows: converted, scaled, chosen and packed
-_PASSES = 16  # what a typical search costs for each cell of the matrix, in multiply-adds
+WORKING_COPIES = 4  # of the rows: converted, scaled, chosen and packed
 
 
 @dataclass(frozen=True)
@@ -75,10 +64,15 @@ class Centres:
         return source
 
     def nearest(self, source: Source, device: str) -> Neighbours:
+        """For each row, the first of the nearest medoids and the float64 distance, on the host."""
         with self._back_end(source, device) as ops:
             if self.metric and self.rows:
-                return nearest_rows(self.metric, source, self.rows, ops)
-            return GivenDistances(_given(source, ops), ops).nearest(self.indices)
+                both = prepare(self.metric, ops, source, self.rows, in_units=False)
+                rows, medoids = (PointSpace.of(points, source.array, ops) for points in both)
+                indices, distances = rows.nearest(medoids)
+                return Neighbours(indices, rows.unit * distances)
+            given = MatrixSpace(ops, source.shape[0], source.array, 1.0, _given(source, ops))
+            return given.nearest(given.take(self.indices))
 
     def distances(self, source: Source, device: str) -> Array:
         with self._back_end(source, device) as ops:
@@ -105,62 +99,36 @@ class Centres:
     def _back_end(self, source: Source, device: str) -> AbstractContextManager[Ops]:
         n, d = source.shape
         work = n * d * len(self.indices)
-        memory = 8 * _WORKING_COPIES * n * d
+        memory = 8 * WORKING_COPIES * n * d
         job = self.metric.job("k-medoids", source, work, memory) if self.metric else None
         return back_end(source.array, device_after_fit(device), job)
 
 
-def fit_medoids(
-    source: Source,
-    metric: Metric | None,
-    weights: np.ndarray,
-    plan: Plan,
-    rng: np.random.Generator,
-    max_memory: float | None,
-    device: str,
-    verbose: bool,
-) -> tuple[Centres, Solution, str]:
-    """Without a metric, the source is a square matrix of distances. Also says where it ran."""
-    (n, d) = source.shape
-    size = plan.sample_size or int(np.count_nonzero(weights))
-    itemsize = metric.itemsize(source) if metric else source.itemsize
-    cells = search_cells(size, plan.k)
-    work = 0
-    if metric or size < n:
-        cells += size * size
-    if metric:
-        cells += _WORKING_COPIES * n * d
-        work = plan.n_samplings * (size * size * (d + _PASSES * plan.n_init) + n * d * plan.k)
-    title = f"K-medoids of {n:,} rows"
-    memory = cells * itemsize
-    job = metric.job("k-medoids", source, work, memory) if metric else source.job("k-medoids")
+@dataclass(frozen=True)
+class ObjectCentres:
+    """What `Centres` is for rows."""
 
-    with back_end(source.array, device, job) as ops:
-        cells += 0 if metric else source.copied_cells(ops)
-        way_out = 'Use method="clara", which holds the matrix of a sample only, or float32 data.'
-        if plan.sample_size:
-            way_out = "Use a smaller sample_size, or float32 data."
-        require_memory(cells * itemsize, ops.free_memory(), title, way_out, max_memory)
-        require_gpu_memory(cells * itemsize + ops.scratch_bytes(n, itemsize), ops, title, way_out)
-        space = _dissimilarities(source, metric, ops)
-        with progress_bar(title, plan.n_samplings * plan.n_init, verbose) as advance:
-            solution = find_medoids(space, weights, plan, rng, advance)
-        centres = Centres(solution.medoids, d)
-        if metric:
-            rows = ops.xp.take(source.floats_on(ops), ops.upload(solution.medoids), axis=0)
-            centres = replace(
-                centres, metric=metric, rows=Source(ops.download(rows)[0], "the medoids", None)
-            )
-    return centres, solution, ops.name
+    indices: np.ndarray
+    medoids: Objects
+    layout = None  # objects have no columns
 
+    def keep(self, chosen: np.ndarray) -> "ObjectCentres":
+        return replace(
+            self, indices=self.indices[chosen], medoids=self.medoids.take(np.flatnonzero(chosen))
+        )
 
-def _dissimilarities(source: Source, metric: Metric | None, ops: Ops) -> Dissimilarities:
-    if metric is None:
-        distances = source.floats_on(ops)
-        check_distances(source, distances, ops)
-        return GivenDistances(distances, ops)
-    warn_if_distances(source, metric, ops)
-    return PointDistances(prepare(metric, ops, source, in_units=False)[0], ops)
+    def following(self, objects: Any, indices: Any) -> "ObjectCentres":
+        medoids = self.medoids.read(objects, "cluster_centers_")
+        return ObjectCentres(np.arange(len(medoids)), medoids)
+
+    def read(self, X: Any, owner: str) -> Objects:
+        return self.medoids.read(X)
+
+    def nearest(self, objects: Objects, device: str) -> Neighbours:
+        return objects.nearest(self.medoids)
+
+    def distances(self, objects: Objects, device: str) -> np.ndarray:
+        return objects.to(self.medoids)
 
 
 def _given(source: Source, ops: Ops) -> Array:

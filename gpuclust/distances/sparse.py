@@ -1,59 +1,73 @@
 """Distances between sparse rows, as exact as those between dense ones."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from gpuclust.data.arrays import Source
 from gpuclust.data.sparse import as_sparse_rows, sparse_peak
-from gpuclust.distances.metric import as_metric
+from gpuclust.distances.metric import Metric, as_metric
 from gpuclust.distances.scaling import safe_scale
+from gpuclust.distances.space import Space
+from gpuclust.ops.contract import Ops
+from gpuclust.ops.records import Array
 
 # Below this share of |x|^2 + |y|^2, a squared distance has lost too many digits in the product.
 _CANCELLED = 1e-5
 _ENTRIES_AT_ONCE = 1 << 22
 
 
-@dataclass(frozen=True)
-class SparseRows:
+@dataclass
+class SparseSpace(Space):
     """Columns that most rows fill, such as times, are kept apart and subtracted directly."""
 
     metric: str
     filled: np.ndarray
     rest: csr_array
 
-    def take(self, rows: np.ndarray) -> "SparseRows":
-        return SparseRows(self.metric, self.filled[rows], self.rest[rows])
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, n=len(rows), filled=self.filled[rows], rest=self.rest[rows])
 
-    def to(self, others: "SparseRows") -> np.ndarray:
+    def to(self, others: Self) -> Array:
         from scipy.spatial.distance import cdist
         from sklearn.metrics.pairwise import manhattan_distances
 
         if self.metric == "manhattan":
             block = manhattan_distances(self.rest, others.rest)
-            return block + cdist(self.filled, others.filled, "cityblock")
+            return self.ops.upload(block + cdist(self.filled, others.filled, "cityblock"))
         squares = cdist(self.filled, others.filled, "sqeuclidean")
         _add_squared_distances(squares, self.rest, others.rest)
         # For unit vectors, 1 - cos is half the squared distance.
-        return squares / 2 if self.metric == "cosine" else np.sqrt(squares)
+        return self.ops.upload(squares / 2 if self.metric == "cosine" else np.sqrt(squares))
 
 
-def read_sparse_rows(X: Any, metric: Any, params: Any) -> tuple[SparseRows, float]:
-    """Also gives the unit of their distances."""
+def read_sparse_rows(X: Any, metric: Any, params: Any) -> tuple[Source, Metric]:
     rows = as_sparse_rows(X).astype(np.float64, copy=False)
-    name = as_metric(metric, rows.shape[1]).name
+    chosen = as_metric(metric, rows.shape[1])
     weighted = any(value is not None for value in (params or {}).values())
-    if weighted or name not in ("euclidean", "cosine", "manhattan"):
+    if weighted or chosen.name not in ("euclidean", "cosine", "manhattan"):
         raise ValueError(
             "a sparse X takes the euclidean, cosine or manhattan metric, with no weights; "
             "otherwise use X.toarray()"
         )
+    return Source(rows, "X", None), chosen
+
+
+def sparse_space(rows: csr_array, metric: Metric, ops: Ops) -> SparseSpace:
+    """The distances are computed on the host."""
     scale = safe_scale(sparse_peak(rows))
     rows = _without_empty_columns(rows)
-    if name == "cosine":
-        return _split(_unit_rows(rows), name), 1.0
-    return _split(rows * scale, name), 1 / scale
+    if metric.name == "cosine":
+        rows = _unit_rows(rows)
+        scale = 1.0
+    else:
+        rows = rows * scale
+    n, d = rows.shape
+    filled = np.bincount(rows.indices, minlength=d) > n / 2
+    parts = rows[:, filled].toarray(), rows[:, ~filled]
+    return SparseSpace(ops, n, np.empty(0), 1 / scale, metric.name, *parts)
 
 
 def _without_empty_columns(rows: csr_array) -> csr_array:
@@ -77,12 +91,6 @@ def _unit_rows(rows: csr_array) -> csr_array:
 def _divided(rows: csr_array, divisors: np.ndarray) -> csr_array:
     values = rows.data / np.repeat(divisors, np.diff(rows.indptr))
     return csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
-
-
-def _split(rows: csr_array, metric: str) -> SparseRows:
-    n, d = rows.shape
-    filled = np.bincount(rows.indices, minlength=d) > n / 2
-    return SparseRows(metric, rows[:, filled].toarray(), rows[:, ~filled])
 
 
 def _squared_norms(rows: csr_array) -> np.ndarray:
