@@ -7,7 +7,7 @@ from importlib import metadata
 import gpuclust
 from gpuclust.ops import gpu
 from gpuclust.ops.host import thread_count
-from gpuclust.ops.trials import ALGORITHMS, WIDE, Comparison, Trial, compare
+from gpuclust.ops.trials import ALGORITHMS, WIDE, Trial, TrialResult, compare
 
 _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "array-api-compat", "numba-cuda")
 _CUPY_PACKAGES = ("cupy-cuda13x", "cupy-cuda12x", "cupy")
@@ -43,7 +43,7 @@ def gpus() -> list[str]:
     return [f"cuda:{index}: {gpu.open_gpu(index).describe()}" for index in range(gpu.count_gpus())]
 
 
-def compare_with_cpu(device: str) -> list[Comparison]:
+def compare_with_cpu(device: str) -> list[TrialResult]:
     """Run each algorithm on a small table, on `device` and on the CPU."""
     return [compare(trial, device) for itemsize in (8, 4) for trial in _trials(itemsize)]
 

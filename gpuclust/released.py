@@ -13,6 +13,8 @@ MOVED: dict[str, dict[str, str]] = {
     "data.objects": {"Objects": "distances.objects.Objects"},
     "medoids.fitting": {"Centres": "medoids.centres.Centres"},
     "medoids.objects": {"ObjectCentres": "medoids.centres.ObjectCentres"},
+    "ops.partition": {},
+    "ops.partition.contract": {"Prototypes": "ops.portable.partition.Prototypes"},
     "table.reading": {"read_table": "io.reading.read_table"},
 }
 

@@ -13,9 +13,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpuclust import AgglomerativeClustering, diagnostics, linkage
 from gpuclust.kernels.cpu import threads
-from gpuclust.ops import gpu
-from gpuclust.ops.blas import one_blas_thread
-from gpuclust.ops.spectral import eigen
+from gpuclust.ops import eigen, gpu
+from gpuclust.ops.host import one_blas_thread
 from tests.hard_inputs import blobs
 from tests.hierarchy.oracle import METHODS
 

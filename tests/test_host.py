@@ -11,7 +11,7 @@ from numba.core.caching import IndexDataCacheFile
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpuclust.ops import host
-from gpuclust.ops.blas import one_blas_thread
+from gpuclust.ops.host import one_blas_thread
 
 GB = 10**9
 SOURCE = """

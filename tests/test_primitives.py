@@ -31,13 +31,13 @@ def test_searches_break_ties_alike(backend, dtype, rows, columns):
     with back_end(source.array, backend.device) as ops:
         for metric in ("sqeuclidean", "cityblock"):
             (points,) = prepare(as_metric(metric, 4), ops, source)
-            found = ops.nearest(points, rows, columns, groups)
+            found = ops.search().nearest(points, rows, columns, groups)
             assert_least_with_ties_by_xor(found, cdist(X, X, metric), rows, columns, groups)
 
         distances = pdist(X, "cityblock").astype(dtype)
-        matrix = ops.new_matrix(Method.AVERAGE, ops.full(700, 1, points.values))
-        ops.load_condensed(matrix, ops.upload(distances))
-        found = ops.row_min(matrix, rows, columns)
+        matrix = ops.agglomeration().new_matrix(Method.AVERAGE, ops.full(700, 1, points.values))
+        ops.agglomeration().load_condensed(matrix, ops.upload(distances))
+        found = ops.agglomeration().row_min(matrix, rows, columns)
         assert_least_with_ties_by_xor(found, squareform(distances), rows, columns, np.arange(700))
 
 
@@ -64,16 +64,18 @@ def test_offsets_beyond_32_bits(backend, tmp_path):
         else:
             cells = ops.xp.empty(count, dtype="float32")
         matrix = Matrix(Method.AVERAGE, n, cells, ops.full(n, 1, cells))
-        ops.condense(matrix, ops.upload(block), first, 4, 0)
+        ops.agglomeration().condense(matrix, ops.upload(block), first, 4, 0)
         np.testing.assert_array_equal(backend.to_numpy(cells[-6:]), [1, 7, 9, 5, 3, 2])
 
-        found = ops.row_min(matrix, live, live)
+        found = ops.agglomeration().row_min(matrix, live, live)
         np.testing.assert_array_equal(found, [live[[1, 0, 3, 2]], [1, 1, 2, 2]])
         merges = Merges(live[1:2], live[:1], found.values[:1])
-        found = ops.merge_rows(matrix, merges, live[1:2], live[1:])
+        found = ops.agglomeration().merge_rows(matrix, merges, live[1:2], live[1:])
         assert found.values[0] == 6
 
         stale = np.arange(3, dtype=np.int32)
         queue = Queue(live[1:], np.zeros(3, np.int32), stale, np.zeros(3, "float32"), 0)
-        np.testing.assert_array_equal(ops.merge_closest_rows(matrix, queue, 2).heights, [2, 6])
+        np.testing.assert_array_equal(
+            ops.agglomeration().merge_closest_rows(matrix, queue, 2).heights, [2, 6]
+        )
         np.testing.assert_array_equal(queue.ages, [2, GONE, GONE])

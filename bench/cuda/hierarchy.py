@@ -101,7 +101,8 @@ def _min_reduction(ops: CudaOps, n: int) -> Row:
     """Each cell is read once for its row and once for its column; a copy reads and writes it."""
     xp = ops.xp
     live = np.arange(n, dtype=np.int32)
-    matrix = ops.new_matrix(Method.AVERAGE, ops.upload(np.ones(n, np.float32)))
+    agglomeration = ops.agglomeration()
+    matrix = agglomeration.new_matrix(Method.AVERAGE, ops.upload(np.ones(n, np.float32)))
     noise = np.random.default_rng(0).random(1_000_003, np.float32)
     period = ops.upload(noise)
     for start in range(0, matrix.cells.shape[0], len(noise)):
@@ -112,9 +113,9 @@ def _min_reduction(ops: CudaOps, n: int) -> Row:
         ops.download(xp.asarray(matrix.cells, copy=True)[-1:])
 
     copy()
-    ops.row_min(matrix, live, live)
+    agglomeration.row_min(matrix, live, live)
     copying, _ = median_seconds(copy, 5)
-    seconds, found = median_seconds(lambda: ops.row_min(matrix, live, live), 5)
+    seconds, found = median_seconds(lambda: agglomeration.row_min(matrix, live, live), 5)
     return {
         "work": f"min-reduction, {n:,} rows, float32",
         "seconds": seconds,

@@ -10,10 +10,9 @@ from bench.measure import Row, median_seconds
 from bench.workloads import table
 from gpuclust import KMeans
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
 from gpuclust.ops.cpu import CpuOps
-from gpuclust.ops.partition import new_assignment
-from gpuclust.ops.partition.contract import Prototypes, Table
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.partition import DeviceTable, Prototypes
 from gpuclust.partition.lloyd import Partition, lloyd
 
 _ITERATIONS = 20
@@ -61,12 +60,12 @@ def _k_prototypes(ops: Ops, n: int, d: int, k: int) -> Row:
     codes = np.random.default_rng(0).integers(5, size=(n, d), dtype=np.int32)
     start = Prototypes(numbers[:k].copy(), codes[:k].copy(), np.full(k, 0.1))
 
-    def loaded(ops: Ops, rows: int) -> Table:
+    def loaded(ops: Ops, rows: int) -> DeviceTable:
         data = ops.upload(numbers[:rows]), ops.upload(codes[:rows])
-        return Table(*data, None, np.ones(d), np.full(d, 5, np.int32), 1.0)
+        return DeviceTable(*data, None, np.ones(d), np.full(d, 5, np.int32), 1.0)
 
-    def fit(rows: Table, ops: Ops) -> Partition:
-        return lloyd(new_assignment(rows, ops), start, _ITERATIONS, 0, lambda steps: None)
+    def fit(rows: DeviceTable, ops: Ops) -> Partition:
+        return lloyd(ops.assignment(rows), start, _ITERATIONS, 0, lambda steps: None)
 
     found, expected = (fit(loaded(each, _CHECKED_ROWS), each).cost for each in (ops, CpuOps()))
     whole = loaded(ops, n)

@@ -13,7 +13,6 @@ from gpuclust.data.arrays import as_source
 from gpuclust.distances.metric import as_metric, prepare
 from gpuclust.ops import gpu
 from gpuclust.ops.cuda import CudaOps
-from gpuclust.ops.spectral.choice import neighbour_search
 from gpuclust.spectral.estimator import SpectralClustering
 
 _K = 8
@@ -31,7 +30,7 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
 def _neighbours(ops: CudaOps, n: int) -> dict[str, Any]:
     X = labelled_blobs("touching", n, _D, _K)[0].astype(np.float32)
     (points,) = prepare(as_metric("euclidean", _D), ops, as_source(ops.upload(X), "X"))
-    search = neighbour_search(ops)
+    search = ops.search()
     search.among_points(points.rows(0, 200), _NEIGHBOURS, lambda steps: None)  # compiles
     seconds, found = median_seconds(
         lambda: search.among_points(points, _NEIGHBOURS, lambda steps: None), 3

@@ -184,7 +184,7 @@ def neighbours(X: np.ndarray, **options: Any) -> None:
 
 @contextmanager
 def _ending_after(method: str) -> Iterator[None]:
-    from gpuclust.ops.spectral.cuda import CudaSearch
+    from gpuclust.ops.cuda.neighbours import CudaSearch
 
     search = getattr(CudaSearch, method)
 

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse
 
 from gpuclust.data.frames import column_names, from_arrow, match_columns, named_columns
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.job import Job
+from gpuclust.ops.plan import Job
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import as_array, is_array, is_cudf
 
@@ -71,8 +71,7 @@ class Source:
         xp = compat.array_namespace(self.array)
         ready = array.dtype in (xp.float32, xp.float64)
         if hasattr(array, "flags"):  # NumPy's and CuPy's
-            at_home = isinstance(array, np.ndarray) == (ops.name == "cpu")
-            ready = ready and at_home and array.flags.c_contiguous
+            ready = ready and ops.holds(array) and array.flags.c_contiguous
         return 0 if ready else math.prod(self.shape)
 
     def largest_magnitude(self, values: Array, ops: Ops) -> float:

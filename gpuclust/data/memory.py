@@ -2,7 +2,7 @@
 
 from numbers import Real
 
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 
 
 def require_memory(
@@ -21,8 +21,7 @@ def require_memory(
 
 def require_gpu_memory(needed: float, ops: Ops, what: str, way_out: str) -> None:
     """The same for an amount that only a GPU needs, such as one with `ops.scratch_bytes` in it."""
-    if ops.name.startswith("cuda"):
-        require_memory(needed, ops.free_memory(), what, way_out)
+    require_memory(needed, ops.free_gpu_memory(), what, way_out)
 
 
 def memory_budget(free: float, max_memory: float | None) -> float:

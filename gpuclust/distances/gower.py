@@ -22,8 +22,8 @@ from gpuclust.data.mixed import (
     learn_layout,
     positions_of,
 )
-from gpuclust.ops.contract import Ops
 from gpuclust.ops.gpu import cudf_view
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array, Formula, Points
 from gpuclust.ops.transfer import as_array, is_array, is_cudf, to_kind_of
 

@@ -22,8 +22,8 @@ from gpuclust.distances.precomputed import (
 from gpuclust.distances.scaling import safe_scale
 from gpuclust.distances.space import MatrixSpace, ObjectSpace, PointSpace, Space
 from gpuclust.distances.sparse import read_sparse_rows, sparse_space
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.job import Job
+from gpuclust.ops.plan import Job
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
 
 

@@ -17,8 +17,8 @@ import numpy as np
 from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name, require_width
 from gpuclust.data.frames import column_names, from_arrow, named_columns
 from gpuclust.distances.scaling import power_scale, refuse_swamping, safe_scale
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.job import Job
+from gpuclust.ops.plan import Job
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array, Formula, Points
 from gpuclust.ops.transfer import to_numpy
 

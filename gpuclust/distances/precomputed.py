@@ -9,7 +9,7 @@ import numpy as np
 from gpuclust.data.arrays import Source, as_source, first_true
 from gpuclust.distances.metric import Metric
 from gpuclust.distances.objects import ROUNDING
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
 
 _STRIPE = 256  # rows of a square matrix compared with their mirror image at a time

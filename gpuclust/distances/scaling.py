@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import Source, first_true
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
 
 _CEILING = 40  # the exponent of two that values stay under, so that their squares suit float32

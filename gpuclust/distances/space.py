@@ -14,13 +14,9 @@ import numpy as np
 from gpuclust.distances.duplicates import first_equal_rows, first_of_each, row_hashes
 from gpuclust.distances.objects import Objects
 from gpuclust.distances.precomputed import condensed_size
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.records import Array, Formula, Neighbours, Points
-from gpuclust.ops.scores.centres import scatter_of
-from gpuclust.ops.scores.choice import tally_type
-from gpuclust.ops.scores.contract import Means
-from gpuclust.ops.spectral.choice import neighbour_search
-from gpuclust.ops.spectral.portable import joined
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.scores import Means
+from gpuclust.ops.records import Array, Formula, Neighbours, Points, joined
 from gpuclust.progress import Advance
 
 _MOST_BLOCK_CELLS = 1 << 22
@@ -65,7 +61,7 @@ class Space(ABC):
 
         Both fields have the shape (n, k), and distances are float64. Advances n steps.
         """
-        search = neighbour_search(self.ops)
+        search = self.ops.search()
         parts = []
         for rows in self.blocks(np.arange(self.n)):
             parts.append(search.in_block(self.take(rows).to(self), int(rows[0]), k))
@@ -95,7 +91,7 @@ class Space(ABC):
         def between(span: slice, columns: slice) -> Array:
             return self.take(order[span]).to(self.take(scored[columns]))
 
-        return tally_type(self.ops).of_blocks(between, np.bincount(codes), codes[scored], self.ops)
+        return self.ops.scoring().means_of_blocks(between, np.bincount(codes), codes[scored])
 
 
 @dataclass
@@ -129,7 +125,7 @@ class PointSpace(Space):
         return joined(parts)
 
     def neighbours(self, k: int, advance: Advance) -> Neighbours:
-        return neighbour_search(self.ops).among_points(self.points, k, advance)
+        return self.ops.search().among_points(self.points, k, advance)
 
     def originals(self) -> np.ndarray:
         """Equal rows have equal extremes, and only such rows need leave their device."""
@@ -149,14 +145,14 @@ class PointSpace(Space):
         points = self.points
         if points.formula != Formula.SQUARES:
             return super().within(codes)
-        squares = float(scatter_of(points.values, codes, 1, self.ops).squares.sum())
+        squares = float(self.ops.scoring().scatter(points.values, codes, 1).squares.sum())
         return squares * self.unit * (self.unit if points.exponent == 0.5 else 1)
 
     def _tally(self, order: np.ndarray, scored: np.ndarray, codes: np.ndarray) -> Means:
         ops = self.ops
         rows = self.take(order).points
         columns = rows if scored is order else self.take(scored).points
-        return tally_type(ops).of_points(rows, columns, np.bincount(codes), codes[scored], ops)
+        return ops.scoring().means_of_points(rows, columns, np.bincount(codes), codes[scored])
 
 
 @dataclass
@@ -190,7 +186,7 @@ class MatrixSpace(Space):
         return matrix
 
     def neighbours(self, k: int, advance: Advance) -> Neighbours:
-        return neighbour_search(self.ops).in_matrix(self.matrix(), k, advance)
+        return self.ops.search().in_matrix(self.matrix(), k, advance)
 
     def originals(self) -> np.ndarray:
         """Only a row with a second zero can have an equal."""
@@ -219,7 +215,7 @@ class MatrixSpace(Space):
         def between(span: slice, columns: slice) -> Array:
             return ops.upload(self.take(order[span]).to(self)[:, columns])
 
-        return tally_type(ops).of_blocks(between, np.bincount(codes), codes, ops, least_rows=1)
+        return ops.scoring().means_of_blocks(between, np.bincount(codes), codes, least_rows=1)
 
     def _cells(self, others: Self) -> Array:
         xp = self.ops.xp

@@ -11,7 +11,7 @@ from gpuclust.data.sparse import as_sparse_rows, sparse_peak
 from gpuclust.distances.metric import Metric, as_metric
 from gpuclust.distances.scaling import safe_scale
 from gpuclust.distances.space import Space
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
 
 # Below this share of |x|^2 + |y|^2, a squared distance has lost too many digits in the product.

@@ -15,9 +15,8 @@ from gpuclust.distances.metric import Metric, prepare
 from gpuclust.distances.precomputed import warn_if_distances
 from gpuclust.hierarchy.division import Decisions, descend
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.divisive.choice import splits_on
-from gpuclust.ops.divisive.contract import Level
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.divisive import Level
 from gpuclust.ops.records import Array, Points
 
 METRICS = ("euclidean", "sqeuclidean", "cosine", "correlation")
@@ -32,7 +31,7 @@ _PASSES = 300  # over the table, in a typical fit
 
 
 class Bisector:
-    """A `Splitter`. A height is the distance of two rows that have the cluster's sum of squares.
+    """A height is the distance of two rows that have the cluster's sum of squares.
 
     A test is the anchor, the normal and the offset of a plane, in the units of the data.
     """
@@ -40,7 +39,7 @@ class Bisector:
     def __init__(self, points: Points, metric: Metric, rng: np.random.Generator, ops: Ops) -> None:
         self.points = points
         self.ops = ops
-        self.splits = splits_on(ops)
+        self.splits = ops.splits()
         self.size = _size(points, metric)
         self.stretch = np.ones(metric.width)
         if metric.weights is not None and metric.name.endswith("euclidean"):

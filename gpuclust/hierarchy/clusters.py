@@ -1,11 +1,11 @@
 """What agglomeration asks of clusters, and clusters held as centroids or as a matrix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import (
     Centroids,
     Formula,
@@ -50,10 +50,10 @@ class CentroidClusters:
         masses = ops.full(n, mass, anchored)
         moving = replace(points, formula=formula, values=values, masses=masses)
         self.centroids = Centroids(method, moving, ops.full(n, 1, values))
-        self.ops = ops
+        self.agglomeration = ops.agglomeration()
         self.slots = np.arange(n, dtype=np.int32)
         self.points = points
-        self.search = ops.searcher(points)
+        self.search = ops.search().searcher(points)
 
     def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
         return len(stale)
@@ -63,29 +63,30 @@ class CentroidClusters:
 
     def merge(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> Neighbours:
         if len(merges.keep):
-            self.ops.merge_centroids(self.centroids, merges)
+            self.agglomeration.merge_centroids(self.centroids, merges)
         return self.search(self.centroids.points, stale, live, self.slots)
 
     def merge_closest(self, queue: Queue, count: int) -> Merges:
-        return self.ops.merge_closest_centroids(self.centroids, queue, count)
+        return self.agglomeration.merge_closest_centroids(self.centroids, queue, count)
 
 
-@dataclass
 class MatrixClusters:
     """Any linkage, by the Lance-Williams update."""
 
-    matrix: Matrix
-    ops: Ops
     searches_apart = False
+
+    def __init__(self, matrix: Matrix, ops: Ops) -> None:
+        self.matrix = matrix
+        self.agglomeration = ops.agglomeration()
 
     def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
         return max(len(stale), len(live) // 2)  # the update sweeps the whole triangle
 
     def nearest(self, live: np.ndarray) -> Neighbours:
-        return self.ops.row_min(self.matrix, live, live)
+        return self.agglomeration.row_min(self.matrix, live, live)
 
     def merge(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> Neighbours:
-        return self.ops.merge_rows(self.matrix, merges, stale, live)
+        return self.agglomeration.merge_rows(self.matrix, merges, stale, live)
 
     def merge_closest(self, queue: Queue, count: int) -> Merges:
-        return self.ops.merge_closest_rows(self.matrix, queue, count)
+        return self.agglomeration.merge_closest_rows(self.matrix, queue, count)

@@ -12,22 +12,21 @@ from gpuclust.distances.metric import Metric, prepare
 from gpuclust.distances.precomputed import check_distances, count_objects, warn_if_distances
 from gpuclust.distances.scaling import safe_scale
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.divisive.choice import splits_on
-from gpuclust.ops.divisive.contract import Level
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.divisive import Level
 from gpuclust.ops.records import Array
 
 _WORKING_COPIES = 3  # of the rows: converted, scaled and packed
 
 
 class Diana:
-    """A `Splitter` on a square matrix of distances, in `unit`. A height is a diameter."""
+    """A `ClusterSplitter` on a square matrix of distances, in `unit`. A height is a diameter."""
 
     def __init__(self, matrix: Array, unit: float, ops: Ops) -> None:
         self.matrix = matrix
         self.unit = unit
         self.ops = ops
-        self.splits = splits_on(ops)
+        self.splits = ops.splits()
 
     def measure(self, level: Level) -> np.ndarray:
         self.totals, farthest = self.splits.survey(self.matrix, level)

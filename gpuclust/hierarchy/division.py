@@ -10,12 +10,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gpuclust.hierarchy.tree import labels_after
-from gpuclust.ops.divisive.contract import Level
-from gpuclust.ops.forest import linkage_matrix
+from gpuclust.ops.portable.divisive import Level
+from gpuclust.ops.sequential import linkage_matrix
 from gpuclust.progress import Advance
 
 
-class Splitter(Protocol):
+class ClusterSplitter(Protocol):
     def measure(self, level: Level) -> np.ndarray:
         """The height of each cluster, which is 0 if it has no spread."""
 
@@ -95,7 +95,7 @@ class _Gaps:
         return Division(tree, labels, decisions.down_to(labels))
 
 
-def divide(splitter: Splitter, n: int, goal: Goal, advance: Advance) -> Division:
+def divide(splitter: ClusterSplitter, n: int, goal: Goal, advance: Advance) -> Division:
     """Split until no cluster has any spread, or until the cut is known. Advances n steps."""
     gaps = _Gaps(n)
     highest = np.empty(0)

@@ -28,10 +28,10 @@ from gpuclust.hierarchy.never import tree_with_infinities
 from gpuclust.hierarchy.routes import tree_of_distances, tree_of_points
 from gpuclust.metrics.distances import pairwise_distances
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.plan import kd_tree_pays
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Method, Points
-from gpuclust.ops.spatial import pays
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.progress import Advance, progress_bar
 
@@ -190,7 +190,9 @@ def build_hierarchy(
     linear = (_WORKING_COPIES * d * widest + _BYTES_PER_ROW) * (n + _PADDING_ROWS)
     job = metric.job(f"{method.name.lower()} linkage", source, n * n * d, linear)
     # One pair at a time keeps a single block of a GPU busy, and only the CPU has a k-d tree.
-    has_tree = method in (Method.SINGLE, Method.WARD) and metric.name == "euclidean" and pays(n, d)
+    has_tree = (
+        method in (Method.SINGLE, Method.WARD) and metric.name == "euclidean" and kd_tree_pays(n, d)
+    )
     job = job._replace(suits_cpu=has_tree or not method.reducible)
     with back_end(source.array, device, job) as ops:
         free = ops.free_memory()
@@ -212,7 +214,8 @@ def _tree_of_given(
 ) -> np.ndarray:
     n = count_objects(source)
     way_out = "Pass the observations themselves, which need no matrix."
-    cells = ops.matrix_cells(n) + source.copied_cells(ops)
+    matrix_cells = ops.agglomeration().matrix_cells(n)
+    cells = matrix_cells + source.copied_cells(ops)
     require_memory(cells * source.itemsize, ops.free_memory(), title, way_out, max_memory)
     scratch = ops.scratch_bytes(n, source.itemsize)
     require_gpu_memory(cells * source.itemsize + scratch, ops, title, way_out)
@@ -223,7 +226,7 @@ def _tree_of_given(
     with progress_bar(title, n - 1, verbose) as advance:
         if peak < math.inf:
             return tree_of_distances(distances, n, peak, method, ops, advance)
-        needed = 8 * ops.matrix_cells(n) + 9 * math.prod(source.shape)  # a float64 copy, and a mask
+        needed = 8 * matrix_cells + 9 * math.prod(source.shape)  # a float64 copy, and a mask
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)
         return tree_with_infinities(distances, n, method, ops, advance)
 

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.members.choice import members_type
-from gpuclust.ops.members.contract import Members
-from gpuclust.ops.queue import merge_closest
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.agglomeration import Members, merge_closest
 from gpuclust.ops.records import Matrix, Merges, Method, Neighbours, Points, Queue
 
 _NEGLIGIBLE_SHARE = 1e-30  # weighted linkage halves shares for ever, and subnormals are slow
@@ -42,7 +40,7 @@ class MemberClusters:
         return float(points * len(live) / len(self.points))
 
     def nearest(self, live: np.ndarray) -> Neighbours:
-        indices, values = self.ops.nearest(self.points, live, live, live)
+        indices, values = self.ops.search().nearest(self.points, live, live, live)
         return Neighbours(indices, self.points.distances(values).astype(values.dtype))
 
     def merge(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> Neighbours:
@@ -70,7 +68,8 @@ class MemberClusters:
         members = self._members()
         weighted = self.method == Method.WEIGHTED
         sizes = np.ones(len(members.slots)) if weighted else self.sizes[members.slots]
-        matrix = self.ops.new_matrix(self.method, self.ops.upload(sizes.astype(members.dtype)))
+        sizes = self.ops.upload(sizes.astype(members.dtype))
+        matrix = self.ops.agglomeration().new_matrix(self.method, sizes)
         members.load(matrix)
         return matrix, members.slots
 
@@ -92,8 +91,7 @@ class MemberClusters:
         ops = self.ops
         order = np.lexsort((owners, -self.sizes[owners]))
         starts = np.flatnonzero(np.diff(owners[order], prepend=-1, append=-1)).astype(np.int32)
-        return members_type(ops)(
-            ops,
+        return ops.members(
             self.points.take(ops.xp, ops.upload(order)),
             None if self.method == Method.COMPLETE else shares[order],
             starts,

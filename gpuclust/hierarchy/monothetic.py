@@ -13,10 +13,9 @@ import numpy as np
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import Encoded, Layout
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.divisive.choice import splits_on
-from gpuclust.ops.divisive.contract import Level, Profiles
-from gpuclust.ops.job import Job
+from gpuclust.ops.plan import Job
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.divisive import Level, Profiles
 from gpuclust.ops.records import Array
 
 _TIE = 1 + 1e-9  # a later split must gain this much more, so that rounding does not choose
@@ -25,7 +24,7 @@ _BYTES_PER_ROW = 300
 
 
 class Questioner:
-    """A `Splitter`. A height is the root of twice the cluster's sum of squares.
+    """A `ClusterSplitter`. A height is the root of twice the cluster's sum of squares.
 
     A test is a column's position and three numbers. For a category: the code that goes right. For
     a numeric column: the last value on the left and the first on the right, of which one is NaN
@@ -37,7 +36,7 @@ class Questioner:
         self.layout = layout
         self.codes = table.codes
         self.ops = ops
-        self.splits = splits_on(ops)
+        self.splits = ops.splits()
         self.numbers = table.numbers.astype(np.float64)
         self.levels = int(self.codes.max(initial=0)) + 1
         n = len(self.codes)

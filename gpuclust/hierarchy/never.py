@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuclust.hierarchy.routes import tree_of_distances
 from gpuclust.hierarchy.tree import labels_after
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array, Method
 from gpuclust.progress import Advance
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuclust.hierarchy.clusters import Clusters
-from gpuclust.ops.records import GONE, Merges, Method, Neighbours, Queue
+from gpuclust.ops.records import GONE, Merges, Method, Neighbours, Queue, joined
 from gpuclust.progress import Advance
 
 # Rounds go on while they have credit, counted in searched rows. A chain merges one pair a round,
@@ -50,9 +50,9 @@ def agglomerate(
         done.append(merges)
         advance(len(merges.keep))
         if len(live) <= until:
-            return Merges.concatenate(done)
+            return joined(done)
         found.indices[stale], found.values[stale] = clusters.merge(merges, stale, live)
-    return Merges.concatenate(done + _one_at_a_time(clusters, live, found, until, advance))
+    return joined(done + _one_at_a_time(clusters, live, found, until, advance))
 
 
 def mutual_pairs(found: Neighbours, live: np.ndarray) -> Merges:

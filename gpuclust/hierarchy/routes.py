@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from gpuclust.distances.scaling import safe_scale
-from gpuclust.hierarchy.boruvka import spanning_tree
 from gpuclust.hierarchy.clusters import CentroidClusters, MatrixClusters
 from gpuclust.hierarchy.members import MemberClusters
 from gpuclust.hierarchy.rounds import agglomerate, mutual_pairs
-from gpuclust.ops import spatial
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.forest import linkage_matrix, raised_to_children
-from gpuclust.ops.records import Array, Formula, Matrix, Merges, Method, Points
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.records import Array, Formula, Matrix, Merges, Method, Points, joined
+from gpuclust.ops.sequential import linkage_matrix, raised_to_children
 from gpuclust.progress import Advance
 
 
@@ -22,10 +20,7 @@ def tree_of_points(
 ) -> np.ndarray:
     """`most_cells` is how many distances may be held at once."""
     if method == Method.SINGLE:
-        if ops.name == "cpu" and spatial.suits(points, len(points)):
-            tree = _sorted_tree(spatial.spanning_tree(points, advance))
-        else:
-            tree = _sorted_tree(spanning_tree(points, ops, advance))
+        tree = _sorted_tree(ops.search().spanning_tree(points, advance))
     elif method.geometric or _averages_squares(points, method):
         clusters = CentroidClusters(_unweighted(points, ops), method, ops)
         tree = _tree(agglomerate(clusters, len(points), method, advance), method)
@@ -41,11 +36,12 @@ def tree_of_distances(
     distances: Array, n: int, peak: float, method: Method, ops: Ops, advance: Advance
 ) -> np.ndarray:
     """From a condensed vector or the upper triangle of a square matrix, neither of them changed."""
-    matrix = ops.new_matrix(method, ops.full(n, 1, distances))
+    agglomeration = ops.agglomeration()
+    matrix = agglomeration.new_matrix(method, ops.full(n, 1, distances))
     if distances.ndim == 1:
-        ops.load_condensed(matrix, distances)
+        agglomeration.load_condensed(matrix, distances)
     else:
-        ops.condense(matrix, distances, 0, n, 0)
+        agglomeration.condense(matrix, distances, 0, n, 0)
     scale = safe_scale(peak)
     if method.geometric:
         matrix.cells *= scale
@@ -91,7 +87,8 @@ def _tree_of_pairs(
     points: Points, method: Method, most_cells: int, ops: Ops, advance: Advance
 ) -> np.ndarray:
     """Linkages that need every pair of points: by a matrix, as soon as the clusters' one fits."""
-    capacity = bisect_right(range(1, len(points) + 1), most_cells, key=ops.matrix_cells)
+    counts = range(1, len(points) + 1)
+    capacity = bisect_right(counts, most_cells, key=ops.agglomeration().matrix_cells)
     if capacity == len(points):
         return _tree(_merge_through_matrix(points, method, ops, advance), method)
     clusters = MemberClusters(points, method, most_cells, ops)
@@ -107,13 +104,13 @@ def _finished(
 ) -> Merges:
     """All merges, from the first ones and the matrix of the clusters that those left in `slots`."""
     rest = agglomerate(MatrixClusters(matrix, ops), matrix.n, matrix.method, advance)
-    return Merges.concatenate([first, Merges(slots[rest.keep], slots[rest.drop], rest.heights)])
+    return joined([first, Merges(slots[rest.keep], slots[rest.drop], rest.heights)])
 
 
 def _merge_through_matrix(points: Points, method: Method, ops: Ops, advance: Advance) -> Merges:
     """The first round needs no matrix, and leaves one that is typically a third smaller."""
     rows = np.arange(len(points), dtype=np.int32)
-    first = mutual_pairs(ops.nearest(points, rows, rows, rows), rows)
+    first = mutual_pairs(ops.search().nearest(points, rows, rows, rows), rows)
     first = first._replace(heights=points.distances(first.heights))
     advance(len(first.keep))
     if len(points) == 2:
@@ -130,6 +127,7 @@ def _matrix_of(points: Points, order: np.ndarray, pairs: int, method: Method, op
     sizes = ops.full(len(order) - pairs, 1, points.values)
     if method != Method.WEIGHTED:
         sizes[:pairs] = 2
-    matrix = ops.new_matrix(method, sizes)
-    ops.load_points(matrix, points, pairs)
+    agglomeration = ops.agglomeration()
+    matrix = agglomeration.new_matrix(method, sizes)
+    agglomeration.load_points(matrix, points, pairs)
     return matrix

@@ -18,8 +18,8 @@ from gpuclust.distances.precomputed import (
 from gpuclust.distances.space import MatrixSpace, PointSpace
 from gpuclust.estimator import device_after_fit
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array, Neighbours
 from gpuclust.ops.transfer import to_kind_of, to_numpy
 

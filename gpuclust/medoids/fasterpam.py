@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.medoids.contract import Assignment, SwapSearch
+from gpuclust.ops.portable.medoids import NearestMedoids, SwapSearch
 
 # Neither depends on the device or the threads, so all take the same path.
 _BATCHES = 16
@@ -32,7 +32,9 @@ class Medoids:
         k, n = distances.shape
         self.rows = rows.copy()
         self.distances = distances
-        self.assignment = Assignment(k, np.empty(n, np.int32), np.empty(n), np.empty(n), weights)
+        self.assignment = NearestMedoids(
+            k, np.empty(n, np.int32), np.empty(n), np.empty(n), weights
+        )
         self._assign(np.arange(n))
 
     @property

@@ -7,7 +7,6 @@ import numpy as np
 from gpuclust.distances.space import Space
 from gpuclust.medoids.fasterpam import Solution, fasterpam
 from gpuclust.medoids.seeding import Seeding
-from gpuclust.ops.medoids.choice import swap_search
 from gpuclust.progress import Advance
 
 
@@ -46,7 +45,7 @@ def _pam(
 ) -> Solution:
     """The best of the starts, on the matrix of `rows`."""
     chosen = space if len(rows) == space.n else space.take(rows)
-    search = swap_search(chosen.matrix(), space.ops)
+    search = space.ops.swap_search(chosen.matrix())
     solutions = []
     weights = np.ldexp(weights, -np.frexp(weights.sum())[1])
     for _ in range(options.n_init):

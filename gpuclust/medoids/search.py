@@ -10,7 +10,7 @@ from gpuclust.medoids.centres import WORKING_COPIES, Centres, ObjectCentres
 from gpuclust.medoids.fasterpam import Solution
 from gpuclust.medoids.methods import PamOptions, find_medoids
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 from gpuclust.progress import progress_bar
 
 _PASSES = 16  # what a typical search costs for each cell of the matrix, in multiply-adds

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpuclust.medoids.fasterpam import batches
-from gpuclust.ops.medoids.contract import Assignment, SwapSearch
+from gpuclust.ops.portable.medoids import NearestMedoids, SwapSearch
 
 Seeding: TypeAlias = Callable[[SwapSearch, int, np.ndarray, np.random.Generator], np.ndarray]
 
@@ -45,7 +45,7 @@ def build(search: SwapSearch, k: int, weights: np.ndarray, rng: np.random.Genera
     nearest = np.zeros(search.n)
     second = np.full(search.n, np.inf)
     for i in range(k):
-        search.assign(Assignment(1, labels, nearest, second, weights))
+        search.assign(NearestMedoids(1, labels, nearest, second, weights))
         parts = [search.changes(*batch) for batch in batches(search.n)]
         changes = np.concatenate(search.ops.download(*parts))
         changes[chosen[:i]] = np.inf

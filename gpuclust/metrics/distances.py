@@ -90,7 +90,7 @@ def pairwise_distances(
         prepared = prepare(chosen, ops, *sources)
         x = prepared[0]
         y = prepared[-1]
-        if itemsize == result_size and (not on_host or ops.name == "cpu"):
+        if itemsize == result_size and (not on_host or ops.holds(original)):
             result = ops.empty((n, m), x.values)
             ops.pairwise(x, y, result)
             return to_kind_of(original, result)
@@ -158,7 +158,7 @@ def closest_pair(
         require_gpu_memory(needed, ops, f"The closest pair of {n:,} rows", 'Use device="cpu".')
         (points,) = prepare(chosen, ops, source)
         rows = np.arange(n, dtype=np.int32)
-        found = ops.nearest(points, rows, rows, rows)
+        found = ops.search().nearest(points, rows, rows, rows)
     closest = int(np.argmin(found.values))
     i, j = sorted((closest, int(found.indices[closest])))
     return i, j, float(points.distances(found.values[closest]))

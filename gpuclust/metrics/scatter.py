@@ -9,7 +9,7 @@ from gpuclust.data.memory import require_gpu_memory
 from gpuclust.distances.scaling import safe_scale
 from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.scores.centres import Scatter, scatter_of
+from gpuclust.ops.portable.scores import Scatter
 
 _BYTES_PER_CENTRE_CELL = 32  # an anchor and an offset in float64, and a copy of both
 
@@ -129,4 +129,4 @@ def _scatter(
         require_gpu_memory(needed, ops, f"Scoring {n:,} rows", 'Use device="cpu".')
         values = source.floats_on(ops)
         scale = safe_scale(source.largest_magnitude(values, ops))
-        return scatter_of(values, codes, scale, ops), codes, scale
+        return ops.scoring().scatter(values, codes, scale), codes, scale

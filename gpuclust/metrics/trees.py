@@ -11,7 +11,7 @@ from gpuclust.distances.objects import is_object_metric
 from gpuclust.distances.scaling import safe_scale
 from gpuclust.distances.space import Space
 from gpuclust.metrics.scoring import open_space
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
 
 

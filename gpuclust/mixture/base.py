@@ -20,9 +20,8 @@ from gpuclust.mixture.attributes import with_weights
 from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import MixtureFitting
 from gpuclust.mixture.loading import Data
-from gpuclust.ops.mixture import new_sweep
-from gpuclust.ops.mixture.contract import Memberships
-from gpuclust.ops.mixture.plan import EmSpace
+from gpuclust.ops.plan import EmSpace
+from gpuclust.ops.portable.mixture import Memberships
 from gpuclust.ops.records import Array
 from gpuclust.partition.loading import Demand
 from gpuclust.rows.choice import blocks_after_fit, by_cluster, by_rows, on_block
@@ -117,7 +116,7 @@ class Mixture(DensityMixin, MixtureFitting):
         widths = data.rows.numbers.shape[1], data.rows.counts.shape[1]
         if (scores.anchors.shape[1], scores.table.shape[1]) != widths:
             raise ValueError("the model's attributes disagree on its columns; fit it again")
-        return new_sweep(data.rows, data.ops).memberships(scores, probabilities)
+        return data.ops.sweep(data.rows).memberships(scores, probabilities)
 
     def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         """The log-likelihood, and the total weight."""

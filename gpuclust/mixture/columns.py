@@ -25,7 +25,7 @@ from gpuclust.mixture.independent import Independent
 from gpuclust.mixture.laws import Law
 from gpuclust.mixture.loading import Data, load_from_host, require_table
 from gpuclust.mixture.spread import sample_step, spreads_of
-from gpuclust.ops.partition.contract import Table
+from gpuclust.ops.portable.partition import DeviceTable
 from gpuclust.partition.loading import Demand
 
 _LARGEST = 1e120  # whose square, over a floor, is still a float
@@ -86,7 +86,7 @@ class TableMixture(Mixture):
         floors = np.array([law.floor(values) for _, law, _, values in _columns(numbers, laws)])
         return Independent(laws, floors, sizes[sizes > 0])
 
-    def _table(self, data: Data) -> Table:
+    def _table(self, data: Data) -> DeviceTable:
         (numbers,) = data.ops.download(data.rows.numbers)
         evened = np.full(numbers.shape, np.nan)
         (ranges, fill) = np.zeros((2, numbers.shape[1]))

@@ -8,9 +8,9 @@ import numpy as np
 
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.moments import Moments, variances_of
-from gpuclust.ops.blas import one_blas_thread
-from gpuclust.ops.mixture.cholesky import are_definite, whitening_of
-from gpuclust.ops.mixture.contract import Scores
+from gpuclust.ops.host import one_blas_thread
+from gpuclust.ops.portable.mixture import ComponentScores
+from gpuclust.ops.sequential import are_definite, whitening_of
 
 _PRIOR = 1000  # a ridge this many times the floors is a prior, under which nothing collapses
 
@@ -110,11 +110,11 @@ class Gaussians(Family):
             whitening_of(spreads[:1] if self.shape.tied else spreads), spreads.shape
         )
 
-    def scores(self, components: Components) -> Scores:
+    def scores(self, components: Components) -> ComponentScores:
         weights, means, spreads, nothing, _ = components
         whitening = self.whitening(spreads)
         volumes = np.log(variances_of(whitening) / math.sqrt(2 * math.pi)).sum(axis=1)
-        scores = Scores(np.log(weights) + volumes, means, nothing)
+        scores = ComponentScores(np.log(weights) + volumes, means, nothing)
         if self.correlated:
             return scores._replace(whitening=whitening)
         return scores._replace(terms=np.stack([0 * means, 0 * means, -0.5 / spreads], axis=2))

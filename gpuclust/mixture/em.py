@@ -9,7 +9,7 @@ import numpy as np
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.moments import Moments, moments_of
 from gpuclust.mixture.squarem import extrapolate, step_length
-from gpuclust.ops.mixture.contract import Scores, Sums
+from gpuclust.ops.portable.mixture import ComponentScores, Sums
 from gpuclust.progress import Advance
 
 BATCH = 16  # starts that share a pass over the rows
@@ -19,7 +19,7 @@ _MEMORY = 4  # cycles for which a slow rate is remembered, since a leap hides it
 class Fold(NamedTuple):
     """The rows. `sums` makes one pass, and may add up blocks that are kept anywhere."""
 
-    sums: Callable[[Sequence[Scores]], list[Sums]]
+    sums: Callable[[Sequence[ComponentScores]], list[Sums]]
     total_weight: float
     least_weight: float
     shared: float  # the mean log-density that the scores leave out

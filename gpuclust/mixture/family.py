@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.mixture.moments import Moments
-from gpuclust.ops.mixture.contract import Scores
+from gpuclust.ops.portable.mixture import ComponentScores
 
 
 class Components(NamedTuple):
@@ -30,7 +30,7 @@ class Family(ABC):
         """The M step: the likeliest parameters within the floors."""
 
     @abstractmethod
-    def scores(self, components: Components) -> Scores:
+    def scores(self, components: Components) -> ComponentScores:
         """The log-densities for the E step, anchored at the means."""
 
     @abstractmethod

@@ -23,9 +23,8 @@ from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.folds import fold_of_blocks, fold_of_rows
 from gpuclust.mixture.loading import Data
 from gpuclust.ops.host import free_host_memory
-from gpuclust.ops.mixture import new_sweep
-from gpuclust.ops.mixture.contract import Sweep
-from gpuclust.ops.mixture.plan import EmSpace
+from gpuclust.ops.plan import EmSpace
+from gpuclust.ops.portable.mixture import Sweep
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.partition.loading import Demand
@@ -136,7 +135,7 @@ class MixtureFitting(Estimator, ABC):
         with self._load(X, demand, not self._is_warm()) as everything:
             data = everything.weighted(sample_weight)
             self._prepare(data)
-            sweep = new_sweep(data.rows, data.ops)
+            sweep = data.ops.sweep(data.rows)
             if isinstance(self.init_params, str) or self._is_warm():
                 planned = self._starts(starts.starting_sample(data, k, rng), rng)
             else:
@@ -203,7 +202,7 @@ class MixtureFitting(Estimator, ABC):
         """How many there are, and the starts, which are made as they are needed."""
         if self._is_warm():
             return 1, iter([self._warm_start(self.n_components)])
-        sweep = new_sweep(data.rows, data.ops)
+        sweep = data.ops.sweep(data.rows)
         if given := self._given(data, sweep):
             return 1, iter([self._adjusted(given)])
         return int(self.n_init), map(self._adjusted, self._drawn_starts(data, sweep, rng))

@@ -8,8 +8,7 @@ import numpy as np
 
 from gpuclust.mixture.em import Fold
 from gpuclust.mixture.loading import Data
-from gpuclust.ops.mixture import new_sweep
-from gpuclust.ops.mixture.contract import Scores, Sums, Sweep
+from gpuclust.ops.portable.mixture import ComponentScores, Sums, Sweep
 from gpuclust.rows.contract import Block, Blocks
 
 
@@ -31,13 +30,15 @@ def fold_of_rows(data: Data, sweep: Sweep, hard: bool) -> tuple[Fold, str]:
 def fold_of_blocks(blocks: Blocks, hard: bool) -> tuple[Fold, str]:
     """The blocks have a loader that gives `Data`. This first pass also checks every row."""
 
-    def sums(batch: Sequence[Scores]) -> list[Sums]:
+    def sums(batch: Sequence[ComponentScores]) -> list[Sums]:
         return list(blocks.total(partial(_sums, batch, hard)))
 
     return _fold(sums, blocks.fold(_block_totals, _combined))
 
 
-def _fold(sums: Callable[[Sequence[Scores]], list[Sums]], totals: Totals) -> tuple[Fold, str]:
+def _fold(
+    sums: Callable[[Sequence[ComponentScores]], list[Sums]], totals: Totals
+) -> tuple[Fold, str]:
     weight, least, shared, noise, device = totals
     return Fold(sums, weight, least, shared / weight, noise), device
 
@@ -51,7 +52,7 @@ def _totals(data: Data, sweep: Sweep) -> Totals:
 
 def _sweep(block: Block) -> Sweep:
     if "sweep" not in block.held:
-        block.held["sweep"] = new_sweep(block.load().rows, block.load().ops)
+        block.held["sweep"] = block.load().ops.sweep(block.load().rows)
     return block.held["sweep"]
 
 
@@ -64,5 +65,5 @@ def _combined(parts: Sequence[Totals]) -> Totals:
     return Totals(float(np.sum(weights)), min(least), sum(shared), max(noise), devices[0])
 
 
-def _sums(batch: Sequence[Scores], hard: bool, block: Block) -> list[Sums]:
+def _sums(batch: Sequence[ComponentScores], hard: bool, block: Block) -> list[Sums]:
     return _sweep(block).sums(batch, hard)

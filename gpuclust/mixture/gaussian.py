@@ -22,12 +22,11 @@ from gpuclust.mixture.loading import Data, no_counts, require_table
 from gpuclust.mixture.moments import variances_of
 from gpuclust.mixture.precisions import FORMS, as_covariances, differ, inverted, squared
 from gpuclust.mixture.spread import FLOOR, Spreads, column_ranges, sample_step, spreads_of
-from gpuclust.ops.blas import one_blas_thread
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.extent import Extent
-from gpuclust.ops.mixture import new_sweep
-from gpuclust.ops.mixture.contract import Rows, Sweep
-from gpuclust.ops.partition.contract import Table
+from gpuclust.ops.host import one_blas_thread
+from gpuclust.ops.plan import Extent
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.mixture import MixtureRows, Sweep
+from gpuclust.ops.portable.partition import DeviceTable
 from gpuclust.ops.records import Array
 from gpuclust.partition.loading import Demand, load_numbers, widened
 
@@ -165,18 +164,18 @@ class GaussianMixture(Mixture):
                 if floors.min() < 1e-28 or floors.max() > 1e18:  # squares would leave its range
                     numbers = widened(numbers, demand, ops)
             working = demand.workspace(Extent(n, d, ops.xp.finfo(numbers.dtype).bits // 8))
-            yield Data(Rows(numbers, no_counts(n), None), ops, kind, working=working)
+            yield Data(MixtureRows(numbers, no_counts(n), None), ops, kind, working=working)
 
     def _family_for(self, data: Data) -> Gaussians:
         automatic = isinstance(self.reg_covar, str) and self.reg_covar == "auto"
         ridge = 0.0 if automatic else as_amount(self.reg_covar, 'reg_covar, unless "auto",')
-        resolution = max(1e-12, 32 * new_sweep(data.rows, data.ops).epsilon)
+        resolution = max(1e-12, 32 * data.ops.sweep(data.rows).epsilon)
         spreads = _spreads(data.rows.numbers, data.ops).local
         require_squarable(spreads, self._columns or range(len(spreads)))
         floors = FLOOR * spreads**2
         return Gaussians(self.covariance_type, floors, ridge, resolution, bool(self.equal_weights))
 
-    def _table(self, data: Data) -> Table:
+    def _table(self, data: Data) -> DeviceTable:
         """Only a spherical model depends on the columns' units, so only its start may."""
         ops = data.ops
         numbers = data.rows.numbers

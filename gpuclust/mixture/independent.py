@@ -8,7 +8,7 @@ import numpy as np
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.laws import LEAST_CHANCE, Law
 from gpuclust.mixture.moments import Moments
-from gpuclust.ops.mixture.contract import Scores
+from gpuclust.ops.portable.mixture import ComponentScores
 
 # A partition has chances of 0, and from near 0 EM climbs so slowly that it seems to have converged.
 _SOFTENING = 0.05
@@ -80,13 +80,13 @@ class Independent(Family):
                 means[:, own] = np.clip(means[:, own], *inner)
         return means
 
-    def scores(self, components: Components) -> Scores:
+    def scores(self, components: Components) -> ComponentScores:
         weights, means, variances, chances, _ = components
         terms = np.empty((*means.shape, 3))
         for law, own in self.by_law():
             for power, term in enumerate(law.terms(means[:, own], variances[:, own])):
                 terms[:, own, power] = term
-        return Scores(np.log(weights), means, np.log(chances), terms)
+        return ComponentScores(np.log(weights), means, np.log(chances), terms)
 
     def log_prior(self, components: Components) -> float:
         """Dirichlet's, less its greatest value."""

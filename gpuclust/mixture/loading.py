@@ -9,12 +9,11 @@ import numpy as np
 import scipy.sparse
 
 from gpuclust.data.arguments import as_row_weights
-from gpuclust.data.memory import require_memory
+from gpuclust.data.memory import require_gpu_memory
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.extent import Extent
-from gpuclust.ops.job import Job
-from gpuclust.ops.mixture.contract import Rows
+from gpuclust.ops.plan import Extent, Job
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.mixture import MixtureRows
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import kind_of, to_kind_of
 from gpuclust.partition.loading import Demand
@@ -23,7 +22,7 @@ _WAY_OUT = 'Use device="cpu".'
 
 
 class Data(NamedTuple):
-    rows: Rows
+    rows: MixtureRows
     ops: Ops
     kind: Array  # results are returned in this array's library and on its device
     shared: np.ndarray | None = None  # (n,) the log-density that is the same in all components
@@ -45,10 +44,9 @@ class Data(NamedTuple):
             return data
         kept = np.flatnonzero(weights)
         numbers = self.rows.numbers
-        if self.ops.name != "cpu":
-            size = len(kept) * (numbers.shape[1] * self.ops.xp.finfo(numbers.dtype).bits // 8 + 8)
-            what = "A mixture of a copy of the rows whose weight is not 0"
-            require_memory(size + self.working, self.ops.free_memory(), what, _WAY_OUT)
+        size = len(kept) * (numbers.shape[1] * self.ops.float_type(numbers).itemsize + 8)
+        what = "A mixture of a copy of the rows whose weight is not 0"
+        require_gpu_memory(size + self.working, self.ops, what, _WAY_OUT)
         return data.take(kept)
 
     def take(self, kept: np.ndarray) -> "Data":
@@ -60,7 +58,7 @@ class Data(NamedTuple):
         weights, shared, codes = (
             None if x is None else x[kept] for x in (rows.weights, self.shared, self.codes)
         )
-        taken = Rows(numbers, rows.counts[kept], weights)
+        taken = MixtureRows(numbers, rows.counts[kept], weights)
         return self._replace(rows=taken, shared=shared, codes=codes)
 
 
@@ -90,7 +88,6 @@ def load_from_host(
     memory = 8 * numbers.size + working
     job = Job("mixture of counts", n, d, 8, (numbers.size + counts.nnz) * demand.passes, memory)
     with back_end(kind, demand.device, job) as ops:
-        if ops.name != "cpu":
-            require_memory(memory, ops.free_memory(), f"A mixture of {n:,} rows", _WAY_OUT)
-        rows = Rows(ops.upload(numbers.astype(np.float64, copy=False)), counts, None)
+        require_gpu_memory(memory, ops, f"A mixture of {n:,} rows", _WAY_OUT)
+        rows = MixtureRows(ops.upload(numbers.astype(np.float64, copy=False)), counts, None)
         yield Data(rows, ops, kind, shared, codes, working)

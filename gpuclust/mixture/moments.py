@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.mixture.contract import Sums
+from gpuclust.ops.portable.mixture import Sums
 
 _LEAST_MASS = 1e-100  # of all the weight: an emptied component keeps a finite log-weight
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpuclust.mixture.moments import variances_of
-from gpuclust.ops.blas import one_blas_thread
-from gpuclust.ops.mixture.cholesky import are_definite
+from gpuclust.ops.host import one_blas_thread
+from gpuclust.ops.sequential import are_definite
 
 FORMS = ("covariances_", "precisions_cholesky_", "precisions_")
 _ROUNDING = 1e-7

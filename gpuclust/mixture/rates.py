@@ -14,7 +14,7 @@ from gpuclust.mixture.family import Components
 from gpuclust.mixture.fitting import Returner
 from gpuclust.mixture.laws import Exponential, Law, Poisson
 from gpuclust.mixture.loading import Data
-from gpuclust.ops.mixture.contract import Sweep
+from gpuclust.ops.portable.mixture import Sweep
 
 
 class LawMixture(TableMixture):

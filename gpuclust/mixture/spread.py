@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
 
 SAMPLE = 4096  # evenly spaced rows that are looked at

@@ -11,11 +11,9 @@ from sklearn.preprocessing import normalize
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.loading import Data
 from gpuclust.mixture.moments import moments_of
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.mixture import new_sweep
-from gpuclust.ops.mixture.contract import Rows, Scores, Sweep
-from gpuclust.ops.partition import new_assignment
-from gpuclust.ops.partition.contract import Prototypes, Table
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.mixture import ComponentScores, MixtureRows, Sweep
+from gpuclust.ops.portable.partition import DeviceTable, Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.partition import seeding
 from gpuclust.partition.lloyd import cheapest, lloyd
@@ -37,13 +35,15 @@ def from_labels(sweep: Sweep, family: Family, labels: Array, k: int) -> Componen
     )
     anchors = np.zeros((k, d))
     for _ in range(2 if d else 1):
-        scores = Scores(np.zeros(k), anchors, np.zeros((k, outcomes)), terms, whitening)
+        scores = ComponentScores(np.zeros(k), anchors, np.zeros((k, outcomes)), terms, whitening)
         moments = moments_of(sweep.sums([scores], labels=labels)[0], anchors)
         anchors = moments.means
     return family.start(moments)
 
 
-def as_table(data: Data, numbers: Array, scales: np.ndarray, peak: float, **others: Any) -> Table:
+def as_table(
+    data: Data, numbers: Array, scales: np.ndarray, peak: float, **others: Any
+) -> DeviceTable:
     """The rows as k-means takes them, with `numbers` on the device in place of their own."""
     ops = data.ops
     weights = data.rows.weights
@@ -51,18 +51,18 @@ def as_table(data: Data, numbers: Array, scales: np.ndarray, peak: float, **othe
     if weights is not None:
         weights = ops.xp.astype(ops.upload(weights / weights.max()), numbers.dtype)
     levels = (codes.max(axis=0) + 1).astype(np.int32)
-    return Table(numbers, ops.upload(codes), weights, scales, levels, peak, **others)
+    return DeviceTable(numbers, ops.upload(codes), weights, scales, levels, peak, **others)
 
 
 def by_kmeans(
-    table: Table, ops: Ops, alone: bool, k: int, method: str, rng: np.random.Generator
+    table: DeviceTable, ops: Ops, alone: bool, k: int, method: str, rng: np.random.Generator
 ) -> Array:
     """Labels from k-means, or from k-prototypes where there are categories.
 
     A start that is `alone` takes the best of a few.
     """
     seed = seeding.random_rows if method == "random_from_data" else seeding.greedy_plus_plus
-    rows = new_assignment(table, ops)
+    rows = ops.assignment(table)
     seeds = (seed(rows, np.ones(k), rng) for _ in range(_TRIES if alone else 1))
     if method != "kmeans":
         return _nearest(table, ops, next(seeds))
@@ -121,15 +121,15 @@ def _heavy_ranks(heavy: Heavy, block: Block) -> np.ndarray:
     return np.flatnonzero(block.weights[block.weights > 0] >= heavy.least)
 
 
-def by_centres(table: Table, ops: Ops, centres: np.ndarray) -> Array:
+def by_centres(table: DeviceTable, ops: Ops, centres: np.ndarray) -> Array:
     k = len(centres)
     real = "f4" if table.numbers.dtype == ops.xp.float32 else "f8"
     centres = np.array(centres, real, order="C")
     return _nearest(table, ops, Prototypes(centres, np.empty((k, 0), np.int32), np.ones(k)))
 
 
-def _nearest(table: Table, ops: Ops, prototypes: Prototypes) -> Array:
-    assignment = new_assignment(table, ops)
+def _nearest(table: DeviceTable, ops: Ops, prototypes: Prototypes) -> Array:
+    assignment = ops.assignment(table)
     assignment.assign(prototypes)
     return assignment.labels
 
@@ -145,10 +145,10 @@ class Directions:
         holders = self.weights @ (counts > 0)
         rarity = np.log1p(self.weights.sum() / np.where(holders > 0, holders, np.inf))
         self.units = normalize(counts.log1p() @ scipy.sparse.diags_array(rarity))
-        self.sweep = new_sweep(Rows(rows.numbers, self.units, rows.weights), data.ops)
+        self.sweep = data.ops.sweep(MixtureRows(rows.numbers, self.units, rows.weights))
 
     def labels(self, k: int, method: str, rng: np.random.Generator) -> Array:
-        scores = Scores(
+        scores = ComponentScores(
             np.zeros(k), np.empty((k, 0)), self._seeds(k, method, rng), np.empty((k, 0, 3))
         )
         before = 0.0

@@ -1,19 +1,26 @@
-"""The host's memory and cores."""
+"""The host's memory and cores, and the threads of BLAS."""
 
 import os
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from gpuclust.kernels.cpu.threads import thread_count
 
-__all__ = ["free_host_memory", "thread_count"]
+__all__ = ["free_host_memory", "one_blas_thread", "thread_count"]
 
 _CGROUP = Path("/sys/fs/cgroup")
 _MEMBERSHIPS = Path("/proc/self/cgroup")
 _NO_LIMIT = 2**62  # version 1 says so with a number near 2^63
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
 
 
 def free_host_memory() -> float:
@@ -53,3 +60,39 @@ def _limit_files(mount: Path, memberships: Path) -> list[Path]:
     files = [folder / "memory.limit_in_bytes" for folder in lineage("memory")]
     files += [folder / name for folder in lineage("") for name in ("memory.max", "memory.high")]
     return [path for path in files if os.path.exists(path)]
+
+
+@cache  # finding them takes longer than a small M step
+def _pools() -> Any:
+    import scipy.linalg  # noqa: F401  # SciPy has a BLAS of its own, which must be loaded to be found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The last bits of BLAS and LAPACK depend on how many threads they have.
+
+    The limit holds for the whole process: the first thread in sets it, the last lifts it.
+    """
+    global _holders
+    with _lock:
+        if not _holders:
+            _limit.callback(_pools().limit(limits=1).restore_original_limits)
+            _let_other_threads_set_limits()
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()
+                _let_other_threads_set_limits()
+
+
+def _let_other_threads_set_limits() -> None:
+    """Once a thread has set a limit, threadpoolctl 3.8 ignores all others until it leaves one."""
+    with _pools().limit():
+        pass

@@ -4,15 +4,17 @@ Data (rows, centroids, the matrix) lives on the device. Row numbers and one dist
 which an algorithm decides what to do next, are NumPy arrays on the host; row numbers are int32.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from gpuclust.kernels import formulas
 
 Array: TypeAlias = Any  # of any library that follows the array API
+Record = TypeVar("Record", bound=tuple[Any, ...])
 
 GONE = formulas.GONE
 
@@ -129,10 +131,6 @@ class Merges(NamedTuple):
     def empty(count: int, dtype: np.dtype) -> "Merges":
         return Merges(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, dtype))
 
-    @staticmethod
-    def concatenate(parts: "list[Merges]") -> "Merges":
-        return Merges(*(np.concatenate(field) for field in zip(*parts, strict=True)))
-
 
 class Queue(NamedTuple):
     """Finds the closest pair lazily. All arrays, and `neighbours`' values, follow `live`.
@@ -148,3 +146,9 @@ class Queue(NamedTuple):
     neighbours: np.ndarray
     bounds: np.ndarray
     clock: int  # merges so far
+
+
+def joined(parts: Sequence[Record]) -> Record:
+    """Records of one kind as one, with each field's arrays end to end."""
+    kind: Any = type(parts[0])
+    return kind(*(np.concatenate(field) for field in zip(*parts, strict=True)))

@@ -13,7 +13,7 @@ import numpy as np
 
 import gpuclust
 from gpuclust.ops.gpu import GpuFallbackWarning
-from gpuclust.ops.job import Job
+from gpuclust.ops.plan import Job
 from gpuclust.ops.records import Method
 
 NARROW, WIDE = 5, 64  # columns. From 64 on, Euclidean searches run other kernels.
@@ -47,13 +47,13 @@ class Trial(NamedTuple):
         return ", ".join([*parts, f"float{8 * self.itemsize}"])
 
 
-class Comparison(NamedTuple):
+class TrialResult(NamedTuple):
     name: str
     error: float  # the largest relative difference
     ok: bool
 
 
-def compare(trial: Trial, device: str) -> Comparison:
+def compare(trial: Trial, device: str) -> TrialResult:
     from sklearn.exceptions import ConvergenceWarning  # which `gpuclust info` need not wait for
 
     run = partial(ALGORITHMS[trial.name], *_input(trial))
@@ -62,10 +62,10 @@ def compare(trial: Trial, device: str) -> Comparison:
         try:
             result = np.asarray(run(device))
         except GpuFallbackWarning:  # the CPU would be compared with itself
-            return Comparison(str(trial), math.inf, False)
+            return TrialResult(str(trial), math.inf, False)
         expected = np.asarray(run("cpu"))
     error = float(np.max(np.abs(result - expected) / np.maximum(np.abs(expected), 1e-3)))
-    return Comparison(str(trial), error, error <= _TOLERANCES[trial.itemsize])
+    return TrialResult(str(trial), error, error <= _TOLERANCES[trial.itemsize])
 
 
 Options = dict[str, Any]  # `metric` and its parameters

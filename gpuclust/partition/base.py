@@ -13,8 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.memory import require_memory
 from gpuclust.estimator import Clusterer, device_after_fit
-from gpuclust.ops.partition.contract import Prototypes
-from gpuclust.ops.partition.plan import LloydSpace
+from gpuclust.ops.plan import LloydSpace
+from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.partition import seeding
 from gpuclust.partition.block_seeding import start_of

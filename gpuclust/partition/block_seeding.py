@@ -6,10 +6,10 @@ from itertools import chain
 
 import numpy as np
 
-from gpuclust.ops.cpu import CpuOps
-from gpuclust.ops.partition import new_assignment
-from gpuclust.ops.partition.contract import Assignment, Prototypes, joined
-from gpuclust.ops.partition.plan import trial_count
+from gpuclust.ops.choice import host_ops
+from gpuclust.ops.plan import trial_count
+from gpuclust.ops.portable.partition import Assignment, Prototypes
+from gpuclust.ops.records import joined
 from gpuclust.partition import seeding
 from gpuclust.partition.blockwise import BlockRows
 from gpuclust.partition.lloyd import cheapest, lloyd
@@ -87,7 +87,7 @@ def _on_host(rows: BlockRows, sample: Prototypes, weights: np.ndarray | None) ->
     means = rows.fitting(sample).means
     weights = None if weights is None else weights.astype(means.dtype)
     table = replace(rows.table, numbers=means, codes=sample.modes, weights=weights)
-    return new_assignment(table, CpuOps())
+    return host_ops().assignment(table)
 
 
 def _totals(rows: BlockRows, chosen: Prototypes | None) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
+from gpuclust.ops.portable.partition import Assignment, DeviceTable, Prototypes, Statistics
 from gpuclust.partition import seeding
 from gpuclust.rows.contract import Block, Blocks, Loader
 
@@ -19,7 +19,7 @@ class BlockRows:
     """Stands in for `Loaded`. The blocks have a loader that gives one."""
 
     blocks: Blocks
-    table: Table  # of no rows, on the host
+    table: DeviceTable  # of no rows, on the host
     device: str
 
     @classmethod
@@ -54,7 +54,7 @@ class BlockAssignment:
 
     labels = None
 
-    def __init__(self, blocks: Blocks, table: Table) -> None:
+    def __init__(self, blocks: Blocks, table: DeviceTable) -> None:
         self.blocks = blocks
         self.table = table
         self._name = uuid.uuid4()
@@ -90,7 +90,7 @@ class BlockAssignment:
 
 
 class _Outline(NamedTuple):
-    table: Table
+    table: DeviceTable
     device: str
     mixed: bool  # some blocks need float64, and others do not
 

@@ -15,8 +15,8 @@ from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import named_columns, record_columns
 from gpuclust.distances.metric import as_column_weights, refuse_reordered_weights
 from gpuclust.estimator import Abilities, for_output, unchanged_on_failure
-from gpuclust.ops.partition.contract import Prototypes
-from gpuclust.ops.partition.plan import LloydSpace
+from gpuclust.ops.plan import LloydSpace
+from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.partition import seeding

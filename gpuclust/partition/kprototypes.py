@@ -19,8 +19,8 @@ from gpuclust.data.rows import mixed_witnesses
 from gpuclust.distances.scaling import require_squarable
 from gpuclust.estimator import Abilities, Findings, Membership, unchanged_on_failure
 from gpuclust.ops.host import free_host_memory
-from gpuclust.ops.partition.contract import Prototypes
-from gpuclust.ops.partition.plan import LloydSpace, most_dense_counts
+from gpuclust.ops.plan import LloydSpace, most_dense_counts
+from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.transfer import kind_of, to_numpy
 from gpuclust.partition import seeding
 from gpuclust.partition.base import Partitioner

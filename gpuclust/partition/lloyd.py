@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.partition.contract import Assignment, Prototypes, Statistics, Table
+from gpuclust.ops.portable.partition import Assignment, DeviceTable, Prototypes, Statistics
 from gpuclust.ops.records import Array
 from gpuclust.partition.blockwise import BlockAssignment
 from gpuclust.partition.seeding import reseed
@@ -45,7 +45,7 @@ def lloyd(
         if tol:
             gain = _gain(before, prototypes, statistics, assignment.table)
         elif isinstance(assignment, Assignment):
-            prototypes, steps = assignment.hasten(prototypes, max_iter - iterations)
+            prototypes, steps = assignment.lloyd_steps(prototypes, max_iter - iterations)
             iterations += steps
             advance(steps)
         prototypes, statistics = settle(assignment, prototypes)
@@ -61,7 +61,7 @@ def cheapest(fits: Iterable[Partition]) -> Partition:
     return reduce(lambda best, fit: fit if fit.cost < _TIE * best.cost else best, fits)
 
 
-def averaged(prototypes: Prototypes, statistics: Statistics, table: Table) -> Prototypes:
+def averaged(prototypes: Prototypes, statistics: Statistics, table: DeviceTable) -> Prototypes:
     """The means and modes of the clusters. Where there is nothing to average, the old one stays."""
     present = statistics.present
     modes = prototypes.modes
@@ -101,7 +101,9 @@ def finish(
     return Partition(prototypes, assignment.labels, assignment.total_cost(), iterations)
 
 
-def _gain(before: Prototypes, after: Prototypes, statistics: Statistics, table: Table) -> float:
+def _gain(
+    before: Prototypes, after: Prototypes, statistics: Statistics, table: DeviceTable
+) -> float:
     """How much the cost falls by moving the means; without bound if a mode changes."""
     if (before.modes != after.modes).any():
         return np.inf

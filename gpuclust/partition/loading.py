@@ -1,4 +1,4 @@
-"""Bring numeric, sparse and mixed input to a device, as a `Table`."""
+"""Bring numeric, sparse and mixed input to a device, as a `DeviceTable`."""
 
 import math
 from collections.abc import Iterator
@@ -13,23 +13,19 @@ from gpuclust.data.arrays import Source, as_source
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import Encoded
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.extent import Extent, Workspace
-from gpuclust.ops.job import Job
-from gpuclust.ops.partition import new_assignment
-from gpuclust.ops.partition.contract import Assignment, Prototypes, Table
-from gpuclust.ops.partition.plan import LloydSpace
+from gpuclust.ops.plan import Extent, Job, LloydSpace, Workspace
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.partition import Assignment, DeviceTable, Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of
 
-_BYTES_PER_ROW = 64  # labels, bounds, weights and the costs of a few candidates, on the CPU
 _NO_LEVELS = np.empty(0, np.int32)
 
 
 class Loaded(NamedTuple):
     """An input on its device."""
 
-    table: Table
+    table: DeviceTable
     ops: Ops
     kind: Array  # results are returned in this array's library and on its device
 
@@ -42,7 +38,7 @@ class Loaded(NamedTuple):
         return self.ops.name
 
     def assignment(self) -> Assignment:
-        return new_assignment(self.table, self.ops)
+        return self.ops.assignment(self.table)
 
     def returned(self, result: Array) -> Array:
         return to_kind_of(self.kind, result)
@@ -101,7 +97,9 @@ def load_numbers(
         if _needs_float64(peak, scales, weights) or demand.wide:
             numbers = numbers.astype("f8") if sparse else widened(numbers, demand, ops)
         codes = ops.xp.zeros((n, 0), dtype=ops.xp.int32, device=ops.device)
-        table = Table(numbers, codes, _on_device(weights, numbers, ops), scales, _NO_LEVELS, peak)
+        table = DeviceTable(
+            numbers, codes, _on_device(weights, numbers, ops), scales, _NO_LEVELS, peak
+        )
         yield Loaded(table, ops, kind)
 
 
@@ -128,10 +126,10 @@ def load_mixed(
     columns = numbers.shape[1] + codes.shape[1]
     job = Job("k-prototypes", len(codes), columns, numbers.itemsize, work, memory)
     with back_end(kind, demand.device, job) as ops:
-        _require_room(0 if ops.name == "cpu" else size, extent, demand, ops)
+        _require_room(0 if ops.holds(numbers) else size, extent, demand, ops)
         numbers = ops.upload(numbers)
         weights = _on_device(weights, numbers, ops)
-        table = Table(
+        table = DeviceTable(
             numbers, ops.upload(codes), weights, scales, levels, peak, fill if gaps else None
         )
         yield Loaded(table, ops, kind)
@@ -148,12 +146,12 @@ def widened(numbers: Array, demand: Demand, ops: Ops) -> Array:
 def _copied_bytes(source: Source, ops: Ops) -> int:
     """Other numbers than floats go up to a GPU as they are, and are converted there."""
     converted = isinstance(source.array, np.ndarray) and source.array.dtype not in ("f4", "f8")
-    uploaded = source.array.nbytes if converted and ops.name != "cpu" else 0
+    uploaded = source.array.nbytes if converted and not ops.holds(source.array) else 0
     return source.copied_cells(ops) * source.itemsize + uploaded
 
 
 def _require_room(copied: int, table: Extent, demand: Demand, ops: Ops) -> None:
-    working = table.rows * _BYTES_PER_ROW if ops.name == "cpu" else demand.workspace(table)
+    working = ops.working_bytes(demand.workspace, table)
     way_out = "Use float32 data, SampledClustering or MiniBatchKMeans.partial_fit."
     require_memory(copied + working, ops.free_memory(), f"Clustering {table.rows:,} rows", way_out)
 

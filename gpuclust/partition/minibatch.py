@@ -7,9 +7,8 @@ import numpy as np
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.fitted import require_shape
 from gpuclust.estimator import unchanged_on_failure
-from gpuclust.ops.partition import new_assignment
-from gpuclust.ops.partition.contract import Prototypes
-from gpuclust.ops.partition.plan import LloydSpace
+from gpuclust.ops.plan import LloydSpace
+from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.partition import seeding
 from gpuclust.partition.kmeans import MeansPartitioner
 from gpuclust.partition.lloyd import finish, settle
@@ -152,7 +151,7 @@ class MiniBatchKMeans(MeansPartitioner):
         sample = rows._replace(table=sampler.draw(self._sample_size(), ascending=True))
 
         def cost(start: Any) -> float:
-            assignment = new_assignment(sample.table, sample.ops)
+            assignment = sample.ops.assignment(sample.table)
             assignment.assign(start)
             return assignment.total_cost()
 

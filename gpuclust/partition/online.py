@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.partition import new_assignment
-from gpuclust.ops.partition.contract import Prototypes, Table
+from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.partition import DeviceTable, Prototypes
 from gpuclust.partition.lloyd import averaged
 from gpuclust.partition.seeding import reseed
 from gpuclust.progress import Advance
@@ -22,7 +21,7 @@ class Running(NamedTuple):
 class Sampler:
     """Random rows of a table. Those of weight 0 are never drawn."""
 
-    def __init__(self, table: Table, ops: Ops, rng: np.random.Generator) -> None:
+    def __init__(self, table: DeviceTable, ops: Ops, rng: np.random.Generator) -> None:
         self.table = table
         self.ops = ops
         self.rng = rng
@@ -41,7 +40,7 @@ class Sampler:
     def __len__(self) -> int:
         return len(self.usable)
 
-    def draw(self, size: int, ascending: bool = False) -> Table:
+    def draw(self, size: int, ascending: bool = False) -> DeviceTable:
         """With weights that give each row, on average, its share of the table's."""
         if self.running is None or size >= len(self):
             drawn = self.rng.choice(len(self), min(size, len(self)), replace=False)
@@ -53,9 +52,9 @@ class Sampler:
         return replace(batch, weights=weights)
 
 
-def absorb(batch: Table, state: Running, ops: Ops) -> tuple[Running, float]:
+def absorb(batch: DeviceTable, state: Running, ops: Ops) -> tuple[Running, float]:
     """Keep each centre the mean of all rows ever assigned to it. Also gives the cost per weight."""
-    assignment = new_assignment(batch, ops)
+    assignment = ops.assignment(batch)
     prototypes = state.prototypes
     assignment.assign(prototypes)
     statistics = assignment.statistics()

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpuclust.ops.partition.contract import Assignment, Prototypes, joined
-from gpuclust.ops.partition.plan import trial_count
-from gpuclust.ops.records import Array
+from gpuclust.ops.plan import trial_count
+from gpuclust.ops.portable.partition import Assignment, Prototypes
+from gpuclust.ops.records import Array, joined
 
 Seeding = Callable[[Assignment, np.ndarray, np.random.Generator], Prototypes]
 

@@ -33,7 +33,7 @@ RECORDS = {
     "Objects": "distances.objects.Objects",
     "PoissonLaw": "mixture.laws.Poisson",
     "Profile": "table.profile.Profile",
-    "Prototypes": "ops.partition.contract.Prototypes",
+    "Prototypes": "ops.portable.partition.Prototypes",
     "Scaling": "table.features.Scaling",
     "Source": "data.arrays.Source",
 }

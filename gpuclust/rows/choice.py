@@ -13,17 +13,13 @@ from gpuclust.data.arrays import is_dask
 from gpuclust.data.mixed import is_frame
 from gpuclust.estimator import device_after_fit, portable_state
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.extent import Extent, Workspace
-from gpuclust.ops.job import Job
-from gpuclust.ops.mixture.plan import EmSpace
-from gpuclust.ops.partition.plan import LloydSpace
+from gpuclust.ops.plan import EmSpace, Extent, Job, LloydSpace, Workspace
 from gpuclust.rows.contract import Blocks, Output
 from gpuclust.rows.host import HostBlocks
 
 _SMALL = 1 << 16  # cells, below which the question costs more than it could save
 _BYTES_PER_ROW = 64  # labels, bounds, weights and the costs of a few candidates, on the CPU
 _ENCODED_BYTES_PER_CELL = 24  # numbers or codes, their sparse indicators, and a start's copy
-_BLOCK_BYTES = {"cpu": 1 << 25, "cuda": 1 << 28}
 _ONE_CLUSTER = LloydSpace(1)
 
 
@@ -66,12 +62,12 @@ def as_blocks(
     name = job if on_host >= 0.8 * free else None
     whole = Job(name, n, d, size // (n * d), n * d * passes, on_gpu)
     with back_end(np.empty(0), device, whole) as ops:
-        room = free if ops.name == "cpu" else ops.free_memory()
-        if on_host < 0.8 * free and (ops.name == "cpu" or on_gpu < 0.8 * room):
+        room = ops.free_gpu_memory()
+        if on_host < 0.8 * free and on_gpu < 0.8 * room:
             return None
-    block_bytes = min(_BLOCK_BYTES[ops.name.partition(":")[0]], min(free, room) / 16)
+    block_bytes = min(ops.block_bytes, min(free, room) / 16)
     step = max(int(block_bytes // (size / n + _BYTES_PER_ROW)), 1)
-    while ops.name != "cpu" and gpu_bytes(step) > room / 2 > gpu_bytes(1):
+    while gpu_bytes(step) > room / 2 > gpu_bytes(1):
         step //= 2
     return HostBlocks.of_table(X, step, ops.name, weights, plain and not encoded)
 

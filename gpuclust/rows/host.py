@@ -13,8 +13,8 @@ import pandas as pd
 from gpuclust.data.memory import require_memory
 from gpuclust.data.rows import take_rows
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.portable import Ops
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.rows.contract import Block, Blocks, Loader, Output, Visitor, combine_present
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuclust.data.arguments import as_generator
 from gpuclust.ops.records import Array
-from gpuclust.ops.sampling import Variables, Walk, block_size, duel, fly
+from gpuclust.ops.sequential import Variables, Walk, block_size, fly, pivotal_sample
 from gpuclust.ops.transfer import to_kind_of
 from gpuclust.sampling.indicators import Indicators, for_balancing
 from gpuclust.sampling.population import LEVEL_HEIGHT, Population, as_population
@@ -93,7 +93,7 @@ def fly_and_land(
     if landing == "best":
         state[_best_completion(walk, indicators, probabilities)] = 1
     else:
-        state[walk.units[duel(walk.state, rng)]] = 1  # whatever rounding has left
+        state[walk.units[pivotal_sample(walk.state, rng)]] = 1  # whatever rounding has left
     return np.flatnonzero(state == 1)
 
 

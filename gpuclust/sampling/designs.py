@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.mixed import as_frame, learn_layout, positions_of
-from gpuclust.ops.sampling import duel
+from gpuclust.ops.sequential import pivotal_sample
 from gpuclust.ops.transfer import is_array, to_numpy
 
 
@@ -17,7 +17,7 @@ def draw_random(rows: int, n: int, rng: np.random.Generator) -> np.ndarray:
 def draw_pivotal(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Pivotal sampling with the units in random order."""
     units = rng.permutation(len(probabilities))
-    return np.sort(units[duel(probabilities[units], rng)])
+    return np.sort(units[pivotal_sample(probabilities[units], rng)])
 
 
 def draw_stratified(strata: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:

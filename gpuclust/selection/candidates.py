@@ -94,7 +94,7 @@ class Grid:
         cells = source.shape[0] * source.shape[1]
         work = 0 if self.is_tree else cells * sum(self.ks) * _USUAL_PASSES
         with back_end(source.array, model.device, source.job(None, work, 32 * cells)) as ops:
-            moves = ops.name.startswith("cuda") and isinstance(source.array, np.ndarray)
+            moves = isinstance(source.array, np.ndarray) and not ops.holds(source.array)
             return ops.upload(source.array) if moves else X
 
 

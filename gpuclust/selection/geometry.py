@@ -16,7 +16,7 @@ from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.metrics.scoring import KEPT_CELLS, open_space
 from gpuclust.metrics.silhouette import silhouette_widths
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.job import Job
+from gpuclust.ops.plan import Job
 from gpuclust.ops.records import Array
 from gpuclust.selection.candidates import core
 

@@ -14,10 +14,9 @@ from gpuclust.distances.input import DistanceInput, read_input
 from gpuclust.distances.metric import refuse_metric_params
 from gpuclust.distances.objects import Objects
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.contract import Ops
 from gpuclust.ops.host import free_host_memory
-from gpuclust.ops.job import Job
-from gpuclust.ops.spatial import pays
+from gpuclust.ops.plan import Job, kd_tree_pays
+from gpuclust.ops.portable import Ops
 from gpuclust.progress import Advance
 from gpuclust.spectral.cut import CutOptions, Graph, graph_of
 from gpuclust.spectral.precomputed import affinity_source, given_graph
@@ -68,7 +67,9 @@ def open_graph(
     job = Job("spectral clustering", n, 1, 8)
     if metric and isinstance(data, Source):
         job = metric.job("spectral clustering", data, n * cells, on_device)
-        job = job._replace(suits_cpu=metric.width <= 4 and pays(n, metric.width))  # by its k-d tree
+        job = job._replace(
+            suits_cpu=metric.width <= 4 and kd_tree_pays(n, metric.width)
+        )  # by its k-d tree
     with back_end(given.kind, device, job) as ops:
         if options.affinity == "precomputed" and isinstance(data, Source):
             graph = Graph(given_graph(data, stacklevel=4), np.arange(n))

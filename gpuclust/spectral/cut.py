@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpuclust.distances.space import Space
-from gpuclust.ops.blas import one_blas_thread
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.host import one_blas_thread
+from gpuclust.ops.portable import Ops
 from gpuclust.progress import Advance
 from gpuclust.spectral import graphs, labels
 from gpuclust.spectral.embedding import components_by_size, spectrum, without_negligible_edges

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from gpuclust.ops.contract import Ops
-from gpuclust.ops.spectral.eigen import least_eigenpairs
+from gpuclust.ops.eigen import least_eigenpairs
+from gpuclust.ops.portable import Ops
 from gpuclust.spectral.graphs import rescaled
 
 _NEGLIGIBLE = 1e-10  # of the degrees at both ends of an edge: no solver could tell it from none

@@ -5,7 +5,7 @@ import scipy.linalg
 from scipy.sparse import csr_array
 
 from gpuclust.distances.space import Space
-from gpuclust.ops.contract import Ops
+from gpuclust.ops.portable import Ops
 from gpuclust.partition.kmeans import KMeans
 
 
@@ -18,7 +18,7 @@ def by_kmeans(
     groups = by_pivots(embedding)
     sums = np.stack([np.bincount(groups, column, k) for column in embedding.T], axis=1)
     means = sums / np.maximum(np.bincount(groups, minlength=k), 1)[:, None]
-    device = ops.name if ops.name.startswith("cuda:") else "cpu"
+    device = ops.device_argument
     fits = (
         KMeans(k, init=init, tol=1e-4, random_state=rng, device=device).fit(
             embedding, None, weights

@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose
 from scipy.cluster import hierarchy
 
 import gpuclust as gc
-from gpuclust.ops import choice, gpu, trust
-from gpuclust.ops.job import Job
+from gpuclust.ops import choice, gpu
+from gpuclust.ops.choice import trusts
+from gpuclust.ops.plan import Job
 from gpuclust.ops.trials import Trial, compare
-from gpuclust.ops.trust import trusts
 from tests.hard_inputs import blobs
 
 H100 = {"multiprocessors": 132, "kilohertz": 1_980_000, "float64_slowdown": 2}
@@ -70,11 +70,11 @@ def test_cupy_input_goes_to_a_cpu_that_has_the_better_algorithm(cupy, method, n,
 @pytest.fixture
 def trials(cupy, tmp_path, monkeypatch):
     """A card that has never been seen. Gives a spy on the trials."""
-    monkeypatch.setattr(trust, "verdict_folder", lambda: tmp_path / "verdicts")
-    monkeypatch.setattr(trust, "_verdicts", {})
+    monkeypatch.setattr(choice, "verdict_folder", lambda: tmp_path / "verdicts")
+    monkeypatch.setattr(choice, "_verdicts", {})
     with (
-        mock.patch.object(trust, "trusts", trusts),
-        mock.patch.object(trust, "compare", wraps=compare) as spy,
+        mock.patch.object(choice, "trusts", trusts),
+        mock.patch.object(choice, "compare", wraps=compare) as spy,
     ):
         yield spy
     gpu._description.cache_clear()
@@ -85,12 +85,14 @@ def ward(rows, device="auto"):
 
 
 def restart():
-    trust._verdicts.clear()
+    choice._verdicts.clear()
     gpu._description.cache_clear()
 
 
 def break_merges():
-    return mock.patch("gpuclust.ops.cuda.CudaOps.merge_centroids", return_value=None)
+    return mock.patch(
+        "gpuclust.ops.cuda.agglomeration.CudaAgglomeration.merge_centroids", return_value=None
+    )
 
 
 def test_a_verdict_is_kept_for_a_card_its_software_and_a_kind_of_job(trials, driver):
@@ -106,7 +108,7 @@ def test_a_verdict_is_kept_for_a_card_its_software_and_a_kind_of_job(trials, dri
             ward(X)
         assert trials.call_count == count
     restart()
-    with mock.patch.object(trust, "_software", return_value=("newer",)):
+    with mock.patch.object(choice, "_software", return_value=("newer",)):
         ward(X)
     assert trials.call_count == 5
 
@@ -173,10 +175,10 @@ def test_a_trial_launches_every_kernel_that_its_job_does(cupy, driver, d):
     rows = cupy.asarray(blobs(700, d, k=1).astype("float32"))
     untried = {}
     for call in calls(rows):
-        trust.trusts.reset_mock()
+        choice.trusts.reset_mock()
         needed = kernels(call)
         tried = set()
-        for trial in {Trial.of(each.args[1]) for each in trust.trusts.call_args_list}:
+        for trial in {Trial.of(each.args[1]) for each in choice.trusts.call_args_list}:
             tried |= kernels(lambda trial=trial: compare(trial, "cuda"))
         untried |= dict.fromkeys(needed - tried, trial)
     assert untried == {}

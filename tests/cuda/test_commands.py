@@ -25,7 +25,9 @@ def test_the_check_passes(cuda):
 def test_the_check_fails_on_a_wrong_kernel(cuda):
     with (
         mock.patch("gpuclust.diagnostics.ALGORITHMS", ["ward linkage", "average linkage"]),
-        mock.patch("gpuclust.ops.cuda.CudaOps.merge_centroids", return_value=None),
+        mock.patch(
+            "gpuclust.ops.cuda.agglomeration.CudaAgglomeration.merge_centroids", return_value=None
+        ),
     ):
         result = run("info", "--check")
     wrong = [line for line in result.output.splitlines() if line.startswith("MISMATCH")]

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gpuclust import GaussianMixture, KMeans, linkage
 from gpuclust.ops import gpu
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.job import Job
+from gpuclust.ops.plan import Job
 from tests.hard_inputs import blobs
 from tests.support.signatures import Signature
 

@@ -8,8 +8,9 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from gpuclust import closest_pair, linkage
-from gpuclust.ops.cpu import CpuOps
-from gpuclust.ops.portable import PortableOps
+from gpuclust.ops.cpu.agglomeration import CpuAgglomeration
+from gpuclust.ops.cpu.neighbours import CpuSearch
+from gpuclust.ops.portable import Ops
 from tests import hard_inputs
 from tests.hard_inputs import blobs
 from tests.hierarchy.oracle import METHODS
@@ -27,7 +28,7 @@ AWKWARD = {
 def searches(monkeypatch):
     """Counts the batched searches on the CPU, and the rows that they are asked about."""
     counts = Counter()
-    nearest, merge_rows = CpuOps.nearest, CpuOps.merge_rows
+    nearest, merge_rows = CpuSearch.nearest, CpuAgglomeration.merge_rows
 
     def counted_nearest(self, points, rows, *rest):
         counts.update(rounds=1, rows=len(rows))
@@ -37,8 +38,8 @@ def searches(monkeypatch):
         counts.update(rounds=1, rows=len(rows))
         return merge_rows(self, matrix, merges, rows, live)
 
-    monkeypatch.setattr(CpuOps, "nearest", counted_nearest)
-    monkeypatch.setattr(CpuOps, "merge_rows", counted_sweep)
+    monkeypatch.setattr(CpuSearch, "nearest", counted_nearest)
+    monkeypatch.setattr(CpuAgglomeration, "merge_rows", counted_sweep)
     return counts
 
 
@@ -52,9 +53,11 @@ def test_rounds_are_few_and_search_a_linear_number_of_rows(searches, shape, meth
 
 
 def test_rounds_make_most_of_the_merges(monkeypatch):
-    singly, merge = [], CpuOps.merge_closest_centroids
+    singly, merge = [], CpuAgglomeration.merge_closest_centroids
     monkeypatch.setattr(
-        CpuOps, "merge_closest_centroids", lambda *args: singly.append(args[-1]) or merge(*args)
+        CpuAgglomeration,
+        "merge_closest_centroids",
+        lambda *args: singly.append(args[-1]) or merge(*args),
     )
     linkage(blobs(3000), "ward")
     assert 0 < sum(singly) < 300
@@ -64,9 +67,9 @@ def test_rounds_make_most_of_the_merges(monkeypatch):
 @pytest.mark.parametrize("shape", AWKWARD)
 def test_single_merges_search_each_row_at_most_log_n_times(monkeypatch, shape, method):
     """On the portable queue, which is the specification of the kernels and waits once a search."""
-    n, waits, download = 200, [], PortableOps.download
+    n, waits, download = 200, [], Ops.download
     monkeypatch.setattr("gpuclust.ops.choice.in_host_memory", lambda array: False)
-    monkeypatch.setattr(PortableOps, "download", lambda *args: waits.append(1) or download(*args))
+    monkeypatch.setattr(Ops, "download", lambda *args: waits.append(1) or download(*args))
     linkage(pdist(AWKWARD[shape](n)), method)
     assert n / 2 < len(waits) < n * np.log2(n)
 

@@ -123,7 +123,7 @@ def test_a_chain(link, method):
 
 
 def test_the_matrix_is_the_same_when_built_in_small_blocks(link, monkeypatch):
-    from gpuclust.ops.contract import Ops
+    from gpuclust.ops.portable import Ops
 
     X = blobs(60)
     link(X, "single")  # imports the back end

@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import cophenet
 from scipy.cluster.hierarchy import linkage as scipy_linkage
 
 from gpuclust import linkage
-from gpuclust.ops import spatial
+from gpuclust.ops.cpu import neighbours
 from tests.hard_inputs import blobs
 
 RNG = np.random.default_rng(0)
@@ -31,9 +31,9 @@ TIED = {
 
 def by_tree(X, method, **options):
     with (
-        mock.patch.object(spatial, "pays", return_value=True),
-        mock.patch("gpuclust.ops.cpu._FEWEST_FOR_A_TREE", 0),
-        mock.patch.object(spatial, "_build", wraps=spatial._build) as build,
+        mock.patch.object(neighbours, "kd_tree_pays", return_value=True),
+        mock.patch("gpuclust.ops.cpu.neighbours._FEWEST_FOR_A_TREE", 0),
+        mock.patch.object(neighbours, "_build_kd_tree", wraps=neighbours._build_kd_tree) as build,
     ):
         tree = linkage(X, method, device="cpu", **options)
     assert build.called

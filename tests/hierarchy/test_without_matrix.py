@@ -8,7 +8,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from gpuclust import AgglomerativeClustering, linkage, pairwise_distances
-from gpuclust.ops.members.cpu import CpuMembers
+from gpuclust.ops.cpu.agglomeration import CpuMembers
 from tests import hard_inputs
 from tests.hard_inputs import blobs
 from tests.hierarchy.oracle import assert_each_merge_is_a_minimum, assert_same_tree

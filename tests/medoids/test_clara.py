@@ -15,7 +15,7 @@ def clara(k, **arguments):
 
 @pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
 def test_all_rows_are_judged_in_blocks(backend, monkeypatch, metric):
-    for ops in ("cpu.CpuOps", "portable.PortableOps", "cuda.CudaOps")[: 2 + bool(backend.gpu)]:
+    for ops in ("cpu.CpuOps", "portable.Ops", "cuda.CudaOps")[: 2 + bool(backend.gpu)]:
         monkeypatch.setattr(f"gpuclust.ops.{ops}.block_cells", 400)
     X = blobs(150)
     D = cdist(X, X)

@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 from gpuclust import KMedoids, pairwise_distances
 from gpuclust.medoids.fasterpam import Medoids
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.medoids.choice import swap_search
 from tests import hard_inputs
 from tests.hard_inputs import blobs
 from tests.medoids.oracle import assert_no_swap_helps, cost, costs_after_swaps
@@ -34,7 +33,7 @@ def test_the_changes_of_a_batch(backend, medoids, dtype, atol):
     D, medoids = cdist(X, X).astype(dtype), np.array(medoids)
     expected = costs_after_swaps(D, medoids, weights).min(axis=0) - cost(D, medoids, weights)
     with back_end(backend.asarray(D), backend.device) as ops:
-        search = swap_search(ops.upload(D), ops)
+        search = ops.swap_search(ops.upload(D))
         search.assign(Medoids(medoids, D[medoids], weights).assignment)
         assert_allclose(ops.download(search.changes(31, 300))[0], expected[31:], atol=atol)
         rows, changes, distances = search.propose(31, 300, 4)
@@ -144,7 +143,7 @@ def test_the_same_bits_for_any_number_of_threads(monkeypatch):
     X, results = np.random.default_rng(0).random((900, 3)), []
     monkeypatch.setattr("gpuclust.kernels.cpu.threads._WORK_PER_THREAD", 1)
     for threads in (1, 3):
-        for home in ("gpuclust.kernels.cpu.threads", "gpuclust.ops.medoids.cpu"):
+        for home in ("gpuclust.kernels.cpu.threads", "gpuclust.ops.cpu.medoids"):
             monkeypatch.setattr(f"{home}.thread_count", lambda threads=threads: threads)
         model = KMedoids(9, random_state=0).fit(X)
         results.append((model.inertia_, model.n_iter_, model.medoid_indices_.tolist()))

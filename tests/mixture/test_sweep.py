@@ -7,8 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.mixture import new_sweep
-from gpuclust.ops.mixture.contract import Rows, Scores
+from gpuclust.ops.portable.mixture import ComponentScores, MixtureRows
 
 # Rows, numbers, outcomes, components and whether to whiten. Each is just past the edge of a tile.
 SHAPES = [
@@ -28,7 +27,7 @@ def problem(n, d, outcomes, k, full):
         terms = None if full else rng.normal(0, 0.2, (k, d, 3))
         whitening = np.tril(rng.normal(0, 1 / d, (k, d, d))) if full else None
         table = rng.normal(size=(k, outcomes))
-        return Scores(rng.normal(size=k), rng.normal(size=(k, d)), table, terms, whitening)
+        return ComponentScores(rng.normal(size=k), rng.normal(size=(k, d)), table, terms, whitening)
 
     return X, counts, rng.random(n) + 0.5, [scores(), scores()]
 
@@ -58,8 +57,8 @@ def test_a_pass_equals_whole_matrices(backend, monkeypatch, shape):
     with back_end(backend.asarray(X), backend.device) as ops:
         if shape[0] == 290:  # in two blocks
             ops.block_cells = 270 * 2 * k
-            monkeypatch.setattr("gpuclust.ops.mixture.plan.BLOCK_CELLS", ops.block_cells)
-        sweep = new_sweep(Rows(ops.upload(X), scipy.sparse.csr_array(counts), weights), ops)
+            monkeypatch.setattr("gpuclust.ops.plan.BLOCK_CELLS", ops.block_cells)
+        sweep = ops.sweep(MixtureRows(ops.upload(X), scipy.sparse.csr_array(counts), weights))
         for soft, hard, scores in zip(
             sweep.sums(batch), sweep.sums(batch, True), batch, strict=True
         ):
@@ -84,13 +83,15 @@ def test_a_pass_equals_whole_matrices(backend, monkeypatch, shape):
 @pytest.mark.parametrize("shape", [(40_000, 5, 0, 3, True), (40_000, 2, 4, 20, False)], ids=str)
 def test_cpu_tasks_add_up_to_the_same_bits_on_any_number_of_threads(shape, monkeypatch):
     X, counts, weights, (scores, _) = problem(*shape)
-    monkeypatch.setattr("gpuclust.ops.mixture.cpu._WORK_PER_TASK", 1)
-    monkeypatch.setattr("gpuclust.ops.mixture.cpu._WAVE_CELLS", 1)
+    monkeypatch.setattr("gpuclust.ops.cpu.mixture._WORK_PER_TASK", 1)
+    monkeypatch.setattr("gpuclust.ops.cpu.mixture._WAVE_CELLS", 1)
     found = []
     for threads in "12":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         with back_end(X, "cpu") as ops:
-            found += new_sweep(Rows(X, scipy.sparse.csr_array(counts), weights), ops).sums([scores])
+            found += ops.sweep(MixtureRows(X, scipy.sparse.csr_array(counts), weights)).sums(
+                [scores]
+            )
     for one, two in zip(*found, strict=True):
         assert_array_equal(one, two)
     joint = matrix(X, counts, scores)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from gpuclust.ops import plan
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.cpu import CpuOps
-from gpuclust.ops.partition import new_assignment, plan
-from gpuclust.ops.partition.contract import Prototypes, Table
+from gpuclust.ops.portable.partition import DeviceTable, Prototypes
 from gpuclust.partition.seeding import greedy_plus_plus
 from tests.hard_inputs import blobs
 from tests.partition import oracle
@@ -16,7 +16,7 @@ from tests.searches.tables import STRAINING
 
 def assignment_of(ops, X, codes=None, weights=None, scales=None):
     codes = np.empty((len(X), 0), np.int32) if codes is None else codes
-    table = Table(
+    table = DeviceTable(
         numbers=ops.upload(X),
         codes=ops.upload(codes),
         weights=None if weights is None else ops.upload(weights.astype(X.dtype)),
@@ -25,7 +25,7 @@ def assignment_of(ops, X, codes=None, weights=None, scales=None):
         peak=float(np.nanmax(np.abs(X), initial=0)),
         fill=np.nanmean(X, axis=0) if np.isnan(X).any() else None,
     )
-    return new_assignment(table, ops)
+    return ops.assignment(table)
 
 
 def of_means(means):
@@ -138,7 +138,7 @@ def test_sums_of_skewed_clusters_with_gaps_weights_and_many_levels(ops, seed):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_k_means_plus_plus_picks_the_seeds_of_the_cpu(ops, monkeypatch, seed):
-    monkeypatch.setattr("gpuclust.ops.partition.cuda._MOST_SEEDING_BLOCKS", 3)
+    monkeypatch.setattr("gpuclust.ops.cuda.partition._MOST_SEEDING_BLOCKS", 3)
     rng = np.random.default_rng(seed)
     n, d, k = [(1, 2, 1), (3, 1, 5), (1000, 17, 9), (1030, 2, 8), (600, 0, 6), (257, 3, 4)][seed]
     X = blobs(n, d, seed).astype("f4" if seed % 2 else "f8")

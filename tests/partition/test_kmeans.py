@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gpuclust import KMeans, KPrototypes, MiniBatchKMeans
-from gpuclust.ops.partition.cpu import CpuAssignment
+from gpuclust.ops.cpu.partition import CpuAssignment
 from tests import hard_inputs
 from tests.hard_inputs import THIRDS, blobs
 from tests.partition import oracle
@@ -72,7 +72,7 @@ def test_bounds_change_no_label_and_the_cost_never_rises(seed):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_steps_taken_in_one_kernel_change_no_bit(monkeypatch, seed):
-    rng, hasten, taken = np.random.default_rng(seed), CpuAssignment.hasten, []
+    rng, lloyd_steps, taken = np.random.default_rng(seed), CpuAssignment.lloyd_steps, []
     X = (rng.random((600, 5)) * 6).astype(rng.choice(["f4", "f8"]))
     options = {"n_init": 2, "max_iter": rng.choice([1, 3, 300]) if seed > 1 else 300}
     model = KMeans(int(rng.integers(2, 40)), init="random", random_state=seed, **options)
@@ -81,12 +81,12 @@ def test_steps_taken_in_one_kernel_change_no_bit(monkeypatch, seed):
         model = KPrototypes(model.n_clusters, categorical=[3, 4], random_state=seed, **options)
 
     def counted(*arguments):
-        taken.append((result := hasten(*arguments))[1])
+        taken.append((result := lloyd_steps(*arguments))[1])
         return result
 
-    monkeypatch.setattr(CpuAssignment, "hasten", counted)
+    monkeypatch.setattr(CpuAssignment, "lloyd_steps", counted)
     found = clone(model).fit(X)
-    monkeypatch.delattr(CpuAssignment, "hasten")
+    monkeypatch.delattr(CpuAssignment, "lloyd_steps")
     model.fit(X)
     assert (sum(taken) > 0) == (model.max_iter > 1)
     for name in ("labels_", "cluster_centers_", "inertia_", "n_iter_"):
@@ -109,8 +109,8 @@ def test_weighted_squares_out_of_range_are_refused(unit, weight):
 def test_bounds_skip_most_searches(monkeypatch):
     made = []
     monkeypatch.setattr(
-        "gpuclust.partition.loading.new_assignment",
-        lambda *arguments: made.append(CpuAssignment(*arguments)) or made[-1],
+        "gpuclust.ops.cpu.CpuOps.assignment",
+        lambda ops, table: made.append(CpuAssignment(table, ops)) or made[-1],
     )
     X = blobs(5000, 8, k=10)
     model = KMeans(12, init=X[:12]).fit(X)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gpuclust import KModes, KPrototypes
-from gpuclust.ops.partition import plan
+from gpuclust.ops import plan
 from gpuclust.rows.host import HostBlocks
 from tests.mixture.samples import peak_bytes
 from tests.partition import oracle

@@ -7,8 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from bench.traces import partition as traces
 from bench.workloads import table
 from gpuclust import KMeans, KModes, MiniBatchKMeans
-from gpuclust.ops.extent import Extent
-from gpuclust.ops.partition.plan import LloydSpace
+from gpuclust.ops.plan import Extent, LloydSpace
 
 
 @pytest.mark.toolchain

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gpuclust.ops.sampling import Variables, Walk, fly
+from gpuclust.ops.sequential import Variables, Walk, fly
 from gpuclust.sampling import cube_sample, inclusion_probabilities, sample_rows
 from tests.hard_inputs import gps, timestamps
 from tests.sampling.tables import (

@@ -6,7 +6,7 @@ import sklearn.metrics
 from numpy.testing import assert_allclose
 
 from gpuclust import metrics
-from gpuclust.ops.portable import PortableOps
+from gpuclust.ops.portable import Ops
 from tests import hard_inputs
 from tests.hard_inputs import THIRDS, blobs
 from tests.scores.oracle import scatter_scores
@@ -32,7 +32,7 @@ def test_every_route_equals_the_definitions(backend, name):
 
 
 def test_scikit_learn_agrees_and_blocks_do_not_matter(backend, monkeypatch):
-    monkeypatch.setattr(PortableOps, "block_cells", 1 << 8)
+    monkeypatch.setattr(Ops, "block_cells", 1 << 8)
     for score in SCORES[2:]:
         found = score(backend.asarray(X), LABELS, device=backend.device)
         assert found == pytest.approx(getattr(sklearn.metrics, score.__name__)(X, LABELS))

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist, pdist
 from gpuclust import KMedoids, pairwise_distances
 from gpuclust.metrics import silhouette_samples, silhouette_score
 from gpuclust.ops.cpu import CpuOps
-from gpuclust.ops.portable import PortableOps
+from gpuclust.ops.portable import Ops
 from tests import hard_inputs
 from tests.hard_inputs import THIRDS, blobs
 from tests.scores.oracle import silhouettes
@@ -40,7 +40,7 @@ def test_every_route_equals_the_definition(samples, backend):
 
 def test_clusters_may_straddle_blocks(samples, backend, monkeypatch):
     monkeypatch.setattr(CpuOps, "block_cells", 1 << 16)
-    monkeypatch.setattr(PortableOps, "block_cells", 1 << 16)
+    monkeypatch.setattr(Ops, "block_cells", 1 << 16)
     if backend.gpu:
         monkeypatch.setattr("gpuclust.ops.cuda.CudaOps.block_cells", 1 << 16)
     X, labels = blobs(290, 2), np.arange(290) % 3
@@ -150,12 +150,12 @@ def test_equal_rows_score_zero(samples):
 
 def test_float32_sums_keep_their_digits_on_a_gpu(emulated):
     from gpuclust.ops.choice import back_end
-    from gpuclust.ops.scores.choice import tally_type
 
     with back_end(X, "cuda") as ops:
-        tally = tally_type(ops)(np.array([30_000, 1]), np.array([0]), ops)
-        tally.add(ops.upload(np.full((30_001, 1), 0.1, np.float32)), slice(0, 30_001))
-        assert_allclose(tally.means(), 0.1, rtol=2e-7)
+        block = ops.upload(np.full((30_001, 1), 0.1, np.float32))
+        sizes = np.array([30_000, 1])
+        means = ops.scoring().means_of_blocks(lambda span, _: block[span, :], sizes, np.array([0]))
+        assert_allclose(means, 0.1, rtol=2e-7)
 
 
 def test_one_wait_for_the_sums_on_a_gpu(emulated):

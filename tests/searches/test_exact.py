@@ -10,7 +10,6 @@ from gpuclust import linkage, pairwise_distances
 from gpuclust.distances.metric import learn_metric, prepare
 from gpuclust.metrics import silhouette_samples
 from gpuclust.ops.records import Formula, Points
-from gpuclust.ops.spectral.choice import neighbour_search
 from tests.hard_inputs import blobs
 from tests.hierarchy.gpu_calls import METRICS
 from tests.scores.oracle import silhouettes
@@ -73,7 +72,7 @@ def test_the_nearest_centroid(ops, table, d):
         columns = np.union1d(some(rng, 300, 270), range(16)).astype(np.int32)
         rows = np.union1d(some(rng, columns, 12), range(4, 8)).astype(np.int32)
         query = rows, columns, rng.integers(5, size=300, dtype=np.int32)
-        assert_same(ops.nearest(points, *query), oracle.nearest(dissimilarities, *query))
+        assert_same(ops.search().nearest(points, *query), oracle.nearest(dissimilarities, *query))
 
 
 @pytest.mark.parametrize("d", WIDTHS)
@@ -81,7 +80,7 @@ def test_the_nearest_centroid(ops, table, d):
 def test_the_k_nearest_rows(ops, table, d):
     X = STRAINING[table](d)[::4].astype("float32")
     X[1] = STRAINING[table](d)[5]  # which is the outlier, if there is one
-    found = neighbour_search(ops).among_points(plain_points(ops, X), 4, lambda rows: None)
+    found = ops.search().among_points(plain_points(ops, X), 4, lambda rows: None)
     assert_same(found, neighbours(oracle.squared_distances(X), 4))
 
 
@@ -95,7 +94,7 @@ def test_the_k_nearest_rows_through_cupy(cuda, table, d):
         ops = CudaOps(cuda.gpu)
         X = STRAINING[table](d)[1::4].astype("float32")  # row 5 is the outlier, if there is one
         points = plain_points(ops, X)
-        found = neighbour_search(ops).among_points(points, 4, lambda rows: None)
+        found = ops.search().among_points(points, 4, lambda rows: None)
         squares = ops.empty((len(X), len(X)), points.values)
         ops.pairwise(points, points, squares)
         assert_same(found, neighbours(ops.download(squares)[0], 4))
@@ -111,10 +110,10 @@ def test_no_tile_is_skipped_that_holds_a_neighbour(ops, seed):
     slots = np.arange(n, dtype=np.int32)
     squares = oracle.squared_distances(X)
     points = plain_points(ops, X)
-    found = neighbour_search(ops).among_points(points, 1 + 3 * seed, lambda rows: None)
+    found = ops.search().among_points(points, 1 + 3 * seed, lambda rows: None)
     assert_same(found, neighbours(squares, 1 + 3 * seed))
 
-    search = ops.searcher(points)
+    search = ops.search().searcher(points)
     query = slots, slots, (X[:, 0] // 3).astype(np.int32)
     assert_same(search(points, *query), oracle.nearest(squares, *query))
     columns = slots
@@ -126,11 +125,11 @@ def test_no_tile_is_skipped_that_holds_a_neighbour(ops, seed):
 
 
 def test_more_tiles_than_one_test_of_balls_holds(ops, monkeypatch):
-    monkeypatch.setattr("gpuclust.ops.search._FULL_GRID", 1)
+    monkeypatch.setattr("gpuclust.ops.cuda.neighbours._FULL_GRID", 1)
     X = np.random.default_rng(0).uniform(size=(4300, 1)).astype("float32")
     slots = np.arange(len(X), dtype=np.int32)
     query = slots[::40].copy(), slots, (X[:, 0] > 0.99).astype(np.int32)
-    found = ops.nearest(plain_points(ops, X), *query)
+    found = ops.search().nearest(plain_points(ops, X), *query)
     assert_same(found, oracle.nearest(oracle.squared_distances(X), *query))
 
 
@@ -141,20 +140,20 @@ def test_more_tiles_than_one_test_of_balls_holds(ops, monkeypatch):
 )
 def test_products_taken_in_parts(ops, monkeypatch, limits):
     for name, value in limits.items():
-        monkeypatch.setattr(f"gpuclust.ops.search.{name}", value)
-    monkeypatch.setattr("gpuclust.ops.search._BATCH", 100)
+        monkeypatch.setattr(f"gpuclust.ops.cuda.neighbours.{name}", value)
+    monkeypatch.setattr("gpuclust.ops.cuda.neighbours._BATCH", 100)
     X = np.round(blobs(275, 64, k=40)).astype("float32")
-    found = neighbour_search(ops).among_points(plain_points(ops, X), 2, lambda rows: None)
+    found = ops.search().among_points(plain_points(ops, X), 2, lambda rows: None)
     assert_same(found, neighbours(oracle.squared_distances(X), 2))
 
 
 @pytest.mark.parametrize("options", METRICS, ids=str)
 def test_the_k_nearest_by_each_metric(ops, monkeypatch, options):
-    monkeypatch.setattr("gpuclust.ops.search._MOST_SPLITS", 2)  # so that one has two tiles
+    monkeypatch.setattr("gpuclust.ops.cuda.neighbours._MOST_SPLITS", 2)  # so that one has two tiles
     X = np.round(blobs(150)).astype("float32")
     params = {name: value for name, value in options.items() if name != "metric"}
     metric, (source,) = learn_metric(options["metric"], params, X=X)
-    found = neighbour_search(ops).among_points(*prepare(metric, ops, source), 6, lambda rows: None)
+    found = ops.search().among_points(*prepare(metric, ops, source), 6, lambda rows: None)
     distances = pairwise_distances(X, device="cpu", **options)
     assert_allclose(found.values, neighbours(distances, 6)[1], rtol=1e-6)
     assert_allclose(found.values, np.take_along_axis(distances, found.indices, 1), rtol=1e-6)
@@ -169,8 +168,8 @@ def test_a_wide_linkage(cuda, method, metric):
 
 @pytest.mark.parametrize("sizes", [[299, 1], [128, 64, 108], [1] * 20 + [2] * 20 + [240]], ids=len)
 def test_the_silhouette_of_clusters_that_span_splits(emulated, monkeypatch, sizes):
-    monkeypatch.setattr("gpuclust.ops.search._BATCH", 200)
-    monkeypatch.setattr("gpuclust.ops.scores.cuda._LEAST_SHARE", 128)
+    monkeypatch.setattr("gpuclust.ops.cuda.neighbours._BATCH", 200)
+    monkeypatch.setattr("gpuclust.ops.cuda.scores._LEAST_SHARE", 128)
     X = blobs(300, 2)
     labels = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
     widths = silhouette_samples(X, labels, device="cuda")

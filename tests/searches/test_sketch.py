@@ -11,7 +11,7 @@ from tests.searches.tables import STRAINING
 
 def bounds(gpu, X, half):
     """Below and above each squared distance, for the worst product that the proof allows."""
-    from gpuclust.ops.sketch import frame_of, sketch_of
+    from gpuclust.ops.cuda.neighbours import frame_of, sketch_of
 
     n = len(X)
     with gpu.activate():

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
+from gpuclust.ops import eigen
 from gpuclust.ops.gpu import GpuFallbackWarning
-from gpuclust.ops.spectral import eigen
 from gpuclust.ops.trials import Trial, compare
 from gpuclust.spectral.estimator import SpectralClustering
 from tests.hard_inputs import blobs

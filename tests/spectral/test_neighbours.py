@@ -8,7 +8,6 @@ from scipy.spatial.distance import cdist
 from gpuclust.data.arrays import as_source
 from gpuclust.distances.metric import as_metric, prepare
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.spectral.choice import neighbour_search
 from tests.hard_inputs import blobs, two_cities
 from tests.spectral import oracle
 
@@ -19,10 +18,10 @@ def search(X, k, device="cpu", metric="euclidean", block_cells=None):
         if block_cells:
             patch.setattr(ops, "block_cells", block_cells)
         if metric == "precomputed":
-            found = neighbour_search(ops).in_matrix(ops.upload(X), k, steps.append)
+            found = ops.search().in_matrix(ops.upload(X), k, steps.append)
         else:
             (points,) = prepare(as_metric(metric, X.shape[1]), ops, as_source(X, "X"))
-            found = neighbour_search(ops).among_points(points, k, steps.append)
+            found = ops.search().among_points(points, k, steps.append)
     assert sum(steps) == X.shape[0]
     return found
 

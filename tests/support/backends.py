@@ -69,7 +69,7 @@ def plugged_in() -> Iterator[Driver]:
     """The stand-in's cards, which `"auto"` trusts, so that no trial shows in a trace."""
     with (
         stand_in().plugged_in() as driver,
-        mock.patch("gpuclust.ops.trust.trusts", return_value=True),
+        mock.patch("gpuclust.ops.choice.trusts", return_value=True),
     ):
         yield driver
 

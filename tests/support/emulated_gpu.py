@@ -130,7 +130,7 @@ def emulated_gpu() -> Iterator[EmulatedGpu]:
         mock.patch.object(gpu_module, "count_gpus", return_value=1),
         mock.patch.object(gpu_module, "open_gpu", open_gpu),
         mock.patch.object(gpu_module, "gpu_index_of", _gpu_index_of),
-        mock.patch("gpuclust.ops.trust.trusts", return_value=True),  # tried on the driver
+        mock.patch("gpuclust.ops.choice.trusts", return_value=True),  # tried on the driver
     ):
         yield gpu
 

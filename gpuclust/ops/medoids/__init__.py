@@ -1,1 +1,0 @@
-"""The primitive of k-medoids: the best swap for each of a batch of candidates."""

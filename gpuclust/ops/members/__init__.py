@@ -1,1 +1,0 @@
-"""Distances between clusters, recomputed from their points."""

@@ -1,1 +1,0 @@
-"""The primitives of scores: mean distances to clusters, and scatter about their centres."""

@@ -1,0 +1,119 @@
+"""Steps that each need the one before, and so run on the host for every back end.
+
+They are union-find, the random walks of sampling, and the factors of small matrices.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.kernels.cpu import cube, forest
+from gpuclust.kernels.cpu.cholesky import factorise
+from gpuclust.kernels.cpu.threads import for_ranges
+from gpuclust.ops.records import Merges
+
+_UNITS_PER_VARIABLE = 32  # in a block, so each round leaves at most this fraction undecided
+_UNITS_PER_TASK = 8192
+
+
+def join(roots: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Add edges to a forest given by each row's root; return which of them closed no cycle."""
+    joined = np.empty(len(first), bool)
+    forest.join(roots, first, second, joined)
+    return joined
+
+
+def raised_to_children(merges: Merges) -> Merges:
+    """The merges of a whole tree, with none below its children, as rounding can leave them."""
+    heights = merges.heights.astype(np.float64)
+    forest.raise_to_children(merges.keep, merges.drop, heights, np.zeros(len(heights) + 1))
+    return merges._replace(heights=heights)
+
+
+def linkage_matrix(first: np.ndarray, second: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """SciPy's Z for merges in their final order, each given by any one row of either side."""
+    tree = np.empty((len(heights), 4))
+    tree[:, 2] = heights
+    forest.number_clusters(first, second, np.arange(2 * len(heights) + 1), tree)
+    return tree
+
+
+class Variables(NamedTuple):
+    """What a flight balances besides the sizes of the sample and of the population."""
+
+    width: int
+    # For some rows: float64 values of the leading variables, and for each categorical column the
+    # int32 number of the variable that is 1, or -1.
+    of_rows: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+class Walk(NamedTuple):
+    """Units, each with the probability that the walk has brought it to."""
+
+    units: np.ndarray
+    state: np.ndarray
+
+
+def block_size(variables: Variables) -> int:
+    """How many units fly together."""
+    return max(512, _UNITS_PER_VARIABLE * (variables.width + 2))
+
+
+def fly(
+    walk: Walk,
+    variables: Variables,
+    probabilities: np.ndarray,
+    rng: np.random.Generator,
+    land: bool,
+) -> None:
+    """One round of flights, a block each, that updates `walk.state`.
+
+    With `land`, variables are then dropped from the last to the first.
+    """
+    count = len(walk.units)
+    p = variables.width + 2
+    block = block_size(variables)
+    uniforms = rng.random(count)
+
+    def task(start: int, stop: int) -> None:
+        units = walk.units[start:stop]
+        own = probabilities[units]
+        window = (np.empty((p, p)), np.empty(p + 1, np.int64), *np.empty((4, p + 1)))
+        cube.fly(
+            *variables.of_rows(units), own, float(own.mean()), uniforms[start:stop], block, land,
+            window, walk.state[start:stop],
+        )  # fmt: skip
+
+    for_ranges(task, count, block * max(1, _UNITS_PER_TASK // block), count * p * p)
+
+
+def pivotal_sample(state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A mask of the units that pivotal sampling picks, in their order, for a whole-number sum."""
+    state = state.astype(np.float64)
+    cube.duel(rng.random(len(state)), state)
+    return state > 0.5  # the last unit is within rounding of 0 or 1
+
+
+def are_definite(matrices: np.ndarray) -> np.ndarray:
+    """For each of (k, d, d) symmetric matrices, whether it is positive definite."""
+    return _factorise(matrices, np.empty((0, 0, 0)))
+
+
+def whitening_of(covariances: np.ndarray) -> np.ndarray:
+    """The lower triangles W with W S W' = I, of positive definite matrices S."""
+    inverses = np.tile(np.eye(covariances.shape[1]), (len(covariances), 1, 1))
+    _factorise(covariances, inverses)
+    return inverses
+
+
+def _factorise(matrices: np.ndarray, inverses: np.ndarray) -> np.ndarray:
+    work = np.array(matrices, np.float64, order="C")
+    definite = np.empty(len(matrices), bool)
+    cost = work.shape[1] ** 3
+
+    def task(start: int, stop: int) -> None:
+        factorise(work[start:stop], inverses[start:stop], definite[start:stop])
+
+    for_ranges(task, len(work), 1 + (1 << 21) // cost, len(work) * cost // 4)
+    return definite

@@ -1,1 +1,0 @@
-"""The primitives of spectral clustering."""
