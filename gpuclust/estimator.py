@@ -21,6 +21,7 @@ from sklearn.utils import InputTags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from gpuclust.data.arrays import is_dask
+from gpuclust.data.labels import NOISE
 from gpuclust.distances.objects import is_object_metric
 from gpuclust.ops import gpu
 from gpuclust.ops.records import Array
@@ -28,8 +29,6 @@ from gpuclust.ops.transfer import is_array, is_cudf, to_numpy
 
 if TYPE_CHECKING:
     from gpuclust.data.mixed import Layout
-
-NOISE = -1  # the label of a row that is in no cluster
 
 # A "table" may hold text. The last two are square, with a row and a column for each thing.
 InputKind = Literal["numbers", "table", "sequences", "objects", "distances", "affinities"]
@@ -45,6 +44,14 @@ class Model(Protocol):
     def score(self, X: Any) -> float: ...
     def get_params(self, deep: bool = True) -> dict[str, Any]: ...
     def set_params(self, **params: Any) -> Self: ...
+
+
+class Likelihood(Protocol):
+    """What else a model has if it `has_likelihood`."""
+
+    def bic(self, X: Any) -> float: ...
+    def aic(self, X: Any) -> float: ...
+    def score_samples(self, X: Any) -> Array: ...
 
 
 SomeModel = TypeVar("SomeModel", bound=Model)
@@ -65,7 +72,7 @@ class Abilities:
     takes_weights: bool  # `fit` has `sample_weight`
     predicts: bool
     membership: Literal["distance", "probability"] | None  # what it says beside a row's cluster
-    has_likelihood: bool  # and so `bic`, `aic`, `score` and `score_samples`
+    has_likelihood: bool  # and so `score`, and the methods of `Likelihood`
     device: str | None  # as asked; None if it has no such argument
     marks_noise: bool = False  # some labels may be NOISE
     streams: bool = False  # `fit` takes rows in blocks

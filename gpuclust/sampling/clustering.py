@@ -1,12 +1,12 @@
 """The estimator that clusters a sample and maps the other rows back."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.arrays import Source, as_source, require_width, without_other_columns
@@ -15,14 +15,23 @@ from gpuclust.data.frames import column_names, from_arrow, record_columns
 from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.mixed import as_frame, is_frame
 from gpuclust.data.rows import take_rows
-from gpuclust.estimator import Clusterer
+from gpuclust.estimator import (
+    Abilities,
+    Clusterer,
+    Findings,
+    Membership,
+    Model,
+    abilities,
+    findings,
+    membership,
+)
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import as_array, is_array, to_kind_of, to_numpy
 from gpuclust.rows.choice import as_blocks, as_indices, by_rows, on_block
 from gpuclust.rows.contract import Blocks
 from gpuclust.sampling.blockwise import Drawn, draw_from_blocks
-from gpuclust.sampling.mapping import as_centres, label_in_blocks
+from gpuclust.sampling.mapping import as_centres, in_blocks, like_the_nearest
 from gpuclust.sampling.objects import as_objects, draw_objects, takes_objects
 from gpuclust.sampling.rows import check_design, sample_rows
 
@@ -73,7 +82,7 @@ class SampledClustering(Clusterer):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Model,
         sample_size: float,
         *,
         sampler: str = "cube",
@@ -97,90 +106,102 @@ class SampledClustering(Clusterer):
         model = self._new_model()
         rng = as_generator(self.random_state)
         X = from_arrow(X)
-        whole = takes_objects(model, X)
+        can = abilities(model)
+        whole = takes_objects(can, X)
         blocks = None if whole else as_blocks(X, None, "cpu", 1, encoded=is_frame(X))
         table = self._as_table(X) if blocks is None else X
-        indices, weights, balance, rows = self._draw(table, blocks, model, rng)
+        source = table if blocks is None else blocks
+        n = len(source) if isinstance(source, list | Blocks) else int(source.shape[0])
+        indices, weights, balance, rows = draw_sample(
+            source,
+            _row_count(self.sample_size, n),
+            rng,
+            can.device or "auto",
+            sampler=self.sampler,
+            probabilities=self.probabilities,
+            strata=self.strata,
+            landing=self.landing,
+            categorical=can.categorical,
+        )
         if self.random_state is not None and model.get_params().get("random_state", 0) is None:
             model.set_params(random_state=int(rng.integers(2**31 - 1)))
-        weighted = {"sample_weight": weights} if has_fit_parameter(model, "sample_weight") else {}
-        try:
-            model.fit(rows, **weighted)
-        except ValueError as error:
-            raise ValueError(f"{error} (in the sample of {len(indices)} rows)") from error
+        fit_to_sample(model, rows, weights)
 
         if self.refine:
-            medoids = getattr(model, "medoid_indices_", None)
-            centres = model.cluster_centers_ if medoids is None else indices[to_numpy(medoids)]
+            found = findings(model)
+            centres = found.centres if found.medoids is None else indices[to_numpy(found.medoids)]
             start = {"init": centres, "n_init": 1, "max_iter": self.refine}
             model = clone(model).set_params(**start).fit(table)
         if not whole:
             record_columns(self, column_names(rows), rows.shape[1])
         self.estimator_ = model
-        self._sample = None if hasattr(model, "predict") else as_centres(rows, model)
+        self._sample = None if can.predicts else as_centres(rows, model)
         self.sample_indices_ = indices
         self.sample_weight_ = weights
         self.balance_ = balance
-        self.device_ = getattr(model, "device_", "cpu")
+        found = findings(model)
+        self.device_ = found.device
         if blocks is not None:
             self.labels_ = blocks.joined(on_block(self, "predict", blocks), as_indices(self, X))
             return self
         with expecting_new_levels():
-            labels = to_numpy(model.labels_) if self.refine else self._label(table)
+            labels = to_numpy(found.labels) if self.refine else self._label(table)
         if self._sample is not None:
-            labels[indices] = to_numpy(model.labels_)  # equal rows may lie in different clusters
-        self.labels_ = _of_kind(table, labels)
+            labels[indices] = to_numpy(found.labels)  # equal rows may lie in different clusters
+        self.labels_ = to_kind_of(table, labels.astype(np.int64, copy=False))
         return self
-
-    def _draw(
-        self, table: Any, blocks: Blocks | None, model: Any, rng: np.random.Generator
-    ) -> Drawn:
-        n = _row_count(self.sample_size, _length(table) if blocks is None else len(blocks))
-        design: dict[str, Any] = {
-            "sampler": self.sampler,
-            "probabilities": self.probabilities,
-            "landing": self.landing,
-        }
-        if isinstance(table, list):
-            return draw_objects(table, n, rng, strata=self.strata, **design)
-        design["categorical"] = _categorical_columns(model)
-        if blocks is not None:
-            check_design(self.sampler, self.probabilities, self.strata, self.landing)
-            return draw_from_blocks(blocks, n, rng=rng, **design)
-        device = getattr(model, "device", "auto")
-        sample = sample_rows(
-            table, n, strata=self.strata, random_state=rng, device=device, **design
-        )
-        indices, weights = to_numpy(sample.indices), to_numpy(sample.weights)
-        return Drawn(indices, weights, sample.balance, take_rows(table, indices))
 
     @by_rows(as_indices)
     def predict(self, X: Any) -> Array:
         """The cluster of each row. Frames are matched to the fitted one by name."""
-        names = list(getattr(self, "feature_names_in_", ()))
-        table = self._as_table(without_other_columns(X, names))
-        by_name = is_frame(table) and names
-        if not (by_name or isinstance(table, list)) and hasattr(self, "n_features_in_"):
-            require_width(table.shape[1], self.n_features_in_, "X", type(self).__name__)
-        return _of_kind(table, self._label(table))
+        found = findings(self)
+        table = self._as_table(without_other_columns(X, found.columns))
+        by_name = is_frame(table) and found.columns
+        if not (by_name or isinstance(table, list)) and found.width is not None:
+            require_width(table.shape[1], found.width, "X", type(self).__name__)
+        return to_kind_of(table, self._label(table).astype(np.int64, copy=False))
 
     def _label(self, table: Any) -> np.ndarray:
+        if self._sample is None:
+            model = self.estimator_
+            return in_blocks(lambda rows: {"cluster": model.predict(rows)}, table)["cluster"]
+        return in_blocks(self._membership, table)["cluster"]
+
+    def _membership(self, X: Any) -> Membership:
         model = self.estimator_
-        sample = self._sample
-        if sample is None:
-            return label_in_blocks(model.predict, table)
+        if self._sample is None:
+            return membership(model, X)
+        labels = to_numpy(as_source(findings(model).labels, "estimator_.labels_").array)
+        require_shape(labels, "estimator_.labels_", self._sample.indices.shape)
+        return like_the_nearest(self._sample, labels, model, type(self).__name__, X)
 
-        def nearest(block: Any) -> np.ndarray:
-            rows = sample.read(block, type(self).__name__)
-            return sample.nearest(rows, getattr(model, "device", "auto")).indices
+    def _abilities(self) -> Abilities:
+        """It takes the rows that its estimator takes, which has the device and the k."""
+        inner = abilities(self.estimator)
+        return replace(
+            inner,
+            k_name=None,
+            takes_weights=False,
+            predicts=True,
+            membership=inner.membership if inner.predicts else "distance",
+            has_likelihood=False,
+            device=None,
+            streams=True,
+            cuts=False,
+        )
 
-        labels = to_numpy(as_source(model.labels_, "estimator_.labels_").array)
-        require_shape(labels, "estimator_.labels_", sample.indices.shape)
-        return labels[label_in_blocks(nearest, table)]
+    def _findings(self) -> Findings:
+        inner = findings(self.estimator_)
+        layout = inner.layout if self._sample is None else self._sample.layout
+        own = super()._findings()
+        return replace(own, n_clusters=inner.n_clusters, layout=layout, states=inner.states)
 
-    def _new_model(self) -> Any:
+    def _core(self) -> Model:
+        return getattr(self, "estimator_", self.estimator)
+
+    def _new_model(self) -> Model:
         """A clone of the estimator, if it can do what is asked."""
-        if not isinstance(self.estimator, BaseEstimator) or not hasattr(self.estimator, "fit"):
+        if not isinstance(self.estimator, BaseEstimator):
             raise ValueError(f"estimator must be a clustering estimator, not {self.estimator!r}")
         params = self.estimator.get_params(deep=False)
         name = type(self.estimator).__name__
@@ -199,9 +220,10 @@ class SampledClustering(Clusterer):
 
     def _as_table(self, X: Any) -> Any:
         """A frame, an array or a list of objects. Checked whole, so that errors name its rows."""
-        if takes_objects(self.estimator, X):
-            return as_objects(self.estimator, X)
-        if _takes_mixed_tables(self.estimator):
+        can = abilities(self.estimator)
+        if takes_objects(can, X):
+            return as_objects(can, X)
+        if can.takes_blanks or can.input != "numbers" or can.categorical is not None:
             X = as_array(X) if is_array(X) else X
             if is_frame(X) or is_array(X):
                 Source(X, "X", None).require_rows(1)
@@ -217,13 +239,38 @@ class SampledClustering(Clusterer):
         tags = super().__sklearn_tags__()
         if isinstance(self.estimator, BaseEstimator):
             inner = get_tags(self.estimator).input_tags
-            for name in ("allow_nan", "string"):
-                setattr(tags.input_tags, name, getattr(inner, name))
+            tags.input_tags.allow_nan = inner.allow_nan
+            tags.input_tags.string = inner.string
         return tags
 
 
-def _length(table: Any) -> int:
-    return len(table) if isinstance(table, list) else int(table.shape[0])
+def core(model: Model) -> Model:
+    """The estimator that a `SampledClustering` wraps, once fitted its clone; any other itself."""
+    if not isinstance(model, SampledClustering):
+        return model
+    return model._core()
+
+
+def draw_sample(table: Any, n: int, rng: np.random.Generator, device: str, **design: Any) -> Drawn:
+    """From a frame, an array, blocks or a list of objects. `design` is as for `sample_rows`."""
+    design = {"strata": None, "landing": "drop"} | design
+    if isinstance(table, list):
+        return draw_objects(table, n, rng, **design | {"categorical": None})
+    if isinstance(table, Blocks):
+        strata = design.pop("strata")
+        check_design(design["sampler"], design["probabilities"], strata, design["landing"])
+        return draw_from_blocks(table, n, rng=rng, **design)
+    sample = sample_rows(table, n, random_state=rng, device=device, **design)
+    indices = to_numpy(sample.indices)
+    return Drawn(indices, to_numpy(sample.weights), sample.balance, take_rows(table, indices))
+
+
+def fit_to_sample(model: Model, rows: Any, weights: np.ndarray) -> None:
+    weighted = {"sample_weight": weights} if abilities(model).takes_weights else {}
+    try:
+        model.fit(rows, **weighted)
+    except ValueError as error:
+        raise ValueError(f"{error} (in the sample of {len(weights)} rows)") from error
 
 
 def _row_count(sample_size: Any, n: int) -> int:
@@ -234,20 +281,3 @@ def _row_count(sample_size: Any, n: int) -> int:
             f"sample_size must be a whole number of rows or a fraction up to 1, not {sample_size!r}"
         )
     return max(1, round(float(sample_size) * n))
-
-
-def _takes_mixed_tables(estimator: Any) -> bool:
-    tags = get_tags(estimator).input_tags
-    mixed = hasattr(estimator, "categorical") or callable(getattr(estimator, "metric", None))
-    return mixed or tags.allow_nan or tags.string
-
-
-def _categorical_columns(estimator: Any) -> Any:
-    """An estimator that takes text, with no parameter to tell columns apart, has no numbers."""
-    only_categories = get_tags(estimator).input_tags.string and not hasattr(estimator, "metric")
-    in_metric = (getattr(estimator, "metric_params", None) or {}).get("categorical")
-    return getattr(estimator, "categorical", "all" if only_categories else in_metric)
-
-
-def _of_kind(table: Any, labels: np.ndarray) -> Array:
-    return to_kind_of(table, labels.astype(np.int64, copy=False))

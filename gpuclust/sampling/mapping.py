@@ -8,37 +8,48 @@ import numpy as np
 from gpuclust.data.arrays import Source
 from gpuclust.data.rows import take_rows
 from gpuclust.distances.metric import learn_metric
-from gpuclust.distances.objects import is_object_metric, read_objects
+from gpuclust.distances.objects import read_objects
+from gpuclust.estimator import Membership, Model, abilities, device_after_fit
 from gpuclust.medoids.centres import Centres, ObjectCentres
-from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.rows.contract import counted_from
 
-_PREDICTED_CELLS = 2**24
+_PREDICTED_CELLS = 2**22
 
 
-def label_in_blocks(label: Callable[[Any], Array], table: Any) -> np.ndarray:
-    """`label(table)`, whose working memory is then that of a block."""
+def in_blocks(label: Callable[[Any], Membership], table: Any, width: int = 1) -> Membership:
+    """`label(table)` on the host, in the working memory of a block.
+
+    `width` is the most numbers that `label` holds for a row, if that is more than the row's own.
+    """
     if isinstance(table, list):  # of objects, whose distances come in blocks anyway
-        return to_numpy(label(table))
+        return {name: to_numpy(column) for name, column in label(table).items()}
     n, d = table.shape
-    step = max(1, _PREDICTED_CELLS // d)
-    labels = []
+    step = max(1, _PREDICTED_CELLS // max(d, width))
+    blocks = []
     for start in range(0, n, step):
-        rows = slice(start, min(start + step, n))
         with counted_from(start):
-            labels.append(to_numpy(label(take_rows(table, rows))))
-    return np.concatenate(labels)
+            blocks.append(label(take_rows(table, slice(start, min(start + step, n)))))
+    return {name: np.concatenate([to_numpy(b[name]) for b in blocks]) for name in blocks[0]}
 
 
-def as_centres(rows: Any, estimator: Any) -> Any:
-    """The sampled rows, ready to be compared with others under the estimator's metric."""
-    name = getattr(estimator, "metric", "euclidean")
-    params = getattr(estimator, "metric_params", None)
-    if is_object_metric(name):
-        objects = read_objects(rows, "the sample", name, params)
+def like_the_nearest(
+    known: Centres | ObjectCentres, labels: np.ndarray, model: Model, owner: str, X: Any
+) -> Membership:
+    """For a model that cannot predict: the label of the nearest known row, and its distance."""
+    device = device_after_fit(abilities(model).device or "auto")
+    rows: Any = known.read(X, owner)  # of the kind that `known` compares
+    nearest, distances = known.nearest(rows, device)
+    return {"cluster": labels[nearest], "distance": distances}
+
+
+def as_centres(rows: Any, model: Model) -> Centres | ObjectCentres:
+    """The sampled rows, ready to be compared with others under the model's metric."""
+    can = abilities(model)
+    if can.input == "objects":
+        objects = read_objects(rows, "the sample", can.metric, can.metric_params)
         return ObjectCentres(np.arange(len(objects)), objects)
-    metric, (source,) = learn_metric(name, params, X=rows)
-    (m, d) = source.shape
+    metric, (source,) = learn_metric(can.metric, can.metric_params, X=rows)
+    m, d = source.shape
     on_host = Source(to_numpy(source.array), "the sample", None)
     return Centres(np.arange(m), d, metric, on_host)

@@ -5,26 +5,26 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import is_dask, refuse_dask
-from gpuclust.distances.objects import is_object_metric, read_objects
-from gpuclust.mixture.markov import MarkovMixture, as_sequences
+from gpuclust.distances.objects import read_objects
+from gpuclust.estimator import Abilities
+from gpuclust.mixture.markov import as_sequences
 from gpuclust.sampling.blockwise import Drawn
 from gpuclust.sampling.rows import sample_rows
 
 
-def takes_objects(estimator: Any, X: Any) -> bool:
+def takes_objects(can: Abilities, X: Any) -> bool:
     """A function may also compare the rows of a table, and that can be balanced as usual."""
-    metric = getattr(estimator, "metric", None)
-    if callable(metric):
+    if callable(can.metric):
         return not is_dask(X) and len(getattr(X, "shape", ())) != 2
-    return is_object_metric(metric) or isinstance(estimator, MarkovMixture)
+    return can.input in ("objects", "sequences")
 
 
-def as_objects(estimator: Any, X: Any) -> list[Any]:
+def as_objects(can: Abilities, X: Any) -> list[Any]:
     """Checked whole, so that errors name the positions in X."""
     refuse_dask(X, "X")
-    if isinstance(estimator, MarkovMixture):
+    if can.input == "sequences":
         return list(as_sequences(X))
-    return read_objects(X, "X", estimator.metric, estimator.metric_params).items
+    return read_objects(X, "X", can.metric, can.metric_params).items
 
 
 def draw_objects(objects: list[Any], n: int, rng: np.random.Generator, **design: Any) -> Drawn:

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import get_tags
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.mixed import Encoded, learn_layout
 from gpuclust.distances.metric import as_metric, prepare
 from gpuclust.distances.space import MatrixSpace, PointSpace, Space
+from gpuclust.estimator import Model, abilities, findings
 from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.metrics.scoring import KEPT_CELLS, open_space
 from gpuclust.metrics.silhouette import silhouette_widths
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.plan import Job
 from gpuclust.ops.records import Array
-from gpuclust.selection.candidates import core
+from gpuclust.sampling.clustering import core
 
 _STRIPE = 256
 
@@ -40,59 +40,47 @@ class MixedSpace(Space):
         return total
 
 
-def silhouettes(model: Any, X: Any, labels: Any) -> np.ndarray:
-    """The silhouette of each row of X, in the geometry of a fitted model."""
+def silhouettes(model: Model, X: Any, labels: Any, are_fitted: bool = True) -> np.ndarray:
+    """The silhouette of each row of X, in the geometry of a fitted model.
+
+    Only rows that `are_fitted`, and in that order, can be found in its embedding.
+    """
     codes = as_codes(labels, "labels")
-    with open_embedding(model, len(codes)) or open_geometry(model, X) as space:
+    embedded = open_embedding(model, len(codes)) if are_fitted else None
+    with embedded or open_geometry(model, X) as space:
         require_labels(codes, space.n, "the silhouette")
         return silhouette_widths(space, codes)
 
 
-def open_embedding(model: Any, n: int) -> AbstractContextManager[Space] | None:
+def open_embedding(model: Model, n: int) -> AbstractContextManager[Space] | None:
     """Where a spectral model cut its n rows apart. It differs from one k to the next."""
-    embedding = getattr(model, "embedding_", None)
+    embedding = findings(model).embedding
     if embedding is None or embedding.shape[0] != n:
         return None
-    return open_space(embedding, "euclidean", None, model.device)
+    return open_space(embedding, "euclidean", None, abilities(model).device or "auto")
 
 
-def open_geometry(model: Any, X: Any) -> AbstractContextManager[Space]:
+def open_geometry(model: Model, X: Any) -> AbstractContextManager[Space]:
     """The rows of X under a fitted model's metric or cost, which is the same for every k."""
     model = core(model)
-    device = getattr(model, "device", "auto")
-    tags = get_tags(model).input_tags
-    metric, params = getattr(model, "metric", None), getattr(model, "metric_params", None)
-    if hasattr(model, "gamma_") and hasattr(model, "categorical"):  # k-prototypes
-        table = learn_layout(X, model.categorical)[1]
-        gammas = np.full(table.codes.shape[1], np.mean(model.gamma_))
-        return _open_mixed(table, model.scale, 1, gammas, device)
-    if getattr(model, "method", None) == "monothetic":
-        return _open_monothetic(X, params or {}, device)
-    if str(getattr(model, "affinity", "")).startswith("precomputed") and metric != "precomputed":
+    can = abilities(model)
+    device = can.device or "auto"
+    params = can.metric_params or {}
+    if can.input == "affinities":
         raise ValueError("affinities are no distances, so choose k by silhouette or stability")
-    if metric is not None:
-        return open_space(X, metric, params, device)
-    if hasattr(model, "families_"):  # latent classes
-        return open_space(X, "gower", {"categorical": list(model.probabilities_) or None}, device)
-    if tags.string and hasattr(model, "bic"):
+    if can.metric is None:
         raise ValueError(
             f"{type(model).__name__} has no distances, so choose k by bic, aic, cv or stability"
         )
-    if tags.string:  # k-modes
-        return open_space(learn_layout(X, "all")[1].codes, "hamming", None, device)
-    if tags.sparse and tags.positive_only:  # counts of words, whose totals say nothing
-        return open_space(X, "cosine", None, device)
-    return open_space(X, "euclidean", {"w": getattr(model, "feature_weights", None)}, device)
-
-
-def categorical_columns(model: Any) -> list[Any]:
-    """All the arguments by which a model names columns that hold no measurements."""
-    params = getattr(model, "metric_params", None) or {}
-    if not hasattr(model, "metric"):
-        return [getattr(model, "categorical", "all" if get_tags(model).input_tags.string else None)]
-    if str(model.metric).lower() != "gower" and getattr(model, "method", None) != "monothetic":
-        return ["all" if as_metric(model.metric, 1).name in ("hamming", "jaccard") else None]
-    return [params.get(kind) for kind in ("categorical", "ordinal", "asymmetric")]
+    if can.metric == "k-prototypes":
+        table = learn_layout(X, can.categorical)[1]
+        gammas = np.full(table.codes.shape[1], np.mean(findings(model).gamma))
+        return _open_mixed(table, params["scale"], 1, gammas, device)
+    if can.metric == "monothetic":
+        return _open_monothetic(X, params, device)
+    if can.input == "table" and can.metric == "hamming":
+        X = learn_layout(X, "all")[1].codes
+    return open_space(X, can.metric, can.metric_params, device)
 
 
 def _open_monothetic(X: Any, params: dict[str, Any], device: str) -> AbstractContextManager[Space]:

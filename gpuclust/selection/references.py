@@ -6,28 +6,32 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from sklearn.utils import get_tags
 
 from gpuclust.data.arrays import as_source
 from gpuclust.data.mixed import as_frame, is_frame, learn_layout, positions_of
-from gpuclust.distances.objects import is_object_metric
+from gpuclust.distances.metric import as_metric
+from gpuclust.estimator import Model, abilities
 from gpuclust.ops.transfer import to_numpy
-from gpuclust.selection.candidates import core
-from gpuclust.selection.geometry import categorical_columns
+from gpuclust.sampling.clustering import core
 
 Draw: TypeAlias = Callable[[np.random.Generator], Any]
 
 
-def reference_for(estimator: Any, X: Any) -> Draw | None:
+def reference_for(estimator: Model, X: Any) -> Draw | None:
     """What draws such tables. None for distances, objects, sparse rows, counts and sequences."""
     model = core(estimator)
-    tags = get_tags(model).input_tags
-    if tags.pairwise or scipy.sparse.issparse(X) or is_object_metric(getattr(model, "metric", "")):
+    can = abilities(model)
+    if can.input not in ("numbers", "table") or scipy.sparse.issparse(X):
         return None
-    if hasattr(model, "bic") and not hasattr(model, "covariance_type"):
+    if can.has_likelihood and "covariance_type" not in model.get_params():
         return None
-    named = [columns for columns in categorical_columns(model) if columns is not None]
-    if not (named or tags.string):
+    if can.input == "table":
+        params = can.metric_params or {}
+        kinds = can.categorical, params.get("ordinal"), params.get("asymmetric")
+        named = [columns for columns in kinds if columns is not None]
+    elif as_metric(can.metric, 1).name in ("hamming", "jaccard"):
+        named = ["all"]
+    else:
         return _in_a_box(to_numpy(as_source(X, "X").array))
     frame = as_frame(X)
     chosen = [c for columns in named for c in positions_of(frame, columns, "categorical")]
@@ -56,7 +60,8 @@ def _column_by_column(frame: pd.DataFrame, numeric: list[int], as_is: bool) -> D
             column = frame.iloc[rng.permutation(len(frame)), c].reset_index(drop=True)
             if c in numeric:
                 values = column.to_numpy(np.float64, na_value=np.nan)
-                low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+                low = np.fmin.reduce(values)
+                high = np.fmax.reduce(values)
                 uniform = low + (high - low) * rng.random(len(values))
                 column = pd.Series(np.where(np.isnan(values), np.nan, uniform))
             columns.append(column)

@@ -10,9 +10,12 @@ import pandas as pd
 
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.frames import from_arrow
+from gpuclust.data.labels import count_labels
+from gpuclust.estimator import Model
 from gpuclust.progress import progress_bar
-from gpuclust.selection.candidates import core, count_rows, new_grid, some_rows
-from gpuclust.selection.criteria import CRITERIA, Plan, Scores, Study, as_criteria, least_rows
+from gpuclust.sampling.clustering import core
+from gpuclust.selection.candidates import count_rows, new_grid, some_rows
+from gpuclust.selection.criteria import CRITERIA, Criteria, ScoreCurve, Study, as_criteria
 from gpuclust.selection.verdict import judge, rank
 
 
@@ -21,7 +24,7 @@ class Selection:
     """What `select_k` found; its docstring describes the fields."""
 
     best_k: int
-    best_estimator: Any
+    best_estimator: Any  # of the class that was given
     runner_up: int | None
     criterion: str
     clear: bool
@@ -40,7 +43,7 @@ class Selection:
 
 
 def select_k(
-    estimator: Any,
+    estimator: Model,
     X: Any,
     k_values: Any,
     criterion: Any = "auto",
@@ -110,17 +113,17 @@ def select_k(
     rows = None if size == n else np.sort(rng.choice(n, size, replace=False))
     searched = X if rows is None else some_rows(X, rows, grid.estimator)
     resamples = None if n_resamples is None else as_count(n_resamples, "n_resamples", 2)
-    plan = Plan(as_criteria(criterion, grid.estimator, searched), resamples, rng)
-    _check_range(plan, grid.ks, size)
+    criteria = Criteria(as_criteria(criterion, grid.estimator, searched), resamples, rng)
+    criteria.check_range(grid.ks, size)
 
-    with progress_bar("Choosing k", plan.rounds() * len(grid.ks), verbose) as advance:
+    with progress_bar("Choosing k", criteria.rounds() * len(grid.ks), verbose) as advance:
         study = Study(grid, searched, advance)
-        scores = {name: CRITERIA[name](study, plan) for name in plan.names}
-        order = rank(study, plan, scores)
+        scores = {name: CRITERIA[name].score(study, criteria) for name in criteria.names}
+        order = rank(study, criteria, scores)
         best = order[0]
         ks = grid.ks
         second = next((index for index in order if ks[index] != ks[best]), None)
-        clear, message = judge(study, plan, scores, best, second)
+        clear, message = judge(study, criteria, scores, best, second)
         winner = study.candidates[best]
         moved = study.X is not searched
         model = winner.model
@@ -139,33 +142,24 @@ def select_k(
     unranked = [index for index in range(len(ks)) if index not in order]
     labels = {ks[index]: study.candidates[index].labels for index in (order + unranked)[::-1]}
     return Selection(
-        ks[best], model, None if second is None else ks[second], plan.names[0], clear, message,
+        ks[best], model, None if second is None else ks[second], criteria.names[0], clear, message,
         _table(study, scores, order), dict(sorted(labels.items())), rows, size,
     )  # fmt: skip
 
 
-def _check_range(plan: Plan, ks: list[int], n: int) -> None:
-    if n < (needed := least_rows(plan, ks[-1])):
-        raise ValueError(
-            f"k_values reach {ks[-1]}, for which {' and '.join(plan.names)} would need {needed} "
-            f"rows, but there are {n}"
-        )
-    if "knee" in plan.names and not 3 <= len(ks) == len(set(ks)):
-        raise ValueError("a knee needs at least three k_values, and only one covariance type")
-
-
-def _table(study: Study, scores: dict[str, Scores], order: list[int]) -> pd.DataFrame:
+def _table(study: Study, scores: dict[str, ScoreCurve], order: list[int]) -> pd.DataFrame:
     candidates = study.candidates
     table = pd.DataFrame({"k": study.grid.ks})
-    if hasattr(core(candidates[0].model), "covariance_type"):
-        table["covariance_type"] = [core(c.model).covariance_type for c in candidates]
+    kinds = [core(c.model).get_params().get("covariance_type") for c in candidates]
+    if kinds[0]:
+        table["covariance_type"] = kinds
     for name, (values, errors, _) in scores.items():
         table[name] = values
         if errors is not None:
             table[f"{name}_se"] = errors
-    if study.has_inertia or study.known_costs is not None:
+    if study.has_cost or study.known_costs is not None:
         table["cost"] = study.costs()
-    table["smallest"] = [np.bincount(candidate.codes).min() for candidate in candidates]
+    table["smallest"] = [count_labels(candidate.codes, 1)[1:].min() for candidate in candidates]
     table["degenerate"] = [candidate.degenerate for candidate in candidates]
     table["rank"] = pd.Series(range(1, len(order) + 1), index=order, dtype="Int64")
     table["note"] = ["; ".join(str(w.message) for w in c.warned) for c in candidates]

@@ -1,45 +1,22 @@
 """From scores to a ranking, and whether its winner stands out."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from gpuclust.selection.candidates import core
-from gpuclust.selection.criteria import Plan, Scores, Study
+from gpuclust.sampling.clustering import core
+from gpuclust.selection.criteria import CRITERIA, Criteria, Criterion, ScoreCurve, Study
 from gpuclust.selection.references import reference_for
 
-
-class Rule(NamedTuple):
-    title: str
-    sign: int = 1  # 1 if higher is better
-    lead: float = 0  # over the runner-up, that a winner needs in order to stand out
-    least: float = -np.inf  # the score that it needs
-    errors: float = 0  # standard errors by which a larger k must beat a smaller one
-    tie: float = 0  # scores this close to the best tie with it, and the largest such k wins
-    lowest_k: int = 1  # that the criterion can score
-
-
-# The limits on BIC and the silhouette are those of Kass and Raftery (1995), and of Kaufman and
-# Rousseeuw (1990). The gap's errors are many because the smallest k meets all the others.
-RULES = {
-    "bic": Rule("BIC", sign=-1, lead=2),
-    "aic": Rule("AIC", sign=-1, lead=2),
-    "cv": Rule("held-out log-likelihood", errors=2),
-    "silhouette": Rule("silhouette", lead=0.01, least=0.25, tie=1e-6, lowest_k=2),
-    "knee": Rule("depth of the knee", lead=0.02, least=0.1),
-    "gap": Rule("gap", errors=3.5),
-    "stability": Rule("stability", least=0.9, tie=0.005, lowest_k=2),
-}
 _STABLE = 0.8
 _SCORED_ROWS = 4000  # enough to compare two silhouettes
 _OVER_CHANCE = 0.05  # by which a silhouette must beat that of a table with no clusters
-_REFERENCES, _FAR_OVER_CHANCE = 4, 0.2  # such tables, of which a lead this wide spares the rest
+_REFERENCES = 4  # such tables
+_FAR_OVER_CHANCE = 0.2  # a lead this wide over one of them spares the rest
 _WITHOUT_CHANCE = 0.5  # the silhouette that is asked for where no such table can be drawn
 
 
-def rank(study: Study, plan: Plan, scores: dict[str, Scores]) -> list[int]:
+def rank(study: Study, criteria: Criteria, scores: dict[str, ScoreCurve]) -> list[int]:
     """The candidates that can win, best first. With stability as a check, the stable ones lead."""
-    name = plan.names[0]
+    name = criteria.names[0]
     sound = np.array([not candidate.degenerate for candidate in study.candidates])
     if not sound.any():
         raise ValueError(
@@ -49,32 +26,32 @@ def rank(study: Study, plan: Plan, scores: dict[str, Scores]) -> list[int]:
     able = sound & ~np.isnan(scores[name].values)
     if not able.any():
         raise ValueError(f"the {name} is undefined for every candidate; try other k_values")
-    unstable = _unstable(plan, scores)
+    unstable = _unstable(criteria, scores)
     groups = able & ~unstable, able & unstable
-    return [index for group in groups for index in _order(RULES[name], scores[name], group)]
+    return [index for group in groups for index in _order(CRITERIA[name], scores[name], group)]
 
 
 def judge(
-    study: Study, plan: Plan, scores: dict[str, Scores], best: int, second: int | None
+    study: Study, criteria: Criteria, scores: dict[str, ScoreCurve], best: int, second: int | None
 ) -> tuple[bool, str]:
     """Whether the winner stands out, and a sentence that says so or why not."""
-    rule = RULES[plan.names[0]]
-    values = scores[plan.names[0]].values
+    rule = CRITERIA[criteria.names[0]]
+    values = scores[criteria.names[0]].values
     ks = study.grid.ks
-    kind = getattr(core(study.candidates[best].model), "covariance_type", None)
+    kind = core(study.candidates[best].model).get_params().get("covariance_type")
     winner = f"k = {ks[best]}" + (f" with {kind} covariances" if kind else "")
     facts = f"{rule.title} {_number(values[best])}"
     if second is not None:
         facts += f", against {_number(values[second])} for k = {ks[second]}"
         if rule.errors and values[second] > values[best]:
             facts += ", a gain within the noise"
-    doubt = _doubt(study, plan, scores, best, second)
+    doubt = _doubt(study, criteria, scores, best, second)
     if doubt:
         return False, f"No k stands out: {winner} does best ({facts}), but {doubt}."
     return True, f"{winner} stands out ({facts})."
 
 
-def _order(rule: Rule, scores: Scores, among: np.ndarray) -> list[int]:
+def _order(rule: Criterion, scores: ScoreCurve, among: np.ndarray) -> list[int]:
     """Take the winner of the rest, again and again. Candidates ascend in k and in parameters."""
     merits = rule.sign * scores.values
     left = np.flatnonzero(among)
@@ -91,11 +68,11 @@ def _order(rule: Rule, scores: Scores, among: np.ndarray) -> list[int]:
 
 
 def _doubt(
-    study: Study, plan: Plan, scores: dict[str, Scores], best: int, second: int | None
+    study: Study, criteria: Criteria, scores: dict[str, ScoreCurve], best: int, second: int | None
 ) -> str | None:
-    name = plan.names[0]
+    name = criteria.names[0]
     ks = study.grid.ks
-    rule = RULES[name]
+    rule = CRITERIA[name]
     values = scores[name].values
     k = ks[best]
     if k == 1:
@@ -103,10 +80,10 @@ def _doubt(
     if values[best] < rule.least:
         return f"below {rule.least} that is no sign of clusters"
     if name in ("silhouette", "knee", "stability") and (
-        doubt := _by_chance(study, plan, scores, best)
+        doubt := _by_chance(study, criteria, scores, best)
     ):
         return doubt
-    unstable = _unstable(plan, scores)
+    unstable = _unstable(criteria, scores)
     if unstable[best]:
         return (
             f"its clusters change with the rows (stability {scores['stability'].values[best]:.2f})"
@@ -122,17 +99,19 @@ def _doubt(
     return None
 
 
-def _by_chance(study: Study, plan: Plan, scores: dict[str, Scores], best: int) -> str | None:
+def _by_chance(
+    study: Study, criteria: Criteria, scores: dict[str, ScoreCurve], best: int
+) -> str | None:
     """A cloud with no clusters has a best silhouette too, may have a knee, and can be stable."""
     draw = reference_for(study.grid.estimator, study.given)
     known = scores.get("silhouette")
     if draw is None:
         weak = known is not None and known.values[best] <= _WITHOUT_CHANCE
         return f"a silhouette up to {_WITHOUT_CHANCE} may be chance" if weak else None
-    scored = np.sort(plan.rng.choice(study.n, min(study.n, _SCORED_ROWS), replace=False))
+    scored = np.sort(criteria.rng.choice(study.n, min(study.n, _SCORED_ROWS), replace=False))
     own = known.values[best] if known else study.silhouettes([best], scored)[0]
     for _ in range(_REFERENCES):
-        reference = Study(study.grid.only(best), draw(plan.rng), lambda steps: None)
+        reference = Study(study.grid.only(best), draw(criteria.rng), lambda steps: None)
         (chance,) = reference.silhouettes([0], scored)
         if own < chance + min(_OVER_CHANCE, chance / 4):
             theirs = _number(chance)
@@ -142,10 +121,10 @@ def _by_chance(study: Study, plan: Plan, scores: dict[str, Scores], best: int) -
     return None
 
 
-def _unstable(plan: Plan, scores: dict[str, Scores]) -> np.ndarray:
-    if "stability" in plan.names[1:]:
+def _unstable(criteria: Criteria, scores: dict[str, ScoreCurve]) -> np.ndarray:
+    if "stability" in criteria.names[1:]:
         return scores["stability"].values < _STABLE
-    return np.zeros(len(scores[plan.names[0]].values), bool)
+    return np.zeros(len(scores[criteria.names[0]].values), bool)
 
 
 def _number(value: float) -> str:
