@@ -3,7 +3,9 @@
 import ast
 import doctest
 import importlib
+import re
 import tomllib
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,91 @@ def test_imports_point_down():
                 assert module[1] != "kernels" or layer in ("ops", "kernels"), path
                 checked += 1
     assert checked > 100
+
+
+# Outside these, nothing looks into a model that is not of its own package.
+MAY_LOOK = ("estimator.py", "persistence")
+# These serve any model, so they take none for their own.
+UPPER = ("cli", "plot", "table", "selection", "sampling", "rows", "io", "data")
+MODEL_NAME = re.compile(r"(^|_)(model|estimator|mixture|inner|winner|clone|core)s?_?$")
+FITTED_NAME = re.compile(r"[a-z]\w*_|_[a-z]\w*")
+MODEL_MEMBERS = {"predict", "predict_proba", "transform", "fit", "fit_predict", "bic", "score"}
+MODEL_MEMBERS |= {"metric", "metric_params", "n_clusters", "n_components", "random_state"}
+NAMED_TUPLES = {"_replace", "_asdict", "_make", "_fields"}
+
+
+def last_name(node):
+    """`model` of `model`, of `self.model` and of `model(X)`."""
+    if isinstance(node, ast.Call):
+        return last_name(node.func)
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def private_members(tree):
+    """The methods and attributes that a module's classes give themselves."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef):
+            yield from (getattr(member, "name", "") for member in node.body)
+            yield from (last_name(getattr(member, "target", None)) for member in node.body)
+        elif isinstance(node, ast.Attribute) and last_name(node.value) == "self":
+            yield node.attr
+
+
+def guesses(tree, own_members, is_upper):
+    """The lines that ask what a model has, use another package's private members, or untype one."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.arg | ast.AnnAssign):
+            name = node.arg if isinstance(node, ast.arg) else last_name(node.target)
+            if name in ("model", "estimator") and last_name(node.annotation) == "Any":
+                yield node.lineno
+        elif isinstance(node, ast.Attribute) and last_name(node.value) not in ("self", "super"):
+            is_private = re.fullmatch(r"_[a-z]\w*", node.attr) and node.attr not in NAMED_TUPLES
+            if node.attr == "__dict__" or (is_private and node.attr not in own_members):
+                yield node.lineno
+        elif is_upper and isinstance(node, ast.Call) and node.args:
+            subject = last_name(node.args[0])
+            asked = str(getattr(node.args[1], "value", "")) if node.args[1:] else ""
+            of_a_model = MODEL_NAME.search(subject) or FITTED_NAME.fullmatch(asked)
+            looks = last_name(node.func) in ("hasattr", "getattr", "setattr", "vars", "dir")
+            if looks and subject != "self" and (of_a_model or asked in MODEL_MEMBERS):
+                yield node.lineno
+
+
+def test_no_layer_guesses_what_a_model_is():
+    packages = defaultdict(dict)
+    for path in SOURCES:
+        top, package = path.relative_to(ROOT).parts[:2]
+        if top == "gpuclust" and package not in (*MAY_LOOK, "ops"):
+            packages[package][path] = ast.parse(path.read_text("utf-8"))
+    assert packages.keys() >= {*UPPER, "mixture"}
+    found = []
+    for package, trees in packages.items():
+        members = {name for tree in trees.values() for name in private_members(tree)}
+        for path, tree in trees.items():
+            lines = guesses(tree, members, package in UPPER)
+            found += [f"{path.relative_to(ROOT)}:{line}" for line in lines]
+    assert found == []
+
+
+@pytest.mark.parametrize(
+    ("code", "is_a_guess"),
+    [
+        ("hasattr(model, name)", True),
+        ("hasattr(thing, 'predict')", True),
+        ("getattr(thing, 'labels_', None)", True),
+        ("getattr(core(self.grid.estimator), 'gamma')", True),
+        ("vars(fit.estimator_).pop('embedding_')", True),
+        ("thing.__dict__.update(other)", True),
+        ("thing._cut(2)", True),
+        ("def fit(model: Any): ...", True),
+        ("def fit(model: Model): ...", False),
+        ("hasattr(X, 'shape')", False),
+        ("hasattr(self, 'summary_')", False),
+        ("model._assign(table)._replace(rows=None)", False),
+    ],
+)
+def test_a_planted_guess_is_found(code, is_a_guess):
+    assert bool(list(guesses(ast.parse(code), {"_assign"}, is_upper=True))) == is_a_guess
 
 
 def test_the_package_list_matches_the_tree():

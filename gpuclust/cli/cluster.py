@@ -8,27 +8,33 @@ from gpuclust.cli.flags import Names, option
 from gpuclust.cli.input import Input
 from gpuclust.cli.job import Outputs, run
 from gpuclust.cli.terminal import plain_messages
-from gpuclust.table.options import COVARIANCES, LINKAGES, METHODS, METRICS
+from gpuclust.table.methods import METHODS, methods_taking
+from gpuclust.table.options import COVARIANCES, LINKAGES, METRICS, Options
 
 _OWN = "Options of one method"
 _K = option("Method", "N", "How many clusters: a number, auto (2 to 10), or a range: 5-20.", "-k")
-_METHOD = option("Method", "M", f"{', '.join(METHODS)}.")
+_METHOD = option("Method", "M", f"auto, {', '.join(METHODS)}.")
 _SCALE = option("Method", "S", "standard, rank (against skew) or none.", default="standard")
 _SAMPLE = option("Method", "N", "Fit to a balanced sample of N rows, then label all of them.")
 _STARTS = option("Method", "N", "Keep the best of N random starts.", default="10")
 _LABEL = option("Columns", "COL", "Known classes to compare with.", default="ARFF's class")
 _DESCRIBE = option("Columns", "COL", "Profile, but do not cluster on; may be repeated.")
+*_OTHERS, _LAST = methods_taking("metric")
 _METRIC = option(
     _OWN,
     "D",
-    f"kmedoids, agglomerative, divisive and spectral: {', '.join(METRICS)}.",
+    f"{', '.join(_OTHERS)} and {_LAST}: {', '.join(METRICS)}.",
     default="euclidean; gower with categories",
 )
 _LINKAGE = option(
     _OWN, "L", f"agglomerative: {', '.join(LINKAGES)}.", default="ward; average unless euclidean"
 )
 _HEIGHT = option(_OWN, "H", "agglomerative and divisive: cut the tree here, instead of -k.")
-_VARIANT = option(_OWN, "V", "kmedoids: fasterpam, clara. divisive: diana, bisecting, monothetic.")
+_VARIANT = option(
+    _OWN,
+    "V",
+    " ".join(f"{m}: {', '.join(METHODS[m].variants)}." for m in methods_taking("variant")),
+)
 _GAMMA = option(_OWN, "G", "kprototypes: the cost of a differing category.", default="0.5")
 _COVARIANCE = option(
     _OWN, "C", f"gmm: {', '.join(COVARIANCES)}.", default="full; diag with categories"
@@ -71,32 +77,33 @@ def cluster(
     neighbors: Annotated[int | None, _NEIGHBORS] = None,
 ) -> None:
     """Cluster the rows of a file, and say what sets each cluster apart."""
-    arguments = {
-        "n_clusters": _cluster_count(k),
-        "method": method,
-        "metric": metric,
-        "p": p,
-        "linkage": linkage,
-        "height": height,
-        "variant": variant,
-        "gamma": gamma,
-        "covariance_type": covariance,
-        "n_neighbors": neighbors,
-        "n_init": starts,
-        "scale": scale,
-        "sample_size": sample,
-        "label": label,
-        "describe": describe,
-        "categorical": categorical,
-        "numeric": numeric,
-        "ignore": ignore,
-        "random_state": seed,
-        "device": device,
-    }
     with plain_messages():
+        options = Options(
+            n_clusters=_cluster_count(k),
+            method=method,
+            metric=metric,
+            p=p,
+            linkage=linkage,
+            height=height,
+            variant=variant,
+            gamma=gamma,
+            covariance_type=covariance,
+            n_neighbors=neighbors,
+            n_init=starts,
+            scale=scale,
+            sample_size=sample,
+            label=label,
+            describe=describe,
+            categorical=categorical,
+            numeric=numeric,
+            ignore=ignore,
+            random_state=seed,
+            device=device,
+            flags=True,
+        )
         run(
             Input(file, encoding, sheet, header, decimal, skip_line, scheduler),
-            arguments,
+            options,
             Outputs(output, plot, report, save, as_json),
         )
 

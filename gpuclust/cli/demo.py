@@ -7,6 +7,7 @@ from gpuclust.cli import flags
 from gpuclust.cli.input import Input
 from gpuclust.cli.job import Outputs, run
 from gpuclust.cli.terminal import plain_messages, say
+from gpuclust.table.options import Options
 
 
 def demo(
@@ -17,13 +18,15 @@ def demo(
     save: flags.Save = None,
 ) -> None:
     """Find segments among 344 penguins, beside their species."""
-    arguments = {"label": "species", "describe": ["island"], "ignore": ["year"], "device": device}
     with plain_messages(), as_file(files("gpuclust.cli") / "penguins.csv") as penguins:
         # Two penguins were not measured. The summary counts their blanks.
         warnings.filterwarnings("ignore", message=".*blank in every clustered column")
         say("gpuclust cluster penguins.csv --label species --describe island --ignore year")
         say()
-        run(Input(penguins), arguments, Outputs(output, plot, report, save))
+        options = Options(
+            label="species", describe=["island"], ignore=["year"], device=device, flags=True
+        )
+        run(Input(penguins), options, Outputs(output, plot, report, save))
         say()
         say("Data: Palmer penguins (CC0), by Allison Horst, Alison Hill and Kristen Gorman;")
         say("collected by Kristen Gorman and the Palmer Station LTER, Antarctica.")

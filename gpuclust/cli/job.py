@@ -1,18 +1,17 @@
 """The steps that `cluster` and `demo` share, from a file to the outputs."""
 
-import json
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import typer
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuclust.cli.input import Input
-from gpuclust.cli.terminal import say, say_lines, working
-from gpuclust.table.options import MIXTURES, STREAMED, Options
+from gpuclust.cli.terminal import conclude, working
+from gpuclust.table.options import Options
 
 if TYPE_CHECKING:
     from gpuclust.io.source import FileTable
+    from gpuclust.io.streaming import Stream
+    from gpuclust.table.clustering import TableClustering
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -39,62 +38,52 @@ class Outputs(NamedTuple):
             raise ValueError("two outputs are the same file; give each a name of its own")
 
 
-def run(source: Input, arguments: dict[str, Any], outputs: Outputs) -> None:
-    """Check the options and the output paths, read, cluster, write and report."""
-    options = Options(**arguments, flags=True)
-
-    may_stream = bool(options.sample_size) or options.method in STREAMED
+def run(source: Input, options: Options, outputs: Outputs) -> None:
+    """Check the output paths, read, cluster, write and report."""
+    may_stream = bool(options.sample_size) or options.recipe.streams
     if source.scheduler is not None and not may_stream:
-        raise ValueError(f"{options.method} needs its rows in one place; add --sample N")
+        raise ValueError(f"{options.implied_method} needs its rows in one place; add --sample N")
     outputs.check(source)
     with source.open(may_stream, outputs.rows) as table:
-        model = _cluster(table, arguments, options, source.name, outputs)
+        summary = _cluster(table, options, source.name, outputs).summary_
 
-    if outputs.as_json:
-        typer.echo(json.dumps(model.summary_, indent=2))
-        return
     from gpuclust.table.display import summary_lines
 
-    say_lines(summary_lines(model.summary_, source.name))
-    for path in outputs.paths:
-        say(f"Wrote {path}")
+    conclude(summary, summary_lines(summary, source.name), outputs.paths, outputs.as_json)
 
 
 def _cluster(
-    source: Any, arguments: dict[str, Any], options: Options, name: str, outputs: Outputs
-) -> Any:
+    source: "FileTable | Stream", options: Options, name: str, outputs: Outputs
+) -> "TableClustering":
     from gpuclust.io import writing
+    from gpuclust.io.atomic import replacing
     from gpuclust.io.streaming import Stream
-    from gpuclust.table.clustering import TableClustering
-    from gpuclust.table.stream_fitting import renumbered
+    from gpuclust.table.clustering import fit_table
+    from gpuclust.table.stream_fitting import piece_columns
 
     table = source.preview if isinstance(source, Stream) else source
-    added = writing.added_names(table, ["cluster", *["probability"] * (options.method in MIXTURES)])
+    parts = ["cluster", "probability"] if options.recipe.probabilities else ["cluster"]
+    names = dict(zip(parts, writing.added_names(table, parts), strict=True))
     if outputs.rows:
-        writing.check_room(outputs.rows, table, added)
-    model = TableClustering(**arguments).fit(source)
+        writing.check_room(outputs.rows, table, list(names.values()))
+    model, fit = fit_table(source, options)
     if outputs.model:  # first, so that no later failure costs the fit
         from gpuclust.persistence.files import save
 
         save(model, outputs.model)
     if outputs.rows and isinstance(source, Stream):
-        source.write(outputs.rows, partial(renumbered, model._numbers, added), source.memberships)
+        source.write(outputs.rows, partial(piece_columns, fit.numbers, names), fit.pieces)
     with working("Writing", shown=bool(outputs.paths)):
         if outputs.rows and table is source:
-            columns: Any = (model.labels_, model.probabilities_)
-            writing.write_rows(outputs.rows, table, dict(zip(added, columns, strict=False)))
-        _draw(model, table, name, outputs)
+            columns = {name: fit.placed[part] for part, name in names.items()}
+            writing.write_rows(outputs.rows, table, columns)
+        if outputs.plot:
+            from gpuclust.plot.overview import overview
+
+            with replacing(outputs.plot) as scratch:
+                overview(model, table, name).savefig(scratch)
+        if outputs.report:
+            from gpuclust.plot.page import report
+
+            report(model, table, outputs.report, title=name)
     return model
-
-
-def _draw(model: Any, table: "FileTable", name: str, outputs: Outputs) -> None:
-    if outputs.plot:
-        from gpuclust.io.atomic import replacing
-        from gpuclust.plot.overview import overview
-
-        with replacing(outputs.plot) as scratch:
-            overview(model, table, name).savefig(scratch)
-    if outputs.report:
-        from gpuclust.plot.page import report
-
-        report(model, table, outputs.report, title=name)

@@ -1,6 +1,5 @@
 """`gpuclust predict`."""
 
-import json
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -10,13 +9,12 @@ import typer
 from gpuclust.cli import flags
 from gpuclust.cli.flags import option
 from gpuclust.cli.input import Input
-from gpuclust.cli.terminal import plain_messages, say, working
+from gpuclust.cli.terminal import conclude, plain_messages, working
 
 _MODEL = typer.Argument(metavar="MODEL", help="From --save, or from gpuclust.save in Python.")
 _OUTPUT = option(
     "Output", "OUT", "Write the rows with their cluster and its distance.", "-o", "--output"
 )
-_MOST_LISTED = 40
 
 
 def predict(
@@ -37,29 +35,22 @@ def predict(
         from gpuclust.io.streaming import Stream
         from gpuclust.persistence.files import load
         from gpuclust.table.applying import apply_model, summarise
+        from gpuclust.table.display import prediction_lines
 
         source = Input(file, encoding, sheet, header, decimal, skip_line, scheduler)
         for kept in (source, Input(model)):
             kept.check_output(output, "-o", writing.TABLE_SUFFIXES)
-        apply = partial(apply_model, load(model))
+        fitted = load(model)
         with source.open(True, output) as table:
             writing.check_room(
                 output, table.preview if isinstance(table, Stream) else table, ["cluster"]
             )
             if isinstance(table, Stream):
-                summary = summarise(table.write(output, apply))
+                counts = table.write(output, partial(apply_model, fitted))
             else:
                 with working("Predicting"):
-                    columns, report = apply(table)
+                    columns, own = apply_model(fitted, table)
                     writing.write_rows(output, table, columns)
-                summary = summarise([report])
-
-        if as_json:
-            typer.echo(json.dumps(summary, indent=2))
-            return
-        say(f"{source.name}: {summary['rows']:,} rows", style="bold")
-        for cluster, size in enumerate(summary["sizes"][:_MOST_LISTED]):
-            say(f"Cluster {cluster}: {size:,} ({size / summary['rows']:.1%})")
-        if rest := summary["sizes"][_MOST_LISTED:]:
-            say(f"and {sum(rest):,} in {len(rest):,} more clusters")
-        say(f"Wrote {output}")
+                counts = [own]
+        summary = summarise(fitted, counts)
+        conclude(summary, prediction_lines(summary, source.name), [output], as_json)

@@ -1,15 +1,12 @@
 """`gpuclust sample`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
-
-import typer
 
 from gpuclust.cli import flags
 from gpuclust.cli.flags import option
 from gpuclust.cli.input import Input
-from gpuclust.cli.terminal import plain_messages, say, say_lines
+from gpuclust.cli.terminal import conclude, plain_messages
 from gpuclust.table.options import Options
 
 _WEIGHT = "sample_weight"
@@ -62,8 +59,4 @@ def sample(
                 writing.write_rows(output, table.excerpt(chosen.rows), {_WEIGHT: chosen.weights})
             else:
                 writing.write_rows(output, table, {_WEIGHT: chosen.weights}, chosen.rows)
-        if as_json:
-            typer.echo(json.dumps(chosen.summary, indent=2))
-        else:
-            say_lines(subset_lines(chosen.summary, source.name))
-            say(f"Wrote {output}")
+        conclude(chosen.summary, subset_lines(chosen.summary, source.name), [output], as_json)

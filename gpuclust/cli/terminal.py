@@ -1,8 +1,10 @@
 """Printing, with the user's text made harmless, and errors as messages."""
 
+import json
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -10,26 +12,29 @@ import typer
 from gpuclust.progress import is_watched, progress_bar
 
 
-def printable(text: object) -> str:
-    """Text with its control characters, terminal escapes among them, spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
-
-
-def console(stderr: bool = False) -> Any:
-    """A console that takes nothing in a string for markup."""
+def say(text: object = "", *, stderr: bool = False, style: str | None = None) -> None:
+    """Print one line. Nothing in it is markup, and control characters are spelled out."""
     from rich.console import Console  # which --help need not wait for
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    console.print(printable, style=style, soft_wrap=True)
 
 
-def say(text: object = "", *, stderr: bool = False, style: str | None = None) -> None:
-    """Print one line."""
-    console(stderr).print(printable(text), style=style, soft_wrap=True)
-
-
-def say_lines(lines: Iterable[tuple[str | None, str]]) -> None:
+def conclude(
+    summary: dict[str, Any],
+    lines: Iterable[tuple[str | None, str]],
+    paths: list[Path],
+    as_json: bool,
+) -> None:
+    """Print a command's summary: as JSON, or as styled lines and the files that were written."""
+    if as_json:
+        typer.echo(json.dumps(summary, indent=2))
+        return
     for style, text in lines:
         say(text, style=style)
+    for path in paths:
+        say(f"Wrote {path}")
 
 
 def working(title: str, shown: bool = True) -> AbstractContextManager[Any]:

@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpuclust.data.wording import quoted, some
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 
 def from_arrow(data: Any) -> Any:
@@ -57,9 +61,10 @@ def named_columns(table: Any, columns: list[Any] | None, name: str) -> Any:
     return table.iloc[:, positions] if hasattr(table, "iloc") else table[columns]
 
 
-def record_columns(model: Any, columns: Iterable[Any] | None, width: int) -> None:
+def record_columns(model: "BaseEstimator", columns: Iterable[Any] | None, width: int) -> None:
     """Set scikit-learn's two attributes. Its own way refuses repeated names, and mixed types."""
     model.n_features_in_ = width
-    vars(model).pop("feature_names_in_", None)
+    with suppress(AttributeError):  # those of an earlier fit
+        del model.feature_names_in_
     if columns is not None and all(isinstance(name, str) for name in columns):
         model.feature_names_in_ = np.array([str(name) for name in columns], object)

@@ -45,7 +45,6 @@ class Stream:
         self.file = file
         self.workers = workers
         self.sizes = [piece.size for piece in file.pieces]
-        self.memberships: list[Any] = []  # kept for each piece, after a fit
 
     def __len__(self) -> int:
         return sum(self.sizes)

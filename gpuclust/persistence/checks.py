@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.fitted import Shape, as_attribute, as_positions, require_shape
+from gpuclust.data.labels import NOISE
 from gpuclust.data.merges import as_merges
 from gpuclust.distances.metric import as_metric
+from gpuclust.estimator import abilities, findings
 from gpuclust.persistence.registry import ESTIMATORS, name_of
 
 
@@ -244,7 +246,7 @@ def _labeller(estimator: Any, centres: Any, labels: Any) -> None:
     """Rows get their labels from the estimator, or else from the nearest of some known rows."""
     _require(hasattr(estimator, "device_"), "estimator_")
     if centres is None:
-        _require(hasattr(estimator, "predict"), "estimator_")
+        _require(abilities(estimator).predicts, "estimator_")
         return
     _record(centres, "the known rows", "Centres", "ObjectCentres")
     _array(labels, "the known rows' labels", centres.indices.shape, "iu")
@@ -294,15 +296,12 @@ def _table(model: Any) -> None:
     as_positions(model._numbers, "the clusters' numbers", len(model._numbers))
     if landmarks is None:
         _labeller(estimator, None, None)
-        k = getattr(estimator, "n_clusters_", None) or len(estimator.weights_)
-        _require(k <= len(model._numbers), "the number of clusters")
-        if name_of(type(estimator)) != "DivisiveClustering":  # which may be cut at a height
-            for name in ("n_clusters", "n_components"):
-                _require(isinstance(getattr(estimator, name, 0), Integral), name)
+        _require(findings(estimator).n_clusters <= len(model._numbers), "the number of clusters")
         return
     _record(landmarks, "the known rows", "Landmarks")
     _labeller(estimator, landmarks.rows, landmarks.labels)
-    as_positions(landmarks.labels, "the known rows' labels", len(model._numbers))
+    least = NOISE if abilities(estimator).marks_noise else 0
+    as_positions(landmarks.labels - least, "the known rows' labels", len(model._numbers) - least)
 
 
 _CHECKS: dict[str, Callable[[Any], None]] = {

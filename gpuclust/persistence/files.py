@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 from sklearn.utils.validation import check_is_fitted
 
 import gpuclust
+from gpuclust.estimator import Model
 from gpuclust.io.atomic import replacing
 from gpuclust.persistence import registry
 from gpuclust.persistence.archive import Archive, OversizedError, write_archive
@@ -20,7 +21,7 @@ class _NewerError(ValueError):
     pass
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that holds no code, and that later releases can read.
 
     The file appears whole or not at all, and replaces an earlier one of that name.

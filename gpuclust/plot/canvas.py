@@ -7,10 +7,13 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-NEUTRAL = (0.35, 0.35, 0.35)
+from gpuclust.data.labels import NOISE
 
-# Ten-colour Tableau without its grey, which is for merges above the cut; then hues a golden angle
-# apart at three lightnesses. A cluster has the colour of its label's rank, in a cycle.
+NEUTRAL = (0.35, 0.35, 0.35)
+NOISE_GREY = (0.68, 0.68, 0.68)
+
+# Ten-colour Tableau without its grey, which is for noise and merges above the cut; then hues a
+# golden angle apart at three lightnesses. A cluster has the colour of its label's rank, in a cycle.
 PALETTE = np.array(
     [colormaps["tab10"](i)[:3] for i in range(10) if i != 7]
     + [hls_to_rgb((0.13 + 0.382 * i) % 1, (0.62, 0.3, 0.46)[i % 3], 0.75) for i in range(51)]
@@ -32,11 +35,15 @@ def on_host(array: Any, dtype: Any = None) -> np.ndarray:
 
 
 def rank_labels(labels: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct labels in order, and each row's index into them."""
+    """The distinct labels in order, and each row's index into them. Noise is none, and stays -1."""
     labels = np.zeros(n, dtype=int) if labels is None else on_host(labels)
     if labels.shape != (n,):
         raise ValueError(f"labels must have one entry for each of {n} rows, not {labels.shape}")
-    return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)
+    labels = labels.astype(str) if labels.dtype == object else labels
+    clustered = labels != NOISE if labels.dtype.kind in "if" else np.ones(n, bool)
+    ranks = np.full(n, NOISE)
+    names, ranks[clustered] = np.unique(labels[clustered], return_inverse=True)
+    return names, ranks
 
 
 def literal(text: object, longest: int = 60) -> str:

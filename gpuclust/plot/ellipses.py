@@ -1,6 +1,6 @@
 """A Gaussian mixture's components, drawn over a scatter plot."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +10,9 @@ from matplotlib.patheffects import withStroke
 from gpuclust.plot.canvas import PALETTE, on_host
 from gpuclust.plot.projection import Plane
 
+if TYPE_CHECKING:
+    from gpuclust.estimator import Model
+
 # The radii, in standard deviations, that hold 95% of a Gaussian in one and in two dimensions.
 _RADIUS_1D = 1.959964
 _RADIUS_2D = float(np.sqrt(-2 * np.log(0.05)))
@@ -17,18 +20,23 @@ _VOTERS = 15
 _MOST_ROWS = 20_000
 
 
-def components_of(mixture: Any, columns: Any, d: int) -> tuple[np.ndarray, np.ndarray]:
+def components_of(
+    mixture: "Model | tuple[Any, Any]", columns: Any, d: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Means (k, d) and full covariances (k, d, d), in the order of X's columns."""
+    from gpuclust.estimator import findings  # which needs scikit-learn
+
+    fitted = []
     if isinstance(mixture, tuple):
-        (means, spreads) = mixture
+        means, spreads = mixture
         shape = "full"
-    elif hasattr(mixture, "covariances_"):
-        means = mixture.means_
-        spreads = mixture.covariances_
-        shape = mixture.covariance_type
+    elif (found := findings(mixture)).gaussians:
+        means, spreads, shape = found.gaussians
+        fitted = found.columns
     else:
         raise ValueError("mixture must be a fitted GaussianMixture, or (means, covariances)")
-    means, spreads = on_host(means, np.float64), on_host(spreads, np.float64)
+    means = on_host(means, np.float64)
+    spreads = on_host(spreads, np.float64)
     if means.ndim != 2 or means.shape[1] != d:
         raise ValueError(f"the mixture's means have the shape {means.shape}, but X has {d} columns")
     if shape in ("diag", "spherical"):
@@ -39,7 +47,6 @@ def components_of(mixture: Any, columns: Any, d: int) -> tuple[np.ndarray, np.nd
         spreads = np.tile(spreads * np.eye(d), (len(means), 1, 1))
     if spreads.shape != (len(means), d, d):
         raise ValueError(f"covariances must have the shape {(len(means), d, d)}")
-    fitted = list(getattr(mixture, "feature_names_in_", ()))
     if fitted and columns is not None and set(columns) == set(fitted):
         order = [fitted.index(name) for name in columns]
         means = means[:, order]

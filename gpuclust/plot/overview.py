@@ -1,6 +1,5 @@
 """The pictures of a fitted `TableClustering`, and the one that --plot writes."""
 
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,8 @@ from scipy.cluster.hierarchy import average
 from scipy.spatial.distance import pdist
 from sklearn.utils.validation import check_is_fitted
 
+from gpuclust.data.labels import NOISE
+from gpuclust.estimator import findings
 from gpuclust.plot.canvas import NEUTRAL, literal
 from gpuclust.plot.curves import k_curve
 from gpuclust.plot.ellipses import components_of
@@ -19,9 +20,11 @@ from gpuclust.plot.profiles import heatmap
 from gpuclust.plot.silhouettes import silhouette
 from gpuclust.plot.tree import dendrogram
 from gpuclust.selection.geometry import silhouettes
-from gpuclust.table.clustering import TableClustering
+from gpuclust.table.clustering import TableClustering, as_fitted
 from gpuclust.table.columns import Columns
-from gpuclust.table.features import MATRIX, learn_encoding
+from gpuclust.table.features import learn_encoding
+from gpuclust.table.methods import MATRIX
+from gpuclust.table.prediction import renumbered
 
 _DRAWN_CELLS = 2**23
 _SCORED_ROWS = 5000
@@ -41,13 +44,15 @@ class Pictures:
             )
         self.model = model
         self.labels = model.labels_
-        self.values = model._values(table)
-        self.tree = getattr(model.estimator_, "linkage_matrix_", None)
-        self.encoding = model._encoding
+        self.clustered = np.flatnonzero(self.labels != NOISE)
+        self.values, self.fitted_encoding, self.numbers = as_fitted(model, table)
+        self.found = findings(model.estimator_)
+        self.encoding = self.fitted_encoding
         if self.encoding.form != MATRIX:
             scale = "rank" if model.summary_["scale"] == "rank" else "standard"
             self.encoding = learn_encoding(self.values, MATRIX, scale)
-        self.drawn = self._some_rows(_DRAWN_CELLS // len(self.encoding.owners))
+        most = _DRAWN_CELLS // len(self.encoding.owners)
+        self.drawn = self._some_rows(np.arange(len(table)), most)
         self.points = self.encoding.encode(self._taken(self.drawn))
 
     def scatter(self, ax: Axes) -> None:
@@ -68,21 +73,21 @@ class Pictures:
                 else:
                     names[c] += " (standardised rank)"
         mixture = None
-        if hasattr(estimator, "covariances_"):
+        if self.found.gaussians:
             means, covariances = components_of(estimator, None, points.shape[1])
             mixture = means * slopes + origins, covariances * np.outer(slopes, slopes)
         frame = pd.DataFrame(points * slopes + origins, columns=names, copy=False)
         scatter(frame, self.labels[self.drawn], mixture=mixture, ax=ax)
-        self._note_sample(ax, self.drawn)
+        self._note_sample(ax, self.drawn, self.model.summary_["rows"])
 
     def dendrogram(self, ax: Axes) -> None:
         """The model's own tree, or else one that joins the clusters' means."""
-        model = self.model
-        if self.tree is not None:
-            leaves = model._numbers[np.asarray(model.estimator_.labels_)]
-            dendrogram(self.tree, leaves, height=model.height, ax=ax)
+        if self.found.tree is not None:
+            leaves = renumbered(self.numbers, {"cluster": np.asarray(self.found.labels)})["cluster"]
+            dendrogram(self.found.tree, leaves, height=self.model.height, ax=ax)
             return
         means = pd.DataFrame(self.points, copy=False).groupby(self.labels[self.drawn]).mean()
+        means = means.drop(index=NOISE, errors="ignore")
         # SciPy's, because a few means would not repay compiling the kernels of a hierarchy.
         dendrogram(average(pdist(means.to_numpy())), means.index, ax=ax)
         for cut in [*ax.lines, ax.get_legend()]:  # no cut of this tree made the clusters
@@ -93,19 +98,17 @@ class Pictures:
 
     def heatmap(self, ax: Axes) -> None:
         heatmap(pd.DataFrame(self.values), self.labels, ax=ax)
-        self._note_sample(ax, self.labels)
+        self._note_sample(ax, self.labels, self.model.summary_["rows"])
 
     def silhouette(self, ax: Axes) -> None:
+        """Noise is left out."""
         model = self.model
-        rows = self._some_rows(_SCORED_ROWS)
-        X = model._encoding.encode(self._taken(rows))
+        rows = self._some_rows(self.clustered, _SCORED_ROWS)
+        X = self.fitted_encoding.encode(self._taken(rows))
         labels = self.labels[rows]
-        estimator = model.estimator_
-        if model.sample_indices_ is not None:  # an embedding would be of other rows than these
-            estimator = copy(estimator)
-            vars(estimator).pop("embedding_", None)
-        silhouette(silhouettes(estimator, X, labels), labels, ax=ax)
-        self._note_sample(ax, rows)
+        widths = silhouettes(model.estimator_, X, labels, model.sample_indices_ is None)
+        silhouette(widths, labels, ax=ax)
+        self._note_sample(ax, rows, sum(model.summary_["sizes"]))
 
     def k_curve(self, ax: Axes) -> None:
         selection = self.model.summary_["selection"]
@@ -113,20 +116,19 @@ class Pictures:
         shown = [name for name in ("silhouette", "shuffled", "stability") if name in table]
         k_curve(table, "bic" if "bic" in table else shown, best_k=selection["best"], ax=ax)
 
-    def _some_rows(self, most: int) -> np.ndarray:
-        """Random rows, and one of each cluster, so that none goes missing."""
-        n = len(self.labels)
-        if n <= most:
-            return np.arange(n)
-        firsts = np.unique(self.labels, return_index=True)[1]
-        order = np.append(firsts, np.random.default_rng(0).choice(n, most, replace=False))
-        return np.sort(pd.unique(order)[: max(most, len(firsts) + 1)])
+    def _some_rows(self, rows: np.ndarray, most: int) -> np.ndarray:
+        """Random ones of these, and one of each cluster, so that none goes missing."""
+        if len(rows) <= most:
+            return rows
+        firsts = np.unique(self.labels[rows], return_index=True)[1]
+        order = np.append(firsts, np.random.default_rng(0).choice(len(rows), most, replace=False))
+        return rows[np.sort(pd.unique(order)[: max(most, len(firsts) + 1)])]
 
     def _taken(self, rows: np.ndarray) -> dict[Any, Any]:
         return {name: column[rows] for name, column in self.values.items()}
 
-    def _note_sample(self, ax: Axes, rows: np.ndarray) -> None:
-        if len(rows) < (n := self.model.summary_["rows"]):
+    def _note_sample(self, ax: Axes, rows: np.ndarray, n: int) -> None:
+        if len(rows) < n:
             note = f"{len(rows):,} random rows of {n:,}"
             ax.set_title(note, loc="left", fontsize=8, color=NEUTRAL)
 
@@ -134,11 +136,11 @@ class Pictures:
 def overview(model: TableClustering, X: Any, name: str) -> Figure:
     """The clusters beside their tree, if they have one. It needs neither pyplot nor a display."""
     pictures = Pictures(model, X)
-    count = 1 if pictures.tree is None else 2
+    count = 1 if pictures.found.tree is None else 2
     figure = Figure(figsize=(1 + 6 * count, 5.8), dpi=130, layout="constrained")
     axes = figure.subplots(1, count, squeeze=False)[0]
     pictures.scatter(axes[0])
-    if pictures.tree is not None:
+    if pictures.found.tree is not None:
         pictures.dendrogram(axes[1])
     figure.suptitle(f"{literal(name)}: {model.summary_['method']}")
     return figure

@@ -12,17 +12,20 @@ from matplotlib.figure import Figure
 
 import gpuclust
 from gpuclust.io.atomic import replacing
-from gpuclust.plot.canvas import PALETTE
+from gpuclust.plot.canvas import NOISE_GREY, PALETTE
 
 if TYPE_CHECKING:
     from gpuclust.plot.overview import Pictures
+    from gpuclust.table.clustering import TableClustering
 
 Draw = Callable[[Axes], None]
 
 _MOST_MEANS = 1000
 
 
-def report(model: Any, X: Any, path: str | os.PathLike[str], *, title: str = "Segments") -> None:
+def report(
+    model: "TableClustering", X: Any, path: str | os.PathLike[str], *, title: str = "Segments"
+) -> None:
     """Write a page with a table's segments, their pictures, and what was done with each column.
 
     The page has no scripts, loads nothing, and appears whole or not at all.
@@ -48,33 +51,36 @@ def report(model: Any, X: Any, path: str | os.PathLike[str], *, title: str = "Se
     from gpuclust.plot.overview import Pictures  # which imports the estimators
     from gpuclust.table.display import templates
 
-    drawn = {name: _as_png(draw, size) for name, draw, size in _plan(Pictures(model, X))}
+    pictures = Pictures(model, X)
+    drawn = {name: _as_png(draw, size) for name, draw, size in _meaningful(pictures)}
     template = templates().get_template("plot/page.html")
     page = template.render(
         title=title,
         result=model.summary_,
         pictures=drawn,
-        has_tree=hasattr(model.estimator_, "linkage_matrix_"),
+        has_tree=pictures.found.tree is not None,
         colours=(255 * PALETTE).round().astype(int).tolist(),
+        grey=round(255 * NOISE_GREY[0]),
         version=gpuclust.__version__,
     )
     with replacing(Path(path).expanduser()) as scratch:
         scratch.write_text(page, "utf-8", "backslashreplace")
 
 
-def _plan(pictures: "Pictures") -> Iterator[tuple[str, Draw, tuple[float, float]]]:
+def _meaningful(pictures: "Pictures") -> Iterator[tuple[str, Draw, tuple[float, float]]]:
     """Those that have a meaning for this fit, with their sizes in inches."""
     model = pictures.model
-    k = model.n_clusters_
-    n = len(model.labels_)
+    tree = pictures.found.tree
+    n = len(pictures.clustered)
+    k = len(set(model.labels_[pictures.clustered].tolist()))  # a stream's preview may lack some
     yield "scatter", pictures.scatter, (6.4, 5)
     if 1 < k < n:
         yield "silhouette", pictures.silhouette, (6.4, 5)
-    if k > 1:
+    if k > 1 or 0 < n < len(model.labels_):
         traits = min(20, len(pictures.values) + 2 * len(pictures.encoding.categorical))
         yield "heatmap", pictures.heatmap, (min(13, 6 + 0.7 * k), 2.2 + 0.25 * traits)
-    if 2 < k <= _MOST_MEANS or pictures.tree is not None:
-        yield "dendrogram", pictures.dendrogram, (6.4 if pictures.tree is None else 10, 4)
+    if 2 < k <= _MOST_MEANS or tree is not None:
+        yield "dendrogram", pictures.dendrogram, (6.4 if tree is None else 10, 4)
     if model.summary_["selection"]:
         yield "k_curve", pictures.k_curve, (6.4, 4)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gpuclust.data.labels import NOISE
 from gpuclust.data.mixed import as_frame
 from gpuclust.plot.canvas import axes_or_new, literal, rank_labels
 
@@ -37,7 +38,7 @@ def heatmap(X: Any, labels: Any, *, max_traits: int = 20, ax: Axes | None = None
     X : data frame or array-like of shape (n, d)
         Numbers, categories and blanks, unscaled.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster. Noise, which is -1, comes last.
     max_traits : int
         The most rows to draw. Those that differ most between clusters are kept, and come first.
     ax : matplotlib.axes.Axes, optional
@@ -63,6 +64,9 @@ def heatmap(X: Any, labels: Any, *, max_traits: int = 20, ax: Axes | None = None
     names, clusters = rank_labels(labels, len(frame))
     if max_traits < 1:
         raise ValueError(f"max_traits must be at least 1, not {max_traits}")
+    if (clusters == NOISE).any():
+        clusters[clusters == NOISE] = len(names)
+        names = np.append(names.astype(str), "noise")
     k = len(names)
     traits = _strongest(list(_traits(frame, clusters, k)), max_traits)
     if not traits:

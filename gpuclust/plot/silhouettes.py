@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from gpuclust.data.labels import NOISE
 from gpuclust.plot.canvas import PALETTE, axes_or_new, literal, on_host, rank_labels
 
 _MOST_STEPS = 300
@@ -21,7 +22,7 @@ def silhouette(scores: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
     scores : array-like of shape (n,)
         From `gpuclust.metrics.silhouette_samples`.
     labels : array-like of shape (n,)
-        Each row's cluster.
+        Each row's cluster. Noise, which is -1, is left out.
     ax : matplotlib.axes.Axes, optional
         Where to draw; a new figure by default.
 
@@ -44,6 +45,10 @@ def silhouette(scores: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
             "gpuclust.metrics.silhouette_samples(X, labels) gives them"
         )
     names, clusters = rank_labels(labels, len(scores))
+    if not len(names):
+        raise ValueError("every row is noise, so there is no cluster to draw")
+    scores = scores[clusters != NOISE]
+    clusters = clusters[clusters != NOISE]
     ax = axes_or_new(ax)
 
     sizes = np.bincount(clusters)

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from gpuclust.data.labels import NOISE
 from gpuclust.data.merges import as_merges
-from gpuclust.plot.canvas import NEUTRAL, PALETTE, axes_or_new, on_host, rank_labels
+from gpuclust.plot.canvas import NEUTRAL, NOISE_GREY, PALETTE, axes_or_new, on_host, rank_labels
 
-_MIXED = -1
+_MIXED = -2  # the owner of a branch with rows of several clusters
 _MOST_TICKS = 64
 
 
@@ -77,7 +78,7 @@ def dendrogram(
     _draw_branches(ax, children, heights, owners, leaves)
     _mark_leaves(ax, leaves, Z)
 
-    is_cut = labels is not None and _MIXED not in owners[: 2 * n - k]
+    is_cut = labels is not None and min(owners[: 2 * n - k]) >= 0
     if height is None and is_cut and k > 1:
         height = (heights[n - k] + (heights[n - k - 1] if k < n else 0)) / 2
     if height is not None:
@@ -132,7 +133,7 @@ def _draw_branches(
 
 
 def _colour(owner: int) -> Any:
-    return NEUTRAL if owner == _MIXED else PALETTE[owner % len(PALETTE)]
+    return {_MIXED: NEUTRAL, NOISE: NOISE_GREY}.get(owner, PALETTE[owner % len(PALETTE)])
 
 
 def _mark_leaves(ax: Axes, leaves: list[int], Z: np.ndarray) -> None:

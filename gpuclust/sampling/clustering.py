@@ -36,6 +36,13 @@ from gpuclust.sampling.objects import as_objects, draw_objects, takes_objects
 from gpuclust.sampling.rows import check_design, sample_rows
 
 _REFINING = ("init", "n_init", "max_iter")
+_USUAL_DESIGN = {
+    "sampler": "cube",
+    "probabilities": "distance",
+    "categorical": None,
+    "strata": None,
+    "landing": "drop",
+}
 
 
 class SampledClustering(Clusterer):
@@ -253,7 +260,7 @@ def core(model: Model) -> Model:
 
 def draw_sample(table: Any, n: int, rng: np.random.Generator, device: str, **design: Any) -> Drawn:
     """From a frame, an array, blocks or a list of objects. `design` is as for `sample_rows`."""
-    design = {"strata": None, "landing": "drop"} | design
+    design = _USUAL_DESIGN | design
     if isinstance(table, list):
         return draw_objects(table, n, rng, **design | {"categorical": None})
     if isinstance(table, Blocks):

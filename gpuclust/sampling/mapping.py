@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import Source
+from gpuclust.data.labels import NOISE
 from gpuclust.data.rows import take_rows
 from gpuclust.distances.metric import learn_metric
 from gpuclust.distances.objects import read_objects
@@ -40,7 +41,8 @@ def like_the_nearest(
     device = device_after_fit(abilities(model).device or "auto")
     rows: Any = known.read(X, owner)  # of the kind that `known` compares
     nearest, distances = known.nearest(rows, device)
-    return {"cluster": labels[nearest], "distance": distances}
+    found = labels[nearest]
+    return {"cluster": found, "distance": np.where(found == NOISE, np.nan, distances)}
 
 
 def as_centres(rows: Any, model: Model) -> Centres | ObjectCentres:

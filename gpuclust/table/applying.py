@@ -1,90 +1,76 @@
 """A fitted estimator of any kind, applied to the rows of a file."""
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpuclust.data.mixed import Layout
-from gpuclust.distances.objects import is_object_metric
+from gpuclust.data.labels import count_labels
+from gpuclust.estimator import Model, abilities, findings
 from gpuclust.io.cells.numbers import NumberSpelling
 from gpuclust.io.source import FileTable
 from gpuclust.io.writing import added_names
 from gpuclust.progress import compile_notice, is_watched
-from gpuclust.sampling.clustering import SampledClustering
+from gpuclust.sampling.clustering import core
 from gpuclust.table.clustering import TableClustering
-from gpuclust.table.columns import Columns, first_notes, level_name, warn_of
-from gpuclust.table.prediction import Counts, Landmarks, added_counts, membership, warn_of_unseen
+from gpuclust.table.columns import Columns, level_name
+from gpuclust.table.prediction import RowCounts, added_counts, place_rows
 
 Unseen = dict[Hashable, int]
 
 
-class Report(NamedTuple):
-    counts: Counts
-    notes: dict[Hashable, str]  # on how columns were read
-
-
-class Prediction(NamedTuple):
-    columns: dict[str, np.ndarray]  # "cluster", and "distance" or "probability"
-    report: Report
-
-
-def apply_model(model: Any, file: FileTable) -> Prediction:
+def apply_model(model: Model, file: FileTable) -> tuple[dict[str, np.ndarray], RowCounts]:
     """The new columns under the names that they will have, and what `summarise` takes."""
     table = Columns(file)
     if isinstance(model, TableClustering):
-        (columns, unseen) = model._assign(table)
-        k = model.n_clusters_
+        placed, counts = model._assign(table)
     else:
-        inner, landmarks = _predictor(model)
-        X, unseen = _input_for(model, inner, landmarks, table)
+        X, unseen = _input_for(model, table)
         try:
             with compile_notice(is_watched()):
-                columns = membership(inner, landmarks, X)
+                placed = place_rows(model, None, X)
         except ValueError as error:  # which may be about blanks that the file does not have
             raise ValueError("; ".join([str(error), *table.notes.values()][:2])) from None
-        k = getattr(inner, "n_clusters_", None) or getattr(inner, "n_components", 0)
-    named = dict(zip(added_names(file, list(columns)), columns.values(), strict=True))
-    counts = np.bincount(columns["cluster"], minlength=k), unseen
-    return Prediction(named, Report(counts, table.notes))
+        sizes = count_labels(placed["cluster"], findings(model).n_clusters)
+        counts = RowCounts(sizes, unseen, table.notes)
+    return dict(zip(added_names(file, list(placed)), placed.values(), strict=True)), counts
 
 
-def summarise(reports: list[Report]) -> dict[str, Any]:
+def summarise(model: Model, counts: list[RowCounts]) -> dict[str, Any]:
     """Of the pieces of one table."""
-    sizes, unseen = added_counts([report.counts for report in reports])
-    warn_of(first_notes(report.notes for report in reports))
-    warn_of_unseen(unseen)
+    sizes, unseen, _ = added_counts(counts)
     by_name = {str(name): count for name, count in unseen.items()}
-    return {"rows": int(sizes.sum()), "sizes": sizes.tolist(), "unseen": by_name}
+    summary = {"rows": int(sizes.sum()), "sizes": sizes[1:].tolist(), "unseen": by_name}
+    estimator = model.estimator_ if isinstance(model, TableClustering) else model
+    if sizes[0] or abilities(estimator).marks_noise:
+        summary["noise"] = int(sizes[0])
+    return summary
 
 
-def _predictor(model: Any) -> tuple[Any, Landmarks | None]:
-    if isinstance(model, SampledClustering):
-        inner = model.estimator_
-        return inner, None if model._sample is None else Landmarks(model._sample, inner.labels_)
-    if not hasattr(model, "predict"):
+def _input_for(model: Model, table: Columns) -> tuple[Any, Unseen]:
+    """The table in the columns and the types that the model was fitted on."""
+    can = abilities(model)
+    found = findings(model)
+    owner = type(core(model)).__name__
+    if not can.predicts:
         raise ValueError(
-            f"this {type(model).__name__} has only the labels of the rows that it was fitted on; "
+            f"this {owner} has only the labels of the rows that it was fitted on; "
             "to place new rows, save a TableClustering or a SampledClustering of that method"
         )
-    return model, None
-
-
-def _input_for(
-    model: Any, inner: Any, landmarks: Landmarks | None, table: Columns
-) -> tuple[Any, Unseen]:
-    """The table in the columns and the types that the model was fitted on."""
-    if hasattr(inner, "states_"):
-        return _sequences(inner.states_, _only_column(inner, table))
-    if is_object_metric(getattr(inner, "metric", None)):
-        return [cell if isinstance(cell, str) else "" for cell in _only_column(inner, table)], {}
-    layout = _layout_of(inner, landmarks)
-    names = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
-    names = layout.columns if layout else names
-    own = table.match(names, names, model)
+    if can.input in ("sequences", "objects"):
+        if len(table.names) != 1 or not table.file:
+            raise ValueError(f"this {owner} takes a file with one column of text")
+        texts = table.file.as_text(str(table.names[0]))
+        if found.states is not None:
+            return _sequences(found.states, texts)
+        return [cell if isinstance(cell, str) else "" for cell in texts], {}
+    layout = found.layout
+    names: list[Any] = layout.columns if layout else found.columns or list(range(found.width or 0))
+    own = table.match(names, names, type(model).__name__)
     levels = dict(zip(layout.categorical, layout.levels, strict=True)) if layout else {}
-    columns, unseen = {}, {}
+    columns = {}
+    unseen = {}
     for position, name in enumerate(names):
         if position in levels:
             known = {level_name(level): level for level in levels[position]}
@@ -97,20 +83,6 @@ def _input_for(
     frame = pd.DataFrame(columns)
     positional = names == list(range(len(names))) and not (layout and layout.named)
     return frame.to_numpy() if positional else frame, {n: c for n, c in unseen.items() if c}
-
-
-def _layout_of(model: Any, landmarks: Landmarks | None) -> Layout | None:
-    """The levels of the fit's categories, if it took any."""
-    centres = landmarks.rows if landmarks else getattr(model, "_centres", None)
-    if gower := getattr(getattr(centres, "metric", None), "gower", None):
-        return gower.kinds.layout
-    return next((held for held in vars(model).values() if isinstance(held, Layout)), None)
-
-
-def _only_column(model: Any, table: Columns) -> pd.Series:
-    if len(table.names) != 1 or not table.file:
-        raise ValueError(f"this {type(model).__name__} takes a file with one column of text")
-    return table.file.as_text(str(table.names[0]))
 
 
 def _sequences(states: np.ndarray, cells: pd.Series) -> tuple[list[list[Any]], Unseen]:

@@ -20,9 +20,7 @@ _COMPARED_ROWS = 5000
 _COMPARED_COLUMNS = 1000
 
 
-def cautions(
-    table: Columns, roles: dict[Hashable, Column], options: Options, scale: str
-) -> list[str]:
+def cautions(table: Columns, roles: dict[Hashable, Column], options: Options) -> list[str]:
     """At most one warning of each kind, which lists its columns."""
     used = {n: c for n, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
     numbers = {n: c.values for n, c in used.items() if isinstance(c.values, np.ndarray)}
@@ -36,7 +34,7 @@ def cautions(
         ),
         (
             "a few extreme rows may decide the clusters, as there is heavy skew in",
-            _skewed(numbers if scale != "rank" else {}),
+            _skewed(numbers if options.scale != "rank" else {}),
             f"{options.spell('scale', 'rank')} evens that out",
         ),
         (

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.arguments import as_generator
+from gpuclust.data.labels import count_labels
 from gpuclust.data.rows import take_rows
+from gpuclust.estimator import Model, abilities
 from gpuclust.progress import progress_bar
 from gpuclust.selection.candidates import new_grid
 from gpuclust.selection.criteria import Study
 from gpuclust.selection.search import Selection, select_k
-from gpuclust.table.fitting import sample_count
 from gpuclust.table.options import Options
 
 CLEAR = "clear"
@@ -29,12 +30,13 @@ _HALVES = 5
 _SHUFFLES = 2
 _OVER_SHUFFLED = 0.02  # a smaller lead is within what one more shuffle would change
 _FAIR = 0.25  # Kaufman and Rousseeuw's least silhouette for a structure of any substance
-_LEAST_REST, _LEAST_REST_IN_DOUBT = 0.02, 0.1  # the share of rows outside the largest cluster
+_LEAST_REST = 0.02  # the share of rows outside the largest cluster
+_LEAST_REST_IN_DOUBT = 0.1
 _HANDFUL = 5
 
 
 def choose_k(
-    model: Any, X: Any, n: int, owners: list[int], options: Options, verbose: bool
+    model: Model, X: Any, n: int, owners: list[int], options: Options, verbose: bool
 ) -> Row | None:
     """The summary's "selection", or None if "auto" has too few different rows to try any k.
 
@@ -42,11 +44,12 @@ def choose_k(
     """
     rng = as_generator(options.random_state)
     ks = options.candidates or []
-    size = min(len(X), sample_count(options, n), max(_ROWS, _ROWS_A_CLUSTER * ks[-1]))
+    size = min(len(X), options.sample_count(n), max(_ROWS, _ROWS_A_CLUSTER * ks[-1]))
     rows = X if size == len(X) else take_rows(X, np.sort(rng.choice(len(X), size, replace=False)))
     if not (ks := _feasible(ks, rows, options)):
         return None
-    criteria = ["bic", "silhouette"] if hasattr(model, "bic") else ["silhouette", "stability"]
+    by_bic = abilities(model).has_likelihood
+    criteria = ["bic", "silhouette"] if by_bic else ["silhouette", "stability"]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # the final fit gives those that matter
         found = select_k(
@@ -69,7 +72,7 @@ def choose_k(
     structure, verdict = _verdict(found, best, passed_over, len(set(owners)) == 1)
     if "stability" in criteria and any(r["silhouette"] > best["silhouette"] + 1e-3 for r in others):
         verdict.append("Any other k with a higher silhouette is too unstable to be chosen.")
-    words = " and ".join(criteria) if "bic" not in criteria else "BIC"
+    words = "BIC" if by_bic else " and ".join(criteria)
     scope = f", on {size:,} random rows of {n:,}" if size < n else ""
     return {
         "best": best["k"],
@@ -108,7 +111,12 @@ def _shuffled(rows: Any, owners: list[int], rng: np.random.Generator) -> Any:
 
 
 def _by_chance(
-    model: Any, rows: Any, owners: list[int], ks: list[int], rng: np.random.Generator, verbose: bool
+    model: Model,
+    rows: Any,
+    owners: list[int],
+    ks: list[int],
+    rng: np.random.Generator,
+    verbose: bool,
 ) -> dict[int, float | None]:
     """The best silhouette that each k reaches on a few shuffles."""
     scores = []
@@ -129,7 +137,8 @@ def _ranked(found: Selection, table: list[Row]) -> tuple[list[Row], Row | None]:
     """
 
     def is_trivial(row: Row) -> bool:
-        rest = found.n_rows - np.bincount(found.labels[row["k"]]).max()
+        sizes = count_labels(found.labels[row["k"]])[1:]
+        rest = sizes.sum() - sizes.max()
         doubtful = rest < _HANDFUL or _beats_chance(row) is False
         least = _LEAST_REST_IN_DOUBT if doubtful else _LEAST_REST
         return found.criterion == "silhouette" and rest < least * found.n_rows

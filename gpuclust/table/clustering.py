@@ -1,7 +1,7 @@
 """The estimator for raw tables."""
 
-import warnings
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,23 +10,32 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.data.frames import record_columns
-from gpuclust.estimator import Clusterer
+from gpuclust.data.labels import NOISE, count_labels
+from gpuclust.data.warning import warn_caller
+from gpuclust.estimator import Clusterer, Membership, Model, abilities, findings
+from gpuclust.io.source import FileTable
 from gpuclust.io.streaming import Stream
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.rows.choice import as_indices, by_rows
 from gpuclust.table.cautions import cautions
 from gpuclust.table.choosing import choose_k
 from gpuclust.table.columns import Columns, warn_of
-from gpuclust.table.display import summary_html, summary_lines
-from gpuclust.table.features import learn_encoding
-from gpuclust.table.fitting import check_cluster_count, check_rows, fit_rows, warn_of_ties
-from gpuclust.table.methods import make_estimator, make_plan
-from gpuclust.table.options import MIXTURES, Options
-from gpuclust.table.prediction import membership, warn_of_unseen
+from gpuclust.table.display import as_html, summary_lines
+from gpuclust.table.features import Encoding, learn_encoding
+from gpuclust.table.fitting import Fit, check_rows, fit_estimator
+from gpuclust.table.options import Options
+from gpuclust.table.prediction import RowCounts, added_counts, place_rows, renumbered
 from gpuclust.table.profile import agreement, make_profile
-from gpuclust.table.roles import CATEGORICAL, NUMERIC, assign_roles, check_size, evident_count
+from gpuclust.table.roles import (
+    CATEGORICAL,
+    NUMERIC,
+    Column,
+    assign_roles,
+    check_size,
+    evident_count,
+)
 from gpuclust.table.stream import column_frames
-from gpuclust.table.stream_fitting import fit_stream
+from gpuclust.table.stream_fitting import EncodedStream
 from gpuclust.table.summary import describe_fit, spelling_of
 
 Names = Hashable | Sequence[Hashable]
@@ -72,7 +81,7 @@ class TableClustering(Clusterer):
     Attributes
     ----------
     labels_ : NumPy array of shape (n,)
-        Clusters are numbered by size, the largest 0.
+        Clusters are numbered by size, the largest 0. Noise, where a method marks it, is -1.
     probabilities_ : NumPy array of shape (n,), or None
         For the mixtures: that each row belongs to its cluster.
     n_clusters_ : int
@@ -143,82 +152,93 @@ class TableClustering(Clusterer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of a data frame or an array. `y` is ignored."""
-        stream = X if isinstance(X, Stream) else None
-        table = Columns(X if stream is None else stream.preview)
-        n = len(table if stream is None else stream)
-        options = Options(**self.get_params(), flags=table.file is not None)
+        from_file = isinstance(X, FileTable | Stream)
+        self._fit(X, Options(**self.get_params(), flags=from_file))
+        return self
+
+    def _fit(self, X: Any, options: Options) -> Fit:
+        is_streamed = isinstance(X, Stream)
+        table = Columns(X.preview if is_streamed else X)
+        n = len(X if is_streamed else table)
         check_size(table)
-        check_cluster_count(options, n)
+        size = options.sample_count(n)
+        if options.k and options.k > size:
+            raise ValueError(
+                f"{options.spell('n_clusters')} is {options.k:,}, but the "
+                f"{'table' if size == n else 'sample'} has only {size:,} rows"
+            )
         roles = assign_roles(table, options)
         if options.candidates and (count := evident_count(table, roles, options)):
-            options = Options(**self.get_params() | {"n_clusters": count}, flags=options.flags)
-        kinds = {column.role for column in roles.values()}
-        plan = make_plan(options, NUMERIC in kinds, CATEGORICAL in kinds)
+            options = replace(options, n_clusters=count)
         used = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
+        kinds = {column.role for column in used.values()}
+        options = options.resolved(NUMERIC in kinds, CATEGORICAL in kinds)
         values = {name: column.values for name, column in used.items()}
-        encoding = learn_encoding(values, plan.form, plan.scale)
+        encoding = learn_encoding(values, options.form, str(options.scale))
         rows = encoding.encode(values)
-        check_rows(rows, table, plan.metric)
-        frames = [] if stream is None else column_frames(stream, used, table)
+        check_rows(rows, table, options.metric)
+        stream = EncodedStream(X, column_frames(X, used, table), encoding) if is_streamed else None
         notes = warn_of(table.notes)
-        for caution in cautions(table, roles, options, plan.scale):
-            warnings.warn(caution, stacklevel=2)
+        for caution in cautions(table, roles, options):
+            warn_caller(caution)
             notes.append(caution)
 
-        with compile_notice(self._shows_progress()):
-            k = None if options.height is not None else options.n_clusters
+        verbose = self._shows_progress()
+        with compile_notice(verbose):
             selection = None
-            if options.candidates:
-                model = make_estimator(plan, options, encoding, options.candidates[0])
-                selection = choose_k(
-                    model, rows, n, encoding.owners, options, self._shows_progress()
-                )
-                k = selection["best"] if selection else options.candidates[0]
+            if ks := options.candidates:
+                model = _new_estimator(replace(options, n_clusters=ks[0]), encoding, size, False)
+                selection = choose_k(model, rows, n, encoding.owners, options, verbose)
+                options = replace(options, n_clusters=selection["best"] if selection else ks[0])
                 if selection is None:
-                    notes.append(f"there are too few different rows to choose k, so it is {k}")
-                    warnings.warn(notes[-1], stacklevel=2)
-            model = make_estimator(plan, options, encoding, k)
-            model.set_params(verbose=self._shows_progress())
-            if stream is None:
-                fit = fit_rows(model, rows, options)
-            else:
-                fit = fit_stream(model, rows, stream, frames, encoding, options)
+                    notes.append(f"there are too few different rows to choose k, so it is {ks[0]}")
+                    warn_caller(notes[-1])
+            model = _new_estimator(options, encoding, size, verbose)
+            fit = fit_estimator(model, rows, stream, options)
 
-        sizes = np.pad(fit.sizes, (0, max(0, (k or 0) - len(fit.sizes))))
-        self._numbers = np.argsort(np.argsort(-sizes, kind="stable"))
-        self._names = table.names
-        self._encoding = encoding
-        self._landmarks = fit.landmarks
-        self.labels_ = self._numbers[fit.labels]
-        self.n_clusters_ = int(np.count_nonzero(sizes))
-        self.probabilities_ = None
-        if plan.method in MIXTURES:
-            self.probabilities_ = membership(fit.estimator, None, rows)["probability"]
-        warn_of_ties(fit.estimator, self.n_clusters_)
-        self.estimator_ = fit.estimator
-        self.sample_indices_ = fit.sample
-        self.device_ = fit.estimator.device_
-        record_columns(self, table.names, len(table.names))
-        self.columns_ = pd.DataFrame(
-            [column[:2] for column in roles.values()], table.names, ["role", "reason"]
-        )
-        sizes = np.sort(sizes)[::-1][: self.n_clusters_]
-        self.profile_ = make_profile(table, roles, self.labels_, sizes)
-        for label, rule in enumerate(getattr(fit.estimator, "rules_", ())):
-            if self._numbers[label] < len(self.profile_.records):
-                self.profile_.records[self._numbers[label]]["rule"] = rule
+        self._keep(fit, table, roles, encoding)
+        records = self.profile_.records
+        segments = [record for record in records if record["cluster"] != NOISE]
         self.summary_ = {
             "rows": n,
             "profiled_rows": len(table),
             "n_clusters": self.n_clusters_,
-            "sizes": sizes.tolist(),
-            **describe_fit(roles, plan, options, fit),
+            "sizes": fit.sizes.tolist(),
+            **describe_fit(roles, options, fit),
             "warnings": (table.file.notes if table.file else []) + notes,
             "selection": selection,
-            "segments": self.profile_.records,
-            "label": agreement(roles, self.labels_, len(sizes)),
+            "segments": segments,
+            "label": agreement(roles, self.labels_, self.n_clusters_),
         }
-        return self
+        if fit.noise or abilities(model).marks_noise:
+            self.summary_["noise"] = records[-1] if fit.noise else None
+        return fit
+
+    def _keep(
+        self, fit: Fit, table: Columns, roles: dict[Hashable, Column], encoding: Encoding
+    ) -> None:
+        found = findings(fit.estimator)
+        k = len(fit.sizes)
+        if found.tree is not None and not found.tree[len(found.tree) + 1 - k :, 2].all():
+            warn_caller("rows at distance 0 are split between clusters")
+        self._numbers = fit.numbers
+        self._names = table.names
+        self._encoding = encoding
+        self._landmarks = fit.landmarks
+        self.labels_ = fit.placed["cluster"]
+        self.n_clusters_ = k
+        self.probabilities_ = fit.placed.get("probability")
+        self.estimator_ = fit.estimator
+        self.sample_indices_ = fit.sample
+        self.device_ = found.device
+        record_columns(self, table.names, len(table.names))
+        self.columns_ = pd.DataFrame(
+            [column[:2] for column in roles.values()], table.names, ["role", "reason"]
+        )
+        self.profile_ = make_profile(table, roles, self.labels_, fit.sizes, fit.noise)
+        rules = dict(zip(fit.numbers.tolist(), found.rules, strict=False))
+        for record in self.profile_.records:
+            record["rule"] = rules.get(record["cluster"])
 
     @by_rows(as_indices)
     def predict(self, X: Any) -> np.ndarray:
@@ -229,25 +249,24 @@ class TableClustering(Clusterer):
         """Each row's `cluster`, with its `distance` from it or its `probability` of being in it."""
         check_is_fitted(self)
         table = Columns(X)
-        found, unseen = self._assign(table)
-        warn_of(table.notes)
-        warn_of_unseen(unseen)
-        return pd.DataFrame(found, index=table.frame.index)
+        placed, counts = self._assign(table)
+        added_counts([counts])
+        return pd.DataFrame(placed, index=table.frame.index)
 
-    def _assign(self, table: Columns) -> tuple[dict[str, np.ndarray], dict[Hashable, int]]:
-        """With the number of cells of each column that hold a new level."""
+    def _assign(self, table: Columns) -> tuple[Membership, RowCounts]:
         values = self._values(table)
         rows = self._encoding.encode(values)
         check_rows(rows, table, self.summary_["metric"])
         with compile_notice(self._shows_progress()):
-            found = membership(self.estimator_, self._landmarks, rows)
-        found["cluster"] = self._numbers[found["cluster"]]
-        return found, self._encoding.unseen(values)
+            placed = renumbered(self._numbers, place_rows(self.estimator_, self._landmarks, rows))
+        sizes = count_labels(placed["cluster"], self.n_clusters_)
+        return placed, RowCounts(sizes, self._encoding.unseen(values), table.notes)
 
     def _values(self, table: Columns) -> dict[Hashable, Any]:
         """The clustered columns of any table, each of the kind that it had at the fit."""
         encoding = self._encoding
-        own = table.match(self._names, [*encoding.numeric, *encoding.categorical], self)
+        clustered = [*encoding.numeric, *encoding.categorical]
+        own = table.match(self._names, clustered, type(self).__name__)
         values: dict[Hashable, Any] = {}
         for name in encoding.numeric:
             values[name] = table.read_numbers(own[name], spelling_of(self.summary_, name))
@@ -264,10 +283,29 @@ class TableClustering(Clusterer):
         return "\n".join(text for _, text in summary_lines(self.summary_, type(self).__name__))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        html = {"text/html": summary_html(self.summary_)} if hasattr(self, "summary_") else {}
+        html = {"text/html": as_html("summary", self.summary_)} if hasattr(self, "summary_") else {}
         return {"text/plain": str(self)} | html
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def fit_table(X: Any, options: Options) -> tuple[TableClustering, Fit]:
+    """As `TableClustering.fit`, for a caller that holds the options and writes the rows."""
+    model = TableClustering(**options.arguments)
+    return model, model._fit(X, options)
+
+
+def as_fitted(
+    model: TableClustering, table: Columns
+) -> tuple[dict[Hashable, Any], Encoding, np.ndarray]:
+    """For pictures: the clustered columns, their encoding, and the numbers of `Fit`."""
+    return model._values(table), model._encoding, model._numbers
+
+
+def _new_estimator(options: Options, encoding: Encoding, n: int, verbose: bool) -> Model:
+    model = options.recipe.build(options, encoding, n)
+    shared = {"device": options.device, "verbose": verbose}
+    return model.set_params(**{name: shared[name] for name in shared.keys() & model.get_params()})

@@ -1,7 +1,6 @@
 """The columns of a file or a frame, as numbers or as categories."""
 
 import difflib
-import warnings
 from collections.abc import Hashable, Iterable
 from numbers import Real
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from pandas.api.types import infer_dtype
 from gpuclust.data.arrays import require_width
 from gpuclust.data.frames import match_columns, plain_name
 from gpuclust.data.mixed import NUMBER_TYPES, TIME_TYPES, as_frame, factorise, is_frame
+from gpuclust.data.warning import warn_caller
 from gpuclust.data.wording import quoted, some
 from gpuclust.io.cells.numbers import OTHER_MARK, Notation, NumberSpelling, read_amounts
 from gpuclust.io.cells.values import if_no_data
@@ -69,10 +69,10 @@ class Columns:
         hint = f"did you mean {close[0]!r}?" if close else f"the columns are {some(self.names)}"
         raise ValueError(f"{option}: there is no column {quoted(name)}; {hint}")
 
-    def match(self, fitted: list[Any], needed: list[Any], model: Any) -> dict[Hashable, Hashable]:
+    def match(self, fitted: list[Any], needed: list[Any], owner: str) -> dict[Hashable, Hashable]:
         """This table's name for each needed column of a fit; by position if either has no names."""
         if not self.named or fitted == list(range(len(fitted))):
-            require_width(len(self.names), len(fitted), "X", type(model).__name__)
+            require_width(len(self.names), len(fitted), "X", owner)
             return dict(zip(fitted, self.names, strict=True))
         own = {name: str(name).strip() if self.file else plain_name(name) for name in needed}
         fault = "columns that were clustered: {all}"
@@ -238,7 +238,7 @@ def warn_of(notes: dict[Hashable, str]) -> list[str]:
     if rest := list(notes)[_NOTED_COLUMNS:]:
         lines.append(f"text was judged in the same way in {some(list(map(quoted, rest)))}")
     for line in lines:
-        warnings.warn(line, stacklevel=3)
+        warn_caller(line)
     return lines
 
 

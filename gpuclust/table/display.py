@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
+from gpuclust.data.labels import NOISE
 from gpuclust.data.wording import shortened, some
 from gpuclust.table.columns import level_name
 from gpuclust.table.traits import figure, percent
@@ -31,16 +32,30 @@ def summary_lines(summary: Summary, name: str) -> Iterator[Line]:
     yield from segment_lines(summary["segments"][:_MOST_SEGMENTS], summary["label"])
     if rest := summary["sizes"][_MOST_SEGMENTS:]:
         yield Line(None, f"and {len(rest):,} more clusters, with {sum(rest):,} rows in all")
+    if noise := summary.get("noise"):
+        yield from segment_lines([noise])
     if summary["label"]:
         yield Line(None, "")
         yield Line(None, agreement_text(summary))
+
+
+def prediction_lines(summary: Summary, name: str) -> Iterator[Line]:
+    n = summary["rows"]
+    yield Line("bold", f"{name}: {n:,} rows")
+    for cluster, size in enumerate(summary["sizes"][:_MOST_SEGMENTS]):
+        yield Line(None, f"Cluster {cluster}: {size:,} ({size / n:.1%})")
+    if rest := summary["sizes"][_MOST_SEGMENTS:]:
+        yield Line(None, f"and {sum(rest):,} in {len(rest):,} more clusters")
+    if noise := summary.get("noise"):
+        yield Line(None, f"Noise, labelled {NOISE}: {noise:,} ({noise / n:.1%})")
 
 
 def segment_lines(segments: list[Summary], label: Summary | None = None) -> Iterator[Line]:
     for segment in segments:
         if segment["cluster"]:
             yield Line(None, "")
-        yield Line("bold", f"Cluster {segment['cluster']}: {size_text(segment)}")
+        name = "Noise, labelled" if segment["cluster"] == NOISE else "Cluster"
+        yield Line("bold", f"{name} {segment['cluster']}: {size_text(segment)}")
         for text in trait_texts(segment):
             yield Line(None, f"  {text}")
         for text in outcome_texts(segment, label):
@@ -49,16 +64,15 @@ def segment_lines(segments: list[Summary], label: Summary | None = None) -> Iter
             yield Line("dim", f"  typical: {typical_text(segment)}")
 
 
-def summary_html(summary: Summary) -> str:
-    return str(_macros().summary(summary))
-
-
-def segments_html(segments: list[Summary]) -> str:
-    return str(_macros().segments(segments, None))
+def as_html(part: str, *arguments: Any) -> str:
+    """One of the macros of summary.html."""
+    return str(getattr(templates().get_template("table/summary.html").module, part)(*arguments))
 
 
 def headline(summary: Summary) -> str:
-    return f"{summary['rows']:,} rows in {_counted(summary['n_clusters'], 'cluster')}"
+    noise = summary["noise"]["rows"] if summary.get("noise") else 0
+    clustered = f"{summary['rows'] - noise:,} rows in {_counted(summary['n_clusters'], 'cluster')}"
+    return f"{clustered}, and {_counted(noise, 'row')} of noise" if noise else clustered
 
 
 def fact_lines(facts: Iterable[tuple[str, str]]) -> list[Line]:
@@ -114,7 +128,11 @@ def trait_texts(segment: Summary) -> list[str]:
 
 def outcome_texts(segment: Summary, label: Summary | None) -> list[str]:
     texts = [trait["text"] for trait in segment["outcomes"]]
-    if label and (commonest := label["commonest"][segment["cluster"]]):
+    if (
+        label
+        and segment["cluster"] != NOISE
+        and (commonest := label["commonest"][segment["cluster"]])
+    ):
         texts.append(
             f"commonest {shortened(label['column'])} {shortened(commonest['value'])} "
             f"({commonest['rows']:,} of {commonest['of']:,})"
@@ -142,9 +160,12 @@ def cell_text(value: Any) -> str:
 def agreement_text(summary: Summary) -> str:
     label = summary["label"]
     start = f"Agreement with {shortened(label['column'])}:"
+    noise = summary.get("noise")
     if not label["rows"]:
-        return f"{start} unknown, as every label is blank"
-    which = "rows that have a label" if label["rows"] < summary["profiled_rows"] else "random rows"
+        return f"{start} unknown, as every label {'outside the noise ' * bool(noise)}is blank"
+    which = "random rows"
+    if label["rows"] < summary["profiled_rows"]:
+        which = "rows that have a label" + " and are not noise" * bool(noise)
     scope = f", on {label['rows']:,} {which}" if label["rows"] < summary["rows"] else ""
     return f"{start} ARI {label['ari']:.3f}, purity {label['purity']:.3f}{scope}"
 
@@ -201,10 +222,6 @@ def _method_text(summary: Summary) -> str:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _macros() -> Any:
-    return templates().get_template("table/summary.html").module
 
 
 @cache

@@ -10,13 +10,7 @@ import pandas as pd
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import MISSING, UNSEEN, recode
 from gpuclust.ops.host import free_host_memory
-
-# The forms that a table can take.
-MIXED = "mixed"  # scaled numbers, then the codes of categories; NaN where blank
-MATRIX = "matrix"  # scaled numbers, then indicators of categories; no blanks
-PRESENCE = "presence"  # the same with 0 for absent, and for blank
-CODES = "codes"  # codes only, with numbers in bins and a code for blank
-NAMED = "named"  # a frame of the columns as they are, for rules in the user's own words
+from gpuclust.table.methods import CODES, MATRIX, MIXED, NAMED, PRESENCE
 
 _BINS = 5
 _OWN_BINS = 10  # a column with so few values gets a bin for each

@@ -2,16 +2,12 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NoReturn, Self
 
-METHODS = (
-    *("auto", "kmeans", "kmodes", "kprototypes", "kmedoids"),
-    *("gmm", "latent-class", "agglomerative", "divisive", "spectral"),
-)
-MIXTURES = ("gmm", "latent-class")
-STREAMED = ("auto", "kmeans", "kmodes", "kprototypes", *MIXTURES)  # without a sample
+from gpuclust.table.methods import CODES, METHODS, MIXED, NAMED, PRESENCE, Method, methods_taking
+
 LINKAGES = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
 METRICS = (
     *("euclidean", "sqeuclidean", "manhattan", "cityblock", "chebyshev", "minkowski"),
@@ -19,24 +15,14 @@ METRICS = (
 )
 SCALES = ("standard", "rank", "none")
 COVARIANCES = ("full", "tied", "diag", "spherical")
-VARIANTS = {"kmedoids": ("fasterpam", "clara"), "divisive": ("diana", "bisecting", "monothetic")}
 
 EUCLIDEAN_LINKAGES = ("ward", "centroid", "median")
 # These compare the shapes of rows, which shifting a column or dropping a constant one changes.
 ROW_SHAPE_METRICS = ("cosine", "correlation", "jaccard")
 USUAL_CANDIDATES = range(2, 11)
 
-# The methods that take each option. With method="auto", an option picks the first of them.
-_TAKEN_BY = {
-    "linkage": ("agglomerative",),
-    "variant": ("kmedoids", "divisive"),
-    "height": ("agglomerative", "divisive"),
-    "covariance_type": ("gmm",),
-    "n_neighbors": ("spectral",),
-    "gamma": ("kprototypes",),
-    "metric": ("kmedoids", "agglomerative", "divisive", "spectral"),
-    "n_init": ("auto", "kmeans", "kmodes", "kprototypes", "kmedoids", "gmm", "latent-class"),
-}
+_FORM_BY_METRIC = {"gower": MIXED, "hamming": CODES, "jaccard": PRESENCE}
+_WITHOUT_A_METRIC = ("bisecting", "monothetic")  # variants
 _FLAGS = {
     "n_clusters": "-k",
     "p": "-p",
@@ -46,24 +32,26 @@ _FLAGS = {
     "sample_size": "--sample",
     "random_state": "--seed",
 }
-_COLUMN_LISTS = ("describe", "categorical", "numeric", "ignore")
+_COLUMN_OPTIONS = ("label", "describe", "categorical", "numeric", "ignore")
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Options:
-    """The arguments of `TableClustering`, checked."""
+    """The arguments of `TableClustering`, checked: as they were given, until `resolved`."""
 
     n_clusters: Any = "auto"
     method: str = "auto"
-    metric: str | None = None
-    p: float | None = None
+    # Those of some methods only, in the order in which they pick one.
     linkage: str | None = None
-    height: float | None = None
     variant: str | None = None
-    gamma: float | None = None
+    height: float | None = None
     covariance_type: str | None = None
     n_neighbors: int | None = None
+    gamma: float | None = None
+    metric: str | None = None
     n_init: int | None = None
+
+    p: float | None = None
     scale: str | None = None
     sample_size: float | None = None
     label: Hashable | None = None
@@ -77,48 +65,119 @@ class Options:
     flags: bool = False  # whether messages name the command line's flags, or Python's arguments
 
     def __post_init__(self) -> None:
-        for name in _COLUMN_LISTS:
-            given = getattr(self, name)
-            several = isinstance(given, Iterable) and not isinstance(given, str)
-            setattr(self, name, list(given) if several else [] if given is None else [given])
         self._check_words()
         self._check_numbers()
         self._check_cluster_count()
-        self.method = self._implied_method()
-        self._check_metric()
+        self._check_combination()
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        names = (field.name for field in fields(self) if field.name != "flags")
+        return {name: getattr(self, name) for name in names}
+
+    def columns(self, name: str) -> list[Hashable]:
+        """Those that an option names."""
+        given = getattr(self, name)
+        if name != "label" and isinstance(given, Iterable) and not isinstance(given, str):
+            return list(given)
+        return [] if given is None else [given]
 
     def spell(self, name: str, value: Any = None) -> str:
         """An option, with a value if one is given, as this user would type it."""
         if self.flags:
-            shown = repr(value) if name in (*_COLUMN_LISTS, "label") else value
-            return _FLAGS.get(name, f"--{name}") + ("" if value is None else f" {shown}")
-        shown = "N" if value == "N" and name not in _COLUMN_LISTS else repr(value)
+            flag = _FLAGS.get(name) or f"--{name.replace('_', '-')}"
+            shown = repr(value) if name in _COLUMN_OPTIONS else value
+            return flag if value is None else f"{flag} {shown}"
+        shown = "N" if value == "N" and name not in _COLUMN_OPTIONS else repr(value)
         return name if value is None else f"{name}={shown}"
 
     @property
-    def candidates(self) -> list[int] | None:
-        """The numbers of clusters to choose among, if there is a choice to make."""
-        if self.height is not None or isinstance(self.n_clusters, Integral):
-            return None
-        return sorted(set(USUAL_CANDIDATES if self.is_auto else map(int, self.n_clusters)))
+    def implied_method(self) -> str:
+        """As asked, or as an option of one implies; still "auto" if the columns are to decide."""
+        method = self.method
+        reason = self.spell("method", method)
+        for name, value in self.arguments.items():
+            if value is None or not (takers := methods_taking(name)):
+                continue
+            if name == "variant":
+                takers = [taker for taker in takers if value in METHODS[taker].variants]
+            if method == "auto" and name != "n_init":
+                method = takers[0]
+                reason = self.spell(name)
+            elif method not in ("auto", *takers):
+                raise ValueError(
+                    f"{self.spell(name)} does not go with {reason}; it is for {', '.join(takers)}"
+                )
+        return method
+
+    @property
+    def recipe(self) -> Method:
+        """The methods that the columns decide among differ only in their builder and form."""
+        method = self.implied_method
+        return METHODS["kmeans" if method == "auto" else method]
 
     @property
     def is_auto(self) -> bool:
         return isinstance(self.n_clusters, str) and self.n_clusters == "auto"
 
-    def _refuse(self, name: str, demand: str) -> None:
+    @property
+    def k(self) -> int | None:
+        """The number of clusters, if it is settled."""
+        return int(self.n_clusters) if isinstance(self.n_clusters, Integral) else None
+
+    @property
+    def candidates(self) -> list[int] | None:
+        """The numbers of clusters to choose among, if there is a choice to make."""
+        if self.is_auto:
+            needed = self.height is None and self.recipe.k == "needed"
+            return list(USUAL_CANDIDATES) if needed else None
+        return None if self.k else sorted(set(map(int, self.n_clusters)))
+
+    @property
+    def form(self) -> str:
+        """Of the table, once the options are resolved."""
+        if self.variant == "monothetic":
+            return NAMED
+        return _FORM_BY_METRIC.get(self.metric or "", self.recipe.form)
+
+    def sample_count(self, n: int) -> int:
+        """How many of n rows the estimator sees."""
+        size = self.sample_size or n
+        return min(int(size), n) if size >= 1 else max(2, round(size * n))
+
+    def resolved(self, numbers: bool, categories: bool) -> Self:
+        """With the defaults worked out, for a table that has these kinds of column."""
+        method = self.implied_method
+        if method == "auto":
+            method = "kprototypes" if numbers and categories else "kmeans" if numbers else "kmodes"
+        recipe = METHODS[method]
+        variant = self.variant or next(iter(recipe.variants), None)
+        metric = self.metric
+        if "metric" in recipe.options and variant not in _WITHOUT_A_METRIC and not metric:
+            is_mixed = categories and self.linkage not in EUCLIDEAN_LINKAGES
+            metric = "gower" if is_mixed else "euclidean"
+        linkage = self.linkage
+        if "linkage" in recipe.options and not linkage:
+            linkage = "ward" if metric == "euclidean" else "average"
+        options = replace(self, method=method, variant=variant, metric=metric, linkage=linkage)
+        scale = self.scale or ("none" if metric in ROW_SHAPE_METRICS else "standard")
+        return replace(options, scale="none" if options.form in (CODES, NAMED, PRESENCE) else scale)
+
+    def _refuse(self, name: str, demand: str) -> NoReturn:
         raise ValueError(f"{self.spell(name)} must be {demand}, not {getattr(self, name)!r:.60}")
 
     def _check_words(self) -> None:
+        if self.method not in ("auto", *METHODS):
+            self._refuse("method", f"one of auto, {', '.join(METHODS)}")
+        variants = {name: method.variants for name, method in METHODS.items()}
         for name, choices in (
-            ("method", METHODS),
             ("linkage", LINKAGES),
             ("metric", METRICS),
             ("scale", SCALES),
             ("covariance_type", COVARIANCES),
-            ("variant", VARIANTS.get(self.method) or sum(VARIANTS.values(), ())),
+            ("variant", variants.get(self.method) or sum(variants.values(), ())),
         ):
-            if getattr(self, name) not in (*choices, *[None] * (name != "method")):
+            if getattr(self, name) not in (*choices, None):
                 self._refuse(name, f"one of {', '.join(choices)}")
 
     def _check_numbers(self) -> None:
@@ -154,24 +213,12 @@ class Options:
                 "each at least 2"
             )
 
-    def _implied_method(self) -> str:
-        method = self.method
-        reason = self.spell("method", self.method)
-        for name, takers in _TAKEN_BY.items():
-            value = getattr(self, name)
-            if value is None:
-                continue
-            if name == "variant":
-                takers = tuple(taker for taker in takers if value in VARIANTS[taker])
-            if method == "auto":
-                method = takers[0]
-                reason = self.spell(name)
-            elif method not in takers:
-                names = ", ".join(taker for taker in takers if taker != "auto")
-                raise ValueError(f"{self.spell(name)} does not go with {reason}; it is for {names}")
-        return method
-
-    def _check_metric(self) -> None:
+    def _check_combination(self) -> None:
+        if self.recipe.k == "refused" and not self.is_auto:
+            raise ValueError(
+                f"{self.spell('n_clusters')} does not go with {self.implied_method}, which finds "
+                "the number of clusters itself"
+            )
         if self.p is not None and self.metric != "minkowski":
             raise ValueError(f"{self.spell('p')} goes with {self.spell('metric', 'minkowski')}")
         if self.linkage in EUCLIDEAN_LINKAGES and self.metric not in (None, "euclidean"):
@@ -179,7 +226,7 @@ class Options:
                 f"{self.spell('linkage', self.linkage)} needs Euclidean distances; with "
                 f"{self.spell('metric', self.metric)}, choose average, complete, single or weighted"
             )
-        if self.metric is not None and self.variant in ("bisecting", "monothetic"):
+        if self.metric is not None and self.variant in _WITHOUT_A_METRIC:
             raise ValueError(f"{self.spell('variant', self.variant)} takes no metric")
 
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuclust.data.labels import NOISE, count_labels
 from gpuclust.data.wording import shortened
 from gpuclust.metrics.agreement import adjusted_rand, purity
 from gpuclust.ops.host import thread_count
 from gpuclust.table.columns import Columns
-from gpuclust.table.display import segment_lines, segments_html
+from gpuclust.table.display import as_html, segment_lines
 from gpuclust.table.roles import CATEGORICAL, DESCRIBED, LABEL, NUMERIC, Column
 from gpuclust.table.traits import Comparison, compare_levels, compare_numbers, span_text
 
@@ -25,7 +26,7 @@ _LEAST_EFFECT = 0.3
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Profile:
-    """The segments of a table, the largest first."""
+    """The segments of a table, the largest first; and then its noise, if it has any."""
 
     records: list[dict[str, Any]]  # as in the summary
     figures: pd.DataFrame  # medians, means and shares: "overall", then a column for each cluster
@@ -47,16 +48,19 @@ class Profile:
         return "\n".join(text for _, text in segment_lines(self.records))
 
     def _repr_html_(self) -> str:
-        return segments_html(self.records)
+        return as_html("segments", self.records, None)
 
 
 def make_profile(
-    table: Columns, roles: dict[Hashable, Column], labels: np.ndarray, sizes: np.ndarray
+    table: Columns, roles: dict[Hashable, Column], labels: np.ndarray, sizes: np.ndarray, noise: int
 ) -> Profile:
-    """`labels` are numbered by `sizes`, which may count more rows than the table has."""
-    seen = np.bincount(labels) > 0
-    present = np.flatnonzero(seen[:MOST_PROFILED])
-    labels = (np.cumsum(seen) - 1)[labels]
+    """`labels` are numbered by `sizes`, which with `noise` may count more rows than the table has.
+
+    Noise is compared with the whole table as a cluster is.
+    """
+    seen = count_labels(labels) > 0
+    present = np.flatnonzero(seen[: MOST_PROFILED + 1]) + NOISE
+    labels = (np.cumsum(seen) - 1)[labels - NOISE]
     k = len(present)
     traits: dict[str, list[Any]] = {NUMERIC: [], DESCRIBED: []}
     traits[CATEGORICAL] = traits[NUMERIC]
@@ -79,8 +83,10 @@ def make_profile(
 
     naming = next((n for n, column in roles.items() if column.reason.endswith("or names")), None)
     used = [column.values for column in roles.values() if column.role in (NUMERIC, CATEGORICAL)]
-    records = [_record(cluster, sizes) for cluster in range(min(len(sizes), MOST_PROFILED))]
-    for i, cluster in enumerate(present):
+    counts = dict(enumerate(sizes[:MOST_PROFILED].tolist())) | ({NOISE: noise} if noise else {})
+    total = int(sizes.sum()) + noise
+    records = {cluster: _record(cluster, count, total) for cluster, count in counts.items()}
+    for i, cluster in enumerate(present.tolist()):
         record = records[cluster]
         members = np.flatnonzero(labels == i)
         telling = [own[i] for own in traits[NUMERIC] if own[i]]
@@ -93,15 +99,16 @@ def make_profile(
         record["traits"] = telling
         record["outcomes"] = [own[i] for own in traits[DESCRIBED] if own[i]]
         record["typical"] = [_row(table, int(row), naming) for row in typical]
-    lines = pd.DataFrame(list(figures.values()), list(figures), ["overall", *map(str, present)])
-    return Profile(records, lines)
+    headings = ["noise" if cluster == NOISE else str(cluster) for cluster in present]
+    lines = pd.DataFrame(list(figures.values()), list(figures), ["overall", *headings])
+    return Profile(list(records.values()), lines)
 
 
-def _record(cluster: int, sizes: np.ndarray) -> dict[str, Any]:
+def _record(cluster: int, rows: int, total: int) -> dict[str, Any]:
     return {
         "cluster": cluster,
-        "rows": int(sizes[cluster]),
-        "share": float(sizes[cluster] / sizes.sum()),
+        "rows": rows,
+        "share": rows / total,
         "description": "",
         "rule": None,
         "traits": [],
@@ -111,15 +118,16 @@ def _record(cluster: int, sizes: np.ndarray) -> dict[str, Any]:
 
 
 def agreement(roles: dict[Hashable, Column], labels: np.ndarray, k: int) -> dict[str, Any] | None:
-    """Scores against the label, over the rows that have one."""
+    """Scores against the label, over the rows that have one and are no noise."""
     name = next((name for name, column in roles.items() if column.role == LABEL), None)
     if name is None:
         return None
     values: Any = roles[name].values
     commonest: list[dict[str, Any] | None] = [None] * k
-    sizes = np.bincount(labels).tolist()
-    classes = values.codes[values.codes >= 0]
-    labels = labels[values.codes >= 0]
+    sizes = count_labels(labels)[1:].tolist()
+    scored = (values.codes >= 0) & (labels != NOISE)
+    classes = values.codes[scored]
+    labels = labels[scored]
     counts = pd.Series(classes).groupby([labels, classes]).size()
     for (cluster, code), count in counts.sort_values(kind="stable").items():
         commonest[cluster] = {

@@ -65,7 +65,7 @@ def evident_count(table: Columns, roles: dict[Hashable, Column], options: Option
     message = f"only {quoted(name)} could be clustered, and its levels are its groups already"
     if others := {other: column for other, column in roles.items() if other != name}:
         message += f"; {_nothing_to_cluster(others, options, 'other ')}"
-    if not options.is_auto or options.method != "auto" or options.sample_size:
+    if not options.is_auto or options.implied_method != "auto" or options.sample_size:
         raise ValueError(message)
     table.notes[name] = message
     return len(np.unique(levels.codes))
@@ -86,8 +86,7 @@ def _named_columns(table: Columns, options: Options) -> dict[Hashable, set[str]]
     """The options that name each column."""
     named: dict[Hashable, set[str]] = {}
     for option in ("label", "describe", "categorical", "numeric", "ignore"):
-        given = getattr(options, option)
-        for name in given if option != "label" else [] if given is None else [given]:
+        for name in options.columns(option):
             named.setdefault(table.find(name, options.spell(option)), set()).add(option)
     for name, chosen in named.items():
         if len(chosen) > 1 and (len(chosen - {"describe"}) > 1 or chosen & {"ignore", "label"}):

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuclust.estimator import findings
 from gpuclust.io.cells.numbers import NumberSpelling
-from gpuclust.table.features import CODES, MATRIX, MIXED, NAMED, PRESENCE
 from gpuclust.table.fitting import Fit
-from gpuclust.table.methods import Plan
+from gpuclust.table.methods import CODES, MATRIX, MIXED, NAMED, PRESENCE
 from gpuclust.table.options import Options
 from gpuclust.table.roles import CATEGORICAL, NUMERIC, Column
 
@@ -25,33 +25,32 @@ _BLANK_RULES = {
 }
 
 
-def describe_fit(
-    roles: dict[Hashable, Column], plan: Plan, options: Options, fit: Fit
-) -> dict[str, Any]:
+def describe_fit(roles: dict[Hashable, Column], options: Options, fit: Fit) -> dict[str, Any]:
     used = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
     counts = {name: int(np.sum(pd.isna(column.values))) for name, column in used.items()}
     blanks = {name: count for name, count in counts.items() if count}
     params = fit.estimator.get_params()
+    found = findings(fit.estimator)
     seed = options.random_state
     draws = params.get("random_state") is not None or fit.sample is not None
     return {
         "columns": describe_columns(roles),
         "blanks": {str(name): count for name, count in blanks.items()},
-        "blank_rule": _blank_rule(plan, {used[name].role for name in blanks}),
-        "method": plan.method,
-        "variant": plan.variant,
-        "linkage": plan.linkage,
-        "metric": plan.metric,
+        "blank_rule": _blank_rule(options, {used[name].role for name in blanks}),
+        "method": options.method,
+        "variant": options.variant,
+        "linkage": options.linkage,
+        "metric": options.metric,
         "p": _float(options.p),
         "height": _float(options.height),
-        "gamma": _float(getattr(fit.estimator, "gamma_", None)),
+        "gamma": _float(found.gamma),
         "covariance_type": params.get("covariance_type"),
         "n_init": int(params["n_init"]) if isinstance(params.get("n_init"), Integral) else None,
         "trial_rows": fit.trial_rows,
-        "scale": plan.scale,
+        "scale": options.scale,
         "sample": None if fit.sample is None else len(fit.sample),
         "seed": int(seed) if draws and isinstance(seed, Integral) else None,
-        "device": fit.estimator.device_,
+        "device": found.device,
     }
 
 
@@ -68,11 +67,11 @@ def spelling_of(summary: dict[str, Any], name: Hashable) -> NumberSpelling:
     return NumberSpelling(column.get("unit", ""), column.get("decimal", "."))
 
 
-def _blank_rule(plan: Plan, roles: set[str]) -> str | None:
-    of_numbers, of_levels = _BLANK_RULES[plan.form]
+def _blank_rule(options: Options, roles: set[str]) -> str | None:
+    of_numbers, of_levels = _BLANK_RULES[options.form]
     rules = {
         NUMERIC: of_numbers,
-        CATEGORICAL: _OWN_LEVEL if plan.method == "kprototypes" else of_levels,
+        CATEGORICAL: _OWN_LEVEL if options.method == "kprototypes" else of_levels,
     }
     if len(roles) == 2 and len(set(rules.values())) == 2:
         return f"a blank number is {rules[NUMERIC]}, a blank category is {rules[CATEGORICAL]}"

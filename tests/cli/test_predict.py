@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from gpuclust.persistence.files import load, save
-from gpuclust.table.options import METHODS
+from gpuclust.table.methods import METHODS
 from tests.persistence.cases import cases, new
 from tests.persistence.write_fixtures import CURRENT
 from tests.table.customers import customers
@@ -20,7 +20,7 @@ def _input(tmp_path):
     FRAME.to_csv(tmp_path / "in.csv", index=False)
 
 
-@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("method", METHODS)
 def test_the_training_file_gets_the_fits_labels(gpuclust, method):
     gpuclust(*FIT, "--method", method, "-o", "fit.csv")
     gpuclust("predict", "model", "in.csv", "-o", "again.csv")

@@ -184,7 +184,7 @@ def test_a_folder_that_workers_cannot_see_is_refused_before_the_fit(
     """Their file system is made to lack it by an addition to the path that they are given."""
     run = Client.run
     monkeypatch.setattr(Client, "run", lambda c, task, path: run(c, task, path / "elsewhere"))
-    monkeypatch.setattr("gpuclust.table.clustering.TableClustering.fit", None)
+    monkeypatch.setattr("gpuclust.table.clustering.TableClustering._fit", None)
     flags = "-k", 3, "-o", "out.csv", "--scheduler", dask_cluster.scheduler_address
     message = gpuclust("cluster", "folder", *flags, status=2).stderr
     assert f"cannot write to {Path.cwd()} (No such file or directory)" in message

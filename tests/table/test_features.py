@@ -4,7 +4,8 @@ import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import rankdata, zscore
 
-from gpuclust.table.features import CODES, MATRIX, MIXED, PRESENCE, learn_encoding
+from gpuclust.table.features import learn_encoding
+from gpuclust.table.methods import CODES, MATRIX, MIXED, PRESENCE
 
 
 def encoded(form, scale="standard", **columns):

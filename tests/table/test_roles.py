@@ -22,7 +22,7 @@ def role_of(values, name="x", **options):
 
 
 def warned(columns, scale="standard", **options):
-    return cautions(*assigned(columns, **options), Options(**options), scale)
+    return cautions(*assigned(columns, **options), Options(scale=scale, **options))
 
 
 @pytest.mark.parametrize(
