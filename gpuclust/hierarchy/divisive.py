@@ -29,7 +29,7 @@ from gpuclust.hierarchy import bisecting, rules
 from gpuclust.hierarchy.diana import diana_of
 from gpuclust.hierarchy.division import Decisions, Goal, divide
 from gpuclust.hierarchy.linkage import read_leaves
-from gpuclust.hierarchy.monothetic import questioner_of
+from gpuclust.hierarchy.monothetic import monothetic_splitter
 from gpuclust.hierarchy.tree import check_cut, labels_after, tie_at, warn_if_tied
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import is_array, is_cudf, kind_of, to_kind_of
@@ -235,7 +235,7 @@ class DivisiveClustering(Clusterer):
         shape = len(table.codes), len(layout.columns)
         weights = as_metric("euclidean", shape[1], w=params.get("w")).weights
         kind = kind_of(X) if is_array(X) or is_cudf(X) else np.broadcast_to(0.0, shape)
-        splitter = questioner_of(layout, table, weights, kind, self.max_memory, self.device)
+        splitter = monothetic_splitter(layout, table, weights, kind, self.max_memory, self.device)
         return _Input(Source(kind, "X", layout.columns if is_frame(X) else None), layout, splitter)
 
     def _abilities(self) -> Abilities:

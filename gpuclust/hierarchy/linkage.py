@@ -24,7 +24,7 @@ from gpuclust.distances.precomputed import (
     count_objects,
     warn_if_distances,
 )
-from gpuclust.hierarchy.never import tree_with_infinities
+from gpuclust.hierarchy.infinite import tree_with_infinities
 from gpuclust.hierarchy.routes import tree_of_distances, tree_of_points
 from gpuclust.metrics.distances import pairwise_distances
 from gpuclust.ops.choice import back_end

@@ -23,7 +23,7 @@ _BYTES_PER_CELL = 56
 _BYTES_PER_ROW = 300
 
 
-class Questioner:
+class MonotheticSplitter:
     """A `ClusterSplitter`. A height is the root of twice the cluster's sum of squares.
 
     A test is a column's position and three numbers. For a category: the code that goes right. For
@@ -136,9 +136,9 @@ class Questioner:
 
 
 @contextmanager
-def questioner_of(
+def monothetic_splitter(
     layout: Layout, table: Encoded, weights: Any, kind: Array, max_memory: float | None, device: str
-) -> Iterator[Questioner]:
+) -> Iterator[MonotheticSplitter]:
     """On the chosen device. Sorting keeps the host busy, so "auto" leaves host data there."""
     n = len(table.codes)
     d = len(layout.columns)
@@ -147,7 +147,7 @@ def questioner_of(
         way_out = "Use SampledClustering."
         needed = n * (d * _BYTES_PER_CELL + _BYTES_PER_ROW)
         require_memory(needed, ops.free_memory(), title, way_out, max_memory)
-        yield Questioner(layout, table, np.ones(d) if weights is None else weights, ops)
+        yield MonotheticSplitter(layout, table, np.ones(d) if weights is None else weights, ops)
 
 
 def _numeric_test(level: Level, values: np.ndarray, last: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ def agglomerate(
         lost = merged[partners] | (partners == survivors)
         stale = survivors[lost]
         if clusters.searches_apart:
-            stale = _urgent(stale, merges.keep, partners[~lost], found.values)
+            stale = _likely_to_merge(stale, merges.keep, partners[~lost], found.values)
 
         cost = _COST_PER_ROUND + int(clusters.cost(merges, stale, live))
         credit += _CREDIT_PER_MERGE * len(merges.keep) - cost
@@ -62,7 +62,7 @@ def mutual_pairs(found: Neighbours, live: np.ndarray) -> Merges:
     return Merges(keep, found.indices[keep], found.values[keep])
 
 
-def _urgent(
+def _likely_to_merge(
     lost: np.ndarray, unions: np.ndarray, wanted: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
     """Of the rows that lack a neighbour, those likely to be in the next pairs.

@@ -16,7 +16,7 @@ class _Condition(NamedTuple):
 
 
 def with_thresholds(decisions: Decisions, layout: Layout) -> Decisions:
-    """Turn each of `Questioner`'s tests into (column, code or threshold, where blanks go).
+    """Turn each of `MonotheticSplitter`'s tests into (column, code or threshold, where blanks go).
 
     Numbers above the threshold go right, and so do blanks if the last entry is positive.
     """

@@ -22,8 +22,8 @@ from scipy.sparse.csgraph import breadth_first_order, depth_first_order
 from scipy.sparse.linalg import LinearOperator, eigsh, spilu
 
 from gpuclust.kernels.cpu import triangular
+from gpuclust.kernels.cpu.axpy import LANES
 from gpuclust.kernels.cpu.memory import aligned
-from gpuclust.kernels.cpu.octets import LANES
 from gpuclust.kernels.cpu.threads import for_ranges
 from gpuclust.ops.gpu import GpuFallbackWarning, zeroed_allocations
 from gpuclust.ops.portable import Ops
@@ -199,7 +199,7 @@ def inverse_iteration(
     def invert(start: int, stop: int) -> None:
         panel = panels[start // LANES]
         panel[:] = X[:, start:stop]
-        inverse.apply(panel)
+        triangular.solve(inverse.factor, panel)
         scipy.linalg.blas.dger(-1, null @ panel, null, a=panel.T, overwrite_a=True)
         Y[:, start:stop] = panel
 
@@ -252,10 +252,6 @@ class Inverse:
             matrix.indptr, matrix.indices, matrix.data, parents, self.factor, seen, stack,
             aligned((n, LANES), np.float64),
         )  # fmt: skip
-
-    def apply(self, panel: np.ndarray) -> None:
-        """In place, to `LANES` contiguous columns."""
-        triangular.solve(self.factor, panel)
 
 
 def permuted(matrix: csr_array, order: np.ndarray) -> csr_array:

@@ -91,7 +91,7 @@ def fly(
 def pivotal_sample(state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A mask of the units that pivotal sampling picks, in their order, for a whole-number sum."""
     state = state.astype(np.float64)
-    cube.duel(rng.random(len(state)), state)
+    cube.pivotal(rng.random(len(state)), state)
     return state > 0.5  # the last unit is within rounding of 0 or 1
 
 

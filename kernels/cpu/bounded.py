@@ -1,9 +1,9 @@
 """The nearest centre of numeric rows, with most distances skipped (Hamerly, 2010).
 
-A row's margin is a lower bound on how much further its second centre is than its first. It wears
-down as the centres move, and only rows with none left are searched. A search ranks the centres by
-`|x|^2 - 2xc + |c|^2` in float32, and direct float64 differences decide any row whose first two lie
-within the rounding error. So the labels are those of plain Lloyd.
+A row's margin is a lower bound on how much further its second centre is than its first. It falls
+by the drift of the centres, and only rows with none left are searched. A search ranks the centres
+by `|x|^2 - 2xc + |c|^2` in float32, and direct float64 differences decide any row whose first two
+lie within the rounding error. So the labels are those of plain Lloyd.
 """
 
 import math
@@ -27,7 +27,7 @@ class Targets(NamedTuple):
     factors: np.ndarray  # (d,) float64: the squares of the stretch, without its rounding
     sketched: np.ndarray  # (k, d) float32, times -2
     norms: np.ndarray  # (k,) float32, shrunk by the slack; infinite for the padding
-    wear: np.ndarray  # (k,) float64: how far margins of each cluster have worn down in all
+    drift: np.ndarray  # (k,) float64: how far each cluster's margins have fallen in all
 
 
 class Scratch(NamedTuple):
@@ -141,7 +141,7 @@ def _search(
             winner, upper, lower = _decide(numbers[i], targets, scratch.totals)
         labels[i] = winner
         gap = math.sqrt(np.float32(lower)) * (1 - 2.0**-20) - math.sqrt(np.float32(upper))
-        margins[i] = gap + targets.wear[winner] - math.sqrt(UNDERFLOW)
+        margins[i] = gap + targets.drift[winner] - math.sqrt(UNDERFLOW)
 
 
 @kernel
@@ -151,13 +151,13 @@ def nearest(
 ) -> int:  # fmt: skip
     """Bring `labels[start:stop]` up to date, and return how many rows that took a search.
 
-    `margins` include the wear at the time of the search, so a skipped row needs no write.
+    `margins` include the drift at the time of the search, so a skipped row needs no write.
     """
     waiting = searched = 0
     for i in range(start, stop):
         at = np.uint64(i)
         scratch.rows[np.uint64(waiting)] = i
-        waiting += margins[at] <= targets.wear[np.uint32(labels[at])]
+        waiting += margins[at] <= targets.drift[np.uint32(labels[at])]
         if waiting == WIDTH or (waiting and i == stop - 1):
             _search(numbers, targets, scratch, waiting, labels, margins)
             waiting, searched = 0, searched + waiting

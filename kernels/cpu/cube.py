@@ -179,7 +179,7 @@ def fly(
 
 
 @kernel
-def duel(uniforms: np.ndarray, state: np.ndarray) -> None:
+def pivotal(uniforms: np.ndarray, state: np.ndarray) -> None:
     """Pivotal sampling (Deville and Tille, 1998): decide all units but one, two at a time."""
     holder = 0
     for unit in range(1, len(state)):

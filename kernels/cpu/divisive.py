@@ -1,4 +1,4 @@
-"""Splitting many clusters at once; `ops/divisive/contract.py` defines each kernel's result.
+"""Splitting many clusters at once; `ops/portable/divisive.py` defines each kernel's result.
 
 Sums are float64, and one thread makes each, so the number of threads does not show.
 """
@@ -64,16 +64,16 @@ def splinter(
         for gone in range(1, len(own)):
             distances = matrix[own[leaver]]
             others = len(own) - gone - 1
-            urge = 0.0
+            largest = 0.0
             sums[leaver] = -np.inf
             for j in range(len(own)):
                 parts[j] += distances[uint32(own[j])]
                 # The difference of the two means, times both of their counts.
                 excess = (sums[j] - parts[j]) * gone - parts[j] * others
-                if excess > urge:
-                    urge = excess
+                if excess > largest:
+                    largest = excess
                     leaver = j
-            if urge == 0:
+            if largest == 0:
                 break
 
 

@@ -27,7 +27,7 @@ _RUN = 128  # cells that are compared with the minima in one go
 BAND = 16  # rows whose cells in a dropped row are fetched together, as each is on another page
 
 
-class Rows(NamedTuple):
+class Slots(NamedTuple):
     """Some clusters. The cell between one and a later one is at its origin plus that one's rank."""
 
     slots: np.ndarray
@@ -36,10 +36,10 @@ class Rows(NamedTuple):
     sizes: np.ndarray
 
 
-def rows_of(slots: np.ndarray, stored: np.ndarray, n: int, sizes: np.ndarray) -> Rows:
+def rows_of(slots: np.ndarray, stored: np.ndarray, n: int, sizes: np.ndarray) -> Slots:
     ranks = np.searchsorted(stored, slots)
     wide = slots.astype(np.int64)
-    return Rows(slots, ranks, wide * (2 * n - wide - 1) // 2 - ranks - 1, sizes[slots])
+    return Slots(slots, ranks, wide * (2 * n - wide - 1) // 2 - ranks - 1, sizes[slots])
 
 
 @inlined
@@ -94,7 +94,7 @@ def _between(origin: int, rank: int, other_origin: int, other_rank: int) -> np.u
 
 @inlined
 def _fetch_band(
-    cells: np.ndarray, ranks: np.ndarray, dropped: Rows, first: int, band: np.ndarray
+    cells: np.ndarray, ranks: np.ndarray, dropped: Slots, first: int, band: np.ndarray
 ) -> None:
     """Copy the cells of the rows of these ranks out of earlier dropped rows, from `first` on."""
     for q in range(_at(first), _at(len(dropped.ranks))):
@@ -105,7 +105,7 @@ def _fetch_band(
 
 @inlined
 def _merge_columns(
-    method: int, cells: np.ndarray, rows: Rows, s: int, kept: Rows, dropped: Rows,
+    method: int, cells: np.ndarray, rows: Slots, s: int, kept: Slots, dropped: Slots,
     heights: np.ndarray, first: int, fetched: np.ndarray,
 ) -> None:  # fmt: skip
     """Update row s, which is in no pair, for the pairs from `first` on."""
@@ -124,7 +124,7 @@ def _merge_columns(
 
 @inlined
 def _merge_row(
-    method: int, cells: np.ndarray, stored: Rows, kept: Rows, dropped: Rows, heights: np.ndarray,
+    method: int, cells: np.ndarray, stored: Slots, kept: Slots, dropped: Slots, heights: np.ndarray,
     p: int,
 ) -> None:  # fmt: skip
     """Make the row of pair p that of its union, and update it for the later pairs."""
@@ -159,7 +159,7 @@ def _merge_row(
 
 @inlined
 def _update(
-    method: int, cells: np.ndarray, stored: Rows, rows: Rows, s: int, kept: Rows, dropped: Rows,
+    method: int, cells: np.ndarray, stored: Slots, rows: Slots, s: int, kept: Slots, dropped: Slots,
     heights: np.ndarray, pair: int, fetched: np.ndarray,
 ) -> None:  # fmt: skip
     if pair < len(heights) and kept.slots[pair] == rows.slots[s]:
@@ -170,7 +170,7 @@ def _update(
 
 @inlined
 def _offer(
-    row: np.ndarray, rows: Rows, s: int, start: int, stop: int, best: np.ndarray, keys: np.ndarray
+    row: np.ndarray, rows: Slots, s: int, start: int, stop: int, best: np.ndarray, keys: np.ndarray
 ) -> None:
     """Offer some cells of row s to both of their clusters."""
     for j in range(start, stop):
@@ -187,7 +187,7 @@ def _offer(
 
 
 @inlined
-def _close_gaps(cells: np.ndarray, rows: Rows, s: int, best: np.ndarray, keys: np.ndarray) -> None:
+def _close_gaps(cells: np.ndarray, rows: Slots, s: int, best: np.ndarray, keys: np.ndarray) -> None:
     """Keep the cells of row s that belong to `rows`, and take minima. Fetches the row above."""
     origin = rows.origins[s]
     ranks = rows.ranks[s + 1 :]
@@ -213,7 +213,7 @@ def _close_gaps(cells: np.ndarray, rows: Rows, s: int, best: np.ndarray, keys: n
 
 @kernel
 def sweep(
-    method: int, cells: np.ndarray, stored: Rows, rows: Rows, kept: Rows, dropped: Rows,
+    method: int, cells: np.ndarray, stored: Slots, rows: Slots, kept: Slots, dropped: Slots,
     heights: np.ndarray, start: int, stop: int, band: np.ndarray, best: np.ndarray,
     keys: np.ndarray,
 ) -> None:  # fmt: skip
@@ -251,12 +251,12 @@ def merge_sizes(method: int, sizes: np.ndarray, keep: np.ndarray, drop: np.ndarr
 
 
 @inlined
-def _cell_of(rows: Rows, i: int, j: int) -> np.uint64:
+def _cell_of(rows: Slots, i: int, j: int) -> np.uint64:
     return _between(rows.origins[i], rows.ranks[i], rows.origins[j], rows.ranks[j])
 
 
 @helper
-def _nearest_older(cells: np.ndarray, rows: Rows, ages: np.ndarray, i: int) -> tuple[int, float]:
+def _nearest_older(cells: np.ndarray, rows: Slots, ages: np.ndarray, i: int) -> tuple[int, float]:
     neighbour = i
     best = cells.dtype.type(np.inf)
     for j in range(len(ages)):
@@ -270,7 +270,7 @@ def _nearest_older(cells: np.ndarray, rows: Rows, ages: np.ndarray, i: int) -> t
 
 @inlined
 def _unite(
-    method: int, cells: np.ndarray, rows: Rows, ages: np.ndarray, a: int, b: int, height: float
+    method: int, cells: np.ndarray, rows: Slots, ages: np.ndarray, a: int, b: int, height: float
 ) -> tuple[np.int64, float]:
     """Make the cells of a those of its union with b, and return the union's nearest."""
     sizes = rows.sizes
@@ -302,7 +302,7 @@ def _unite(
 
 @kernel
 def merge_closest(
-    method: int, cells: np.ndarray, rows: Rows, queue: Any, lows: np.ndarray, merges: Any
+    method: int, cells: np.ndarray, rows: Slots, queue: Any, lows: np.ndarray, merges: Any
 ) -> None:
     """Fill `merges` with the closest pair, again and again. `rows` are of `queue.live`."""
     step = 0

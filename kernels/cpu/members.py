@@ -5,7 +5,7 @@ into a single row. A scan by doubling then folds each run of that row into the r
 Both steps vectorise, and clusters of like size in one panel keep the scan short.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,10 +82,9 @@ def _scan(largest: bool, runs: Runs, panel: int, carry: float, totals: np.ndarra
 
 @kernel
 def sweep(
-    metric: int, values: np.ndarray, masses: np.ndarray, weights: np.ndarray, p: float,
-    exponent: float, unit: float, largest: bool, shares: np.ndarray, runs: Runs, rows: np.ndarray,
-    firsts: np.ndarray, origins: np.ndarray, scratch: np.ndarray, totals: np.ndarray,
-    carries: np.ndarray, out: np.ndarray, keys: np.ndarray,
+    points: tuple[Any, ...], largest: bool, shares: np.ndarray, runs: Runs,
+    asked: tuple[np.ndarray, ...], buffers: tuple[np.ndarray, ...], out: np.ndarray,
+    keys: np.ndarray,
 ) -> None:  # fmt: skip
     """Measure from each of `rows` to the clusters c from its entry in `firsts` on.
 
@@ -93,6 +92,9 @@ def sweep(
     `keys[origin]` are lowered to the nearest other cluster's.
     """
     wide_vectors()
+    metric, values, masses, weights, p, exponent, unit = points
+    rows, firsts, origins = asked
+    scratch, totals, carries = buffers
     starts = runs.starts
     slots = runs.slots
     tile = scratch[1:]

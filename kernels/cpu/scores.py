@@ -3,6 +3,8 @@
 The inner loops run over adjacent scored rows, so they vectorise with no sum being reordered.
 """
 
+from typing import Any
+
 import numpy as np
 
 from gpuclust.kernels.cpu.hints import wide_vectors
@@ -54,10 +56,8 @@ _sum = helper(_sum_row, fastmath={"reassoc"})
 
 @kernel
 def add_points(
-    metric: int, values: np.ndarray, masses: np.ndarray, weights: np.ndarray, p: float,
-    exponent: float, unit: float, shares: np.ndarray, closes: np.ndarray, panels: np.ndarray,
-    panel_masses: np.ndarray, clusters: np.ndarray, first: int, last: int, edges: np.ndarray,
-    first_runs: np.ndarray, scratch: np.ndarray, state: np.ndarray, sums: np.ndarray,
+    points: tuple[Any, ...], shares: np.ndarray, closes: np.ndarray, scored: tuple[np.ndarray, ...],
+    first: int, last: int, runs: tuple[np.ndarray, ...], scratch: np.ndarray, state: np.ndarray,
 ) -> None:  # fmt: skip
     """The same for some panels of scored rows, through a tile that stays in the cache.
 
@@ -65,6 +65,9 @@ def add_points(
     runs start at its entry in `first_runs`, and a run's rows at its entry in `edges`.
     """
     wide_vectors()
+    metric, values, masses, weights, p, exponent, unit = points
+    panels, panel_masses, clusters = scored
+    edges, first_runs, sums = runs
     tile = scratch[1:]
     for panel in range(first, last):
         left = panel * WIDTH

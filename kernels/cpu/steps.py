@@ -6,6 +6,8 @@ from gpuclust.kernels.cpu.assign import nearest
 from gpuclust.kernels.cpu.group_sum import regroup
 from gpuclust.kernels.cpu.jit import helper, inlined, kernel
 
+Arrays = tuple[np.ndarray, ...]
+
 
 def _shifted(mean: float, anchor: float, shift: float, present: float) -> float:
     return mean + (shift + present * (anchor - mean)) / present if present > 0 else mean
@@ -47,22 +49,23 @@ def _average(
 
 
 @kernel
-def plain_steps(
-    numbers: np.ndarray, codes: np.ndarray, scales: np.ndarray, means: np.ndarray,
-    modes: np.ndarray, gammas: np.ndarray, number_panel: np.ndarray, code_panel: np.ndarray,
-    scratch: np.ndarray, weights: np.ndarray, gaps: bool, starts: np.ndarray, before: np.ndarray,
-    after: np.ndarray, anchors: np.ndarray, sums: np.ndarray, errors: np.ndarray,
-    rounded: np.ndarray, filled: np.ndarray, most: int,
-) -> int:  # fmt: skip
+def lloyd_steps(
+    costs: Arrays, panels: Arrays, running: Arrays, gaps: bool, scratch: Arrays, most: int
+) -> int:
     """Assign and average rows without weights, until the next step is not plain. Counts the steps.
 
-    `rounded` receives the means in the type of the table.
+    `rounded` receives the means in the type of the table. The groups are plain tuples, since Numba
+    types a named one in Python at each call.
     """
+    numbers, codes, scales, means, modes, gammas = costs
+    number_panel, code_panel, totals = panels
+    weights, starts, before, anchors, sums, errors = running
+    after, filled, rounded = scratch
     first = np.int64(0)  # a literal would compile `nearest` a second time
     for step in range(most):
         nearest(
             numbers, codes, scales, means, modes, gammas, first, len(numbers), number_panel,
-            code_panel, scratch, after,
+            code_panel, totals, after,
         )  # fmt: skip
         if not _is_plain(before, after, filled):
             return step

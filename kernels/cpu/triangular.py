@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
+from gpuclust.kernels.cpu.axpy import LANES, subtract_row
 from gpuclust.kernels.cpu.hints import on_stack, wide_vectors
 from gpuclust.kernels.cpu.jit import inlined, kernel
-from gpuclust.kernels.cpu.octets import LANES, subtract_row
 
 
 class Factor(NamedTuple):

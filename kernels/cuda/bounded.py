@@ -1,9 +1,9 @@
 """The nearest centre of numeric rows, with most distances skipped (Hamerly, 2010).
 
-A row's margin is a lower bound on how much further its second centre is than its first. It wears
-down as the centres move, and only rows with none left are searched. A search bounds the distances
-by products, and direct differences decide any row whose first two centres it cannot tell apart.
-So the labels are those of plain Lloyd, in whatever order the rows are queued.
+A row's margin is a lower bound on how much further its second centre is than its first. It falls
+by the drift of the centres, and only rows with none left are searched. A search bounds the
+distances by products, and direct differences decide any row whose first two centres it cannot tell
+apart. So the labels are those of plain Lloyd, in whatever order the rows are queued.
 """
 
 import math
@@ -41,10 +41,10 @@ Ranking = tuple[float, int32, float]
 
 
 @kernel("real[:] int32[:] real[:] int32[:] int32[:]")
-def queue_worn(
-    margins: ndarray, labels: ndarray, wear: ndarray, queue: ndarray, count: ndarray
+def queue_rows(
+    margins: ndarray, labels: ndarray, drift: ndarray, queue: ndarray, count: ndarray
 ) -> None:
-    """Take each cluster's `wear` off its rows' margins, and queue the rows that have none left."""
+    """Take each cluster's `drift` off its rows' margins, and queue the rows that have none left."""
     tally = cuda.shared.array(2, int32)  # of the block's rows, and their place in the queue
     real = margins.dtype.type
     row = uint32(cuda.grid(1))
@@ -53,7 +53,7 @@ def queue_worn(
         tally[0] = 0
     cuda.syncthreads()
     if row < margins.shape[0]:
-        margin = (margins[row] - wear[uint32(labels[row])]) * real(1 - 2**-22)  # rounded down
+        margin = (margins[row] - drift[uint32(labels[row])]) * real(1 - 2**-22)  # rounded down
         margins[row] = margin
         if not margin > real(0):
             place = int32(cuda.atomic.add(tally, 0, 1))

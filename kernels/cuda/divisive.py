@@ -1,4 +1,4 @@
-"""Splitting many clusters at once; `ops/divisive/contract.py` defines each kernel's result.
+"""Splitting many clusters at once; `ops/portable/divisive.py` defines each kernel's result.
 
 Every sum has a fixed order.
 """

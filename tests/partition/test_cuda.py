@@ -93,7 +93,7 @@ def test_rows_and_centres_at_the_limits_of_float16(ops, monkeypatch):
     means = np.vstack([X[:96:12], -X[:96:12], X[96:102], -X[96:102], 0 * X[:1]])
     rows = assignment_of(ops, X)
     check_labels(rows, X, means)
-    frame = rows._bounds.filter.frame
+    frame = rows._bounds.frame
     assert frame.scale == 1
     assert not ops.download(frame.centre)[0].any()
 

@@ -1,6 +1,6 @@
 """The primitives on Numba CPU kernels."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import array_api_compat.numpy
 import numpy as np
@@ -78,6 +78,15 @@ def panel_distances(
     panels.pairwise(
         int(x.formula), frozen(x.values[rows]), x.masses[rows], packed, masses, x.weights,
         real(x.p), real(x.exponent), real(x.unit), np.empty(panels.WIDTH, real), out,
+    )  # fmt: skip
+
+
+def as_tuple(points: Points) -> tuple[Any, ...]:
+    """The fields, for a kernel. Its numbers have the type of the values."""
+    real = points.values.dtype.type
+    return (
+        int(points.formula), frozen(points.values), points.masses, points.weights,
+        real(points.p), real(points.exponent), real(points.unit),
     )  # fmt: skip
 
 

@@ -12,7 +12,7 @@ from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.panels import WIDTH
 from gpuclust.kernels.cpu.queue import bucket_lows
 from gpuclust.kernels.cpu.threads import for_ranges
-from gpuclust.ops.cpu import pack, panel_distances, unsearched
+from gpuclust.ops.cpu import as_tuple, pack, panel_distances, unsearched
 from gpuclust.ops.portable.agglomeration import Agglomeration, Members
 from gpuclust.ops.records import Array, Centroids, Matrix, Merges, Neighbours, Points, Queue
 
@@ -114,7 +114,7 @@ class CpuAgglomeration(Agglomeration):
         return merges
 
 
-def _rows_of(matrix: Matrix, slots: np.ndarray) -> matrix_kernels.Rows:
+def _rows_of(matrix: Matrix, slots: np.ndarray) -> matrix_kernels.Slots:
     return matrix_kernels.rows_of(slots, matrix.stored, matrix.n, matrix.sizes)
 
 
@@ -151,9 +151,8 @@ class CpuMembers(Members):
         out: np.ndarray,
         keys: np.ndarray | None = None,
     ) -> None:
-        points = self.points
+        points = as_tuple(self.points)
         runs = self._runs
-        real = self.dtype.type
         keys = np.empty(0, np.int32) if keys is None else keys
         ends = np.cumsum(self.starts[rows + 1] - self.starts[rows])
         cuts = np.searchsorted(ends, np.arange(0, ends[-1], _ROWS), "right")
@@ -161,12 +160,9 @@ class CpuMembers(Members):
 
         def task(start: int, stop: int) -> None:
             span = slice(cuts[start], cuts[stop])
-            members.sweep(
-                int(points.formula), frozen(points.values), points.masses, points.weights,
-                real(points.p), real(points.exponent), real(points.unit), self.largest,
-                self.shares, runs, rows[span], firsts[span], origins[span],
-                aligned((members.TILE + 1, WIDTH), real), aligned((2, 2 * WIDTH), np.float64),
-                np.zeros(len(rows[span])), out, keys,
-            )  # fmt: skip
+            asked = rows[span], firsts[span], origins[span]
+            tile = aligned((members.TILE + 1, WIDTH), self.dtype)
+            buffers = tile, aligned((2, 2 * WIDTH), np.float64), np.zeros(len(rows[span]))
+            members.sweep(points, self.largest, self.shares, runs, asked, buffers, out, keys)
 
-        for_ranges(task, len(cuts) - 1, 1, float(ends[-1]) * points.values.size)
+        for_ranges(task, len(cuts) - 1, 1, float(ends[-1]) * self.points.values.size)

@@ -77,11 +77,12 @@ class CpuAssignment(Assignment):
             return prototypes, 0
         arguments = self._with(prototypes)
         means = np.array(prototypes.means, order="C")
-        taken = steps.plain_steps(
-            *arguments, *self._panels(), sums.weights, table.gaps, table.sum_columns, sums.labels,
-            np.empty_like(self.labels), sums.anchors, sums.sums[0], sums.errors[0], means,
-            np.empty(k, np.int8), min(most, _MOST_STEPS),
+        running = (
+            sums.weights, table.sum_columns, sums.labels, sums.anchors, sums.sums[0], sums.errors[0]
         )  # fmt: skip
+        scratch = np.empty_like(self.labels), np.empty(k, np.int8), means
+        most = min(most, _MOST_STEPS)
+        taken = steps.lloyd_steps(arguments, self._panels(), running, table.gaps, scratch, most)
         return Prototypes(means, arguments[-2], prototypes.gammas), taken
 
     def _with(self, prototypes: Prototypes) -> tuple[np.ndarray, ...]:
@@ -117,7 +118,7 @@ class CpuBounds:
         peak = max(table.peak, float(np.abs(means).max())) * math.sqrt(table.scales.max())
         self.factors = table.scales * 4.0 ** -math.frexp(peak)[1] * 4.0**30
         self.margins = np.full(len(table), -np.inf)
-        self.wear = np.zeros(len(means))
+        self.drift = np.zeros(len(means))
         self.searched = 0
 
     def relabel(self, means: np.ndarray, labels: np.ndarray) -> None:
@@ -125,13 +126,13 @@ class CpuBounds:
         (k, d) = means.shape
         numbers = frozen(self.table.numbers)
         steps = np.sqrt(((exact - self.means) ** 2 * self.factors).sum(axis=1))
-        self.wear += margin_losses(steps)
-        self.wear *= 1 + 2.0**-40  # more than its rounding
+        self.drift += margin_losses(steps)
+        self.drift *= 1 + 2.0**-40  # more than its rounding
         self.means = means
         stretch = np.sqrt(self.factors)
         targets = bounded.Targets(
             np.array(exact.T, order="C"), self.origin, stretch.astype(means.dtype), self.factors,
-            *bounded.sketch_centres((exact - self.origin) * stretch), self.wear,
+            *bounded.sketch_centres((exact - self.origin) * stretch), self.drift,
         )  # fmt: skip
         searched = []
 

@@ -6,7 +6,7 @@ from gpuclust.kernels.cpu import centres, scores
 from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.panels import WIDTH
 from gpuclust.kernels.cpu.threads import for_ranges
-from gpuclust.ops.cpu import pack
+from gpuclust.ops.cpu import as_tuple, pack
 from gpuclust.ops.plan import spans
 from gpuclust.ops.portable.scores import DistanceBlocks, Means, Scatter, Scoring, shares_and_closes
 from gpuclust.ops.records import Array, Points
@@ -28,23 +28,22 @@ class CpuScoring(Scoring):
         state = _new_state(len(clusters))
         columns, packed = pack(scored, np.arange(len(scored), dtype=np.int32))
         by_panel = packed, scored.masses[columns], clusters[columns]
-        real = rows.values.dtype.type
 
-        def add(span: slice, edges: np.ndarray, first_runs: np.ndarray, sums: np.ndarray) -> None:
-            """A span of rows to its own panels and the later ones. Fills `sums` for their runs."""
-            values = frozen(rows.values[span])
+        def add(span: slice, *runs: np.ndarray) -> None:
+            """A span of rows to its own panels and the later ones. `runs` are the kernel's."""
+            some = rows.rows(span.start, span.stop)
+            points = as_tuple(some)
             first = span.start // WIDTH
 
             def task(start: int, stop: int) -> None:
-                scratch = aligned((1 + _TILE_ROWS, WIDTH), real)
+                scratch = aligned((1 + _TILE_ROWS, WIDTH), packed.dtype)
                 scores.add_points(
-                    int(rows.formula), values, rows.masses[span], rows.weights, real(rows.p),
-                    real(rows.exponent), real(rows.unit), shares[span], closes[span],
-                    *by_panel, first + start, first + stop, edges, first_runs, scratch, state, sums,
+                    points, shares[span], closes[span], by_panel, first + start, first + stop, runs,
+                    scratch, state,
                 )  # fmt: skip
 
-            step = max(1, _TASK_PAIRS // WIDTH // len(values))
-            for_ranges(task, len(packed) - first, step, len(values) * packed[first:].size)
+            step = max(1, _TASK_PAIRS // WIDTH // len(some))
+            for_ranges(task, len(packed) - first, step, len(some) * packed[first:].size)
 
         if scored is not rows or n < _LEAST_MEAN_SIZE * len(sizes):
             edges = np.zeros(len(packed) + 1, np.int64)

@@ -44,7 +44,7 @@ class CudaSplits(Splits):
         self, points: Array, runs: np.ndarray, planes: np.ndarray, sides: Array
     ) -> np.ndarray:
         ops = self.ops
-        real = "f4" if points.dtype == self.ops.xp.float32 else "f8"
+        real = self.ops.float_type(points)
         sums = ops.empty((len(runs), planes.shape[1]), points)
         on_device = ops.upload(runs)
         most_splits = blocks(_FULL_GRID, len(runs))

@@ -29,7 +29,7 @@ class CudaSwapSearch(SwapSearch):
             self.ops.upload(part.astype(np.int32))
             for part in (order, np.append(edges, self.n), first_runs)
         )
-        real = "f4" if self.matrix.dtype == self.ops.xp.float32 else "f8"
+        real = self.ops.float_type(self.matrix)
         self.state = self.ops.upload(np.stack([part[order] for part in state], dtype=real))
 
     def changes(self, start: int, stop: int) -> Array:

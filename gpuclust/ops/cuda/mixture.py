@@ -1,6 +1,6 @@
 """Passes of EM on Numba CUDA kernels: for numbers, four launches a block and one wait a pass."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Counts(NamedTuple):
 class CudaSweep(Sweep):
     ops: CudaOps
 
-    def __init__(self, rows: MixtureRows, ops: Any) -> None:
+    def __init__(self, rows: MixtureRows, ops: CudaOps) -> None:
         super().__init__(rows, ops)
         self._step = len(rows)
         self._counts: dict[int, Counts] = {}  # by the block's first row

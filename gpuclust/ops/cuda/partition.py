@@ -26,13 +26,15 @@ _MOST_SEEDING_BLOCKS = 2048  # fill the largest GPUs, and leave one block few su
 
 class CudaAssignment(Assignment):
     ops: CudaOps
+    labels: Array = None  # until `assign`, which k-means++ does not need
 
-    def __init__(self, table: DeviceTable, ops: Any) -> None:
+    def __init__(self, table: DeviceTable, ops: CudaOps) -> None:
         super().__init__(table, ops)
-        self._real = np.dtype("f4" if table.numbers.dtype == ops.xp.float32 else "f8")
+        self._real = ops.float_type(table.numbers)
         self._tiles = -(-len(table) // direct.THREADS)
-        self._numbers = table.numbers if len(table.scales) else self._nothing(self._real)
-        self._codes = table.codes if len(table.levels) else self._nothing(np.int32)
+        nothing = np.empty((0, 0))
+        self._numbers = table.numbers if len(table.scales) else self._upload(nothing, self._real)
+        self._codes = table.codes if len(table.levels) else self._upload(nothing, np.int32)
         self._scales = self._upload(table.scales, self._real)
         self._columns = (
             self._numbers, self._codes, len(table.scales), len(table.levels), self._scales,
@@ -43,7 +45,7 @@ class CudaAssignment(Assignment):
     def assign(self, prototypes: Prototypes) -> None:
         ops = self.ops
         table = self.table
-        if not hasattr(self, "labels"):
+        if self.labels is None:
             self.labels = self._zeros(len(table))
         self._prototypes = prototypes
         self._means = self._upload(prototypes.means, self._real)
@@ -167,9 +169,6 @@ class CudaAssignment(Assignment):
     def _zeros(self, shape: int | tuple[int, int]) -> Array:
         return self.ops.xp.zeros(shape, dtype=self.ops.xp.int32, device=self.ops.device)
 
-    def _nothing(self, dtype: Any) -> Array:
-        return self._upload(np.empty((0, 0)), dtype)
-
     def _upload(self, array: np.ndarray, dtype: Any) -> Array:
         """A kernel takes no empty array, so one element stands in for it."""
         array = array if array.size else np.zeros((1,) * array.ndim)
@@ -189,24 +188,35 @@ class CudaBounds:
         self.ops = ops
         self.margins = ops.full(len(table), -math.inf, table.numbers)
         # A sketch has one scale for all columns.
-        half = plan.takes_half_products(*means.shape[::-1]) and (table.scales == 1).all()
-        self.filter = (HalfFilter if half else SingleFilter)(self)
+        self.half = plan.takes_half_products(*means.shape[::-1]) and (table.scales == 1).all()
+        some = means[:: plan.blocks(len(means), SAMPLED_ROWS)]  # enough for a median
+        if self.half:
+            self.frame = frame_of(ops.gpu, some)
+            return
+        self.origin = np.sort(some, axis=0)[len(some) // 2].astype(np.float64)
+        # Rows and means are stretched to about 2^30, whose square suits float32.
+        peak = max(table.peak, float(np.abs(means).max())) * math.sqrt(table.scales.max())
+        self.unit = math.ldexp(1, math.frexp(peak)[1] - 30)
+        self.stretch = np.sqrt(table.scales) / self.unit
+        frame = np.array([self.origin, self.stretch, table.scales], means.dtype)
+        self.origin_and_scales = ops.upload(frame)
 
     def relabel(self, means: np.ndarray, on_device: Array, labels: Array) -> None:
         ops = self.ops
         xp = self.ops.xp
         steps = np.subtract(means, self.means, dtype=np.float64)
-        wear = margin_losses(np.sqrt(np.einsum("kd,kd,d->k", steps, steps, self.table.scales)))
+        drift = margin_losses(np.sqrt(np.einsum("kd,kd,d->k", steps, steps, self.table.scales)))
         with np.errstate(over="ignore"):
-            wear = np.nextafter((wear * (1 + 2.0**-20)).astype(means.dtype), np.inf)
+            drift = np.nextafter((drift * (1 + 2.0**-20)).astype(means.dtype), np.inf)
         self.means = means
         queue = xp.empty_like(labels)
         count = xp.zeros(1, dtype=xp.int32, device=ops.device)
         ops.gpu.launch(
-            bounded.queue_worn, (-(-len(self.table) // bounded.QUEUEING_THREADS),),
-            bounded.QUEUEING_THREADS, self.margins, labels, ops.upload(wear), queue, count,
+            bounded.queue_rows, (-(-len(self.table) // bounded.QUEUEING_THREADS),),
+            bounded.QUEUEING_THREADS, self.margins, labels, ops.upload(drift), queue, count,
         )  # fmt: skip
-        self.filter.search(self, on_device, queue, count, labels)
+        search = self._search_float16 if self.half else self._search_float32
+        search(on_device, queue, count, labels)
 
     def own_costs(self, means: Array, labels: Array) -> Array:
         out = self.ops.xp.empty_like(self.margins)
@@ -217,51 +227,27 @@ class CudaBounds:
         )  # fmt: skip
         return out
 
-
-class SingleFilter:
-    """Float32 products in our own kernel, which learns on the device how many rows are queued."""
-
-    def __init__(self, bounds: CudaBounds) -> None:
-        table = bounds.table
-        means = bounds.means
-        self.origin = np.sort(_some(means), axis=0)[len(_some(means)) // 2].astype(np.float64)
-        # Rows and means are stretched to about 2^30, whose square suits float32.
-        peak = max(table.peak, float(np.abs(means).max())) * math.sqrt(table.scales.max())
-        self.unit = math.ldexp(1, math.frexp(peak)[1] - 30)
-        self.stretch = np.sqrt(table.scales) / self.unit
-        frame = np.array([self.origin, self.stretch, table.scales], means.dtype)
-        self.frame = bounds.ops.upload(frame)
-
-    def search(
-        self, bounds: CudaBounds, means: Array, queue: Array, count: Array, labels: Array
-    ) -> None:
-        ops = bounds.ops
-        (k, d) = bounds.means.shape
-        centres = (bounds.means - self.origin) * self.stretch
+    def _search_float32(self, means: Array, queue: Array, count: Array, labels: Array) -> None:
+        """Products in our own kernel, which learns on the device how many rows are queued."""
+        ops = self.ops
+        (k, d) = self.means.shape
+        centres = (self.means - self.origin) * self.stretch
         sketched = np.zeros((k + -k % bounded.GROUP, d), np.float32)
         norms = np.full(len(sketched), np.inf, np.float32)
         slack = float(product_slack.py_func(d))  # type: ignore[attr-defined]
         sketched[:k] = -2 * centres
         norms[:k] = np.einsum("kd,kd->k", centres, centres) * (1 - slack)
         ops.gpu.launch(
-            bounded.search_centres, (-(-len(bounds.table) // row_tile.ROWS),), row_tile.THREADS,
-            bounds.table.numbers, self.frame, self.unit, ops.upload(sketched), ops.upload(norms),
-            ops.upload(means.T), queue, count, labels, bounds.margins,
+            bounded.search_centres, (-(-len(self.table) // row_tile.ROWS),), row_tile.THREADS,
+            self.table.numbers, self.origin_and_scales, self.unit, ops.upload(sketched),
+            ops.upload(norms), ops.upload(means.T), queue, count, labels, self.margins,
         )  # fmt: skip
 
-
-class HalfFilter:
-    """Float16 products on tensor cores. The host has to wait for the number of queued rows."""
-
-    def __init__(self, bounds: CudaBounds) -> None:
-        self.frame = frame_of(bounds.ops.gpu, _some(bounds.means))
-
-    def search(
-        self, bounds: CudaBounds, means: Array, queue: Array, count: Array, labels: Array
-    ) -> None:
-        gpu = bounds.ops.gpu
-        xp = bounds.ops.xp
-        numbers = bounds.table.numbers
+    def _search_float16(self, means: Array, queue: Array, count: Array, labels: Array) -> None:
+        """Products on tensor cores. The host has to wait for the number of queued rows."""
+        gpu = self.ops.gpu
+        xp = self.ops.xp
+        numbers = self.table.numbers
         k, d = means.shape
         every = xp.arange(k, dtype=xp.int32, device=gpu.device)
         centres = sketch_of(gpu, means, every, self.frame, half=True)
@@ -275,12 +261,7 @@ class HalfFilter:
             gpu.half_product(sketch.rows, centres.rows, products)
             gpu.launch(
                 bounded.search_products, (-(-rows.shape[0] // row_tile.WARPS),), row_tile.THREADS,
-                numbers, means, bounds.scales, 1 / self.frame.scale, products, sketch.facts,
-                centres.facts, sketch.stretch, rows, labels, bounds.margins,
+                numbers, means, self.scales, 1 / self.frame.scale, products, sketch.facts,
+                centres.facts, sketch.stretch, rows, labels, self.margins,
             )  # fmt: skip
             del sketch, products  # before the next are allocated
-
-
-def _some(means: np.ndarray) -> np.ndarray:
-    """Enough for a median, which outliers cannot drag away."""
-    return means[:: -(-len(means) // SAMPLED_ROWS)]

@@ -58,14 +58,15 @@ class Splits:
 
     def survey(self, matrix: Array, level: Level) -> tuple[np.ndarray, np.ndarray]:
         """By position, the sum and the largest of the distances to the rows of its own cluster."""
-        xp = self.ops.xp
+        ops = self.ops
+        xp = ops.xp
         totals = []
         farthest = []
         step = max(1, self.ops.block_cells // matrix.shape[0])
         for start, stop in pairwise(level.edges):
             rows = level.rows[start:stop]
             for first in range(0, len(rows), step):
-                block = self._cells(matrix, rows[first : first + step], rows)
+                block = ops.take(ops.take(matrix, rows[first : first + step]), rows, axis=1)
                 totals.append(xp.sum(block, axis=1))
                 farthest.append(xp.max(block, axis=1))
         sums, largest = self.ops.download(xp.concat(totals), xp.concat(farthest))
@@ -86,28 +87,26 @@ class Splits:
             rows = level.rows[span]
             own = totals[span]
             to_gone = np.zeros(len(rows))
-            urges = own
+            excess = own
             for gone in range(1, len(rows)):
-                leaver = np.argmax(urges)
-                if urges[leaver] <= 0:
+                leaver = np.argmax(excess)
+                if excess[leaver] <= 0:
                     break
                 own[leaver] = -np.inf
-                to_gone += self.ops.download(self._cells(matrix, rows[[leaver]], rows))[0][0]
-                urges = (own - to_gone) * gone - to_gone * (len(rows) - gone - 1)
+                to_gone += self.ops.download(self.ops.take(matrix[int(rows[leaver]), :], rows))[0]
+                excess = (own - to_gone) * gone - to_gone * (len(rows) - gone - 1)
         return totals == -np.inf
 
     def less_centres(self, values: Array, level: Level, centres: Array) -> Array:
         """By position, its row of `values` minus its cluster's row of `centres`."""
-        xp = self.ops.xp
-        upload = self.ops.upload
-        points = xp.take(values, upload(level.rows), axis=0)
-        points -= xp.take(centres, upload(level.owners), axis=0)
+        points = self.ops.take(values, level.rows)
+        points -= self.ops.take(centres, level.owners)
         return points
 
     def squared_gaps(self, points: Array, level: Level, centres: Array) -> np.ndarray:
         """From the point at each position to its cluster's row of `centres`."""
         xp = self.ops.xp
-        gaps = xp.take(centres, self.ops.upload(level.owners), axis=0)
+        gaps = self.ops.take(centres, level.owners)
         gaps -= points
         gaps *= gaps
         return self.ops.download(xp.sum(gaps, axis=1))[0]
@@ -158,8 +157,3 @@ class Splits:
             earlier = xp.argsort(by_level) - xp.searchsorted(xp.take(keys, by_level), keys)
             norms += weight * xp.astype(running(2 * earlier + 1), xp.float64)
         return ops.download(norms)[0]
-
-    def _cells(self, matrix: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
-        xp = self.ops.xp
-        upload = self.ops.upload
-        return xp.take(xp.take(matrix, upload(rows), axis=0), upload(columns), axis=1)

@@ -44,7 +44,7 @@ class SwapSearch:
     def assign(self, assignment: NearestMedoids) -> None:
         """Search from this assignment from now on. Call it again after any change."""
         ops = self.ops
-        real = "f4" if self.matrix.dtype == self.ops.xp.float32 else "f8"
+        real = self.ops.float_type(self.matrix)
         self.state = [ops.upload(part.astype(real)[:, None]) for part in assignment[2:]]
         self.members = [
             ops.upload(np.flatnonzero(assignment.labels == label)) for label in range(assignment.k)
@@ -74,4 +74,4 @@ class SwapSearch:
     def distances(self, rows: np.ndarray) -> np.ndarray:
         """Rows of the matrix, on the host."""
         ops = self.ops
-        return ops.download(ops.xp.take(self.matrix, ops.upload(rows), axis=0))[0]
+        return ops.download(ops.take(self.matrix, rows))[0]

@@ -112,7 +112,7 @@ class Sweep:
     def __init__(self, rows: MixtureRows, ops: Ops) -> None:
         self.rows = rows
         self.ops = ops
-        self.real = np.dtype("f4" if rows.numbers.dtype == ops.xp.float32 else "f8")
+        self.real = ops.float_type(rows.numbers)
         self.epsilon = float(np.finfo(self.real).eps)
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         self._unit = float(weights.max())  # of the weights on the device, which float32 must hold

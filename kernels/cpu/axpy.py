@@ -1,4 +1,4 @@
-"""Arithmetic on rows of eight float64, which LLVM would unroll into scalars and not vectorise."""
+"""BLAS's axpy on rows of eight float64, which LLVM would unroll into scalars and not vectorise."""
 
 from typing import Any
 
