@@ -4,11 +4,27 @@ They hold no float literals, which would turn float32 into float64, and do not c
 Every distance is symmetric to the bit.
 """
 
-# How the columns of two rows add up. From CENTROIDS on, rows interleave an anchor and an offset.
-SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, GOWER = range(7)
-CENTROIDS = 7
-SPREADS = 8
-POINT_METRICS = (SQUARES, WEIGHTED_SQUARES, ABSOLUTE, LARGEST, POWERS, MISMATCHES, GOWER)
+import math
+
+# How the columns of two rows add up. Kernels tell the groups apart by their first members.
+(
+    # The sum of the terms is the dissimilarity.
+    SQUARES,
+    WEIGHTED_SQUARES,
+    ABSOLUTE,
+    LARGEST,
+    # The same, of terms that take too many instructions for a GPU to unroll.
+    POWERS,
+    # `normalise` divides the sum.
+    MISMATCHES,
+    # The ratio of two sums.
+    GOWER,
+    # Rows interleave an anchor and an offset.
+    CENTROIDS,
+    SPREADS,
+) = range(9)
+POINT_METRICS = tuple(range(CENTROIDS))
+EUCLIDEAN = (SQUARES, CENTROIDS, SPREADS)  # plain squared distances, which products can filter
 
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, CENTROID, MEDIAN, WARD = range(7)
 
@@ -28,28 +44,47 @@ def accumulate(metric: int, total: float, x: float, y: float, weight: float, p: 
         return abs(gap) if abs(gap) > total else total
     if metric == POWERS:
         return total + weight * abs(gap) ** p
-    return total + weight if x != y else total
+    if metric == MISMATCHES:
+        return total + weight if x != y else total
+    raise ValueError("this formula has no term")
 
 
-def gower_accumulate(
-    total: float, counted: float, x: float, y: float, weight: float, slope: float, cap: float
-) -> tuple[float, float]:
-    """Add one column to Gower's numerator and denominator, unless its term is NaN.
+def accumulate_ratio(
+    metric: int, total: float, divisor: float, x: float, y: float, weight: float, slope: float,
+    cap: float,
+) -> tuple[float, float]:  # fmt: skip
+    """Add one column to the numerator and the denominator. Only GOWER has a slope and a cap.
 
-    That is so where either value is missing, and where both are absent, which is stored as
-    infinity.
+    Gower's term is left out if it is NaN. That is so where either value is missing, and where both
+    are absent, which is stored as infinity.
     """
-    term = abs(x - y) * slope
-    counts = term == term
-    term = cap if term > cap else term
-    return (total + term if counts else total), (counted + weight if counts else counted)
+    if metric == GOWER:
+        term = abs(x - y) * slope
+        counts = term == term
+        term = cap if term > cap else term
+        return (total + term if counts else total), (divisor + weight if counts else divisor)
+    raise ValueError("this formula is no ratio")
 
 
-def gower_ratio(total: float, counted: float, mass_x: float, mass_y: float, p: float) -> float:
-    """Gower's dissimilarity, raised by p. Where no column counts, the larger mass stands in."""
-    if counted:
-        return total / counted + p
-    return (mass_x if mass_x > mass_y else mass_y) + p
+def ratio(
+    metric: int, total: float, divisor: float, mass_x: float, mass_y: float, p: float
+) -> float:
+    """The dissimilarity of two rows, from both of their sums over all columns."""
+    if metric == GOWER:  # raised by p. Where no column counts, the larger mass stands in.
+        if divisor:
+            return total / divisor + p
+        return (mass_x if mass_x > mass_y else mass_y) + p
+    raise ValueError("this formula is no ratio")
+
+
+def rooted(metric: int, value: float, exponent: float) -> float:
+    """A dissimilarity to the power `exponent`: any for POWERS, 1/2 for squares, or else 1."""
+    if metric == POWERS:
+        return value**exponent
+    is_root = exponent * exponent < exponent
+    if metric <= WEIGHTED_SQUARES and is_root:
+        return math.sqrt(value)
+    return value
 
 
 def centroid_gap(anchor_x: float, offset_x: float, anchor_y: float, offset_y: float) -> float:

@@ -4,14 +4,14 @@ Each column becomes one column of floats, with NaN for a blank. Numbers are only
 of two, so their differences are those of the data, however far it is from the origin.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuclust.data.arrays import Source, require_width
-from gpuclust.data.frames import column_names
+from gpuclust.data.frames import column_names, named_columns
 from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.mixed import (
     MISSING,
@@ -22,6 +22,7 @@ from gpuclust.data.mixed import (
     learn_layout,
     positions_of,
 )
+from gpuclust.distances.metric import Metric, as_metric
 from gpuclust.ops.gpu import cudf_view
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array, Formula, Points
@@ -98,15 +99,13 @@ class Gower:
         return Points(Formula.GOWER, values, xp.astype(telling, values.dtype), terms, 0, 1, 1)
 
 
-def learn_gower(
-    tables: dict[str, Any],
-    counted: np.ndarray | None,
-    categorical: Any,
-    ordinal: Any,
-    asymmetric: Any,
-) -> tuple[Gower, list[Source]]:
+def learn(
+    tables: dict[str, Any], params: dict[str, Any], counted: np.ndarray | None
+) -> tuple[Metric, list[Source]]:
     """Kinds come from the first table; ranks and ranges from the `counted` rows of all of them."""
     names = list(tables)
+    columns = column_names(tables[names[0]])
+    tables = {name: named_columns(table, columns, name) for name, table in tables.items()}
     frames = [as_frame(table) for table in tables.values()]
     first = frames[0]
     width = frames[0].shape[1]
@@ -114,10 +113,10 @@ def learn_gower(
     for name, frame in zip(names, frames, strict=True):
         require_width(frame.shape[1], width, name, f"the metric of {names[0]}")
 
-    nominal, ranked, binary = _chosen_columns(first, categorical, ordinal, asymmetric)
+    nominal, ranked, binary = _chosen_columns(first, params)
     levels = {c: _levels([frame.iloc[rows, c] for frame in frames], names) for c in ranked}
     # In an array, the columns that `categorical` leaves out must be numbers.
-    strict = categorical is not None and not is_frame(tables[names[0]])
+    strict = "categorical" in params and not is_frame(tables[names[0]])
     mask = np.isin(np.arange(width), [*nominal, *ranked, *binary])
     layout, encoded = learn_layout(first.to_numpy() if strict else first, mask)
     kinds = Kinds(layout, levels, binary)
@@ -137,14 +136,16 @@ def learn_gower(
             exponents[c] = -exponent
             slopes[c] = 0.5 / fraction if half else 0
     gower = Gower(kinds, exponents, slopes, any(np.isnan(part).any() for part in parts))
-    return gower, [gower.source(tables[n], part, n) for n, part in zip(names, parts, strict=True)]
+    sources = [gower.source(tables[n], part, n) for n, part in zip(names, parts, strict=True)]
+    metric = as_metric("gower", width, w=params.get("w"))
+    return replace(metric, columns=sources[0].columns, gower=gower), sources
 
 
 def _chosen_columns(
-    frame: pd.DataFrame, categorical: Any, ordinal: Any, asymmetric: Any
+    frame: pd.DataFrame, params: dict[str, Any]
 ) -> tuple[list[int], list[int], list[int]]:
     """The positions that the three arguments name, and ordered categoricals among the ordinal."""
-    arguments = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    arguments = {kind: params.get(kind) for kind in ("categorical", "ordinal", "asymmetric")}
     kinds: dict[int, str] = {}
     for kind, chosen in arguments.items():
         for c in positions_of(frame, chosen, kind):

@@ -1,4 +1,4 @@
-"""Metrics by name, and rows prepared for them.
+"""A metric of the table with its arguments, and rows prepared for it.
 
 Every metric is used in the same three steps:
 
@@ -9,13 +9,15 @@ Every metric is used in the same three steps:
 
 import math
 from dataclasses import dataclass, replace
+from importlib import import_module
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name, require_width
 from gpuclust.data.frames import column_names, from_arrow, named_columns
+from gpuclust.distances.catalogue import METRICS, Definition, metric_name
 from gpuclust.distances.scaling import power_scale, refuse_swamping, safe_scale
 from gpuclust.ops.plan import Job
 from gpuclust.ops.portable import Ops
@@ -25,32 +27,23 @@ from gpuclust.ops.transfer import to_numpy
 if TYPE_CHECKING:
     from gpuclust.distances.gower import Gower
 
-# Each metric, with its other spellings in SciPy and scikit-learn.
-_SPELLINGS = {
-    "euclidean": "l2 euclid eu e",
-    "sqeuclidean": "sqeuclid sqe",
-    "manhattan": "cityblock l1 cblock cb c",
-    "chebyshev": "chebychev infinity cheby cheb ch",
-    "minkowski": "pnorm mi m p",
-    "cosine": "cos",
-    "correlation": "co",
-    "hamming": "matching hamm ha h",
-    "jaccard": "jacc ja j",
-    "gower": "",
-}
-_NAMES = {word: name for name, words in _SPELLINGS.items() for word in (name, *words.split())}
-_ORDERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
-_COLUMN_KINDS = ("categorical", "ordinal", "asymmetric")
+_PARAMETERS = {key for definition in METRICS.values() for key in definition.parameters}
 
 
 @dataclass(frozen=True)
 class Metric:
-    name: str  # a key of _SPELLINGS; minkowski only where no other name fits
+    """Model files store these fields. A metric that learns more is a subclass."""
+
+    name: str  # a key of METRICS; minkowski only where no other name fits
     p: float  # the order of the norm
     weights: np.ndarray | None
     width: int  # the number of columns
     columns: list[Any] | None = None  # their names, if the metric was learnt on a frame
     gower: "Gower | None" = None
+
+    @property
+    def definition(self) -> Definition:
+        return METRICS[self.name]
 
     def read(self, table: Any, name: str = "X", owner: str = "the metric") -> Source:
         """More rows. Frames are matched by name, and may have more columns."""
@@ -62,16 +55,73 @@ class Metric:
         require_width(source.shape[1], self.width, name, owner)
         return source
 
+    def floats(self, source: Source, ops: Ops, itemsize: int) -> Array:
+        """The rows on the device, after any mapping that the metric has learnt."""
+        return source.floats_on(ops, itemsize)
+
     def itemsize(self, *sources: Source) -> int:
         """Of the floats to compute in. High powers and roots leave the range of float32."""
-        wide = self.name == "minkowski" and not 1 < self.p <= 4
+        extreme = self.definition.formula == "POWERS" and not 1 < self.p <= 4
+        wide = extreme or self.definition.float64
         return 8 if wide else max(source.itemsize for source in sources)
 
     def job(self, name: str, source: Source, work: float = 0, memory: float = 0) -> Job:
         """For the choice of a device."""
-        rows, columns = source.shape
-        weighted = self.weights is not None
-        return Job(name, rows, columns, self.itemsize(source), work, memory, self.name, weighted)
+        return source.job(name, work, memory)._replace(
+            itemsize=self.itemsize(source),
+            metric=self.name,
+            weighted=self.weights is not None,
+            euclidean=self.definition.euclidean,
+            fixed_columns=self.definition.columns is not None,
+        )
+
+
+class MetricRows(NamedTuple):
+    """What a transformation of the table works on."""
+
+    values: Array  # on the device. They may be the user's own memory: never write to them.
+    scale: float  # the power of two by which they have been multiplied
+    shares: np.ndarray  # the column weights over the heaviest, in float64
+    heaviest: float
+    weights: Array  # those shares on the device
+    metric: Metric
+    source: Source
+    ops: Ops
+
+    def points(
+        self,
+        values: Array | None = None,
+        *,
+        masses: Array | None = None,
+        p: float = 2,
+        exponent: float = 1,
+        unit: float = 1,
+        weighted: bool = False,
+    ) -> Points:
+        """With the formula and the shortcuts of the metric.
+
+        `weighted` says that a sum of squares has yet to take the column weights.
+        """
+        definition = self.metric.definition
+        values = self.values if values is None else values
+        masses = self.ops.full(values.shape[0], 0.5, values) if masses is None else masses
+        formula = Formula[definition.formula]
+        weights = self.weights
+        if formula == Formula.SQUARES and weighted and self.metric.weights is not None:
+            formula = Formula.WEIGHTED_SQUARES
+        elif formula == Formula.SQUARES and not definition.euclidean:
+            formula = Formula.WEIGHTED_SQUARES  # the same sum, but no search filters it
+            weights = self.ops.xp.ones_like(weights)
+        if weights.shape[0] != values.shape[1]:  # the transformation made columns of its own
+            weights = self.ops.full(values.shape[1], 1, values)
+        shortcuts = definition.boxes, definition.centroids
+        return Points(formula, values, masses, weights, p, exponent, unit, *shortcuts)
+
+    def refuse(self, faulty: Array, fault: str) -> None:
+        """Name the first of the rows in a mask, if there is one."""
+        row = first_true(faulty, self.ops)
+        if row >= 0:
+            raise ValueError(f"row {row} of {self.source.name} {fault}")
 
 
 def learn_metric(
@@ -86,36 +136,50 @@ def learn_metric(
     tables = {name: from_arrow(table) for name, table in tables.items()}
     _refuse_unmatched_columns(tables)
     refuse_reordered_weights(params.get("w"), next(iter(tables.values())))
-    kinds = {kind: params.get(kind) for kind in _COLUMN_KINDS}
-    gower = None
-    if is_gower(spelling):
-        from gpuclust.distances.gower import learn_gower  # which needs pandas
+    definition = METRICS[_checked_name(spelling, params)]
+    if definition.learner is None:
+        return plain_metric(spelling, params, tables)
+    learner = import_module(f"gpuclust.distances.{definition.learner}")  # which may be heavy
+    return learner.learn(tables, params, counted)
 
-        columns = column_names(next(iter(tables.values())))
-        tables = {name: named_columns(table, columns, name) for name, table in tables.items()}
-        gower, sources = learn_gower(tables, counted, **kinds)
-    else:
-        for kind in params.keys() & kinds.keys():
-            raise ValueError(f'{kind} belongs to metric="gower", not to {spelling!r}')
-        sources = [as_source(table, name) for name, table in tables.items()]
-        for source in sources:
-            source.require_rows(1)
-        sources = [matched_by_name(source, sources[0]) for source in sources]
+
+def plain_metric(
+    spelling: Any, params: dict[str, Any], tables: dict[str, Any]
+) -> tuple[Metric, list[Source]]:
+    """For tables of numbers, before anything is learnt from their values."""
+    sources = [as_source(table, name) for name, table in tables.items()]
+    for source in sources:
+        source.require_rows(1)
+    sources = [matched_by_name(source, sources[0]) for source in sources]
     metric = as_metric(spelling, sources[0].shape[1], params.get("p"), params.get("w"))
-    return replace(metric, columns=sources[0].columns, gower=gower), sources
+    if (meanings := metric.definition.columns) and metric.width != len(meanings):
+        raise ValueError(
+            f"the {metric.name} metric takes {len(meanings)} columns, {' and '.join(meanings)}, "
+            f"but {sources[0].name} has {metric.width}"
+        )
+    return replace(metric, columns=sources[0].columns), sources
 
 
 def is_gower(spelling: Any) -> bool:
-    return isinstance(spelling, str) and spelling.lower() == "gower"
+    return metric_name(spelling) == "gower"
+
+
+def keyword_params(**keywords: Any) -> dict[str, Any]:
+    """A function's keywords as `metric_params`, if each is an argument of some metric."""
+    for key in keywords.keys() - _PARAMETERS:
+        raise TypeError(f"got an unexpected keyword argument {key!r}")
+    return keywords
 
 
 def as_metric_params(params: Any) -> dict[str, Any]:
     """Those of an estimator's `metric_params` that are set."""
     params = {} if params is None else params
-    if not isinstance(params, dict) or params.keys() - {"p", "w", *_COLUMN_KINDS}:
+    if not isinstance(params, dict) or params.keys() - _PARAMETERS:
+        others = sorted(_PARAMETERS - {"p", *METRICS["gower"].parameters})
+        more = "".join(f', or of "{key}"' for key in others)
         raise ValueError(
             'metric_params must be a dict of "p" and "w", or of Gower\'s "w", "categorical", '
-            f'"ordinal" and "asymmetric", not {params!r}'
+            f'"ordinal" and "asymmetric"{more}, not {params!r}'
         )
     return {key: value for key, value in params.items() if value is not None}
 
@@ -155,18 +219,28 @@ def _refuse_unmatched_columns(tables: dict[str, Any]) -> None:
                 raise ValueError(f"{first} lacks column {column!r} of {name}")
 
 
+def _checked_name(spelling: Any, params: dict[str, Any]) -> str:
+    """Of a metric that takes those of the `params` that are set."""
+    name = metric_name(spelling)
+    if name is None:
+        raise ValueError(f"metric must be one of {', '.join(METRICS)}; got {spelling!r}")
+    for key, value in params.items():
+        if value is not None and key not in METRICS[name].parameters:
+            first, *others = (own for own in METRICS if key in METRICS[own].parameters)
+            if others:
+                raise ValueError(f"{key} does not apply to metric={spelling!r}")
+            raise ValueError(f'{key} belongs to metric="{first}", not to {spelling!r}')
+    return name
+
+
 def as_metric(spelling: Any, d: int, p: float | None = None, w: Any = None) -> Metric:
     """Check a metric and its parameters for rows of d columns."""
-    name = _NAMES.get(spelling.lower()) if isinstance(spelling, str) else None
-    if name is None:
-        raise ValueError(f"metric must be one of {', '.join(_SPELLINGS)}; got {spelling!r}")
-    if p is not None and name != "minkowski":
-        raise ValueError(f'p belongs to metric="minkowski", not to {spelling!r}')
+    name = _checked_name(spelling, {"p": p, "w": w})
     if p is not None and not (isinstance(p, Real) and (0.1 <= float(p) <= 100 or p == math.inf)):
         raise ValueError(f"p must be a positive number from 0.1 to 100, or infinity, not {p!r}")
-    order = _ORDERS.get(name, 2.0) if p is None else float(p)
+    order = (METRICS[name].order or 2.0) if p is None else float(p)
     if name == "minkowski":
-        name = next((known for known in _ORDERS if _ORDERS[known] == order), name)
+        name = next((own for own in METRICS if METRICS[own].order == order), name)
     return Metric(name, order, None if w is None else as_column_weights(w, d), d)
 
 
@@ -175,92 +249,42 @@ def prepare(metric: Metric, ops: Ops, *sources: Source, in_units: bool = True) -
 
     A caller that sets `Points.unit` aside, and so cannot overflow, turns `in_units` off.
     """
-    xp = ops.xp
+    definition = metric.definition
     itemsize = metric.itemsize(*sources)
-    tables = [source.floats_on(ops, itemsize) for source in sources]
+    tables = [metric.floats(source, ops, itemsize) for source in sources]
     given = np.ones(sources[0].shape[1]) if metric.weights is None else metric.weights
-    heaviest = float(given.max())
-    if metric.gower:
-        return [metric.gower.points(table, given / heaviest, ops) for table in tables]
-    peaks = [s.largest_magnitude(table, ops) for s, table in zip(sources, tables, strict=True)]
-    peak = max(peaks)
-    widest = int(np.argmax(peaks))
-    weights = ops.upload((given / heaviest).astype(f"f{itemsize}"))
+    peaks = []
+    if definition.cells != "mixed":  # where NaN is a blank
+        peaks = [s.largest_magnitude(table, ops) for s, table in zip(sources, tables, strict=True)]
 
-    def points(formula: Formula, values: Array, p: float, exponent: float, unit: float) -> Points:
-        return Points(
-            formula, values, ops.full(values.shape[0], 0.5, values), weights, p, exponent, unit
-        )
-
-    if metric.name in ("hamming", "jaccard"):
-        return [_counted(metric.name, table, weights, ops) for table in tables]
-    if metric.name in ("cosine", "correlation"):
-        # For unit vectors, 1 - cos is half the squared distance, which loses no digits near 0.
-        return [
-            points(Formula.SQUARES, _unit_rows(metric.name, table, weights, source, ops), 2, 1, 0.5)
-            for source, table in zip(sources, tables, strict=True)
-        ]
-
-    powers = metric.name == "minkowski"
-    scale = power_scale(tables, peak, metric.p, ops) if powers else safe_scale(peak)
-    if scale < 1:
-        power = 1 if metric.p == math.inf else metric.p
-        refuse_swamping(sources[widest], tables[widest], scale, power, ops)
-    _refuse_overflow(metric, peak, given, max(s.itemsize for s in sources) if in_units else 8)
+    scale = 1.0
+    if definition.degree is not None:
+        peak = max(peaks)
+        powers = definition.formula == "POWERS"
+        scale = power_scale(tables, peak, metric.p, ops) if powers else safe_scale(peak)
+        if scale < 1:
+            widest = int(np.argmax(peaks))
+            power = 1 if metric.p == math.inf else metric.p
+            refuse_swamping(sources[widest], tables[widest], scale, power, ops)
+        _refuse_overflow(metric, peak, given, max(s.itemsize for s in sources) if in_units else 8)
     if scale != 1:
         tables = [table * scale for table in tables]
-    if metric.name == "chebyshev":
-        if not given.all():
-            tables = [table * xp.sign(weights) for table in tables]
-        return [points(Formula.LARGEST, table, 1, 1, 1 / scale) for table in tables]
-    squares = Formula.SQUARES if metric.weights is None else Formula.WEIGHTED_SQUARES
-    formula = {1.0: Formula.ABSOLUTE, 2.0: squares}.get(metric.p, Formula.POWERS)
-    if metric.name == "sqeuclidean":
-        exponent = 1.0
-        unit = heaviest / scale / scale
-    else:
-        exponent = 1 / metric.p
-        unit = heaviest ** (1 / metric.p) / scale
-    return [points(formula, table, metric.p, exponent, unit) for table in tables]
+
+    heaviest = float(given.max())
+    shares = given / heaviest
+    weights = ops.upload(shares.astype(f"f{itemsize}"))
+    return [
+        definition.transform(MetricRows(rows, scale, shares, heaviest, weights, metric, own, ops))
+        for own, rows in zip(sources, tables, strict=True)
+    ]
 
 
 def _refuse_overflow(metric: Metric, peak: float, weights: np.ndarray, itemsize: int) -> None:
     """No kernel has to cope with an infinite distance."""
     with np.errstate(over="ignore"):
         longest = 2 * peak * weights.sum() ** (1 / metric.p)
-        if (longest**2 if metric.name == "sqeuclidean" else longest) > np.finfo(f"f{itemsize}").max:
+        if longest ** (metric.definition.degree or 0) > np.finfo(f"f{itemsize}").max:
             raise ValueError(
                 f"{metric.name} distances of values near {peak:.3g} can overflow "
                 f"float{8 * itemsize}; rescale them"
             )
-
-
-def _counted(name: str, table: Array, weights: Array, ops: Ops) -> Points:
-    """Mismatches over all columns, or over the union, which is (|x| + |y| + mismatches) / 2."""
-    xp = ops.xp
-    if name == "hamming":
-        masses = ops.full(table.shape[0], 0.5, table) * xp.sum(weights)
-        return Points(Formula.MISMATCHES, table, masses, weights, 0, 1, 1)
-    table = xp.astype(table != 0, table.dtype)
-    return Points(
-        Formula.MISMATCHES, table, xp.sum(table * weights, axis=1) / 2, weights, 0.5, 1, 1
-    )
-
-
-def _unit_rows(name: str, table: Array, weights: Array, source: Source, ops: Ops) -> Array:
-    xp = ops.xp
-    if name == "correlation":
-        # From a column that counts, so that a constant row becomes exact zeros.
-        table = table - xp.take(table, xp.reshape(xp.argmax(weights), (1,)), axis=1)
-        table = table - xp.sum(table * (weights / xp.sum(weights)), axis=1, keepdims=True)
-    table = table * xp.sqrt(weights)
-    peaks = xp.max(xp.abs(table), axis=1, keepdims=True)
-    row = first_true(peaks[:, 0] == 0, ops)
-    if row >= 0:
-        fault = "all zero" if name == "cosine" else "constant"
-        raise ValueError(
-            f"row {row} of {source.name} is {fault}, so it has no {name} distance; leave out such "
-            "rows, or use the euclidean metric"
-        )
-    table = table / peaks
-    return ops.upload(table / xp.sqrt(xp.sum(table * table, axis=1, keepdims=True)))

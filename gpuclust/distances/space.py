@@ -143,7 +143,7 @@ class PointSpace(Space):
     def within(self, codes: np.ndarray) -> float:
         """Euclidean distances are squared, which makes this the sum of squares about the means."""
         points = self.points
-        if points.formula != Formula.SQUARES:
+        if not points.centroids or points.formula != Formula.SQUARES:
             return super().within(codes)
         squares = float(self.ops.scoring().scatter(points.values, codes, 1).squares.sum())
         return squares * self.unit * (self.unit if points.exponent == 0.5 else 1)

@@ -37,6 +37,8 @@ class SparseSpace(Space):
         if self.metric == "manhattan":
             block = manhattan_distances(self.rest, others.rest)
             return self.ops.upload(block + cdist(self.filled, others.filled, "cityblock"))
+        if self.metric not in ("euclidean", "cosine"):
+            raise NotImplementedError(f"there is no sparse form of the {self.metric} metric")
         squares = cdist(self.filled, others.filled, "sqeuclidean")
         _add_squared_distances(squares, self.rest, others.rest)
         # For unit vectors, 1 - cos is half the squared distance.
@@ -47,7 +49,7 @@ def read_sparse_rows(X: Any, metric: Any, params: Any) -> tuple[Source, Metric]:
     rows = as_sparse_rows(X).astype(np.float64, copy=False)
     chosen = as_metric(metric, rows.shape[1])
     weighted = any(value is not None for value in (params or {}).values())
-    if weighted or chosen.name not in ("euclidean", "cosine", "manhattan"):
+    if weighted or not chosen.definition.sparse:
         raise ValueError(
             "a sparse X takes the euclidean, cosine or manhattan metric, with no weights; "
             "otherwise use X.toarray()"

@@ -26,7 +26,7 @@ class AgglomerativeClustering(Clusterer):
     metric : str or callable
         One of `pairwise_distances`' metrics, or "precomputed" for a square distance matrix.
     metric_params : dict, optional
-        The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
+        The metric's arguments, such as `p` and `w`, as `pairwise_distances` takes them.
     distance_threshold : float, optional
         Clusters this far apart, or further, are not merged.
     compute_full_tree, compute_distances

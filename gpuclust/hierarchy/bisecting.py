@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_memory
+from gpuclust.distances import catalogue
 from gpuclust.distances.metric import Metric, prepare
 from gpuclust.distances.precomputed import warn_if_distances
 from gpuclust.hierarchy.division import Decisions, descend
@@ -19,7 +20,7 @@ from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.divisive import Level
 from gpuclust.ops.records import Array, Points
 
-METRICS = ("euclidean", "sqeuclidean", "cosine", "correlation")
+METRICS = tuple(name for name, definition in catalogue.METRICS.items() if definition.centroids)
 
 _MAX_ITER, _TOL = 100, 1e-3  # Lloyd ends when the sum of squares between the halves gains less
 # A plane moves right by this share of the gap between the means. Rows midway between them, which
@@ -42,7 +43,7 @@ class Bisector:
         self.splits = ops.splits()
         self.size = _size(points, metric)
         self.stretch = np.ones(metric.width)
-        if metric.weights is not None and metric.name.endswith("euclidean"):
+        if metric.weights is not None and metric.definition.degree:
             self.stretch = np.sqrt(metric.weights / metric.weights.max())
         # A cluster's draw depends on that cluster alone, and so not on where the tree is cut.
         self.draws = rng.random(2 * len(points))
@@ -146,7 +147,7 @@ def predict_by_planes(
 
 def _size(points: Points, metric: Metric) -> float:
     """The power of two by which `prepare` divided the rows."""
-    if not metric.name.endswith("euclidean"):
+    if not metric.definition.degree:
         return 1.0
     heaviest = 1 if metric.weights is None else metric.weights.max()
     return float(2 ** np.round((np.log2(points.unit) / points.exponent - np.log2(heaviest)) / 2))

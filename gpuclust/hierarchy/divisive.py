@@ -57,7 +57,7 @@ class DivisiveClustering(Clusterer):
         For DIANA, any metric of `linkage`, or "precomputed" for a square distance matrix. For
         bisecting: euclidean, sqeuclidean, cosine or correlation. Monothetic splits have none.
     metric_params : dict, optional
-        The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`. Monothetic
+        The metric's arguments, such as `p` and `w`, as `pairwise_distances` takes them. Monothetic
         splits take `w` and `categorical`.
     distance_threshold : float, optional
         Clusters of this height, or more, are split.

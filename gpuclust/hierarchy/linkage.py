@@ -12,6 +12,7 @@ from gpuclust.distances.metric import (
     Metric,
     as_metric_params,
     is_gower,
+    keyword_params,
     learn_metric,
     prepare,
     refuse_metric_params,
@@ -61,6 +62,7 @@ def linkage(
     max_memory: float | None = None,
     device: str = "auto",
     verbose: bool = False,
+    **metric_params: Any,
 ) -> np.ndarray:
     """Merge the closest two clusters until one is left, as SciPy's `linkage` does.
 
@@ -85,6 +87,8 @@ def linkage(
     device : {"auto", "cpu", "cuda", "cuda:N"}
     verbose : bool
         Show a progress bar.
+    **metric_params
+        Any other argument that the metric takes.
 
     Returns
     -------
@@ -98,8 +102,9 @@ def linkage(
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
-    kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
-    params = {"p": p, "w": w, **kinds}
+    params = keyword_params(
+        p=p, w=w, categorical=categorical, ordinal=ordinal, asymmetric=asymmetric, **metric_params
+    )
     if is_object_metric(metric):
         objects = read_objects(y, "y", metric, params)
         objects.require_rows(2)
@@ -128,9 +133,7 @@ def linkage(
         distances = to_numpy(source.array)
     else:
         rows = y if chosen.gower else to_numpy(source.array)
-        distances = to_numpy(
-            pairwise_distances(rows, None, metric, p=p, w=w, device=device, **kinds)
-        )
+        distances = to_numpy(pairwise_distances(rows, None, metric, device=device, **params))
     if distances.ndim == 2:
         distances = squareform(distances, checks=False)
     heights = tree[:, 2].copy()
@@ -190,9 +193,8 @@ def build_hierarchy(
     linear = (_WORKING_COPIES * d * widest + _BYTES_PER_ROW) * (n + _PADDING_ROWS)
     job = metric.job(f"{method.name.lower()} linkage", source, n * n * d, linear)
     # One pair at a time keeps a single block of a GPU busy, and only the CPU has a k-d tree.
-    has_tree = (
-        method in (Method.SINGLE, Method.WARD) and metric.name == "euclidean" and kd_tree_pays(n, d)
-    )
+    searches = method in (Method.SINGLE, Method.WARD)
+    has_tree = searches and metric.definition.euclidean and kd_tree_pays(n, d)
     job = job._replace(suits_cpu=has_tree or not method.reducible)
     with back_end(source.array, device, job) as ops:
         free = ops.free_memory()

@@ -63,7 +63,7 @@ def _sorted_tree(merges: Merges) -> np.ndarray:
 
 def _averages_squares(points: Points, method: Method) -> bool:
     """A mean of squared distances is that of the centroids plus the two clusters' spreads."""
-    squares = points.formula in (Formula.SQUARES, Formula.WEIGHTED_SQUARES) and points.exponent == 1
+    squares = points.centroids and points.exponent == 1
     return squares and method in (Method.AVERAGE, Method.WEIGHTED)
 
 

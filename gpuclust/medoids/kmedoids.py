@@ -38,7 +38,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         One of `pairwise_distances`' metrics, or "precomputed" for a square distance matrix. Then
         `predict`, `transform` and `score` take distances to the fitted objects, one in each column.
     metric_params : dict, optional
-        The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
+        The metric's arguments, such as `p` and `w`, as `pairwise_distances` takes them.
     method : {"fasterpam", "clara"}
         FasterPAM holds all n x n distances, and ends where no single swap lowers the cost. CLARA
         runs it on samples, in memory linear in n, and keeps the medoids that serve all rows best.
@@ -120,7 +120,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         X = from_arrow(X)
         given = read_input(X, self.metric, self.metric_params)
         weights = _weights(sample_weight, given.data)
-        if given.metric and given.metric.gower and not weights.all():
+        if given.metric and given.metric.definition.learner and not weights.all():
             given = read_input(X, self.metric, self.metric_params, counted=np.flatnonzero(weights))
         source, metric = given
         options = as_options(self, weights)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.memory import require_gpu_memory, require_memory
-from gpuclust.distances.metric import learn_metric, prepare
+from gpuclust.distances.metric import keyword_params, learn_metric, prepare
 from gpuclust.distances.objects import is_object_metric, read_objects
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.host import free_host_memory
@@ -27,6 +27,7 @@ def pairwise_distances(
     ordinal: Any = None,
     asymmetric: Any = None,
     device: str = "auto",
+    **metric_params: Any,
 ) -> Array:
     """The distance from each row of X to each row of Y, by direct differences.
 
@@ -36,9 +37,9 @@ def pairwise_distances(
     Y : array or data frame of shape (m, d), default X
         If both are frames, columns are matched by name.
     metric : str or callable
-        euclidean, sqeuclidean, manhattan, chebyshev, minkowski, cosine, correlation, hamming or
-        jaccard, in SciPy's or scikit-learn's spelling; or gower, for tables of numbers and
-        categories with missing values. Gower's ranges are those of X and Y together.
+        A metric of the manual's table, such as euclidean, manhattan, cosine or jaccard, in SciPy's
+        or scikit-learn's spelling; or gower, for tables of numbers and categories with missing
+        values. What a metric learns, such as Gower's ranges, it learns from X and Y together.
         With levenshtein, X and Y list strings or sequences of symbols; with a function of two
         objects, any objects. Both run on the host, and give NumPy's float64.
     p : float, default 2
@@ -50,6 +51,8 @@ def pairwise_distances(
         type; columns compared by rank, beyond ordered categoricals; and columns of 0 and 1 in
         which two zeros say nothing.
     device : {"auto", "cpu", "cuda", "cuda:N"}
+    **metric_params
+        Any other argument that the metric takes.
 
     Returns
     -------
@@ -64,12 +67,14 @@ def pairwise_distances(
     >>> pairwise_distances([[20, "red"]], [[30, "red"], [60, None]], "gower")
     array([[0.125, 1.   ]])
     """
-    kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    params = keyword_params(
+        p=p, w=w, categorical=categorical, ordinal=ordinal, asymmetric=asymmetric, **metric_params
+    )
     if is_object_metric(metric):
-        objects = read_objects(X, "X", metric, {"p": p, "w": w, **kinds})
+        objects = read_objects(X, "X", metric, params)
         return objects.square().array if Y is None else objects.to(objects.read(Y, "Y"))
     tables = {"X": X} if Y is None else {"X": X, "Y": Y}
-    chosen, sources = learn_metric(metric, {"p": p, "w": w, **kinds}, **tables)
+    chosen, sources = learn_metric(metric, params, **tables)
     (n, d) = sources[0].shape
     m = sources[-1].shape[0]
     original = sources[0].array
@@ -121,13 +126,14 @@ def closest_pair(
     ordinal: Any = None,
     asymmetric: Any = None,
     device: str = "auto",
+    **metric_params: Any,
 ) -> tuple[int, int, float]:
     """The two closest rows of X, in memory linear in its size.
 
     Parameters
     ----------
     X : array or data frame of shape (n, d)
-    metric, p, w, categorical, ordinal, asymmetric, device
+    metric, p, w, categorical, ordinal, asymmetric, device, **metric_params
         As for `pairwise_distances`.
 
     Returns
@@ -140,15 +146,17 @@ def closest_pair(
     >>> closest_pair([[0, 0], [9, 9], [3, 4]])
     (0, 2, 5.0)
     """
-    kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    params = keyword_params(
+        p=p, w=w, categorical=categorical, ordinal=ordinal, asymmetric=asymmetric, **metric_params
+    )
     if is_object_metric(metric):
-        objects = read_objects(X, "X", metric, {"p": p, "w": w, **kinds})
+        objects = read_objects(X, "X", metric, params)
         objects.require_rows(2)
         pairs = (
             (i, i + 1 + int(d.argmin()), float(d.min())) for i, d in enumerate(objects.later())
         )
         return min(pairs, key=lambda pair: pair[2])
-    chosen, (source,) = learn_metric(metric, {"p": p, "w": w, **kinds}, X=X)
+    chosen, (source,) = learn_metric(metric, params, X=X)
     source.require_rows(2)
     n, d = source.shape
     memory = 3 * n * d * chosen.itemsize(source)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.distances.metric import keyword_params
 from gpuclust.distances.space import Space
 from gpuclust.metrics.labels import as_codes, require_labels
 from gpuclust.metrics.scoring import open_space
@@ -23,6 +24,7 @@ def silhouette_samples(
     ordinal: Any = None,
     asymmetric: Any = None,
     device: str = "auto",
+    **metric_params: Any,
 ) -> Array:
     """How much nearer each row is to its own cluster than to the next one.
 
@@ -37,7 +39,7 @@ def silhouette_samples(
         the euclidean, cosine or manhattan metric.
     labels : array-like of shape (n,)
         Of any type, forming from 2 to n - 1 clusters.
-    metric, p, w, categorical, ordinal, asymmetric, device
+    metric, p, w, categorical, ordinal, asymmetric, device, **metric_params
         As for `pairwise_distances`.
 
     Returns
@@ -50,9 +52,11 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [2], [5], [9]], ["a", "a", "b", "c"])
     array([0.6       , 0.33333333, 0.        , 0.        ])
     """
-    kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    params = keyword_params(
+        p=p, w=w, categorical=categorical, ordinal=ordinal, asymmetric=asymmetric, **metric_params
+    )
     codes = as_codes(labels, "labels")
-    with open_space(X, metric, {"p": p, "w": w, **kinds}, device) as space:
+    with open_space(X, metric, params, device) as space:
         require_labels(codes, space.n, "the silhouette")
         widths = silhouette_widths(space, codes)
         narrow = str(space.kind.dtype).endswith(("float32", "float16"))
@@ -72,12 +76,13 @@ def silhouette_score(
     ordinal: Any = None,
     asymmetric: Any = None,
     device: str = "auto",
+    **metric_params: Any,
 ) -> float:
     """The mean of `silhouette_samples`. Higher is better.
 
     Parameters
     ----------
-    X, labels, metric, p, w, categorical, ordinal, asymmetric, device
+    X, labels, metric, p, w, categorical, ordinal, asymmetric, device, **metric_params
         As for `silhouette_samples`.
     sample_size : int, optional
         Average over this many random rows. Each is still scored against all rows, so the estimate
@@ -94,13 +99,15 @@ def silhouette_score(
     >>> round(silhouette_score([[0], [1], [10], [11]], [0, 0, 1, 1]), 4)
     0.8997
     """
-    kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
+    params = keyword_params(
+        p=p, w=w, categorical=categorical, ordinal=ordinal, asymmetric=asymmetric, **metric_params
+    )
     codes = as_codes(labels, "labels")
     rng = as_generator(random_state)
     n = len(codes)
     size = n if sample_size is None else min(n, as_count(sample_size, "sample_size"))
     scored = None if size == n else np.sort(rng.choice(n, size, replace=False))
-    with open_space(X, metric, {"p": p, "w": w, **kinds}, device, size / n) as space:
+    with open_space(X, metric, params, device, size / n) as space:
         require_labels(codes, space.n, "the silhouette")
         return float(silhouette_widths(space, codes, scored).mean())
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.merges import as_merges
+from gpuclust.distances.metric import keyword_params
 from gpuclust.distances.objects import is_object_metric
 from gpuclust.distances.scaling import safe_scale
 from gpuclust.distances.space import Space
@@ -66,6 +67,7 @@ def cophenetic_correlation(
     ordinal: Any = None,
     asymmetric: Any = None,
     device: str = "auto",
+    **metric_params: Any,
 ) -> float:
     """Pearson's correlation, over all pairs of rows, of their distance and the height they join at.
 
@@ -75,7 +77,7 @@ def cophenetic_correlation(
     ----------
     Z : array of shape (n - 1, 4)
         A linkage matrix.
-    X, metric, p, w, categorical, ordinal, asymmetric, device
+    X, metric, p, w, categorical, ordinal, asymmetric, device, **metric_params
         What the tree was built from, as for `linkage`.
 
     Returns
@@ -92,8 +94,10 @@ def cophenetic_correlation(
     order, joins, pairs = _lay_out(children)
     if not is_object_metric(metric) and _is_flat(X):
         metric = "precomputed"
-    kinds = {"categorical": categorical, "ordinal": ordinal, "asymmetric": asymmetric}
-    with open_space(X, metric, {"p": p, "w": w, **kinds}, device, 0.5) as space:
+    params = keyword_params(
+        p=p, w=w, categorical=categorical, ordinal=ordinal, asymmetric=asymmetric, **metric_params
+    )
+    with open_space(X, metric, params, device, 0.5) as space:
         if space.n != len(order):
             raise ValueError(f"Z is a tree of {len(order)} rows, but X has {space.n}")
         if heights.min() == heights.max():

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_EUCLIDEAN = ("euclidean", "sqeuclidean", "cosine", "correlation")
 _SEARCHES = ("closest pair", "single linkage", "ward linkage", "spectral clustering", "k-means")
 _MEANS = ("average linkage", "weighted linkage")  # which search centroids, if the metric is squared
 _MOST_TREE_COLUMNS = 6
@@ -47,12 +46,14 @@ class Job(NamedTuple):
     metric: str = "euclidean"
     weighted: bool = False  # whether the metric weighs the columns
     suits_cpu: bool = False  # the CPU has a better algorithm, or the work is sequential
+    euclidean: bool = True  # whether the metric allows the Euclidean filters
+    fixed_columns: bool = False  # whether it takes no other number of columns
 
     @property
     def inner_itemsize(self) -> int:
         """Of the floats in the inner loop. A Euclidean search filters in float32."""
         searches = self.name in _SEARCHES or (self.name in _MEANS and self.metric != "euclidean")
-        filtered = searches and self.metric in _EUCLIDEAN and not self.weighted
+        filtered = searches and self.euclidean and not self.weighted
         return 4 if filtered else self.itemsize
 
 

@@ -12,27 +12,12 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from gpuclust.kernels import formulas
+from gpuclust.ops.formulas import Formula
 
 Array: TypeAlias = Any  # of any library that follows the array API
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
 GONE = formulas.GONE
-
-
-class Formula(IntEnum):
-    """How the columns of two rows add up to their dissimilarity."""
-
-    SQUARES = formulas.SQUARES  # sum of (x - y)^2
-    WEIGHTED_SQUARES = formulas.WEIGHTED_SQUARES  # sum of w (x - y)^2
-    ABSOLUTE = formulas.ABSOLUTE  # sum of w |x - y|
-    LARGEST = formulas.LARGEST  # largest |x - y|
-    POWERS = formulas.POWERS  # sum of w |x - y|^p
-    MISMATCHES = formulas.MISMATCHES  # t / (mass x + mass y + p t), t the sum of w where x != y
-    CENTROIDS = formulas.CENTROIDS  # sum of (x - y)^2 / (mass x + mass y); see `Centroids`
-    SPREADS = formulas.SPREADS  # sum of (x - y)^2 + mass x + mass y; the same
-    # p + (sum of min(slope |x - y|, cap)) / (sum of w), over the columns whose term is not NaN; if
-    # there is none, p + the larger mass. `weights` holds all w, then all slopes, then all caps.
-    GOWER = formulas.GOWER
 
 
 class Method(IntEnum):
@@ -59,15 +44,18 @@ class Method(IntEnum):
 
 @dataclass
 class Points:
-    """Rows ready for a metric, whose distance is `unit * dissimilarity ** exponent`."""
+    """Rows ready for a metric, whose distance is `unit` times the root of the dissimilarity."""
 
     formula: Formula
     values: Array  # (n, d) float32 or float64, C-contiguous, within 2^40 unless for GOWER
     masses: Array  # (n,)
     weights: Array  # (d,), or (3 d,) for GOWER
     p: float
-    exponent: float
+    exponent: float  # of that root; see `Formula.distances`
     unit: float
+    # The shortcuts that the metric allows, as its `Definition` describes them.
+    boxes: bool = False
+    centroids: bool = False
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -81,7 +69,12 @@ class Points:
         return replace(self, values=values, masses=masses)
 
     def distances(self, dissimilarities: np.ndarray) -> np.ndarray:
-        return self.unit * dissimilarities.astype(np.float64) ** self.exponent
+        wide = dissimilarities.astype(np.float64)
+        return self.unit * self.formula.distances(wide, self.exponent, np)
+
+    def dissimilarity(self, distance: float) -> float:
+        """The inverse of `distances`, up to rounding."""
+        return self.formula.dissimilarity(distance / self.unit, self.exponent)
 
 
 @dataclass

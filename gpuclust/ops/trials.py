@@ -36,6 +36,7 @@ class Trial(NamedTuple):
     @staticmethod
     def of(job: Job) -> "Trial":
         columns = WIDE if job.columns >= WIDE else NARROW
+        columns = job.columns if job.fixed_columns else columns
         return Trial(str(job.name), job.itemsize, columns, job.metric, job.weighted)
 
     def __str__(self) -> str:
@@ -81,6 +82,8 @@ def _input(trial: Trial) -> tuple[np.ndarray, Options]:
     if trial.columns == WIDE:
         rows = _WIDE_ROWS
     X = centres[_groups(rows)] + rng.normal(size=(rows, columns))
+    if columns < NARROW:  # the metric's own columns, which may be angles
+        X /= 16
     options: Options = {"metric": trial.metric}
     if trial.weighted or counted:
         options["w"] = rng.uniform(1, 2, columns)
@@ -162,6 +165,8 @@ def _spectral(X: np.ndarray, options: Options, device: str) -> Any:
     shape = len(X), max(X.shape[1], 16)
     rng = np.random.default_rng(0)
     cloud = rng.normal(size=shape)
+    if X.shape[1] < NARROW:  # the metric takes no more columns
+        cloud = cloud[:, : X.shape[1]] / 16
     if options["metric"] in ("hamming", "jaccard"):
         cloud = np.heaviside(cloud, 0)
     if "w" in options:

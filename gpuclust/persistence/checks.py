@@ -88,6 +88,8 @@ def _metric(metric: Any) -> None:
     p = metric.p if metric.name == "minkowski" else None
     expected = as_metric(metric.name, metric.width, p, metric.weights)
     _require((metric.name, metric.p) == (expected.name, expected.p), "the metric")
+    meanings = expected.definition.columns
+    _require(meanings is None or len(meanings) == metric.width, "the metric's width")
     if metric.weights is not None:
         _array(metric.weights, "the metric's weights", (metric.width,))
     _names(metric.columns, metric.width)

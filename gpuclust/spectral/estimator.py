@@ -47,7 +47,7 @@ class SpectralClustering(Clusterer):
     metric : str or callable
         Any metric of `linkage`, or "precomputed" for a square distance matrix.
     metric_params : dict, optional
-        The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
+        The metric's arguments, such as `p` and `w`, as `pairwise_distances` takes them.
     max_clusters : int, optional
         The largest k that can be suggested: by default `n_clusters` + 2, or 10 if that is more.
         For "auto" it is 20, or 200 if data of many dimensions shows signs of more than 20.

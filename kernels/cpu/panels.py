@@ -14,8 +14,8 @@ from gpuclust.kernels.cpu.jit import accumulate, helper, inlined, kernel, normal
 
 WIDTH = 128
 
-_gower_accumulate = inlined(formulas.gower_accumulate)
-_gower_ratio = inlined(formulas.gower_ratio)
+_accumulate_ratio = inlined(formulas.accumulate_ratio)
+_ratio = inlined(formulas.ratio)
 
 
 def padded(columns: np.ndarray, width: int) -> np.ndarray:
@@ -64,7 +64,8 @@ def _add_columns(
 
 
 @inlined
-def _gower(
+def _ratio_of_sums(
+    metric: int,
     x: np.ndarray,
     mass: float,
     panel: np.ndarray,
@@ -75,21 +76,21 @@ def _gower(
 ) -> None:
     """The numerators add up in `out`, and the denominators on the stack."""
     d = len(x)
-    counted = on_stack(out, WIDTH)
+    divisors = on_stack(out, WIDTH)
     for j in range(WIDTH):
-        counted[j] = 0
+        divisors[j] = 0
     for c in range(d):
         x0 = x[c]
         weight = weights[c]
-        slope = weights[d + c]
-        cap = weights[2 * d + c]
+        slope = weights[d + c] if metric == formulas.GOWER else weight
+        cap = weights[2 * d + c] if metric == formulas.GOWER else weight
         one = panel[c]
         for j in range(WIDTH):
-            out[j], counted[j] = _gower_accumulate(
-                out[j], counted[j], x0, one[j], weight, slope, cap
+            out[j], divisors[j] = _accumulate_ratio(
+                metric, out[j], divisors[j], x0, one[j], weight, slope, cap
             )
     for j in range(WIDTH):
-        out[j] = _gower_ratio(out[j], counted[j], mass, masses[j], p)
+        out[j] = _ratio(metric, out[j], divisors[j], mass, masses[j], p)
 
 
 @helper
@@ -118,11 +119,13 @@ def _dissimilarities(
     elif metric == formulas.POWERS:
         _add_columns(formulas.POWERS, x, panel, weights, p, out)
     elif metric == formulas.GOWER:
-        _gower(x, mass, panel, masses, weights, p, out)
-    else:
+        _ratio_of_sums(formulas.GOWER, x, mass, panel, masses, weights, p, out)
+    elif metric == formulas.MISMATCHES:
         _add_columns(formulas.MISMATCHES, x, panel, weights, p, out)
         for j in range(WIDTH):
             out[j] = normalise(formulas.MISMATCHES, out[j], mass, masses[j], p)
+    else:
+        raise ValueError("this formula has no loop over a panel")
 
 
 @kernel

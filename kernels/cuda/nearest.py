@@ -32,10 +32,10 @@ from gpuclust.kernels.cuda.tile import (
     next_column,
     place,
 )
-from gpuclust.kernels.formulas import GOWER, MISMATCHES, POINT_METRICS, SQUARES
+from gpuclust.kernels.formulas import EUCLIDEAN, GOWER, MISMATCHES, POINT_METRICS
 
 OFFERS = (ROWS, SIDE + 1)  # padded, so that keepers read from different banks
-DIRECT_METRICS = tuple(metric for metric in POINT_METRICS if metric != SQUARES)
+DIRECT_METRICS = tuple(metric for metric in POINT_METRICS if metric not in EUCLIDEAN)
 
 
 @device_function
@@ -72,9 +72,9 @@ def _may_reach(
     metric: int, total: float, counted: float, masses: float, p: float, limit: float, slack: float
 ) -> bool:
     """Whether a total could give `limit` or less, without the division that finds out."""
-    if metric != GOWER and metric != MISMATCHES:
+    if metric < MISMATCHES:
         return total <= limit
-    divisor = counted if metric == GOWER else masses + p * total
+    divisor = counted if metric >= GOWER else masses + p * total
     return not total * slack > limit * divisor  # infinity times zero is NaN, which must pass
 
 

@@ -104,7 +104,7 @@ def _to_distances(
             other = y_masses[clamped(side + x + SIDE * j, y_masses.shape[0])]
             value = dissimilarity(metric, totals[0, j], counted[0, j], mass, other, p)
             rotate(totals, j, rooted(metric, value, exponent))
-            if metric == GOWER:
+            if metric >= GOWER:
                 rotate(counted, j, counted[0, j])
 
 

@@ -4,17 +4,15 @@ A block of 256 threads, seen as 16 x 16, owns 128 rows x 64 columns of the dista
 Thread (y, x) keeps the totals of rows y + 16 i (i < 8) and columns x + 16 j (j < 4) in registers,
 so that a half warp writes adjacent columns. The points pass through shared memory, 16 coordinates
 at a time, transposed and ordered so that a thread's 8 rows and 4 columns are 128-bit loads.
-Gower's metric keeps as many denominators beside the totals; other variants compile them away.
+A ratio of two sums keeps as many denominators beside the totals; other variants compile them away.
 """
 
-import math
-
-from numpy import float32, int32, ndarray, uint32
+from numpy import int32, ndarray, uint32
 
 from gpuclust.kernels import formulas
 from gpuclust.kernels.cuda.formulas import accumulate, normalise
 from gpuclust.kernels.cuda.launch import Function, cuda, device_function, kernel
-from gpuclust.kernels.formulas import GOWER, POINT_METRICS, POWERS, WEIGHTED_SQUARES
+from gpuclust.kernels.formulas import GOWER, MISMATCHES, POINT_METRICS, POWERS
 
 THREADS = 256
 SIDE = 16
@@ -25,8 +23,9 @@ ROWS, COLUMNS = SIDE * OWN_ROWS, SIDE * OWN_COLUMNS
 LEFT, RIGHT = (SIDE, ROWS + 4), (SIDE, COLUMNS + 4)
 OWN = (OWN_ROWS, OWN_COLUMNS)
 
-_gower_accumulate = device_function(formulas.gower_accumulate)
-_gower_ratio = device_function(formulas.gower_ratio)
+_accumulate_ratio = device_function(formulas.accumulate_ratio)
+_ratio = device_function(formulas.ratio)
+rooted = device_function(formulas.rooted)
 
 
 @device_function
@@ -70,7 +69,7 @@ def _add_coordinate(
         for j in range(OWN_COLUMNS):
             row = y * OWN_ROWS + i
             column = x * OWN_COLUMNS + j
-            if metric == POWERS:
+            if metric >= POWERS and metric < MISMATCHES:
                 total = accumulate(metric, totals[0, j], left[c, row], right[c, column], weight, p)
                 rotate(totals, j, total)
             else:
@@ -80,20 +79,20 @@ def _add_coordinate(
 
 
 @device_function
-def _add_gower_coordinate(
-    left: ndarray, right: ndarray, c: int, column: int, weights: ndarray, width: int,
+def _add_ratio_coordinate(
+    metric: int, left: ndarray, right: ndarray, c: int, column: int, weights: ndarray, width: int,
     totals: ndarray, counted: ndarray,
 ) -> None:  # fmt: skip
     y, x = place()
     weight = weights[column]
-    slope = weights[uint32(column + width)]
-    cap = weights[uint32(column + 2 * width)]
+    slope = weights[uint32(column + width)] if metric == GOWER else weight
+    cap = weights[uint32(column + 2 * width)] if metric == GOWER else weight
     for i in range(OWN_ROWS):
         for j in range(OWN_COLUMNS):
             a = left[c, y * OWN_ROWS + i]
             b = right[c, x * OWN_COLUMNS + j]
-            totals[i, j], counted[i, j] = _gower_accumulate(
-                totals[i, j], counted[i, j], a, b, weight, slope, cap
+            totals[i, j], counted[i, j] = _accumulate_ratio(
+                metric, totals[i, j], counted[i, j], a, b, weight, slope, cap
             )
 
 
@@ -143,8 +142,10 @@ def fill_totals(
         depth = min(uint32(width - start), uint32(SIDE))
         while c < depth:
             column = uint32(start + c)
-            if metric == GOWER:
-                _add_gower_coordinate(left, right, c, column, weights, width, totals, counted)
+            if metric >= GOWER:
+                _add_ratio_coordinate(
+                    metric, left, right, c, column, weights, width, totals, counted
+                )
             else:
                 _add_coordinate(metric, left, right, c, weights[column], p, totals)
             c = uint32(c + 1)
@@ -155,19 +156,9 @@ def fill_totals(
 def dissimilarity(
     metric: int, total: float, counted: float, mass_x: float, mass_y: float, p: float
 ) -> float:
-    if metric == GOWER:
-        return _gower_ratio(total, counted, mass_x, mass_y, p)
+    if metric >= GOWER:
+        return _ratio(metric, total, counted, mass_x, mass_y, p)
     return normalise(metric, total, mass_x, mass_y, p)
-
-
-@device_function
-def rooted(metric: int, value: float, exponent: float) -> float:
-    """A dissimilarity to the power `exponent`, which only for POWERS is other than 1 or 1/2."""
-    if metric == POWERS:
-        return value**exponent
-    if metric <= WEIGHTED_SQUARES and exponent < float32(1):
-        return math.sqrt(value)
-    return value
 
 
 @kernel("real[:,:] real[:] real[:,:] real[:] real[:] real real real real[:,:]", POINT_METRICS)
@@ -209,7 +200,7 @@ def pairwise(metric: int) -> Function:
                 column = uint32(side + x + SIDE * j)
                 value, share = totals[0, j], counted[0, j]
                 rotate(totals, j, value)
-                if metric == GOWER:
+                if metric >= GOWER:
                     rotate(counted, j, share)
                 if (row < n) & (column < m):
                     value = dissimilarity(metric, value, share, x_masses[row], y_masses[column], p)

@@ -34,8 +34,7 @@ class CpuSearch(Search):
         self, points: Points, rows: np.ndarray, columns: np.ndarray, groups: np.ndarray
     ) -> Neighbours:
         best, keys = unsearched(len(rows), points.values.dtype)
-        euclidean = points.formula in (Formula.SQUARES, Formula.CENTROIDS, Formula.SPREADS)
-        search = _search_sketch if euclidean else _search_panels
+        search = _search_sketch if points.formula.euclidean else _search_panels
         if len(rows) > _FEWEST_FOR_A_TREE and _suits_kd_tree(points, len(columns)):
             search = _search_kd_tree
         search(points, rows, columns, groups, best, keys)
@@ -73,7 +72,7 @@ class CpuSearch(Search):
         """Panels are the leaves of a k-d tree, and those that are out of reach are skipped."""
         n, d = points.values.shape
         found, indices = unsearched((n, k), points.values.dtype)
-        sketched = points.formula == Formula.SQUARES and d >= _FEWEST_SKETCHED_COLUMNS
+        sketched = points.formula.euclidean and d >= _FEWEST_SKETCHED_COLUMNS
         order = (_list_by_sketch if sketched else _list_by_panels)(points, indices, found, advance)
         places = np.empty(n, np.intp)
         places[order] = np.arange(n)
@@ -143,8 +142,8 @@ def _search_sketch(
 
 def _suits_kd_tree(points: Points, n: int) -> bool:
     """For n of these points."""
-    stride = {Formula.SQUARES: 1, Formula.CENTROIDS: 2, Formula.SPREADS: 2}.get(points.formula)
-    return stride is not None and kd_tree_pays(n, points.values.shape[1] // stride)
+    d = points.values.shape[1] // points.formula.stride
+    return points.formula.euclidean and kd_tree_pays(n, d)
 
 
 def _search_kd_tree(
@@ -157,7 +156,7 @@ def _search_kd_tree(
 ) -> None:
     """Fill `best` and `keys` as `Search.nearest` defines them."""
     values = np.take(points.values, columns, axis=0).astype(np.float64, copy=False)
-    if points.formula != Formula.SQUARES:
+    if points.formula.stride == 2:
         values = values[:, ::2] + values[:, 1::2]
     tree, axes = _build_kd_tree(values, columns.astype(np.int32))
     weighs = points.formula == Formula.CENTROIDS
@@ -219,7 +218,7 @@ def _list_by_panels(
     """Fills the lists in the order that it returns."""
     values = frozen(points.values)
     n = len(points)
-    boxed = points.formula not in (Formula.MISMATCHES, Formula.GOWER)
+    boxed = points.boxes
     order = _leaf_order(values, panels.WIDTH) if boxed else np.arange(n, dtype=np.int32)
     columns, packed = pack(points, order)
     corners = np.stack([packed.min(axis=2), packed.max(axis=2)], axis=1)

@@ -18,7 +18,6 @@ from gpuclust.ops.portable.neighbours import Search, Searcher
 from gpuclust.ops.records import GONE, Array, Formula, Neighbours, Points
 from gpuclust.progress import Advance
 
-_EUCLIDEAN = (Formula.SQUARES, Formula.CENTROIDS, Formula.SPREADS)
 _BY_XOR, _BY_NUMBER = -1, 0  # tie masks
 
 _FULL_GRID = 512  # blocks that fill the largest GPUs
@@ -214,10 +213,10 @@ class ColumnOrder:
         self.n = len(points)
         self.half = False
         self._arrange(np.arange(self.n, dtype=np.int32))
-        if points.formula not in _EUCLIDEAN:
+        if not points.formula.euclidean:
             return
         shuffled = np.random.default_rng(0).permutation(self.order)
-        anchors = points.values[:, :: 1 if points.formula == Formula.SQUARES else 2]
+        anchors = points.values[:, :: points.formula.stride]
         self.half = anchors.shape[1] >= HALF_FROM
         sorts = not self.half and self.n >= _FEWEST_TO_SORT
         pivots = min(self.n // _FEWEST_TO_SORT * tile.COLUMNS, _MOST_PIVOTS)
@@ -286,11 +285,11 @@ class ColumnOrder:
             splits = splits_for(row_blocks, count, _LEAST_SIFTED_SHARE)
         else:
             row_blocks = blocks(len(positions), tile.ROWS)
-            share = _LEAST_FILTERED_SHARE if points.formula in _EUCLIDEAN else _LEAST_SHARE
+            share = _LEAST_FILTERED_SHARE if points.formula.euclidean else _LEAST_SHARE
             splits = tile_splits(points, row_blocks, count, share)
         found = Lists.empty(gpu, k, len(positions), splits, points.values)
 
-        if points.formula not in _EUCLIDEAN:
+        if not points.formula.euclidean:
             gpu.launch(
                 nearest.nearest, (row_blocks, splits), tile.THREADS,
                 points.values, points.masses, points.weights, points.p, *query, *found[:2],

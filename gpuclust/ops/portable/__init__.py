@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 import array_api_compat as compat
 import numpy as np
 
+from gpuclust.ops.formulas import dissimilarities
 from gpuclust.ops.plan import spans
-from gpuclust.ops.records import Array, Formula, Points
+from gpuclust.ops.records import Array, Points
 from gpuclust.ops.transfer import to_numpy
 
 if TYPE_CHECKING:
@@ -145,37 +146,5 @@ class Ops:
     def pairwise(self, x: Points, y: Points, out: Array) -> None:
         """Fill the contiguous `out` with the distance from each row of x to each row of y."""
         for span in spans(len(x), self.block_cells // (len(y) * y.values.shape[1])):
-            block = self.dissimilarities(x.rows(span.start, span.stop), y)
-            out[span, :] = x.unit * block**x.exponent
-
-    def dissimilarities(self, x: Points, y: Points) -> Array:
-        """The definition of each `Formula`. It holds a term for each pair and column."""
-        if x.formula == Formula.GOWER:
-            return self._gower(x, y)
-        xp = self.xp
-        gaps = x.values[:, None, :] - y.values[None, :, :]
-        masses = x.masses[:, None] + y.masses[None, :]
-        if x.formula >= Formula.CENTROIDS:
-            totals = xp.sum((gaps[..., ::2] + gaps[..., 1::2]) ** 2, axis=-1)
-            return totals + masses if x.formula == Formula.SPREADS else totals / masses
-        if x.formula == Formula.SQUARES:
-            return xp.sum(gaps * gaps, axis=-1)
-        if x.formula == Formula.LARGEST:
-            return xp.max(xp.abs(gaps), axis=-1)
-        if x.formula == Formula.MISMATCHES:
-            unequal = x.values[:, None, :] != y.values[None, :, :]
-            totals = xp.sum(x.weights * xp.astype(unequal, gaps.dtype), axis=-1)
-            return totals / xp.where(totals > 0, masses + x.p * totals, xp.ones_like(totals))
-        return xp.sum(x.weights * xp.abs(gaps) ** x.p, axis=-1)
-
-    def _gower(self, x: Points, y: Points) -> Array:
-        xp = self.xp
-        weights, slopes, caps = (xp.reshape(x.weights, (3, -1))[part, :] for part in range(3))
-        with np.errstate(invalid="ignore"):  # NaN is how a column drops out
-            terms = xp.abs(x.values[:, None, :] - y.values[None, :, :]) * slopes
-        dropped = xp.isnan(terms)
-        zero = self.full(1, 0, terms)
-        totals = xp.sum(xp.where(dropped, zero, xp.minimum(terms, caps)), axis=-1)
-        counted = xp.sum(xp.where(dropped, zero, weights), axis=-1)
-        ratios = totals / xp.where(counted > 0, counted, zero + 1)
-        return xp.where(counted > 0, ratios, xp.maximum(x.masses[:, None], y.masses[None, :])) + x.p
+            block = dissimilarities(x.rows(span.start, span.stop), y, self.xp)
+            out[span, :] = x.unit * x.formula.distances(block, x.exponent, self.xp)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from gpuclust.kernels import formulas
+from gpuclust.ops.formulas import dissimilarities
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.neighbours import least_of_rows
 from gpuclust.ops.records import (
@@ -53,7 +54,7 @@ class Agglomeration:
 
         def row(slot: int) -> np.ndarray:
             others = centroids.points.take(self.ops.xp, self.ops.upload(queue.live))
-            found = self.ops.dissimilarities(centroids.points.rows(slot, slot + 1), others)
+            found = dissimilarities(centroids.points.rows(slot, slot + 1), others, self.ops.xp)
             return self.ops.download(found[0, :])[0]
 
         return merge_closest(queue, count, row, lambda m: self.merge_centroids(centroids, m))

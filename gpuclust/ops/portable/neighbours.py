@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gpuclust.ops.formulas import dissimilarities
 from gpuclust.ops.plan import spans
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import GONE, Array, Merges, Neighbours, Points, joined
@@ -36,7 +37,7 @@ class Search:
         others = points.take(ops.xp, ops.upload(columns))
 
         def block(some: np.ndarray) -> Array:
-            return ops.dissimilarities(points.take(ops.xp, ops.upload(some)), others)
+            return dissimilarities(points.take(ops.xp, ops.upload(some)), others, ops.xp)
 
         return least_of_rows(ops, block, rows, columns, groups, points.values.shape[1])
 

@@ -1,0 +1,82 @@
+"""The formulas of distances, defined in the array API. `kernels/formulas.py` has their terms."""
+
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuclust.kernels import formulas
+
+if TYPE_CHECKING:
+    from gpuclust.ops.records import Array, Points
+
+
+class Formula(IntEnum):
+    """How the columns of two rows add up to their dissimilarity."""
+
+    SQUARES = formulas.SQUARES  # sum of (x - y)^2
+    WEIGHTED_SQUARES = formulas.WEIGHTED_SQUARES  # sum of w (x - y)^2
+    ABSOLUTE = formulas.ABSOLUTE  # sum of w |x - y|
+    LARGEST = formulas.LARGEST  # largest |x - y|
+    POWERS = formulas.POWERS  # sum of w |x - y|^p
+    MISMATCHES = formulas.MISMATCHES  # t / (mass x + mass y + p t), t the sum of w where x != y
+    # p + (sum of min(slope |x - y|, cap)) / (sum of w), over the columns whose term is not NaN; if
+    # there is none, p + the larger mass. `weights` holds all w, then all slopes, then all caps.
+    GOWER = formulas.GOWER
+    CENTROIDS = formulas.CENTROIDS  # sum of (x - y)^2 / (mass x + mass y); see `Centroids`
+    SPREADS = formulas.SPREADS  # sum of (x - y)^2 + mass x + mass y; the same
+
+    @property
+    def euclidean(self) -> bool:
+        """Made of plain squared distances, which products and the k-d tree can filter."""
+        return self in formulas.EUCLIDEAN
+
+    @property
+    def stride(self) -> int:
+        """Values for each coordinate: a centroid has an anchor and an offset."""
+        return 2 if self >= Formula.CENTROIDS else 1
+
+    def distances(self, dissimilarities: "Array", exponent: float, xp: Any) -> "Array":
+        """In the unit of the points. An exponent of 1 leaves the dissimilarities as they are."""
+        return dissimilarities**exponent
+
+    def dissimilarity(self, distance: float, exponent: float) -> float:
+        """The inverse of `distances`."""
+        with np.errstate(over="ignore"):
+            return float(np.float64(distance) ** (1 / exponent))
+
+
+def dissimilarities(x: "Points", y: "Points", xp: Any) -> "Array":
+    """From each row of x to each row of y. This holds a term for each pair and column."""
+    formula = x.formula
+    if formula == Formula.GOWER:
+        return _gower(x, y, xp)
+    left = x.values[:, None, :]
+    right = y.values[None, :, :]
+    gaps = left - right
+    masses = x.masses[:, None] + y.masses[None, :]
+    if formula in (Formula.CENTROIDS, Formula.SPREADS):
+        totals = xp.sum((gaps[..., ::2] + gaps[..., 1::2]) ** 2, axis=-1)
+        return totals + masses if formula == Formula.SPREADS else totals / masses
+    if formula == Formula.SQUARES:
+        return xp.sum(gaps * gaps, axis=-1)
+    if formula in (Formula.WEIGHTED_SQUARES, Formula.ABSOLUTE, Formula.POWERS):
+        return xp.sum(x.weights * xp.abs(gaps) ** x.p, axis=-1)
+    if formula == Formula.LARGEST:
+        return xp.max(xp.abs(gaps), axis=-1)
+    if formula == Formula.MISMATCHES:
+        totals = xp.sum(x.weights * xp.astype(left != right, gaps.dtype), axis=-1)
+        return totals / xp.where(totals > 0, masses + x.p * totals, xp.ones_like(totals))
+    raise ValueError(f"the formula {formula!r} has no definition")
+
+
+def _gower(x: "Points", y: "Points", xp: Any) -> "Array":
+    weights, slopes, caps = (xp.reshape(x.weights, (3, -1))[part, :] for part in range(3))
+    with np.errstate(invalid="ignore"):  # NaN is how a column drops out
+        terms = xp.abs(x.values[:, None, :] - y.values[None, :, :]) * slopes
+    dropped = xp.isnan(terms)
+    zero = xp.zeros_like(weights[:1])
+    totals = xp.sum(xp.where(dropped, zero, xp.minimum(terms, caps)), axis=-1)
+    counted = xp.sum(xp.where(dropped, zero, weights), axis=-1)
+    ratios = totals / xp.where(counted > 0, counted, zero + 1)
+    return xp.where(counted > 0, ratios, xp.maximum(x.masses[:, None], y.masses[None, :])) + x.p
