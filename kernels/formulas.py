@@ -15,6 +15,7 @@ import math
     LARGEST,
     # The same, of terms that take too many instructions for a GPU to unroll.
     POWERS,
+    CANBERRA,
     # `normalise` divides the sum.
     MISMATCHES,
     # The ratio of two sums.
@@ -22,7 +23,7 @@ import math
     # Rows interleave an anchor and an offset.
     CENTROIDS,
     SPREADS,
-) = range(9)
+) = range(10)
 POINT_METRICS = tuple(range(CENTROIDS))
 EUCLIDEAN = (SQUARES, CENTROIDS, SPREADS)  # plain squared distances, which products can filter
 
@@ -44,6 +45,9 @@ def accumulate(metric: int, total: float, x: float, y: float, weight: float, p: 
         return abs(gap) if abs(gap) > total else total
     if metric == POWERS:
         return total + weight * abs(gap) ** p
+    if metric == CANBERRA:
+        size = abs(x) + abs(y)
+        return total + weight * (abs(gap) / size) if size else total
     if metric == MISMATCHES:
         return total + weight if x != y else total
     raise ValueError("this formula has no term")

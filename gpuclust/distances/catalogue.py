@@ -100,6 +100,10 @@ def _gower_terms(rows: MetricRows) -> Points:
     return rows.metric.gower.points(rows.values, rows.shares, rows.ops)
 
 
+def _relative_gaps(rows: MetricRows) -> Points:
+    return rows.points(unit=rows.heaviest)
+
+
 METRICS = {
     "euclidean": Definition(
         "SQUARES",
@@ -199,6 +203,7 @@ METRICS = {
         cells="mixed",
         standardised=True,
     ),
+    "canberra": Definition("CANBERRA", _relative_gaps, parameters=("w",), degree=0),
 }
 
 

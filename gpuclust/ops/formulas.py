@@ -19,6 +19,7 @@ class Formula(IntEnum):
     ABSOLUTE = formulas.ABSOLUTE  # sum of w |x - y|
     LARGEST = formulas.LARGEST  # largest |x - y|
     POWERS = formulas.POWERS  # sum of w |x - y|^p
+    CANBERRA = formulas.CANBERRA  # sum of w |x - y| / (|x| + |y|), where 0 / 0 is 0
     MISMATCHES = formulas.MISMATCHES  # t / (mass x + mass y + p t), t the sum of w where x != y
     # p + (sum of min(slope |x - y|, cap)) / (sum of w), over the columns whose term is not NaN; if
     # there is none, p + the larger mass. `weights` holds all w, then all slopes, then all caps.
@@ -64,6 +65,10 @@ def dissimilarities(x: "Points", y: "Points", xp: Any) -> "Array":
         return xp.sum(x.weights * xp.abs(gaps) ** x.p, axis=-1)
     if formula == Formula.LARGEST:
         return xp.max(xp.abs(gaps), axis=-1)
+    if formula == Formula.CANBERRA:
+        sizes = xp.abs(left) + xp.abs(right)
+        terms = xp.abs(gaps) / xp.where(sizes > 0, sizes, xp.ones_like(sizes))
+        return xp.sum(x.weights * terms, axis=-1)
     if formula == Formula.MISMATCHES:
         totals = xp.sum(x.weights * xp.astype(left != right, gaps.dtype), axis=-1)
         return totals / xp.where(totals > 0, masses + x.p * totals, xp.ones_like(totals))

@@ -118,6 +118,8 @@ def _dissimilarities(
         _add_columns(formulas.LARGEST, x, panel, weights, p, out)
     elif metric == formulas.POWERS:
         _add_columns(formulas.POWERS, x, panel, weights, p, out)
+    elif metric == formulas.CANBERRA:
+        _add_columns(formulas.CANBERRA, x, panel, weights, p, out)
     elif metric == formulas.GOWER:
         _ratio_of_sums(formulas.GOWER, x, mass, panel, masses, weights, p, out)
     elif metric == formulas.MISMATCHES:
