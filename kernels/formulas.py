@@ -20,10 +20,11 @@ import math
     MISMATCHES,
     # The ratio of two sums.
     GOWER,
+    BRAY_CURTIS,
     # Rows interleave an anchor and an offset.
     CENTROIDS,
     SPREADS,
-) = range(10)
+) = range(11)
 POINT_METRICS = tuple(range(CENTROIDS))
 EUCLIDEAN = (SQUARES, CENTROIDS, SPREADS)  # plain squared distances, which products can filter
 
@@ -67,6 +68,8 @@ def accumulate_ratio(
         counts = term == term
         term = cap if term > cap else term
         return (total + term if counts else total), (divisor + weight if counts else divisor)
+    if metric == BRAY_CURTIS:
+        return total + weight * abs(x - y), divisor + weight * abs(x + y)
     raise ValueError("this formula is no ratio")
 
 
@@ -78,6 +81,10 @@ def ratio(
         if divisor:
             return total / divisor + p
         return (mass_x if mass_x > mass_y else mass_y) + p
+    if metric == BRAY_CURTIS:  # at most p
+        if total < p * divisor:
+            return total / divisor
+        return p if total else total
     raise ValueError("this formula is no ratio")
 
 

@@ -104,6 +104,11 @@ def _relative_gaps(rows: MetricRows) -> Points:
     return rows.points(unit=rows.heaviest)
 
 
+def _bounded_ratio(rows: MetricRows) -> Points:
+    """Opposite rows would be infinitely far apart, which no search allows for."""
+    return rows.points(p=2.0**60)
+
+
 METRICS = {
     "euclidean": Definition(
         "SQUARES",
@@ -204,6 +209,7 @@ METRICS = {
         standardised=True,
     ),
     "canberra": Definition("CANBERRA", _relative_gaps, parameters=("w",), degree=0),
+    "braycurtis": Definition("BRAY_CURTIS", _bounded_ratio, parameters=("w",), degree=0),
 }
 
 

@@ -24,6 +24,8 @@ class Formula(IntEnum):
     # p + (sum of min(slope |x - y|, cap)) / (sum of w), over the columns whose term is not NaN; if
     # there is none, p + the larger mass. `weights` holds all w, then all slopes, then all caps.
     GOWER = formulas.GOWER
+    # (sum of w |x - y|) / (sum of w |x + y|), but at most p, and 0 / 0 is 0
+    BRAY_CURTIS = formulas.BRAY_CURTIS
     CENTROIDS = formulas.CENTROIDS  # sum of (x - y)^2 / (mass x + mass y); see `Centroids`
     SPREADS = formulas.SPREADS  # sum of (x - y)^2 + mass x + mass y; the same
 
@@ -72,6 +74,12 @@ def dissimilarities(x: "Points", y: "Points", xp: Any) -> "Array":
     if formula == Formula.MISMATCHES:
         totals = xp.sum(x.weights * xp.astype(left != right, gaps.dtype), axis=-1)
         return totals / xp.where(totals > 0, masses + x.p * totals, xp.ones_like(totals))
+    if formula == Formula.BRAY_CURTIS:
+        totals = xp.sum(x.weights * xp.abs(gaps), axis=-1)
+        divisors = xp.sum(x.weights * xp.abs(left + right), axis=-1)
+        bounded = totals < x.p * divisors
+        ratios = totals / xp.where(bounded, divisors, xp.ones_like(divisors))
+        return xp.where(bounded, ratios, x.p * xp.sign(totals))
     raise ValueError(f"the formula {formula!r} has no definition")
 
 

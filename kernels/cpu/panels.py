@@ -122,6 +122,8 @@ def _dissimilarities(
         _add_columns(formulas.CANBERRA, x, panel, weights, p, out)
     elif metric == formulas.GOWER:
         _ratio_of_sums(formulas.GOWER, x, mass, panel, masses, weights, p, out)
+    elif metric == formulas.BRAY_CURTIS:
+        _ratio_of_sums(formulas.BRAY_CURTIS, x, mass, panel, masses, weights, p, out)
     elif metric == formulas.MISMATCHES:
         _add_columns(formulas.MISMATCHES, x, panel, weights, p, out)
         for j in range(WIDTH):
