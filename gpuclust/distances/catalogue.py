@@ -109,6 +109,15 @@ def _bounded_ratio(rows: MetricRows) -> Points:
     return rows.points(p=2.0**60)
 
 
+def _centred_unit_ranks(rows: MetricRows) -> Points:
+    """Within each row, on the host. Ties share their mean rank."""
+    from scipy.stats import rankdata
+
+    (values,) = rows.ops.download(rows.values)
+    ranks = rankdata(values, axis=1).astype(values.dtype, copy=False)
+    return _centred_unit_rows(rows._replace(values=rows.ops.upload(ranks)))
+
+
 METRICS = {
     "euclidean": Definition(
         "SQUARES",
@@ -210,6 +219,14 @@ METRICS = {
     ),
     "canberra": Definition("CANBERRA", _relative_gaps, parameters=("w",), degree=0),
     "braycurtis": Definition("BRAY_CURTIS", _bounded_ratio, parameters=("w",), degree=0),
+    "spearman": Definition(
+        "SQUARES",
+        _centred_unit_ranks,
+        undefined_for="constant",
+        boxes=True,
+        euclidean=True,
+        centroids=True,
+    ),
 }
 
 
