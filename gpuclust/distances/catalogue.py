@@ -227,6 +227,18 @@ METRICS = {
         euclidean=True,
         centroids=True,
     ),
+    "mahalanobis": Definition(
+        "SQUARES",
+        _norm,
+        spellings=("mahal", "mah"),
+        parameters=("VI",),
+        learner="mahalanobis",
+        degree=1,
+        float64=True,
+        boxes=True,
+        euclidean=True,
+        centroids=True,
+    ),
 }
 
 

@@ -93,6 +93,10 @@ def _metric(metric: Any) -> None:
     if metric.weights is not None:
         _array(metric.weights, "the metric's weights", (metric.width,))
     _names(metric.columns, metric.width)
+    _record(metric, "the metric", "Mahalanobis" if metric.name == "mahalanobis" else "Metric")
+    if metric.name == "mahalanobis":
+        _floats(metric.origin, "the metric's origin", (metric.width,))
+        _floats(metric.whitening, "the metric's whitening", (metric.width, metric.width))
     if metric.name == "gower" or metric.gower is not None:
         _record(metric.gower, "Gower's metric", "Gower")
         _require(metric.name == "gower" and len(metric.gower.slopes) == metric.width, "the metric")
@@ -105,7 +109,7 @@ def _centres(centres: Any) -> None:
         _require(centres.rows is None, "the medoids' metric")
         as_positions(centres.indices, "the medoids' numbers", centres.width)
         return
-    _record(centres.metric, "the medoids' metric", "Metric")
+    _record(centres.metric, "the medoids' metric", "Metric", "Mahalanobis")
     _record(centres.rows, "the medoids", "Source")
     _require(centres.width == centres.metric.width, "the medoids' width")
     require_shape(centres.rows.array, "the medoids", (len(centres.indices), centres.width))
@@ -231,7 +235,7 @@ def _splits(model: Any) -> None:
     _require(children.min(initial=0) >= -1 - count, "a split's label")
     if reader is None:
         return
-    _record(reader, "the reader of rows", "Metric", "Layout")
+    _record(reader, "the reader of rows", "Metric", "Mahalanobis", "Layout")
     if name_of(type(reader)) == "Layout":
         _array(tests, "the splits' rules", (count, 3))
         _require(np.isin(tests[:, 0], range(len(reader.columns))).all(), "a rule's column")
@@ -327,6 +331,7 @@ _CHECKS: dict[str, Callable[[Any], None]] = {
     "Encoding": _encoding,
     "Gower": _gower,
     "Layout": _layout,
+    "Mahalanobis": _metric,
     "Metric": _metric,
     "ObjectCentres": _object_centres,
     "Scaling": _scaling,

@@ -28,6 +28,7 @@ RECORDS = {
     "IndependentFamily": "mixture.independent.Independent",
     "Landmarks": "table.prediction.Landmarks",
     "Layout": "data.mixed.Layout",
+    "Mahalanobis": "distances.mahalanobis.Mahalanobis",
     "Metric": "distances.metric.Metric",
     "ObjectCentres": "medoids.centres.ObjectCentres",
     "Objects": "distances.objects.Objects",
