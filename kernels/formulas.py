@@ -11,6 +11,7 @@ import math
     # The sum of the terms is the dissimilarity.
     SQUARES,
     WEIGHTED_SQUARES,
+    ARCS,
     ABSOLUTE,
     LARGEST,
     # The same, of terms that take too many instructions for a GPU to unroll.
@@ -24,9 +25,9 @@ import math
     # Rows interleave an anchor and an offset.
     CENTROIDS,
     SPREADS,
-) = range(11)
+) = range(12)
 POINT_METRICS = tuple(range(CENTROIDS))
-EUCLIDEAN = (SQUARES, CENTROIDS, SPREADS)  # plain squared distances, which products can filter
+EUCLIDEAN = (SQUARES, ARCS, CENTROIDS, SPREADS)  # squared distances, which products can filter
 
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, CENTROID, MEDIAN, WARD = range(7)
 
@@ -36,7 +37,7 @@ GONE = 2**31 - 1  # the age of a cluster that was merged away; also the worst ti
 def accumulate(metric: int, total: float, x: float, y: float, weight: float, p: float) -> float:
     """Add one column to the running total of two rows."""
     gap = x - y
-    if metric == SQUARES:
+    if metric == SQUARES or metric == ARCS:  # noqa: SIM109
         return total + gap * gap
     if metric == WEIGHTED_SQUARES:
         return total + weight * gap * gap
@@ -89,12 +90,18 @@ def ratio(
 
 
 def rooted(metric: int, value: float, exponent: float) -> float:
-    """A dissimilarity to the power `exponent`: any for POWERS, 1/2 for squares, or else 1."""
+    """A dissimilarity to the power `exponent`: any for POWERS, 1/2 for squares, or else 1.
+
+    The root of a squared chord is its arc, on a sphere of diameter 1.
+    """
     if metric == POWERS:
         return value**exponent
     is_root = exponent * exponent < exponent
     if metric <= WEIGHTED_SQUARES and is_root:
         return math.sqrt(value)
+    if metric == ARCS and is_root:
+        one = exponent + exponent
+        return math.asin(math.sqrt(value if value < one else one))
     return value
 
 

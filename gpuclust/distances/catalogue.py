@@ -118,6 +118,22 @@ def _centred_unit_ranks(rows: MetricRows) -> Points:
     return _centred_unit_rows(rows._replace(values=rows.ops.upload(ranks)))
 
 
+def _on_a_sphere(rows: MetricRows) -> Points:
+    """Chords are ordered as their arcs are, and keep the digits of near points."""
+    xp = rows.ops.xp
+    latitudes = rows.values[:, 0]
+    longitudes = rows.values[:, 1]
+    slack = 1e-6  # a pole in float32 lies just beyond pi / 2
+    rows.refuse(
+        (xp.abs(latitudes) > math.pi / 2 + slack) | (xp.abs(longitudes) > math.tau + slack),
+        "is not a latitude and then a longitude in radians, as the haversine metric needs; "
+        "multiply degrees by pi / 180, as np.radians does",
+    )
+    radii = xp.cos(latitudes)
+    axes = [radii * xp.cos(longitudes), radii * xp.sin(longitudes), xp.sin(latitudes)]
+    return rows.points(rows.ops.upload(xp.stack(axes, axis=1) / 2), exponent=0.5, unit=2)
+
+
 METRICS = {
     "euclidean": Definition(
         "SQUARES",
@@ -238,6 +254,14 @@ METRICS = {
         boxes=True,
         euclidean=True,
         centroids=True,
+    ),
+    "haversine": Definition(
+        "ARCS",
+        _on_a_sphere,
+        float64=True,
+        columns=("latitude", "longitude"),
+        boxes=True,
+        euclidean=True,
     ),
 }
 

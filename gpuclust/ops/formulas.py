@@ -16,6 +16,7 @@ class Formula(IntEnum):
 
     SQUARES = formulas.SQUARES  # sum of (x - y)^2
     WEIGHTED_SQUARES = formulas.WEIGHTED_SQUARES  # sum of w (x - y)^2
+    ARCS = formulas.ARCS  # as SQUARES, on a sphere of diameter 1; the root is the chord's arc
     ABSOLUTE = formulas.ABSOLUTE  # sum of w |x - y|
     LARGEST = formulas.LARGEST  # largest |x - y|
     POWERS = formulas.POWERS  # sum of w |x - y|^p
@@ -41,10 +42,14 @@ class Formula(IntEnum):
 
     def distances(self, dissimilarities: "Array", exponent: float, xp: Any) -> "Array":
         """In the unit of the points. An exponent of 1 leaves the dissimilarities as they are."""
+        if self == Formula.ARCS and exponent < 1:
+            return xp.asin(xp.sqrt(xp.minimum(dissimilarities, xp.ones_like(dissimilarities))))
         return dissimilarities**exponent
 
     def dissimilarity(self, distance: float, exponent: float) -> float:
         """The inverse of `distances`."""
+        if self == Formula.ARCS and exponent < 1:
+            return float(np.sin(distance) ** 2) if distance < np.pi / 2 else np.inf
         with np.errstate(over="ignore"):
             return float(np.float64(distance) ** (1 / exponent))
 
@@ -61,7 +66,7 @@ def dissimilarities(x: "Points", y: "Points", xp: Any) -> "Array":
     if formula in (Formula.CENTROIDS, Formula.SPREADS):
         totals = xp.sum((gaps[..., ::2] + gaps[..., 1::2]) ** 2, axis=-1)
         return totals + masses if formula == Formula.SPREADS else totals / masses
-    if formula == Formula.SQUARES:
+    if formula in (Formula.SQUARES, Formula.ARCS):
         return xp.sum(gaps * gaps, axis=-1)
     if formula in (Formula.WEIGHTED_SQUARES, Formula.ABSOLUTE, Formula.POWERS):
         return xp.sum(x.weights * xp.abs(gaps) ** x.p, axis=-1)

@@ -16,6 +16,7 @@ WIDTH = 128
 
 _accumulate_ratio = inlined(formulas.accumulate_ratio)
 _ratio = inlined(formulas.ratio)
+_rooted = inlined(formulas.rooted)
 
 
 def padded(columns: np.ndarray, width: int) -> np.ndarray:
@@ -108,7 +109,7 @@ def _dissimilarities(
     wide_vectors()
     for j in range(WIDTH):
         out[j] = 0
-    if metric == formulas.SQUARES:
+    if metric == formulas.SQUARES or metric == formulas.ARCS:
         _add_columns(formulas.SQUARES, x, panel, weights, p, out)
     elif metric == formulas.WEIGHTED_SQUARES:
         _add_columns(formulas.WEIGHTED_SQUARES, x, panel, weights, p, out)
@@ -160,7 +161,10 @@ def pairwise(
                 scratch,
             )
             target = out[i, panel * WIDTH : (panel + 1) * WIDTH]
-            if exponent == 0.5:
+            if metric == formulas.ARCS:
+                for j in range(len(target)):
+                    target[j] = unit * _rooted(formulas.ARCS, scratch[j], exponent)
+            elif exponent == 0.5:
                 for j in range(len(target)):
                     target[j] = unit * math.sqrt(scratch[j])
             elif exponent == 1:
