@@ -242,7 +242,7 @@ def for_output(model: Estimator, result: Any) -> Any:
     """The result of `transform`, on the host if `set_output` is going to make a frame of it."""
     own = getattr(model, "_sklearn_output_config", {})
     container = own.get("transform", get_config()["transform_output"])
-    return result if container == "default" else to_numpy(result)
+    return result if container == "default" or is_dask(result) else to_numpy(result)
 
 
 def portable_state(state: dict[str, Any]) -> dict[str, Any]:

@@ -117,7 +117,7 @@ def _latent_classes(n: int, d: int, levels: int, k: int, repeats: int) -> Row:
 def _memory(n: int, d: int, k: int) -> Row:
     """Of a fit with its k-means start. NumPy and Numba both report their arrays to tracemalloc."""
     X = blobs(n, d, k, 4)
-    model = GaussianMixture(k, max_iter=5, random_state=0, device="cpu")  # enough for a leap
+    model = GaussianMixture(k, max_iter=5, random_state=0, device="cpu")  # reaches SQUAREM
     tracemalloc.start()
     seconds = timed_fit(model, X, 1)["seconds"]
     _, peak = tracemalloc.get_traced_memory()

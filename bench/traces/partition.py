@@ -82,8 +82,8 @@ def traced_with_check(driver: Any, call: Call) -> tuple[Any, float]:
         require_memory(needed, *others)
 
     with (
-        mock.patch("gpuclust.partition.loading.require_memory", check),
-        mock.patch("gpuclust.mixture.loading.require_memory", check),
+        mock.patch("gpuclust.rows.upload.require_memory", check),
+        mock.patch("gpuclust.data.memory.require_memory", check),
         driver.traced() as trace,
     ):
         call()

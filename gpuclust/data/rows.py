@@ -16,6 +16,8 @@ from gpuclust.ops.transfer import as_array, to_kind_of, to_numpy
 def take_rows(table: Any, rows: slice | np.ndarray) -> Any:
     """Some rows of a frame or an array, as one of the same kind; of an Arrow table, as pandas'."""
     table = from_arrow(table)
+    if isinstance(table, list):  # of objects
+        return table[rows] if isinstance(rows, slice) else [table[row] for row in rows]
     if hasattr(table, "iloc"):  # pandas' and cuDF's
         return table.iloc[rows]
     if is_frame(table) or isinstance(table, np.ndarray) or scipy.sparse.issparse(table):
@@ -38,11 +40,11 @@ def first_row(table: Any) -> np.ndarray:
     return np.zeros(1, np.int64)
 
 
-def mixed_witnesses(categorical: Any, table: Any) -> np.ndarray:
-    return witnesses_of(learn_layout(table, categorical)[1])
+def mixed_covering_rows(categorical: Any, table: Any) -> np.ndarray:
+    return covering_rows(learn_layout(table, categorical)[1])
 
 
-def witnesses_of(encoded: Encoded) -> np.ndarray:
+def covering_rows(encoded: Encoded) -> np.ndarray:
     """Rows that hold every level of each category, and up to three values of each number."""
     rows = [np.zeros(1, np.int64)]
     for codes in encoded.codes.T:

@@ -34,7 +34,7 @@ from gpuclust.hierarchy.tree import check_cut, labels_after, tie_at, warn_if_tie
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import is_array, is_cudf, kind_of, to_kind_of
 from gpuclust.progress import progress_bar
-from gpuclust.rows.choice import as_indices, by_rows
+from gpuclust.rows.prediction import as_indices, by_rows
 
 
 class _Input(NamedTuple):

@@ -25,7 +25,7 @@ from gpuclust.medoids.search import fit_medoids
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import as_array, is_array, to_kind_of
-from gpuclust.rows.choice import as_indices, by_cluster, by_rows
+from gpuclust.rows.prediction import as_indices, by_cluster, by_rows
 
 
 class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):

@@ -43,8 +43,10 @@ def as_mixing_weights(value: Any, k: int) -> np.ndarray:
     return weights / weights.sum()
 
 
-def as_labels(value: Any, k: int, n: int) -> np.ndarray:
-    labels = as_parameter(value, "init_params, unless it is a name,", (n,))
+def as_labels(value: Any, k: int, n: int, weights: np.ndarray | None) -> np.ndarray:
+    """Of the n rows that have weight, from those of all rows."""
+    shape = (n,) if weights is None else weights.shape
+    labels = as_parameter(value, "init_params, unless it is a name,", shape)
     if not np.isin(labels, np.arange(k)).all():
         raise ValueError(f"the labels in init_params must be whole numbers from 0 to {k - 1}")
-    return labels.astype(np.int32)
+    return (labels if weights is None else labels[weights > 0]).astype(np.int32)

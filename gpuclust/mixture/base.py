@@ -1,87 +1,158 @@
-"""What every fitted mixture can do."""
+"""What all mixtures share: the fit, and all that follows it."""
 
 import math
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import DensityMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.data.arguments import as_count, as_generator
-from gpuclust.data.arrays import is_dask
 from gpuclust.data.memory import require_memory
-from gpuclust.estimator import Abilities, Findings, device_after_fit
+from gpuclust.data.rows import first_row
+from gpuclust.data.warning import warn_caller
+from gpuclust.estimator import Abilities, Estimator, Findings, unchanged_on_failure
+from gpuclust.mixture import densities, starts
+from gpuclust.mixture.arguments import as_amount, as_labels, as_mixing_weights
 from gpuclust.mixture.attributes import with_weights
-from gpuclust.mixture.family import Components
-from gpuclust.mixture.fitting import MixtureFitting
-from gpuclust.mixture.loading import Data
-from gpuclust.ops.plan import EmSpace
-from gpuclust.ops.portable.mixture import Memberships
+from gpuclust.mixture.em import BATCH, EmRun, Schedule, em, has_converged
+from gpuclust.mixture.family import Components, Family
+from gpuclust.mixture.observations import Observations
+from gpuclust.mixture.passes import expected_sums, row_totals
+from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.plan import EmSpace, Workspace
+from gpuclust.ops.portable.mixture import ComponentScores
 from gpuclust.ops.records import Array
-from gpuclust.partition.loading import Demand
-from gpuclust.rows.choice import blocks_after_fit, by_cluster, by_rows, on_block
-from gpuclust.rows.contract import Block, Output
+from gpuclust.progress import progress_bar
+from gpuclust.rows.choice import as_blocks
+from gpuclust.rows.contract import Block, Blocks, Loader, Output, Workload
+from gpuclust.rows.prediction import LABELS, blocks_after_fit, by_cluster, for_each_row
+
+Returner = Callable[[Array], Array]  # to the kind of the input
+
+_USUAL_PASSES = 100  # for the guess whether a fit repays a GPU
+_COPIES = 16  # of its parameters that a start holds at once: moments, trials, sums and padding
 
 
-class Mixture(DensityMixin, MixtureFitting):
+class Mixture(DensityMixin, Estimator, ABC):
+    """A subclass reads its kind of input, names the family, and publishes the parameters."""
+
+    _is_encoded: ClassVar[bool] = False  # as in `Workload`
+
+    n_components: int
+    tol: float
+    max_iter: int
+    n_init: int
+    init_params: Any
+    weights_init: Any
+    hard: bool
+    accelerate: bool
+    warm_start: bool
+    random_state: Any
+    device: str
+    verbose: bool
+    lower_bound_: float
+    _family: Family
+
+    @abstractmethod
+    def _learn_columns(self, X: Any) -> Any:
+        """Returns X as the loader would encode it."""
+
+    @abstractmethod
+    def _loader(self, family: Family | None) -> Loader:
+        """It gives `Observations`, for a family or for the rows that are going to decide one."""
+
+    @abstractmethod
+    def _family_for(self, data: Observations) -> Family:
+        """With floors that suit these rows."""
+
+    @abstractmethod
+    def _labeller(self, data: Observations) -> starts.Labeller:
+        """k-means for this kind of rows."""
+
+    @abstractmethod
+    def _publish(self, components: Components, returned: Returner) -> None:
+        """Set the family's own attributes."""
+
+    @abstractmethod
+    def _with_attributes(self, components: Components) -> Components:
+        """The reverse of `_publish`, for as many components as there are weights."""
+
     @abstractmethod
     def _draw(self, components: Components, labels: np.ndarray, rng: np.random.Generator) -> Any:
         """A row for each of the labels, which ascend."""
 
+    def _covering_rows(self, X: Any) -> np.ndarray:
+        """Those from which `_learn_columns` learns all that it would from the whole of X."""
+        return first_row(X)
+
+    def _refuse_new_levels(self, block: Block) -> None:
+        """For a warm start, which has no parameters for them."""
+
+    def _learn_lengths(self, blocks: Blocks) -> None:
+        """For `sample`, where the density is conditional on a row's length."""
+
+    def _is_correlated(self) -> bool:
+        """Whether a fit would give the components covariances."""
+        return False
+
+    def _given(self, data: Observations, family: Family) -> Components | None:
+        """The start that the family's own arguments make, if they make one."""
+        return None
+
+    def _adjusted(self, start: Components) -> Components:
+        """A start with the parameters that were given in place of its own."""
+        if self.weights_init is None:
+            return start
+        return start._replace(weights=as_mixing_weights(self.weights_init, len(start.weights)))
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit by EM. A weight counts as that many copies of its row, and `y` is ignored."""
+        self._fit(X, sample_weight)
+        return self
+
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return each row's likeliest component."""
-        if not is_dask(X):
-            return self.fit(X, sample_weight=sample_weight).predict(X)
-        blocks = self._fit_and_warn(X, sample_weight)  # so that X is computed once
-        assert blocks is not None
-        return blocks.joined(on_block(self, "predict", blocks), Output(np.int32))
+        blocks = self._fit(X, sample_weight)
+        label = partial(densities.labels, self._family.scores(self._parameters()))
+        return for_each_row(blocks, self._loader(self._family), label, LABELS)
 
-    @by_rows(lambda model, X: Output(np.int32))
     def predict(self, X: Any) -> Array:
         """The likeliest component of each row; the first, if several tie."""
-        with self._load_new(X) as data:
-            return data.returned(self._memberships(data).labels)
+        blocks, loader, scores = self._new_rows(X)
+        return for_each_row(blocks, loader, partial(densities.labels, scores), LABELS)
 
-    @by_rows(by_cluster)
     def predict_proba(self, X: Any) -> Array:
         """The probability that each row came from each component, of shape (n, k)."""
-        with self._load_new(X) as data:
-            n = len(data.rows)
-            k = self._count()
-            what = f"A matrix of {n:,} x {k:,} probabilities"
-            way_out = "Pass fewer rows at a time."
-            size = data.ops.xp.finfo(data.rows.numbers.dtype).bits // 8
-            require_memory(n * k * size, data.ops.free_memory(), what, way_out)
-            return data.returned(self._memberships(data, True).probabilities)
+        blocks, loader, scores = self._new_rows(X)
+        output = by_cluster(X, len(scores.constants))
+        return for_each_row(blocks, loader, partial(densities.probabilities, scores), output)
 
-    @by_rows(lambda model, X: Output(np.float64))
     def score_samples(self, X: Any) -> Array:
         """The log-density of each row, in float64."""
-        with self._load_new(X) as data:
-            densities = self._memberships(data).densities
-            if data.shared is not None:
-                densities = densities + data.ops.upload(data.shared)
-            return data.returned(densities)
+        blocks, loader, scores = self._new_rows(X)
+        output = Output(np.float64)
+        return for_each_row(blocks, loader, partial(densities.log_densities, scores), output)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-density of the rows."""
-        likelihood, total = self._likelihood(X, sample_weight)
-        return likelihood / total
+        likelihood, weight = densities.log_likelihood(*self._new_rows(X, sample_weight))
+        return likelihood / weight
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion; lower is better. n is the total weight."""
-        likelihood, total = self._likelihood(X, sample_weight)
-        return self._family.count_parameters(self._count()) * math.log(total) - 2 * likelihood
+        likelihood, weight = densities.log_likelihood(*self._new_rows(X, sample_weight))
+        return self._family.count_parameters(len(self.weights_)) * math.log(weight) - 2 * likelihood
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion; lower is better."""
-        likelihood, _ = self._likelihood(X, sample_weight)
-        return 2 * self._family.count_parameters(self._count()) - 2 * likelihood
+        likelihood, _ = densities.log_likelihood(*self._new_rows(X, sample_weight))
+        return 2 * self._family.count_parameters(len(self.weights_)) - 2 * likelihood
 
     def sample(self, n_samples: int = 1) -> tuple[Any, np.ndarray]:
         """New rows on the host, drawn with `random_state`, and their components, which ascend."""
@@ -93,6 +164,107 @@ class Mixture(DensityMixin, MixtureFitting):
         labels = np.repeat(np.arange(len(sizes)), sizes)
         return self._draw(components, labels, rng), labels
 
+    def _fit(self, X: Any, sample_weight: Any) -> Blocks:
+        """Returns the rows, so that labels need not compute a lazy X again."""
+        k = as_count(self.n_components, "n_components")
+        count = as_count(self.n_init, "n_init")
+        max_iter = as_count(self.max_iter, "max_iter", 0)
+        schedule = Schedule(max_iter, as_amount(self.tol, "tol"), self.accelerate and not self.hard)
+        space = EmSpace(k, min(count, BATCH), self._is_correlated(), starts.most_starting_rows(k))
+        rng = as_generator(self.random_state)
+        blocks = as_blocks(X, sample_weight, self._workload(k * count * _USUAL_PASSES, space))
+        with unchanged_on_failure(self):
+            if warm := self._is_warm():
+                self._components = self._parameters()
+                blocks.map(self._refuse_new_levels)
+            else:
+                if not isinstance(self.init_params, str):
+                    blocks.require_resident(
+                        "init_params cannot be a label for each row of a streamed table"
+                    )
+                blocks.learn(self._learn_columns, self._covering_rows)
+
+            ranks, heavy = starts.starting_ranks(blocks, k, rng)
+            blocks.attach(self._loader(self._family if warm else None))
+            self._family, planned = blocks.take(ranks, partial(self._begin, heavy, rng))
+            blocks.attach(self._loader(self._family))
+
+            totals = row_totals(blocks)
+            sums = partial(expected_sums, blocks, bool(self.hard))
+            title = f"{type(self).__name__} of {len(blocks):,} rows"
+            with progress_bar(title, len(planned) * max_iter, bool(self.verbose)) as advance:
+                best = em(sums, totals, self._family, planned, schedule, advance)
+            if warm and not best.converged:
+                best.converged = has_converged(sums, best, self.lower_bound_)
+            self.device_ = totals.device
+            self._learn_lengths(blocks)
+            self._keep(best, blocks.returned)
+        _warn_of_problems(best)
+        return blocks
+
+    def _begin(
+        self, heavy: starts.Heavy, rng: np.random.Generator, ranks: np.ndarray, block: Block
+    ) -> tuple[Family, list[Components]]:
+        """The family and the starts, from the block that holds the rows with these `ranks`.
+
+        This may run on a worker, so it sets no attribute.
+        """
+        data = block.load()
+        k = int(self.n_components)
+        n = len(data.rows)
+        if k > n:
+            raise ValueError(f"n_components is {k}, but X has too few rows (n_samples={n})")
+        family = self._family_for(data)
+        _require_room(data, family, k, min(int(self.n_init), BATCH))
+        if self._is_warm():
+            fitted = self._components
+            if len(fitted.weights) != k or (fitted.spreads.ndim == 3) != family.correlated:
+                raise ValueError(
+                    "warm_start needs the number and the kind of components of the last fit"
+                )
+            return family, [fitted]
+        if not isinstance(self.init_params, str):
+            labels = data.ops.upload(as_labels(self.init_params, k, n, block.weights))
+            return family, [self._adjusted(starts.from_labels(data, family, [labels], k)[0])]
+        sample = heavy.reweighted(data.take(ranks))
+        if given := self._given(sample, family):
+            return family, [self._adjusted(given)]
+        partitions = starts.partitions(
+            sample, self._labeller, self.init_params, self.n_init, k, rng
+        )
+        return family, list(map(self._adjusted, starts.from_labels(sample, family, partitions, k)))
+
+    def _keep(self, best: EmRun, returned: Returner) -> None:
+        self._components = best.components
+        self.weights_ = returned(best.components.weights.copy())
+        self.converged_ = best.converged
+        self.degenerate_ = best.degenerate
+        self.n_iter_ = best.passes
+        self.lower_bounds_ = best.history
+        self.lower_bound_ = best.history[-1] if best.history else -math.inf
+        self.n_parameters_ = self._family.count_parameters(len(best.components.weights))
+        self._publish(best.components, returned)
+
+    def _workload(self, passes: int, workspace: Workspace) -> Workload:
+        job = "mixture of counts" if self._is_encoded else "full Gaussian mixture"
+        return Workload(self.device, passes, workspace, job, self._is_encoded)
+
+    def _new_rows(
+        self, X: Any, sample_weight: Any = None
+    ) -> tuple[Blocks, Loader, ComponentScores]:
+        check_is_fitted(self)
+        scores = self._family.scores(self._parameters())
+        k = len(scores.constants)
+        workload = self._workload(k, EmSpace(k, correlated=self._family.correlated))
+        return blocks_after_fit(X, sample_weight, workload), self._loader(self._family), scores
+
+    def _parameters(self) -> Components:
+        """The fitted ones, as the public attributes have them, which users may edit."""
+        return self._with_attributes(with_weights(self._components, self.weights_))
+
+    def _is_warm(self) -> bool:
+        return bool(self.warm_start and self.__sklearn_is_fitted__())
+
     def _abilities(self) -> Abilities:
         return replace(super()._abilities(), streams=True)
 
@@ -100,41 +272,39 @@ class Mixture(DensityMixin, MixtureFitting):
         """Parameters that were set by hand come with no verdict."""
         return replace(super()._findings(), degenerate=getattr(self, "degenerate_", None))
 
-    def _count(self) -> int:
-        """Of components, which users may add or drop."""
-        return len(with_weights(self._components, self.weights_).weights)
-
-    def _load_new(self, X: Any) -> AbstractContextManager[Data]:
-        check_is_fitted(self)
-        k = self._count()
-        space = EmSpace(k, correlated=self._family.correlated)
-        demand = Demand(device_after_fit(self.device), k, workspace=space)
-        return self._load(X, demand, False)
-
-    def _memberships(self, data: Data, probabilities: bool = False) -> Memberships:
-        scores = self._family.scores(self._parameters())
-        widths = data.rows.numbers.shape[1], data.rows.counts.shape[1]
-        if (scores.anchors.shape[1], scores.table.shape[1]) != widths:
-            raise ValueError("the model's attributes disagree on its columns; fit it again")
-        return data.ops.sweep(data.rows).memberships(scores, probabilities)
-
-    def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        """The log-likelihood, and the total weight."""
-        if (blocks := blocks_after_fit(self, X, sample_weight)) is None:
-            return self._whole_likelihood(X, sample_weight)
-        return blocks.total(partial(_if_weighted, on_block(self, "_whole_likelihood", blocks)))
-
-    def _whole_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        with self._load_new(X) as everything:
-            data = everything.weighted(sample_weight)
-            xp = everything.ops.xp
-            densities = self._memberships(data).densities
-            if data.rows.weights is not None:
-                densities = densities * data.ops.upload(data.rows.weights)
-            (likelihood,) = data.ops.download(xp.sum(densities))
-            return float(likelihood) + data.total_shared(), data.rows.total_weight
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_components")
 
 
-def _if_weighted(function: Callable[[Any, Any], Any], block: Block) -> Any:
-    counts = block.weights is None or block.weights.any()
-    return function(block.rows, block.weights) if counts else None
+def new_level(place: str) -> ValueError:
+    return ValueError(
+        f"X has a level at {place} that the last fit did not see, and a warm start cannot learn "
+        "it; use warm_start=False, or have every level in the first fit"
+    )
+
+
+def _require_room(data: Observations, family: Family, k: int, batch: int) -> None:
+    d = data.rows.numbers.shape[1]
+    outcomes = data.rows.counts.shape[1]
+    cells = k * d * (d if family.correlated else 3) + max(k, 4) * outcomes
+    what = f"Fitting {batch} x {k} components of {cells // k:,} parameters"
+    way_out = "Use fewer starts, components, columns or levels."
+    require_memory(8 * _COPIES * batch * cells, free_host_memory(), what, way_out)
+
+
+def _warn_of_problems(fit: EmRun) -> None:
+    if fit.passes and not fit.converged:
+        problem = f"EM has not converged within max_iter={fit.passes}; raise max_iter or tol"
+        warn_caller(problem, ConvergenceWarning)
+    faults = {
+        "emptied": fit.emptied,
+        "collapsed onto too few distinct values, and only a floor bounds the likelihood": (
+            fit.components.collapsed & ~fit.emptied
+        ),
+    }
+    for fault, which in faults.items():
+        if which.any():
+            names = ", ".join(map(str, np.flatnonzero(which)))
+            subject = f"components {names} have" if which.sum() > 1 else f"component {names} has"
+            problem = f"{subject} {fault}; try fewer components, or more starts with n_init"
+            warn_caller(problem, ConvergenceWarning)

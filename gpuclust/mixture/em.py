@@ -1,29 +1,21 @@
 """The EM loop. It knows no family, and sees the rows only through sums over them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.moments import Moments, moments_of
+from gpuclust.mixture.passes import RowTotals
 from gpuclust.mixture.squarem import extrapolate, step_length
 from gpuclust.ops.portable.mixture import ComponentScores, Sums
 from gpuclust.progress import Advance
 
 BATCH = 16  # starts that share a pass over the rows
-_MEMORY = 4  # cycles for which a slow rate is remembered, since a leap hides it for a while
+_MEMORY = 4  # cycles for which a slow rate is remembered, as SQUAREM hides it for a while
 
-
-class Fold(NamedTuple):
-    """The rows. `sums` makes one pass, and may add up blocks that are kept anywhere."""
-
-    sums: Callable[[Sequence[ComponentScores]], list[Sums]]
-    total_weight: float
-    least_weight: float
-    shared: float  # the mean log-density that the scores leave out
-    noise: float  # of a mean log-likelihood, from rounding in float32
+EStep = Callable[[Sequence[ComponentScores]], list[Sums]]  # one pass, for several mixtures
 
 
 class Schedule(NamedTuple):
@@ -32,21 +24,24 @@ class Schedule(NamedTuple):
     accelerate: bool
 
 
-class Ascent:
-    """One start's way up. Score `trying`, and hand its sums to `take`, until it is `done`."""
+class EmRun:
+    """EM from one start. Score `trying`, and hand its sums to `step`, until it is `done`."""
 
-    def __init__(self, start: Components, family: Family, fold: Fold, schedule: Schedule) -> None:
+    def __init__(
+        self, start: Components, family: Family, totals: RowTotals, schedule: Schedule
+    ) -> None:
         self.family = family
-        self.fold = fold
+        self.totals = totals
         self.schedule = schedule
-        self.trying = self.components = start  # the second is never a leap that has yet to hold
+        self.components = start  # the latest that were accepted
+        self.trying = start  # the same, or an extrapolation that has yet to raise the objective
         self.history: list[float] = []  # the objective for a unit of weight
         self.passes = 0
         self.converged = False
         self.emptied = np.zeros(len(start.weights), bool)
         self._trail: list[Moments] = []  # of the latest plain steps
         self._cycles: list[tuple[float, float]] = []  # the objective and step length at each end
-        self._chances = 0
+        self._tries_left = 0  # passes that an extrapolation has to prove itself in
         self._longest = 4.0
 
     @property
@@ -57,27 +52,27 @@ class Ascent:
     def degenerate(self) -> bool:
         return bool(self.emptied.any() or self.components.collapsed.any())
 
-    def take(self, sums: Sums) -> None:
-        fold = self.fold
+    def step(self, sums: Sums) -> None:
+        totals = self.totals
         family = self.family
-        leapt = self._chances > 0
-        objective = (sums.likelihood + family.log_prior(self.trying)) / fold.total_weight
-        objective = float(objective + fold.shared)
+        extrapolated = self._tries_left > 0
+        objective = (sums.likelihood + family.log_prior(self.trying)) / totals.weight
+        objective = float(objective + totals.shared / totals.weight)
         moments = moments_of(sums, self.trying.means)
         self.passes += 1
         self.trying = family.update(moments)
-        if leapt and not objective >= self.history[-1]:
-            self._chances -= 1  # one EM step often repairs a leap
-            if not self._chances:
+        if extrapolated and not objective >= self.history[-1]:
+            self._tries_left -= 1  # one EM step often repairs it
+            if not self._tries_left:
                 self.trying = self.components
                 self._longest = max(4.0, self._longest / 4)
             return
         self.history.append(objective)
         self.components = self.trying
-        self.emptied = sums.masses < fold.least_weight / 2
-        self._trail = [moments] if leapt else [*self._trail, moments]
-        self._chances = 0
-        if leapt or len(self.history) < 2:
+        self.emptied = sums.masses < totals.least_weight / 2
+        self._trail = [moments] if extrapolated else [*self._trail, moments]
+        self._tries_left = 0
+        if extrapolated or len(self.history) < 2:
             return
         gain = abs(objective - self.history[-2])
         if gain <= 1e-15 * abs(objective) and self.schedule.tol > 0:
@@ -99,54 +94,58 @@ class Ascent:
         slowest = max(1.0, *(own for _, own in cycles[-_MEMORY:]))
         if tol and max(gain * slowest, abs(self.history[-1] - earlier)) < tol:
             self.converged = True
-        elif tol and abs(self.history[-1] - cycles[-_MEMORY:][0][0]) < self.fold.noise:
+        elif tol and abs(self.history[-1] - cycles[-_MEMORY:][0][0]) < self.totals.noise:
             self.converged = len(cycles) >= _MEMORY
         if accelerate and not self.converged:
-            self._leap(trail, min(length, self._longest))
+            self._squarem_step(trail, min(length, self._longest))
 
-    def _leap(self, trail: list[Moments], length: float) -> None:
+    def _squarem_step(self, trail: list[Moments], length: float) -> None:
         """As far as no component collapses, which would raise the likelihood for no good reason."""
         while length > 1.5:
-            leap = self.family.update(extrapolate(trail, length, self.family))
-            if not (leap.collapsed & ~self.components.collapsed).any():
-                self.trying = leap
-                self._chances = 2
+            ahead = self.family.update(extrapolate(trail, length, self.family))
+            if not (ahead.collapsed & ~self.components.collapsed).any():
+                self.trying = ahead
+                self._tries_left = 2
                 self._longest = max(self._longest, 2 * length)
                 return
             length /= 2
 
 
 def em(
-    fold: Fold, family: Family, starts: Iterator[Components], schedule: Schedule, advance: Advance
-) -> Ascent:
+    e_step: EStep,
+    totals: RowTotals,
+    family: Family,
+    starts: Sequence[Components],
+    schedule: Schedule,
+    advance: Advance = lambda steps: None,
+) -> EmRun:
     """The likeliest end of all starts. A sound one beats any that is degenerate."""
     finalists = []
-    while batch := [Ascent(start, family, fold, schedule) for start in islice(starts, BATCH)]:
-        while live := [ascent for ascent in batch if not ascent.done]:
-            found = fold.sums([family.scores(ascent.trying) for ascent in live])
-            for ascent, sums in zip(live, found, strict=True):
-                ascent.take(sums)
+    for first in range(0, len(starts), BATCH):
+        batch = [EmRun(start, family, totals, schedule) for start in starts[first : first + BATCH]]
+        while live := [run for run in batch if not run.done]:
+            found = e_step([family.scores(run.trying) for run in live])
+            for run, sums in zip(live, found, strict=True):
+                run.step(sums)
             advance(len(live))
-        advance(sum(schedule.max_iter - ascent.passes for ascent in batch))
+        advance(sum(schedule.max_iter - run.passes for run in batch))
         finalists.append(max(batch, key=_merit))
     return max(finalists, key=_merit)
 
 
-def has_arrived(ascent: Ascent, earlier: float) -> bool:
+def has_converged(e_step: EStep, run: EmRun, earlier: float) -> bool:
     """For a warm start that was too short to tell. `earlier` is the objective of the fit before.
 
     Once the gains are small, a cycle of steps that are not kept measures their rate.
     """
-    if not (ascent.history and ascent.schedule.tol):
+    if not (run.history and run.schedule.tol):
         return False
-    tol = max(ascent.schedule.tol, ascent.fold.noise)
-    *_, before, last = earlier, *ascent.history
+    tol = max(run.schedule.tol, run.totals.noise)
+    *_, before, last = earlier, *run.history
     if not abs(last - before) < tol:
         return False
-    onward = iter([ascent.components])
-    cycle = Schedule(3, tol, False)
-    return em(ascent.fold, ascent.family, onward, cycle, lambda steps: None).converged
+    return em(e_step, run.totals, run.family, [run.components], Schedule(3, tol, False)).converged
 
 
-def _merit(ascent: Ascent) -> tuple[bool, list[float]]:
-    return not ascent.degenerate, ascent.history[-1:]
+def _merit(run: EmRun) -> tuple[bool, list[float]]:
+    return not run.degenerate, run.history[-1:]

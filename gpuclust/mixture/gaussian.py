@@ -1,6 +1,6 @@
 """The estimator for mixtures of Gaussians."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -8,27 +8,28 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from gpuclust.data.arrays import as_at_the_fit, as_source, without_other_columns
+from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
 from gpuclust.data.frames import record_columns
 from gpuclust.distances.scaling import require_squarable
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_given_means, as_parameter
 from gpuclust.mixture.attributes import as_floats
-from gpuclust.mixture.base import Mixture
+from gpuclust.mixture.base import Mixture, Returner
 from gpuclust.mixture.covariances import SHAPES, Gaussians, Shape
-from gpuclust.mixture.family import Components
-from gpuclust.mixture.fitting import Labeller, Returner
-from gpuclust.mixture.loading import Data, no_counts, require_table
+from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.moments import variances_of
+from gpuclust.mixture.observations import Observations, no_counts, require_table
 from gpuclust.mixture.precisions import FORMS, as_covariances, differ, inverted, squared
 from gpuclust.mixture.spread import FLOOR, Spreads, column_ranges, sample_step, spreads_of
 from gpuclust.ops.host import one_blas_thread
 from gpuclust.ops.plan import Extent
 from gpuclust.ops.portable import Ops
-from gpuclust.ops.portable.mixture import MixtureRows, Sweep
-from gpuclust.ops.portable.partition import DeviceTable
+from gpuclust.ops.portable.mixture import MixtureRows
+from gpuclust.ops.portable.partition import Assignment, Prototypes
 from gpuclust.ops.records import Array
-from gpuclust.partition.loading import Demand, load_numbers, widened
+from gpuclust.rows.assignment import nearest_labels
+from gpuclust.rows.contract import Block, Loader, Workload
+from gpuclust.rows.upload import load_numbers, widened
 
 
 class GaussianMixture(Mixture):
@@ -59,7 +60,7 @@ class GaussianMixture(Mixture):
     equal_weights : bool
         Hold the weights at 1 / k. With `hard` and "tied_spherical", this is k-means.
     accelerate : bool
-        Extrapolate where EM crawls. A leap is kept only if it raises the likelihood.
+        Extrapolate where EM crawls, and keep the result only if it raises the likelihood.
     warm_start : bool
         Go on from the last fit.
     random_state : int, Generator or RandomState, optional
@@ -141,32 +142,22 @@ class GaussianMixture(Mixture):
     def _is_correlated(self) -> bool:
         return self._shape().axes == 2
 
-    @contextmanager
-    def _load(self, X: Any, demand: Demand, first: bool) -> Iterator[Data]:
+    def _learn_columns(self, X: Any) -> Source:
         require_table(X)
-        source = as_source(X if first else without_other_columns(X, self._columns), "X")
+        source = as_source(X, "X")
         source.require_rows(1)
-        if first:
-            self._columns = source.columns
-            record_columns(self, source.columns, source.shape[1])
-        n = source.shape[0]
-        d = source.shape[1] if first else len(self._family.floors)
-        source = as_at_the_fit(source, self._columns, d, type(self).__name__)
-        if self._is_correlated() if first else self._family.correlated:
-            passes = demand.passes * (1 + d // 2)
-            demand = demand._replace(passes=passes, job="full Gaussian mixture")
-        else:
-            demand = demand._replace(job="diagonal Gaussian mixture")
-        with load_numbers(source, np.ones(d), None, demand) as (table, ops, kind):
-            numbers = table.numbers
-            if numbers.dtype == ops.xp.float32:
-                floors = FLOOR * _spreads(numbers, ops).local ** 2 if first else self._family.floors
-                if floors.min() < 1e-28 or floors.max() > 1e18:  # squares would leave its range
-                    numbers = widened(numbers, demand, ops)
-            working = demand.workspace(Extent(n, d, ops.xp.finfo(numbers.dtype).bits // 8))
-            yield Data(MixtureRows(numbers, no_counts(n), None), ops, kind, working=working)
+        self._columns = source.columns
+        record_columns(self, source.columns, source.shape[1])
+        return source
 
-    def _family_for(self, data: Data) -> Gaussians:
+    def _loader(self, family: Any) -> Loader:
+        d = self.n_features_in_ if family is None else len(family.floors)
+        encode = partial(_matched, self._columns, d, type(self).__name__)
+        if family is None:
+            return partial(_load, encode, self._is_correlated(), None)
+        return partial(_load, encode, family.correlated, family.floors)
+
+    def _family_for(self, data: Observations) -> Gaussians:
         automatic = isinstance(self.reg_covar, str) and self.reg_covar == "auto"
         ridge = 0.0 if automatic else as_amount(self.reg_covar, 'reg_covar, unless "auto",')
         resolution = max(1e-12, 32 * data.ops.sweep(data.rows).epsilon)
@@ -175,27 +166,27 @@ class GaussianMixture(Mixture):
         floors = FLOOR * spreads**2
         return Gaussians(self.covariance_type, floors, ridge, resolution, bool(self.equal_weights))
 
-    def _table(self, data: Data) -> DeviceTable:
+    def _assignment(self, data: Observations) -> Assignment:
         """Only a spherical model depends on the columns' units, so only its start may."""
         ops = data.ops
         numbers = data.rows.numbers
         spreads = _spreads(numbers, ops).overall
         scales = (spreads.min() / spreads) ** (2 if self._shape().axes else 0)
         peak = np.abs(ops.download(ops.xp.min(numbers), ops.xp.max(numbers))).max()
-        return starts.as_table(data, numbers, scales, float(peak))
+        return starts.as_assignment(data, numbers, scales, float(peak))
 
-    def _labeller(self, data: Data) -> Labeller:
-        return partial(starts.by_kmeans, self._table(data), data.ops, self.n_init == 1)
+    def _labeller(self, data: Observations) -> starts.Labeller:
+        return partial(starts.by_kmeans, self._assignment(data), self.n_init == 1)
 
-    def _given(self, data: Data, sweep: Sweep) -> Components | None:
+    def _given(self, data: Observations, family: Family) -> Components | None:
         if self.means_init is None:
             return None
         k = int(self.n_components)
         means = as_given_means(self)
         if self.precisions_init is not None and self.weights_init is not None:
             return Components(np.ones(k), means, np.empty(0), np.empty((k, 0)), np.zeros(k, bool))
-        labels = starts.by_centres(self._table(data), data.ops, means)
-        return starts.from_labels(sweep, self._family, labels, k)
+        labels = nearest_labels(Prototypes.of_means(means), self._assignment(data))
+        return starts.from_labels(data, family, [labels], k)[0]
 
     def _adjusted(self, start: Components) -> Components:
         if self.equal_weights and self.weights_init is not None:
@@ -280,6 +271,40 @@ class GaussianMixture(Mixture):
             for c in np.unique(labels):
                 noise[labels == c] @= np.linalg.cholesky(spreads[c]).T
         return means[labels] + noise
+
+
+def _matched(columns: list[Any] | None, d: int, owner: str, X: Any) -> Source:
+    require_table(X)
+    source = as_source(without_other_columns(X, columns), "X")
+    source.require_rows(1)
+    return as_at_the_fit(source, columns, d, owner)
+
+
+@contextmanager
+def _load(
+    encode: Callable[[Any], Source],
+    correlated: bool,
+    floors: np.ndarray | None,
+    workload: Workload,
+    block: Block,
+) -> Iterator[Observations]:
+    """Without `floors`, those that the rows themselves would get decide their precision."""
+    source = block.encoded(encode)
+    (n, d) = source.shape
+    if correlated:
+        passes = workload.passes * (1 + d // 2)
+        workload = workload._replace(passes=passes, job="full Gaussian mixture")
+    else:
+        workload = workload._replace(job="diagonal Gaussian mixture")
+    with load_numbers(source, np.ones(d), None, workload) as (table, ops, kind):
+        numbers = table.numbers
+        if numbers.dtype == ops.xp.float32:
+            floors = FLOOR * _spreads(numbers, ops).local ** 2 if floors is None else floors
+            if floors.min() < 1e-28 or floors.max() > 1e18:  # squares would leave its range
+                numbers = widened(numbers, workload, ops)
+        working = workload.workspace(Extent(n, d, ops.float_type(numbers).itemsize))
+        data = Observations(MixtureRows(numbers, no_counts(n), None), ops, kind, working=working)
+        yield data.weighted(block.weights)
 
 
 def _spreads(numbers: Array, ops: Ops) -> Spreads:

@@ -12,9 +12,9 @@ from gpuclust.data.frames import named_columns
 from gpuclust.data.mixed import Encoded, as_frame, is_frame, learn_layout, positions_of
 from gpuclust.estimator import Abilities
 from gpuclust.mixture.attributes import as_chances, as_floats, with_moments
+from gpuclust.mixture.base import Returner
 from gpuclust.mixture.columns import TableMixture
 from gpuclust.mixture.family import Components
-from gpuclust.mixture.fitting import Returner
 from gpuclust.mixture.independent import draw_outcomes
 from gpuclust.mixture.laws import LAWS, Law
 
@@ -96,7 +96,7 @@ class LatentClassMixture(TableMixture):
         self.device = device
         self.verbose = verbose
 
-    def _learn(self, X: Any) -> Encoded:
+    def _learn_layout(self, X: Any) -> Encoded:
         frame = as_frame(X)
         table = frame if is_frame(X) else frame.to_numpy()
         if frame.columns.has_duplicates:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Set
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -17,16 +18,19 @@ from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import is_frame, learn_layout
 from gpuclust.estimator import Abilities, Findings
 from gpuclust.mixture.attributes import as_chances
-from gpuclust.mixture.family import Components
-from gpuclust.mixture.fitting import Returner, new_level
+from gpuclust.mixture.base import Returner, new_level
+from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.independent import draw_outcomes
-from gpuclust.mixture.loading import Data, load_from_host
+from gpuclust.mixture.observations import Observations, load_from_host
 from gpuclust.mixture.outcomes import OutcomeMixture
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.transfer import is_array, to_numpy
-from gpuclust.partition.loading import Demand
+from gpuclust.rows.contract import Block, Loader, Workload
 
 _MOST_STATES = 46_340  # whose transitions can be numbered in 32 bits
+
+# All symbols in a row as codes, what the codes stand for, and the sequences' lengths.
+Symbols = tuple[np.ndarray, pd.Index, np.ndarray]
 
 
 class MarkovMixture(OutcomeMixture):
@@ -64,35 +68,17 @@ class MarkovMixture(OutcomeMixture):
     [True, True, False, False]
     """
 
-    def _load(self, X: Any, demand: Demand, first: bool) -> AbstractContextManager[Data]:
+    def _learn_columns(self, X: Any) -> Symbols:
         codes, symbols, lengths = _encoded(X)
-        if first:
-            if not 0 < len(symbols) <= _MOST_STATES:
-                raise ValueError(
-                    f"X has {len(symbols):,} symbols, and may have 1 to {_MOST_STATES:,}"
-                )
-            what = f"A chain of {len(symbols):,} states"
-            way_out = "Merge the rare symbols."
-            require_memory(64 * len(symbols) ** 2, free_host_memory(), what, way_out)
-            self.states_ = symbols.to_numpy()
-        s = len(self.states_)
-        n = len(lengths)
-        states = self._states()
-        numbers = states.get_indexer(symbols.astype(object))
-        if (numbers < 0).all():
-            warn_of_new_levels("no symbol of X", len(codes), symbols, states)
-        targets = numbers[codes]
-        # Outcomes are the first states, and then the successors of each state in turn.
-        groups = np.roll(targets, 1) + 1
-        owners = np.repeat(np.arange(n), lengths)
-        known = groups > 0
-        openings = (np.cumsum(lengths) - lengths)[lengths > 0]
-        groups[openings] = 0
-        known[openings] = True
-        known &= targets >= 0
-        cells = owners[known], (groups * s + targets)[known]
-        counts = scipy.sparse.csr_array((np.ones(len(cells[0])), cells), shape=(n, s * (s + 1)))
-        return load_from_host(X, np.empty((n, 0)), counts, demand)
+        if not 0 < len(symbols) <= _MOST_STATES:
+            raise ValueError(f"X has {len(symbols):,} symbols, and may have 1 to {_MOST_STATES:,}")
+        what = f"A chain of {len(symbols):,} states"
+        require_memory(64 * len(symbols) ** 2, free_host_memory(), what, "Merge the rare symbols.")
+        self.states_ = symbols.to_numpy()
+        return codes, symbols, lengths
+
+    def _loader(self, family: Family | None) -> Loader:
+        return partial(_load, self._states())
 
     def _states(self) -> pd.Index:
         states = pd.Index(self.states_, dtype=object, tupleize_cols=False)
@@ -100,14 +86,14 @@ class MarkovMixture(OutcomeMixture):
             raise ValueError("states_ must not repeat a symbol")
         return states
 
-    def _refuse_new_levels(self, X: Any) -> None:
-        codes, symbols, lengths = _encoded(X)
+    def _refuse_new_levels(self, block: Block) -> None:
+        codes, symbols, lengths = _encoded(block.rows)
         unseen = self._states().get_indexer(symbols.astype(object)) < 0
         for at in np.flatnonzero(unseen[codes])[:1]:
             row = np.searchsorted(np.cumsum(lengths), at, side="right")
             raise new_level(f"row {row}, {symbols.tolist()[codes[at]]!r:.40},")
 
-    def _witnesses(self, X: Any) -> np.ndarray:
+    def _covering_rows(self, X: Any) -> np.ndarray:
         codes, _, lengths = _encoded(X)
         firsts = np.unique(codes, return_index=True)[1]
         return np.unique(np.searchsorted(np.cumsum(lengths), firsts, side="right"))
@@ -174,8 +160,30 @@ def as_sequences(X: Any) -> Any:
     return X
 
 
-def _encoded(X: Any) -> tuple[np.ndarray, pd.Index, np.ndarray]:
-    """All symbols in a row as codes, what the codes stand for, and the sequences' lengths."""
+def _load(
+    states: pd.Index, workload: Workload, block: Block
+) -> AbstractContextManager[Observations]:
+    codes, symbols, lengths = block.encoded(_encoded)
+    s = len(states)
+    n = len(lengths)
+    numbers = states.get_indexer(symbols.astype(object))
+    if (numbers < 0).all():
+        warn_of_new_levels("no symbol of X", len(codes), symbols, states)
+    targets = numbers[codes]
+    # Outcomes are the first states, and then the successors of each state in turn.
+    groups = np.roll(targets, 1) + 1
+    owners = np.repeat(np.arange(n), lengths)
+    known = groups > 0
+    openings = (np.cumsum(lengths) - lengths)[lengths > 0]
+    groups[openings] = 0
+    known[openings] = True
+    known &= targets >= 0
+    cells = owners[known], (groups * s + targets)[known]
+    counts = scipy.sparse.csr_array((np.ones(len(cells[0])), cells), shape=(n, s * (s + 1)))
+    return load_from_host(block, np.empty((n, 0)), counts, workload)
+
+
+def _encoded(X: Any) -> Symbols:
     X = as_sequences(X)
     lengths = np.fromiter(map(len, X), np.int64, len(X))
     symbols = pd.Series(np.fromiter(chain.from_iterable(X), object, lengths.sum()), dtype=object)

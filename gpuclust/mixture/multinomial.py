@@ -1,7 +1,9 @@
 """The estimator for documents."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,18 +11,19 @@ import scipy.sparse
 from scipy.special import gammaln
 from sklearn.utils import Tags
 
-from gpuclust.data.arrays import Source, as_at_the_fit, without_other_columns
+from gpuclust.data.arrays import Source
 from gpuclust.data.frames import record_columns
 from gpuclust.estimator import Abilities
 from gpuclust.mixture.attributes import as_chances
+from gpuclust.mixture.base import Returner
 from gpuclust.mixture.columns import refusal
-from gpuclust.mixture.family import Components
-from gpuclust.mixture.fitting import Returner
+from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.laws import Law
-from gpuclust.mixture.loading import Data, load_from_host, require_table
+from gpuclust.mixture.observations import Observations, load_from_host, require_table
 from gpuclust.mixture.outcomes import OutcomeMixture
 from gpuclust.ops.transfer import to_numpy
-from gpuclust.partition.loading import Demand, numeric_source
+from gpuclust.rows.contract import Block, Loader, Workload
+from gpuclust.rows.upload import matched_source, numeric_source
 
 
 class MultinomialMixture(OutcomeMixture):
@@ -54,22 +57,16 @@ class MultinomialMixture(OutcomeMixture):
 
     _columns: list[Any] | None
 
-    def _load(self, X: Any, demand: Demand, first: bool) -> AbstractContextManager[Data]:
+    def _learn_columns(self, X: Any) -> Source:
         require_table(X)
-        source = numeric_source(X if first else without_other_columns(X, self._columns))
-        if first:
-            self._columns = source.columns
-            record_columns(self, source.columns, source.shape[1])
-        source = as_at_the_fit(source, self._columns, self.n_features_in_, type(self).__name__)
-        rows = source.array if scipy.sparse.issparse(source.array) else to_numpy(source.array)
-        counts = scipy.sparse.csr_array(rows, dtype=np.float64)
-        counts.check_format()  # the kernels trust the indices
-        _require_counts(counts, source)
-        orders = scipy.sparse.csr_array(
-            (gammaln(counts.data + 1), counts.indices, counts.indptr), shape=counts.shape
-        )
-        shared = gammaln(counts.sum(axis=1) + 1) - orders.sum(axis=1)
-        return load_from_host(X, np.empty((counts.shape[0], 0)), counts, demand, shared)
+        source = numeric_source(X)
+        self._columns = source.columns
+        record_columns(self, source.columns, source.shape[1])
+        return source
+
+    def _loader(self, family: Family | None) -> Loader:
+        encode = partial(matched_source, self._columns, self.n_features_in_, type(self).__name__)
+        return partial(_load, encode)
 
     def _sizes(self) -> np.ndarray:
         return np.array([self.n_features_in_])
@@ -102,6 +99,21 @@ class MultinomialMixture(OutcomeMixture):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
+
+
+def _load(
+    encode: Callable[[Any], Source], workload: Workload, block: Block
+) -> AbstractContextManager[Observations]:
+    require_table(block.rows)
+    source = block.encoded(encode)
+    rows = source.array if scipy.sparse.issparse(source.array) else to_numpy(source.array)
+    counts = scipy.sparse.csr_array(rows, dtype=np.float64)
+    _require_counts(counts, source)
+    orders = scipy.sparse.csr_array(
+        (gammaln(counts.data + 1), counts.indices, counts.indptr), shape=counts.shape
+    )
+    shared = gammaln(counts.sum(axis=1) + 1) - orders.sum(axis=1)
+    return load_from_host(block, np.empty((counts.shape[0], 0)), counts, workload, shared)
 
 
 def _require_counts(counts: Any, source: Source) -> None:

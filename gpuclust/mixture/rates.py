@@ -9,12 +9,11 @@ from gpuclust.data.mixed import Encoded, learn_layout
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_given_means
 from gpuclust.mixture.attributes import as_floats, with_moments
+from gpuclust.mixture.base import Returner
 from gpuclust.mixture.columns import TableMixture
-from gpuclust.mixture.family import Components
-from gpuclust.mixture.fitting import Returner
+from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.laws import Exponential, Law, Poisson
-from gpuclust.mixture.loading import Data
-from gpuclust.ops.portable.mixture import Sweep
+from gpuclust.mixture.observations import Observations
 
 
 class LawMixture(TableMixture):
@@ -53,7 +52,7 @@ class LawMixture(TableMixture):
         self.device = device
         self.verbose = verbose
 
-    def _learn(self, X: Any) -> Encoded:
+    def _learn_layout(self, X: Any) -> Encoded:
         self._layout, encoded = learn_layout(X)
         if self._layout.categorical:
             name = self._layout.columns[self._layout.categorical[0]]
@@ -63,7 +62,7 @@ class LawMixture(TableMixture):
     def _laws(self) -> list[Law]:
         return [self.law] * len(self._layout.numeric)
 
-    def _given(self, data: Data, sweep: Sweep) -> Components | None:
+    def _given(self, data: Observations, family: Family) -> Components | None:
         if self.means_init is None:
             return None
         k = int(self.n_components)
@@ -72,7 +71,7 @@ class LawMixture(TableMixture):
         if means.min() < low or means.max() > high:
             raise ValueError(f"means_init must be between {low} and {high}")
         together = data.ops.upload(np.zeros(len(data.rows), np.int32))
-        pooled = starts.from_labels(sweep, self._family, together, 1)
+        (pooled,) = starts.from_labels(data, family, [together], 1)
         means = np.where(np.isin(means, (low, high)), 0.95 * means + 0.05 * pooled.means, means)
         return Components(np.full(k, 1 / k), means, 0 * means, np.empty((k, 0)), np.zeros(k, bool))
 

@@ -39,12 +39,12 @@ def step_length(trail: Sequence[Moments]) -> float:
 def extrapolate(trail: Sequence[Moments], length: float, family: Family) -> Moments:
     """A length of 1 gives the last of the trail."""
 
-    def leap(field: str, low: np.ndarray | float, high: np.ndarray | float = np.inf) -> np.ndarray:
-        first, second, third = (getattr(moments, field) for moments in trail)
-        step = second - first
-        ahead = first + 2 * length * step + length**2 * (third - second - step)
-        return np.clip(ahead, third + _REACH * (low - third), third + _REACH * (high - third))
+    def ahead(field: str, low: np.ndarray | float, high: np.ndarray | float = np.inf) -> np.ndarray:
+        start, middle, end = (getattr(moments, field) for moments in trail)
+        step = middle - start
+        value = start + 2 * length * step + length**2 * (end - middle - step)
+        return np.clip(value, end + _REACH * (low - end), end + _REACH * (high - end))
 
-    spreads = leap("spreads", 0 if trail[0].spreads.ndim == 2 else -np.inf)
-    means = leap("means", *family.mean_limits())
-    return Moments(leap("masses", 0), trail[-1].present, means, spreads, leap("tallies", 0))
+    spreads = ahead("spreads", 0 if trail[0].spreads.ndim == 2 else -np.inf)
+    means = ahead("means", *family.mean_limits())
+    return Moments(ahead("masses", 0), trail[-1].present, means, spreads, ahead("tallies", 0))

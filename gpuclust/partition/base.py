@@ -1,34 +1,32 @@
-"""What the estimators with prototypes share: restarts, and all that follows a fit."""
+"""What the estimators with prototypes share: the result of a fit, and all that follows it."""
 
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.data.arguments import as_count
 from gpuclust.data.memory import require_memory
-from gpuclust.estimator import Clusterer, device_after_fit
+from gpuclust.data.warning import warn_caller
+from gpuclust.estimator import Clusterer
 from gpuclust.ops.plan import LloydSpace
 from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.records import Array
-from gpuclust.partition import seeding
-from gpuclust.partition.block_seeding import start_of
-from gpuclust.partition.blockwise import BlockRows
-from gpuclust.partition.lloyd import Partition, Rows, cheapest, lloyd
-from gpuclust.partition.loading import Demand, Loaded
+from gpuclust.partition.lloyd import Partition, Start, best_of
 from gpuclust.progress import progress_bar
-from gpuclust.rows.choice import as_labels, blocks_after_fit, by_rows, on_block
-from gpuclust.rows.contract import Blocks, Loader
+from gpuclust.rows.assignment import assignment_of, in_precision, nearest_labels
+from gpuclust.rows.contract import Blocks, Loader, Workload
+from gpuclust.rows.prediction import LABELS, blocks_after_fit, for_each_row
+from gpuclust.rows.upload import Loaded
 
 
 class Partitioner(Clusterer, ABC):
-    # Each start by name, and how many of them n_init="auto" makes.
-    _starts: ClassVar[dict[str, tuple[seeding.Seeding, int]]]
+    _job: ClassVar[str]  # as in `Workload`, and so is the next
+    _is_encoded: ClassVar[bool]
 
     init: Any
     n_init: int | str
@@ -36,111 +34,80 @@ class Partitioner(Clusterer, ABC):
     random_state: Any
     device: str
     verbose: bool
+    device_: str
 
     @abstractmethod
-    def _load_for(
-        self, X: Any, sample_weight: Any, demand: Demand
-    ) -> AbstractContextManager[Loaded]:
-        """Rows, in the columns of the fit."""
+    def _loader(self) -> Loader:
+        """It gives `Loaded`, in the columns of the fit."""
 
     @abstractmethod
     def _fitted_prototypes(self) -> Prototypes: ...
 
-    @abstractmethod
-    def _given_start(self, gammas: np.ndarray) -> Prototypes:
-        """`init`, where that is not a name."""
-
-    @by_rows(as_labels)
     def predict(self, X: Any) -> Array:
         """The cluster of least cost for each row; the first, if several tie."""
-        with self._load(X, None) as rows:
-            return rows.returned(self._assigned(rows).labels)
+        blocks, prototypes = self._new_rows(X)
+        return for_each_row(blocks, self._loader(), partial(_labels, prototypes), LABELS)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the cost of X under the fitted clusters, so that higher is better."""
-        if (blocks := blocks_after_fit(self, X, sample_weight)) is not None:
-            return -self._assigned(self._surveyed(blocks, self._demand())).total_cost()
-        with self._load(X, sample_weight) as rows:
-            return -self._assigned(rows).total_cost()
+        blocks, prototypes = self._new_rows(X, sample_weight)
+        with assignment_of(blocks, self._loader()) as (rows, _):
+            rows.assign(in_precision(prototypes, rows))
+            return -rows.total_cost()
 
-    def _demand(self) -> Demand:
-        means = self._fitted_prototypes().means
-        k = len(means)
-        wide = means.dtype == np.float64
-        return Demand(device_after_fit(self.device), k, wide, workspace=LloydSpace(k))
+    def _workload(self, k: int, iterations: int) -> Workload:
+        return Workload(self.device, k * iterations, LloydSpace(k), self._job, self._is_encoded)
 
-    def _load(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
-        return self._load_for(X, sample_weight, self._demand())
+    def _new_rows(self, X: Any, sample_weight: Any = None) -> tuple[Blocks, Prototypes]:
+        """With the fitted prototypes, whose precision the rows get if theirs is lower."""
+        check_is_fitted(self)
+        prototypes = self._fitted_prototypes()
+        workload = self._workload(len(prototypes.means), 1)
+        workload = workload._replace(wide=prototypes.means.dtype == np.float64)
+        return blocks_after_fit(X, sample_weight, workload), prototypes
 
-    def _surveyed(self, blocks: Blocks, demand: Demand) -> BlockRows:
-        def loader(wide: bool) -> Loader:
-            own = demand._replace(device=blocks.device, wide=wide or demand.wide)
-            return on_block(self, "_load_for", blocks, demand=own)
-
-        return BlockRows.survey(blocks, loader)
-
-    def _label_blocks(self, blocks: Blocks) -> None:
-        self.labels_ = blocks.joined(on_block(self, "predict", blocks), as_labels(self, None))
-
-    def _assigned(self, rows: Loaded | BlockRows) -> Rows:
-        assignment = rows.assignment()
-        assignment.assign(rows.fitting(self._fitted_prototypes()))
-        return assignment
-
-    def _costs(self, rows: Loaded) -> Array:
-        """From each fitted prototype to each row, of shape (k, n)."""
-        prototypes = rows.fitting(self._fitted_prototypes())
-        n = len(rows.table)
-        k = len(prototypes.gammas)
-        what = f"A matrix of {n:,} x {k:,} distances"
-        way_out = "Pass fewer rows at a time."
-        require_memory(2 * n * k * prototypes.means.itemsize, rows.ops.free_memory(), what, way_out)
-        return rows.assignment().costs(prototypes)
-
-    def _plan_starts(
-        self, rows: Loaded | BlockRows, gammas: np.ndarray, rng: np.random.Generator
-    ) -> tuple[int, Iterator[Prototypes]]:
-        """How many starts there are, and the starts, which are made as they are needed."""
-        asked = None if self.n_init == "auto" else as_count(self.n_init, 'n_init, unless "auto",')
-        if not isinstance(self.init, str):
-            start = self._given_start(gammas)
-            if len(start.means) != len(gammas):
-                raise ValueError(
-                    f"init has {len(start.means)} rows, but n_clusters is {len(gammas)}"
-                )
-            return 1, iter([rows.fitting(start)])
-        if self.init.lower() not in self._starts:
-            names = ", ".join(f'"{name}"' for name in self._starts)
-            raise ValueError(f"init must be {names} or the starting centres, not {self.init!r}")
-        seed, usual = self._starts[self.init.lower()]
-        count = 1 if seed is seeding.cao else asked or usual
-        if isinstance(rows, BlockRows):
-            return count, (start_of(rows, seed, gammas, rng) for _ in range(count))
-        return count, (seed(rows.assignment(), gammas, rng) for _ in range(count))
-
-    def _fit_lloyd(self, rows: Loaded | BlockRows, gammas: np.ndarray, tol: float) -> Prototypes:
+    def _fit_lloyd(
+        self, blocks: Blocks, loader: Loader, starts: list[Start], k: int, tol: float
+    ) -> Prototypes:
         """Keep the best of all starts."""
         max_iter = as_count(self.max_iter, "max_iter")
         if not (isinstance(tol, Real) and 0 <= tol < np.inf):
             raise ValueError(f"tol must be a number, 0 or more, not {tol!r}")
-        count, starts = self._plan_starts(rows, gammas, as_generator(self.random_state))
-        with progress_bar(self._title(rows), count * max_iter, self.verbose) as advance:
-            fits = (lloyd(rows.assignment(), start, max_iter, tol, advance) for start in starts)
-            return self._keep(cheapest(fits), rows, len(gammas))
+        title = f"{type(self).__name__} of {len(blocks):,} rows"
+        with (
+            assignment_of(blocks, loader) as (rows, self.device_),
+            progress_bar(title, len(starts) * max_iter, self.verbose) as advance,
+        ):
+            best = best_of(rows, starts, max_iter, tol, advance)
+        self._keep(best, blocks, loader, k)
+        return best.prototypes
 
-    def _title(self, rows: Loaded | BlockRows) -> str:
-        return f"{type(self).__name__} of {rows.size:,} rows"
-
-    def _keep(self, best: Partition, rows: Loaded | BlockRows, k: int) -> Prototypes:
-        self.labels_ = rows.returned(best.labels)
+    def _keep(self, best: Partition, blocks: Blocks, loader: Loader, k: int) -> None:
+        if best.labels is None:
+            self.labels_ = for_each_row(blocks, loader, partial(_labels, best.prototypes), LABELS)
+        else:
+            self.labels_ = blocks.returned(best.labels)
         self.inertia_ = best.cost
         self.n_iter_ = best.iterations
-        self.device_ = rows.device
         self.n_clusters_ = len(best.prototypes.gammas)
         if self.n_clusters_ < k:
-            warnings.warn(
+            warn_caller(
                 f"X has too few distinct rows for {k} clusters, so there are {self.n_clusters_}",
                 ConvergenceWarning,
-                stacklevel=4,
             )
-        return best.prototypes
+
+
+def cost_matrix(prototypes: Prototypes, loaded: Loaded) -> Array:
+    """From each row to each prototype, of shape (n, k)."""
+    rows = loaded.assignment()
+    prototypes = in_precision(prototypes, rows)
+    n = len(rows.table)
+    k = len(prototypes.gammas)
+    what = f"A matrix of {n:,} x {k:,} distances"
+    way_out = "Pass fewer rows at a time."
+    require_memory(2 * n * k * prototypes.means.itemsize, rows.ops.free_memory(), what, way_out)
+    return rows.costs(prototypes).T
+
+
+def _labels(prototypes: Prototypes, loaded: Loaded) -> Array:
+    return nearest_labels(prototypes, loaded.assignment())

@@ -1,56 +1,58 @@
 """The k-means estimators."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.data.arguments import as_cluster_count, as_count
-from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
+from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
+from gpuclust.data.arrays import Source, as_at_the_fit, as_source
 from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import named_columns, record_columns
 from gpuclust.distances.metric import as_column_weights, refuse_reordered_weights
 from gpuclust.estimator import Abilities, for_output, unchanged_on_failure
-from gpuclust.ops.plan import LloydSpace
 from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
-from gpuclust.partition import seeding
-from gpuclust.partition.base import Partitioner
-from gpuclust.partition.blockwise import BlockRows
-from gpuclust.partition.loading import Demand, Loaded, load_numbers, numeric_source
-from gpuclust.rows.choice import as_blocks, by_cluster, by_rows
+from gpuclust.partition.base import Partitioner, cost_matrix
+from gpuclust.partition.seeding import as_starts
+from gpuclust.rows.choice import as_blocks
+from gpuclust.rows.contract import Block, Blocks, Loader, Workload
+from gpuclust.rows.prediction import by_cluster, for_each_row
+from gpuclust.rows.upload import Loaded, load_numbers, matched_source, numeric_source
 
-_USUAL_ITERATIONS = 20  # for the guess whether a fit repays a GPU
+USUAL_ITERATIONS = 20  # for the guess whether a fit repays a GPU
+_USUAL_STARTS = {"k-means++": 1, "random": 10}
 
 
 class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partitioner):
     """What `KMeans` and `MiniBatchKMeans` share."""
 
+    _job = "k-means"
+    _is_encoded = False
+
     n_clusters: int
     feature_weights: Any
     cluster_centers_: Array
 
-    @by_rows(by_cluster)
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre, of shape (n, k)."""
-        with self._load(X, None) as rows:
-            return for_output(self, rows.returned(rows.ops.xp.sqrt(self._costs(rows)).T))
+        blocks, prototypes = self._new_rows(X)
+        output = by_cluster(X, len(prototypes.means))
+        distances = for_each_row(blocks, self._loader(), partial(_distances, prototypes), output)
+        return for_output(self, distances)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """A name for each column of `transform`."""
         check_is_fitted(self)
         self._n_features_out = len(self._fitted_prototypes().means)
         return super().get_feature_names_out(input_features)
-
-    def _load_first(self, X: Any, sample_weight: Any) -> AbstractContextManager[Loaded]:
-        source = self._learn_columns(X)
-        as_cluster_count(self.n_clusters, source.shape[0])
-        return load_numbers(source, self._scales, sample_weight, self._fit_demand())
 
     def _learn_columns(self, X: Any) -> Source:
         source = numeric_source(X)
@@ -63,37 +65,32 @@ class MeansPartitioner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partit
         self._scales = np.ones(d) if w is None else as_column_weights(w, d, name)
         return source
 
-    def _fit_demand(self) -> Demand:
-        k = as_count(self.n_clusters, "n_clusters")
-        return Demand(self.device, k * _USUAL_ITERATIONS, workspace=LloydSpace(k))
-
-    def _load_for(
-        self, X: Any, sample_weight: Any, demand: Demand
-    ) -> AbstractContextManager[Loaded]:
-        source = numeric_source(without_other_columns(X, self._columns))
-        return load_numbers(self._matched(source), self._scales, sample_weight, demand)
-
-    def _matched(self, source: Source) -> Source:
-        return as_at_the_fit(source, self._columns, len(self._scales), type(self).__name__)
+    def _loader(self) -> Loader:
+        encode = partial(matched_source, self._columns, len(self._scales), type(self).__name__)
+        return partial(_load, encode, self._scales)
 
     def _fitted_prototypes(self) -> Prototypes:
         if not hasattr(self, "_scales"):  # the centres were set by hand, with no fit
             self._learn_columns(self.cluster_centers_)
         centres = named_columns(self.cluster_centers_, self._columns, "cluster_centers_")
-        return _of_means(as_attribute(centres, "cluster_centers_", (None, len(self._scales))))
+        means = as_attribute(centres, "cluster_centers_", (None, len(self._scales)))
+        return Prototypes.of_means(means)
 
-    def _given_start(self, gammas: np.ndarray) -> Prototypes:
+    def _init(self) -> str | Prototypes:
+        if isinstance(self.init, str):
+            return self.init
         if callable(self.init):
             raise ValueError("init cannot be a function; call it, and pass the centres")
         source = as_source(self.init, "init")
         source.require_rows(1)
-        means = to_numpy(self._matched(replace(source, array=to_numpy(source.array))).array)
+        source = replace(source, array=to_numpy(source.array))
+        means = as_at_the_fit(source, self._columns, len(self._scales), type(self).__name__).array
         if not np.isfinite(means).all():
             raise ValueError("init contains NaN or infinity")
-        return _of_means(means)
+        return Prototypes.of_means(means)
 
-    def _keep_centres(self, prototypes: Prototypes, rows: Loaded | BlockRows) -> None:
-        self.cluster_centers_ = rows.returned(prototypes.means)
+    def _keep_centres(self, prototypes: Prototypes, blocks: Blocks) -> None:
+        self.cluster_centers_ = blocks.returned(prototypes.means)
         self._n_features_out = len(prototypes.means)
 
     def _abilities(self) -> Abilities:
@@ -148,11 +145,6 @@ class KMeans(MeansPartitioner):
     4.0
     """
 
-    _starts: ClassVar = {
-        "k-means++": (seeding.greedy_plus_plus, 1),
-        "random": (seeding.random_rows, 10),
-    }
-
     def __init__(
         self,
         n_clusters: int = 8,
@@ -178,26 +170,27 @@ class KMeans(MeansPartitioner):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A row of weight 0 is labelled but has no influence."""
-        demand = self._fit_demand()
-        k = self.n_clusters
-        blocks = as_blocks(
-            X, sample_weight, demand.device, demand.passes, workspace=demand.workspace
-        )
+        k = as_count(self.n_clusters, "n_clusters")
+        rng = as_generator(self.random_state)
+        blocks = as_blocks(X, sample_weight, self._workload(k, USUAL_ITERATIONS))
         with unchanged_on_failure(self):
-            if blocks is None:
-                with self._load_first(X, sample_weight) as rows:
-                    self._keep_centres(self._fit_lloyd(rows, np.ones(k), self.tol), rows)
-                return self
+            blocks.learn(self._learn_columns)
             as_cluster_count(k, len(blocks))
-            self._learn_columns(blocks.first_row())
-            spread = self._surveyed(blocks, demand)
-            self._keep_centres(self._fit_lloyd(spread, np.ones(k), self.tol), spread)
-            self._label_blocks(blocks)
+            init = self._init()
+            starts = as_starts(init, self.n_init, _USUAL_STARTS, np.ones(k), rng, blocks.spread)
+            prototypes = self._fit_lloyd(blocks, self._loader(), starts, k, self.tol)
+            self._keep_centres(prototypes, blocks)
         return self
 
     def _abilities(self) -> Abilities:
         return replace(super()._abilities(), streams=True)
 
 
-def _of_means(means: np.ndarray) -> Prototypes:
-    return Prototypes(means, np.empty((len(means), 0), np.int32), np.ones(len(means)))
+def _load(
+    encode: Callable[[Any], Source], scales: np.ndarray, workload: Workload, block: Block
+) -> AbstractContextManager[Loaded]:
+    return load_numbers(block.encoded(encode), scales, block.weights, workload)
+
+
+def _distances(prototypes: Prototypes, loaded: Loaded) -> Array:
+    return loaded.ops.xp.sqrt(cost_matrix(prototypes, loaded))

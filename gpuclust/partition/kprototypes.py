@@ -1,73 +1,68 @@
 """The estimators for categorical and mixed tables."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
-from gpuclust.data.arguments import as_cluster_count, as_count, as_row_weights
+from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
 from gpuclust.data.arrays import as_source
 from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import record_columns
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import UNSEEN, Encoded, Layout, as_frame, is_frame, learn_layout
 from gpuclust.data.moments import ColumnMoments, column_moments, pooled
-from gpuclust.data.rows import mixed_witnesses
+from gpuclust.data.rows import mixed_covering_rows
 from gpuclust.distances.scaling import require_squarable
 from gpuclust.estimator import Abilities, Findings, Membership, unchanged_on_failure
 from gpuclust.ops.host import free_host_memory
-from gpuclust.ops.plan import LloydSpace, most_dense_counts
+from gpuclust.ops.plan import most_dense_counts
 from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.transfer import kind_of, to_numpy
-from gpuclust.partition import seeding
-from gpuclust.partition.base import Partitioner
-from gpuclust.partition.blockwise import BlockRows
-from gpuclust.partition.loading import Demand, Loaded, load_mixed
+from gpuclust.partition.base import Partitioner, cost_matrix
+from gpuclust.partition.seeding import as_starts
 from gpuclust.rows.choice import as_blocks
-from gpuclust.rows.contract import Block
+from gpuclust.rows.contract import Block, Blocks, Loader, Workload
+from gpuclust.rows.prediction import by_cluster, for_each_row
+from gpuclust.rows.upload import Loaded, load_mixed
 
 _USUAL_ITERATIONS = 100  # over all starts, for the guess whether a fit repays a GPU
+_USUAL_STARTS = {"k-means++": 10, "huang": 10, "cao": 1, "random": 10}
 _BYTES_PER_COUNT = 40  # the running sums and their errors, and the search for the modes
 
 
 class MixedPartitioner(Partitioner):
     """What `KModes` and `KPrototypes` share."""
 
-    _starts: ClassVar = {
-        "k-means++": (seeding.greedy_plus_plus, 10),
-        "huang": (seeding.huang, 10),
-        "cao": (seeding.cao, 1),
-        "random": (seeding.random_rows, 10),
-    }
+    _job = "k-prototypes"
+    _is_encoded = True
 
     n_clusters: int
 
-    def _fit(self, X: Any, sample_weight: Any, categorical: Any, gamma: Any, scale: bool) -> None:
+    def _fit(
+        self, X: Any, sample_weight: Any, categorical: Any, gamma: Any, scale: bool
+    ) -> np.ndarray:
+        """Returns each cluster's gamma."""
         k = as_count(self.n_clusters, "n_clusters")
-        demand = Demand(self.device, k * _USUAL_ITERATIONS, workspace=LloydSpace(k))
-        blocks = as_blocks(
-            X, sample_weight, demand.device, demand.passes, True, "k-prototypes", demand.workspace
-        )
-        if blocks is None:
-            encoded = self._learn_columns(X, categorical)
-            as_cluster_count(self.n_clusters, len(encoded.codes))
-            self._require_room(len(encoded.codes))
-            weights = as_row_weights(sample_weight, len(encoded.codes))
-            gammas = self._learn_units(column_moments(encoded.numbers, weights), gamma, scale)
-            with self._loaded(X, encoded, weights, demand) as rows:
-                self._keep_prototypes(self._fit_lloyd(rows, gammas, 0), rows)
-            return
-        as_cluster_count(self.n_clusters, len(blocks))
-        self._learn_columns(blocks.witnesses(partial(mixed_witnesses, categorical)), categorical)
-        self._require_room(len(blocks))
-        moments = blocks.fold(partial(_block_moments, self._layout), pooled)
-        gammas = self._learn_units(moments, gamma, scale)
-        spread = self._surveyed(blocks, demand)
-        self._keep_prototypes(self._fit_lloyd(spread, gammas, 0), spread)
-        self._label_blocks(blocks)
+        rng = as_generator(self.random_state)
+        blocks = as_blocks(X, sample_weight, self._workload(k, _USUAL_ITERATIONS))
+        with unchanged_on_failure(self):
+            cover = partial(mixed_covering_rows, categorical)
+            blocks.learn(partial(self._learn_columns, categorical), cover)
+            as_cluster_count(k, len(blocks))
+            self._require_room(len(blocks))
+            moments = blocks.fold(partial(_block_moments, self._layout), pooled)
+            gammas = self._learn_units(moments, gamma, scale)
+            init = self.init
+            if not isinstance(init, str):
+                init = self._encoded(init, "init", gammas)
+            starts = as_starts(init, self.n_init, _USUAL_STARTS, gammas, rng, blocks.spread)
+            self._keep_prototypes(self._fit_lloyd(blocks, self._loader(), starts, k, 0), blocks)
+        return self._prototypes.gammas
 
     def _require_room(self, n: int) -> None:
         """On the host, where the modes are found."""
@@ -79,7 +74,7 @@ class MixedPartitioner(Partitioner):
         way_out = "Use fewer clusters or levels, or SampledClustering."
         require_memory(_BYTES_PER_COUNT * counts, free_host_memory(), what, way_out)
 
-    def _learn_columns(self, X: Any, categorical: Any) -> Encoded:
+    def _learn_columns(self, categorical: Any, X: Any) -> Encoded:
         self._layout, encoded = learn_layout(X, categorical)
         columns = self._layout.columns
         record_columns(self, columns, len(columns))
@@ -98,28 +93,20 @@ class MixedPartitioner(Partitioner):
             self._scales = np.divide(1, variances, out=0 * self._scales, where=variances > 0)
         return _gammas(gamma, self.n_clusters, variances * self._scales)
 
-    def _keep_prototypes(self, prototypes: Prototypes, rows: Loaded | BlockRows) -> None:
+    def _keep_prototypes(self, prototypes: Prototypes, blocks: Blocks) -> None:
         self._prototypes = prototypes
         self.cluster_centers_ = centres = self._decoded(prototypes)
         if not self._layout.named and centres.dtype.kind in "biuf":
-            self.cluster_centers_ = rows.returned(np.array(centres))
+            self.cluster_centers_ = blocks.returned(np.array(centres))
 
     def _decoded(self, prototypes: Prototypes) -> Any:
         frame = self._layout.decode(prototypes.means, prototypes.modes)
         return frame if self._layout.named else frame.infer_objects().to_numpy()
 
-    def _load_for(
-        self, X: Any, sample_weight: Any, demand: Demand
-    ) -> AbstractContextManager[Loaded]:
-        encoded = self._layout.encode(X, type(self).__name__)
-        return self._loaded(X, encoded, as_row_weights(sample_weight, len(encoded.codes)), demand)
-
-    def _loaded(
-        self, X: Any, encoded: Encoded, weights: np.ndarray | None, demand: Demand
-    ) -> AbstractContextManager[Loaded]:
-        kind = kind_of(X)
+    def _loader(self) -> Loader:
+        encode = partial(self._layout.encode, owner=type(self).__name__)
         levels = np.array([len(levels) + 1 for levels in self._layout.levels], np.int32)
-        return load_mixed(encoded, kind, self._scales, levels, self._fill, weights, demand)
+        return partial(_load, encode, self._scales, levels, self._fill)
 
     def _fitted_prototypes(self) -> Prototypes:
         """As `cluster_centers_` and `gamma_` have them, which users may edit."""
@@ -134,9 +121,6 @@ class MixedPartitioner(Partitioner):
         if gammas.min() < 0:
             raise ValueError("gamma_ must not be negative")
         return prototypes._replace(gammas=gammas.astype(np.float64))
-
-    def _given_start(self, gammas: np.ndarray) -> Prototypes:
-        return self._encoded(self.init, "init", gammas)
 
     def _encoded(self, rows: Any, name: str, gammas: np.ndarray) -> Prototypes:
         try:
@@ -155,9 +139,10 @@ class MixedPartitioner(Partitioner):
 
     def _membership(self, X: Any) -> Membership:
         labels = self.predict(X)
-        with self._load(X, None) as rows:
-            costs = to_numpy(self._costs(rows))
-        return {"cluster": labels, "distance": costs[labels, np.arange(len(labels))]}
+        blocks, prototypes = self._new_rows(X)
+        output = by_cluster(X, len(prototypes.gammas))
+        costs = for_each_row(blocks, self._loader(), partial(cost_matrix, prototypes), output)
+        return {"cluster": labels, "distance": to_numpy(costs)[np.arange(len(labels)), labels]}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -234,14 +219,9 @@ class KPrototypes(MixedPartitioner):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of a data frame or array. `y` is ignored."""
-        with unchanged_on_failure(self):
-            self._fit(X, sample_weight, self.categorical, self.gamma, self.scale)
-        return self
-
-    def _keep_prototypes(self, prototypes: Prototypes, rows: Loaded | BlockRows) -> None:
-        super()._keep_prototypes(prototypes, rows)
-        gammas = prototypes.gammas
+        gammas = self._fit(X, sample_weight, self.categorical, self.gamma, self.scale)
         self.gamma_ = gammas.copy() if np.asarray(self.gamma).ndim else float(gammas[0])
+        return self
 
     def _abilities(self) -> Abilities:
         params = {"scale": self.scale}
@@ -304,8 +284,7 @@ class KModes(MixedPartitioner):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of a data frame or array. `y` is ignored."""
-        with unchanged_on_failure(self):
-            self._fit(X, sample_weight, "all", 1, False)
+        self._fit(X, sample_weight, "all", 1, False)
         return self
 
     def _abilities(self) -> Abilities:
@@ -319,8 +298,20 @@ def _are_equal(given: Any, own: Any) -> bool:
     return not is_frame(given) and bool(as_frame(own).equals(as_frame(given)))
 
 
+def _load(
+    encode: Callable[[Any], Encoded],
+    scales: np.ndarray,
+    levels: np.ndarray,
+    fill: np.ndarray,
+    workload: Workload,
+    block: Block,
+) -> AbstractContextManager[Loaded]:
+    encoded = block.encoded(encode)
+    return load_mixed(encoded, kind_of(block.rows), scales, levels, fill, block.weights, workload)
+
+
 def _block_moments(layout: Layout, block: Block) -> ColumnMoments:
-    return column_moments(layout.encode(block.rows).numbers, block.weights)
+    return column_moments(block.encoded(layout.encode).numbers, block.weights)
 
 
 def _gammas(gamma: Any, k: int, variances: np.ndarray) -> np.ndarray:

@@ -1,38 +1,55 @@
 """Lloyd's algorithm, for means, modes and both at once."""
 
-from collections.abc import Iterable
-from functools import reduce
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.portable.partition import Assignment, DeviceTable, Prototypes, Statistics
+from gpuclust.ops.portable.partition import DeviceTable, Prototypes, Statistics
 from gpuclust.ops.records import Array
-from gpuclust.partition.blockwise import BlockAssignment
-from gpuclust.partition.seeding import reseed
 from gpuclust.progress import Advance
+from gpuclust.rows.assignment import Assigner
 
-Rows = Assignment | BlockAssignment
+Start = Callable[[Assigner], Prototypes]
 
 _TIE = 1 - 1e-7
 
 
 class Partition(NamedTuple):
     prototypes: Prototypes  # none of them without rows
-    labels: Array  # None for blocks
+    labels: Array  # None unless the rows keep theirs
     cost: float
     iterations: int
 
 
+def best_of(
+    rows: Assigner,
+    starts: Sequence[Start],
+    max_iter: int,
+    tol: float,
+    advance: Advance = lambda steps: None,
+) -> Partition:
+    """The cheapest end of Lloyd's loop from each start.
+
+    Of ends that differ by rounding, which would otherwise number the clusters, the first wins.
+    """
+    best = lloyd(rows.renewed(), starts[0](rows), max_iter, tol, advance)
+    for start in starts[1:]:
+        fit = lloyd(rows.renewed(), start(rows), max_iter, tol, advance)
+        if fit.cost < _TIE * best.cost:
+            best = fit
+    return best
+
+
 def lloyd(
-    assignment: Rows, prototypes: Prototypes, max_iter: int, tol: float, advance: Advance
+    rows: Assigner, prototypes: Prototypes, max_iter: int, tol: float, advance: Advance
 ) -> Partition:
     """Alternate assignment and averaging until no row changes cluster.
 
     With `tol`, also stop when moving the means lowers the cost by less than that share.
     """
-    assignment.assign(prototypes)
-    statistics = assignment.statistics()
+    rows.assign(prototypes)
+    statistics = rows.statistics()
     cost = np.inf
     iterations = 0
     while iterations < max_iter:
@@ -41,24 +58,21 @@ def lloyd(
         if not statistics.moved:
             break
         before = prototypes
-        prototypes = averaged(prototypes, statistics, assignment.table)
+        prototypes = averaged(prototypes, statistics, rows.table)
         if tol:
-            gain = _gain(before, prototypes, statistics, assignment.table)
-        elif isinstance(assignment, Assignment):
-            prototypes, steps = assignment.lloyd_steps(prototypes, max_iter - iterations)
+            gain = _gain(before, prototypes, statistics, rows.table)
+        else:
+            prototypes, steps = rows.lloyd_steps(prototypes, max_iter - iterations)
             iterations += steps
             advance(steps)
-        prototypes, statistics = settle(assignment, prototypes)
+        prototypes, statistics = settle(rows, prototypes)
         # The cost only falls, so an old one can rule out a stop without a pass over the rows.
-        if tol and gain < tol * cost and gain < tol * (cost := assignment.total_cost()):
-            break
+        if tol and gain < tol * cost:
+            cost = rows.total_cost()
+            if gain < tol * cost:
+                break
     advance(max_iter - iterations)
-    return finish(assignment, prototypes, statistics, iterations)
-
-
-def cheapest(fits: Iterable[Partition]) -> Partition:
-    """The first of those that differ by rounding, which would otherwise number the clusters."""
-    return reduce(lambda best, fit: fit if fit.cost < _TIE * best.cost else best, fits)
+    return finish(rows, prototypes, statistics, iterations)
 
 
 def averaged(prototypes: Prototypes, statistics: Statistics, table: DeviceTable) -> Prototypes:
@@ -72,33 +86,46 @@ def averaged(prototypes: Prototypes, statistics: Statistics, table: DeviceTable)
     return Prototypes(means, modes, prototypes.gammas)
 
 
-def settle(assignment: Rows, prototypes: Prototypes) -> tuple[Prototypes, Statistics]:
+def settle(rows: Assigner, prototypes: Prototypes) -> tuple[Prototypes, Statistics]:
     """Assign the rows, and move prototypes that get none to the rows that cost most."""
     moved = 0
     for _ in prototypes.gammas:  # a new prototype can take all rows of another
-        assignment.assign(prototypes)
-        statistics = assignment.statistics()
+        rows.assign(prototypes)
+        statistics = rows.statistics()
         moved += statistics.moved
         settled = prototypes
-        empty = statistics.weights == 0
-        if isinstance(assignment, BlockAssignment):
-            prototypes = assignment.reseed(prototypes, empty)
-        else:
-            prototypes = reseed(assignment, prototypes, empty)
+        prototypes = reseed(rows, prototypes, statistics.weights == 0)
         if prototypes is settled:
             break
     return settled, statistics._replace(moved=moved)
 
 
+def reseed(rows: Assigner, prototypes: Prototypes, empty: np.ndarray) -> Prototypes:
+    """Move each empty prototype to the row that costs most in the last assignment.
+
+    Returns `prototypes` itself if none is empty, or if every row already costs nothing.
+    """
+    if not empty.any():
+        return prototypes
+    costs = rows.counted_costs()
+    for i in np.flatnonzero(empty):
+        seed, cost = rows.costliest(costs, prototypes.gammas[[i]])
+        if cost == 0:
+            break
+        prototypes = prototypes.with_row(i, seed)
+        costs = rows.lowered(costs, seed)
+    return prototypes
+
+
 def finish(
-    assignment: Rows, prototypes: Prototypes, statistics: Statistics, iterations: int
+    rows: Assigner, prototypes: Prototypes, statistics: Statistics, iterations: int
 ) -> Partition:
     """The result of the last assignment, less any prototypes for which no distinct row is left."""
     if not statistics.weights.all():
         prototypes = prototypes.take(statistics.weights > 0)
-        assignment = assignment.renewed()
-        assignment.assign(prototypes)
-    return Partition(prototypes, assignment.labels, assignment.total_cost(), iterations)
+        rows = rows.renewed()
+        rows.assign(prototypes)
+    return Partition(prototypes, rows.labels, rows.total_cost(), iterations)
 
 
 def _gain(

@@ -1,20 +1,23 @@
 """k-means by the online update."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
-from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
 from gpuclust.data.fitted import require_shape
-from gpuclust.estimator import unchanged_on_failure
+from gpuclust.estimator import device_after_fit, unchanged_on_failure
 from gpuclust.ops.plan import LloydSpace
 from gpuclust.ops.portable.partition import Prototypes
-from gpuclust.partition import seeding
-from gpuclust.partition.kmeans import MeansPartitioner
+from gpuclust.partition.kmeans import USUAL_ITERATIONS, MeansPartitioner
 from gpuclust.partition.lloyd import finish, settle
-from gpuclust.partition.loading import Demand, Loaded
 from gpuclust.partition.online import Running, Sampler, absorb, run_batches
+from gpuclust.partition.seeding import as_starts
 from gpuclust.progress import progress_bar
+from gpuclust.rows.assignment import assignment_of, in_precision
+from gpuclust.rows.memory import SingleBlock
+
+_USUAL_STARTS = {"k-means++": 1, "random": 3}
 
 
 class MiniBatchKMeans(MeansPartitioner):
@@ -50,11 +53,6 @@ class MiniBatchKMeans(MeansPartitioner):
            [9.]])
     """
 
-    _starts: ClassVar = {
-        "k-means++": (seeding.greedy_plus_plus, 1),
-        "random": (seeding.random_rows, 3),
-    }
-
     def __init__(
         self,
         n_clusters: int = 8,
@@ -87,19 +85,21 @@ class MiniBatchKMeans(MeansPartitioner):
         rng = as_generator(self.random_state)
         patience = self.max_no_improvement
         patience = None if patience is None else as_count(patience, "max_no_improvement")
-        with unchanged_on_failure(self), self._load_first(X, sample_weight) as rows:
-            sampler = Sampler(rows.table, rows.ops, rng)
-            size = min(as_count(self.batch_size, "batch_size"), len(sampler))
-            most = as_count(self.max_iter, "max_iter") * len(sampler) // size
-            state = self._start(rows, sampler)
-            with progress_bar(self._title(rows), most, self.verbose) as advance:
-                state = run_batches(sampler, state, size, most, patience, advance)
-
-            assignment = rows.assignment()
-            prototypes, statistics = settle(assignment, state.prototypes)
-            passes = -(-state.steps * size // len(sampler))
-            best = finish(assignment, prototypes, statistics, passes)
-            self._keep_centres(self._keep(best, rows, self.n_clusters), rows)
+        with unchanged_on_failure(self):
+            blocks = self._first_rows(X, sample_weight)
+            with assignment_of(blocks, self._loader()) as (rows, self.device_):
+                sampler = Sampler(rows.table, rows.ops, rng)
+                size = min(as_count(self.batch_size, "batch_size"), len(sampler))
+                most = as_count(self.max_iter, "max_iter") * len(sampler) // size
+                state = self._start(sampler)
+                title = f"{type(self).__name__} of {len(blocks):,} rows"
+                with progress_bar(title, most, self.verbose) as advance:
+                    state = run_batches(sampler, state, size, most, patience, advance)
+                prototypes, statistics = settle(rows, state.prototypes)
+                passes = -(-state.steps * size // len(sampler))
+                best = finish(rows, prototypes, statistics, passes)
+            self._keep(best, blocks, self._loader(), self.n_clusters)
+            self._keep_centres(best.prototypes, blocks)
         self._seen = state.seen[statistics.weights > 0]
         self.n_steps_ = state.steps
         return self
@@ -107,25 +107,33 @@ class MiniBatchKMeans(MeansPartitioner):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Absorb X as one batch. The first batch also gives the start."""
         first = not hasattr(self, "cluster_centers_")
-        load = self._load_first if first else self._load
-        with unchanged_on_failure(self), load(X, sample_weight) as rows:
+        with unchanged_on_failure(self):
             if first:
-                sampler = Sampler(rows.table, rows.ops, as_generator(self.random_state))
-                state = self._start(rows, sampler)
+                blocks = self._first_rows(X, sample_weight)
             else:
-                prototypes = rows.fitting(self._fitted_prototypes())
-                shape = len(self._seen), len(self._scales)
-                require_shape(prototypes.means, "cluster_centers_", shape)
-                state = Running(prototypes, self._seen, as_count(self.n_steps_, "n_steps_", 0))
-            state, _ = absorb(rows.table, state, rows.ops)
-            self._keep_centres(state.prototypes, rows)
-            assignment = self._assigned(rows)
-            self.labels_ = rows.returned(assignment.labels)
-            self.inertia_ = assignment.total_cost()
+                fitted = self._fitted_prototypes()
+                require_shape(
+                    fitted.means, "cluster_centers_", (len(self._seen), len(self._scales))
+                )
+                workload = self._workload(len(fitted.means), 1)._replace(
+                    device=device_after_fit(self.device), wide=fitted.means.dtype == np.float64
+                )
+                blocks = SingleBlock(X, sample_weight, workload)
+            with assignment_of(blocks, self._loader()) as (rows, self.device_):
+                if first:
+                    rng = as_generator(self.random_state)
+                    state = self._start(Sampler(rows.table, rows.ops, rng))
+                else:
+                    steps = as_count(self.n_steps_, "n_steps_", 0)
+                    state = Running(in_precision(fitted, rows), self._seen, steps)
+                state, _ = absorb(rows.table, state, rows.ops)
+                rows.assign(state.prototypes)
+                self.inertia_ = rows.total_cost()
+            self.labels_ = blocks.returned(rows.labels)
+            self._keep_centres(state.prototypes, blocks)
         self._seen = state.seen
         self.n_steps_ = state.steps
         self.n_clusters_ = len(state.seen)
-        self.device_ = rows.ops.name
         return self
 
     def _fitted_prototypes(self) -> Prototypes:
@@ -135,10 +143,15 @@ class MiniBatchKMeans(MeansPartitioner):
             self.n_steps_ = 0
         return prototypes
 
-    def _fit_demand(self) -> Demand:
-        demand = super()._fit_demand()
+    def _first_rows(self, X: Any, sample_weight: Any) -> SingleBlock:
+        """Batches are drawn from anywhere, so the rows have to be in memory."""
+        k = as_count(self.n_clusters, "n_clusters")
         copied = max(self._sample_size(), as_count(self.batch_size, "batch_size"))
-        return demand._replace(workspace=LloydSpace(int(self.n_clusters), copied))
+        workload = self._workload(k, USUAL_ITERATIONS)._replace(workspace=LloydSpace(k, copied))
+        blocks = SingleBlock(X, sample_weight, workload)
+        blocks.learn(self._learn_columns)
+        as_cluster_count(k, len(blocks))
+        return blocks
 
     def _sample_size(self) -> int:
         """Of the starts."""
@@ -146,14 +159,15 @@ class MiniBatchKMeans(MeansPartitioner):
             return 3 * max(as_count(self.batch_size, "batch_size"), int(self.n_clusters))
         return as_count(self.init_size, "init_size", self.n_clusters)
 
-    def _start(self, rows: Loaded, sampler: Sampler) -> Running:
+    def _start(self, sampler: Sampler) -> Running:
+        """The start of least cost on a sample."""
         k = int(self.n_clusters)
-        sample = rows._replace(table=sampler.draw(self._sample_size(), ascending=True))
-
-        def cost(start: Any) -> float:
-            assignment = sample.ops.assignment(sample.table)
-            assignment.assign(start)
-            return assignment.total_cost()
-
-        _, starts = self._plan_starts(sample, np.ones(k), sampler.rng)
-        return Running(min(starts, key=cost), np.zeros(k), 0)
+        sample = sampler.ops.assignment(sampler.draw(self._sample_size(), ascending=True))
+        seeds = []
+        costs = []
+        for start in as_starts(self._init(), self.n_init, _USUAL_STARTS, np.ones(k), sampler.rng):
+            seeds.append(start(sample))
+            rows = sample.renewed()
+            rows.assign(seeds[-1])
+            costs.append(rows.total_cost())
+        return Running(seeds[np.argmin(costs)], np.zeros(k), 0)

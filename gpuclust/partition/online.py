@@ -7,8 +7,7 @@ import numpy as np
 
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.partition import DeviceTable, Prototypes
-from gpuclust.partition.lloyd import averaged
-from gpuclust.partition.seeding import reseed
+from gpuclust.partition.lloyd import averaged, reseed
 from gpuclust.progress import Advance
 
 

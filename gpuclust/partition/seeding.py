@@ -1,19 +1,51 @@
 """Starting prototypes. Each is a row of the table, and rows of weight 0 play no part."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from gpuclust.data.arguments import as_count
 from gpuclust.ops.plan import trial_count
 from gpuclust.ops.portable.partition import Assignment, Prototypes
-from gpuclust.ops.records import Array, joined
+from gpuclust.ops.records import joined
+from gpuclust.partition.lloyd import Start, best_of
+from gpuclust.rows.assignment import Assigner, BlockAssignment, at_hand, in_precision
 
-Seeding = Callable[[Assignment, np.ndarray, np.random.Generator], Prototypes]
+_ROUNDS = 5  # of k-means||, and the next too is as its authors advise
+_OVERSAMPLING = 2
+_POLISHING_ITERATIONS = 20
+_TRIES = 5
 
 
-def random_rows(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
+def as_starts(
+    init: str | Prototypes,
+    n_init: Any,
+    usual: Mapping[str, int],
+    gammas: np.ndarray,
+    rng: np.random.Generator,
+    few_passes: bool = False,
+) -> list[Start]:
+    """From an estimator's arguments. `usual` has the names it takes, and their n_init="auto"."""
+    asked = None if n_init == "auto" else as_count(n_init, 'n_init, unless "auto",')
+    if not isinstance(init, str):
+        if len(init.means) != len(gammas):
+            raise ValueError(f"init has {len(init.means)} rows, but n_clusters is {len(gammas)}")
+        return [partial(in_precision, init)]
+    name = init.lower()
+    if name not in usual:
+        names = ", ".join(f'"{each}"' for each in usual)
+        raise ValueError(f"init must be {names} or the starting centres, not {init!r}")
+    seeding = parallel_plus_plus if few_passes and name == "k-means++" else SEEDINGS[name]
+    count = 1 if name == "cao" else asked or usual[name]
+    return [partial(seeding, gammas=gammas, rng=rng)] * count
+
+
+def random_rows(rows: Assigner, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
     """Rows drawn by weight, without replacement. Equal ones are re-seeded when they stay empty."""
+    rows = at_hand(rows, len(gammas), rng)
     (weights,) = rows.ops.download(rows.weights())
     usable = np.flatnonzero(weights)
     shares = weights[usable] / weights[usable].sum(dtype=np.float64)
@@ -21,15 +53,35 @@ def random_rows(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) 
     return rows.prototypes_at(np.resize(drawn, len(gammas)), gammas)
 
 
-def greedy_plus_plus(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
+def greedy_plus_plus(rows: Assigner, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
     """k-means++ (Arthur and Vassilvitskii, 2007), keeping the best of 2 + ln k draws each time."""
+    return rows.spread_out(gammas, trial_count(len(gammas)), rng)
+
+
+def parallel_plus_plus(
+    rows: BlockAssignment, gammas: np.ndarray, rng: np.random.Generator
+) -> Prototypes:
+    """k-means|| (Bahmani et al., 2012): a few passes draw many candidates, to be clustered."""
     k = len(gammas)
-    first = rows.draw(rows.weights(), rng.random(1))
-    return rows.spread_out(first, gammas, rng.random((k - 1, trial_count(k))))
+    seeds = rows.candidates(None, 1, gammas.mean(), rng)
+    for _ in range(_ROUNDS):
+        total = rows.potential(seeds).by_block.sum()
+        if not total:
+            break
+        seeds = rows.oversample(seeds, _OVERSAMPLING * k / total, int(rng.integers(2**63)))
+    nearest = rows.renewed()
+    nearest.assign(seeds)
+    weights = nearest.statistics().weights
+    candidates = rows.on_host(seeds, weights / weights.max())
+    starts = [partial(greedy_plus_plus, gammas=gammas, rng=rng)] * _TRIES
+    best = best_of(candidates, starts, _POLISHING_ITERATIONS, 0).prototypes
+    # Copies stand in for those that found no distinct row, and are re-seeded from the whole table.
+    return best.take(np.arange(k) % len(best.gammas))._replace(gammas=gammas)
 
 
-def huang(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
+def huang(rows: Assigner, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
     """Huang (1998): draw each category by its frequency, then take the nearest free row."""
+    rows = at_hand(rows, len(gammas), rng)
     xp = rows.ops.xp
     k = len(gammas)
     weights = rows.weights()
@@ -46,11 +98,12 @@ def huang(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) -> Pro
     return joined(chosen)
 
 
-def cao(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
+def cao(rows: Assigner, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
     """Cao, Liang and Bai (2009): the densest row, then the greatest density times cost. No draws.
 
     A row's density is the summed frequency of its categories, or 1 if there are none.
     """
+    rows = at_hand(rows, len(gammas), None)
     xp = rows.ops.xp
     (codes, frequencies) = _frequencies(rows)
     weights = rows.weights()
@@ -67,33 +120,12 @@ def cao(rows: Assignment, gammas: np.ndarray, rng: np.random.Generator) -> Proto
     return joined(chosen)
 
 
-def reseed(rows: Assignment, prototypes: Prototypes, empty: np.ndarray) -> Prototypes:
-    """Move each empty prototype to the row that costs most in the last assignment.
-
-    Returns `prototypes` itself if none is empty, or if every row already costs nothing.
-    """
-    if not empty.any():
-        return prototypes
-    result = prototypes
-    least = counted_costs(rows)
-    for i in np.flatnonzero(empty):
-        seed, cost = costliest(rows, least, prototypes.gammas[[i]])
-        if cost == 0:
-            break
-        result = result.with_row(i, seed)
-        least = rows.ops.xp.minimum(least, rows.costs(seed)[0, :])
-    return result
-
-
-def counted_costs(rows: Assignment) -> Array:
-    """Of each row in the last assignment; 0 if it has no weight."""
-    return rows.row_costs() * rows.ops.xp.sign(rows.weights())
-
-
-def costliest(rows: Assignment, costs: Array, gamma: np.ndarray) -> tuple[Prototypes, float]:
-    xp = rows.ops.xp
-    row, cost = rows.ops.download(xp.argmax(costs), xp.max(costs))
-    return rows.prototypes_at(np.atleast_1d(row), gamma), float(cost)
+SEEDINGS: dict[str, Callable[..., Prototypes]] = {
+    "k-means++": greedy_plus_plus,
+    "random": random_rows,
+    "huang": huang,
+    "cao": cao,
+}
 
 
 def _frequencies(rows: Assignment) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -1,1 +1,1 @@
-"""Rows that are never all in one place: streamed from the host, or kept on Dask's workers."""
+"""One kind of rows, in blocks: a single one in memory, or many on the host or on Dask."""

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from gpuclust.data.memory import require_memory
 from gpuclust.data.rows import take_rows
@@ -16,7 +15,7 @@ from gpuclust.ops.choice import back_end
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.transfer import to_numpy
-from gpuclust.rows.contract import Block, Blocks, Loader, Output, Visitor, combine_present
+from gpuclust.rows.contract import Block, Blocks, Output, Visitor, combine_present
 
 
 class Uploaded(NamedTuple):
@@ -25,8 +24,6 @@ class Uploaded(NamedTuple):
 
 
 class HostBlocks(Blocks):
-    spread = False
-
     def __init__(
         self,
         read: Callable[[int], Any],
@@ -41,9 +38,8 @@ class HostBlocks(Blocks):
         self.weights = weights
         self.plain = plain
         self.weighted = weights is not None
-        self._sizes = np.array(sizes, np.int64)
-        self._starts = (np.cumsum(self._sizes) - self._sizes).tolist()
-        self._loader: Loader | None = None
+        self.sizes = np.array(sizes, np.int64)
+        self._starts = (np.cumsum(self.sizes) - self.sizes).tolist()
         self._notes: dict[int, dict[str, Any]] = defaultdict(dict)
 
     @classmethod
@@ -53,24 +49,14 @@ class HostBlocks(Blocks):
         sizes = [span.stop - span.start for span in spans]
         return cls(lambda number: take_rows(table, spans[number]), sizes, *others)
 
-    @property
-    def sizes(self) -> np.ndarray:
-        return self._sizes
-
-    def attach(self, loader: Loader) -> None:
-        self._loader = loader
-
-    def map(self, function: Visitor) -> list[Any]:
-        return list(self._visit(self._everywhere(function), self._loader))
-
     def fold(self, function: Visitor, combine: Callable[[Sequence[Any]], Any]) -> Any:
         total = None
-        for result in self._visit(self._everywhere(function), self._loader):
+        for result in self._visit(dict.fromkeys(range(len(self.sizes)), function)):
             total = combine_present(combine, total, result)
         return total
 
     def gather(self, functions: Mapping[int, Visitor], finish: Callable[[list[Any]], Any]) -> Any:
-        return finish(list(self._visit(functions, self._loader)))
+        return finish(list(self._visit(functions)))
 
     def joined(self, function: Callable[[Any], Any], output: Output) -> np.ndarray:
         shape = len(self), *output.columns
@@ -84,24 +70,16 @@ class HostBlocks(Blocks):
             out[block.start : block.start + block.rows.shape[0]] = to_numpy(found)
 
         unweighted = HostBlocks(self.read, self.sizes.tolist(), self.device)
-        list(unweighted._visit(self._everywhere(fill), self._upload if self.plain else None))
+        unweighted._loader = self._upload if self.plain else None
+        unweighted.map(fill)
         return out
 
-    @staticmethod
-    def concatenate(parts: Sequence[Any]) -> Any:
-        if isinstance(parts[0], pd.DataFrame):
-            return pd.concat(parts, ignore_index=True)
-        return np.concatenate(parts)
-
-    def _everywhere(self, function: Visitor) -> dict[int, Visitor]:
-        return dict.fromkeys(range(len(self.sizes)), function)
-
     @contextmanager
-    def _upload(self, rows: Any, weights: Any) -> Iterator[Uploaded]:
-        with back_end(rows, self.device) as ops:
-            yield Uploaded(ops.upload(rows), ops)
+    def _upload(self, block: Block) -> Iterator[Uploaded]:
+        with back_end(block.rows, self.device) as ops:
+            yield Uploaded(ops.upload(block.rows), ops)
 
-    def _visit(self, functions: Mapping[int, Visitor], loader: Loader | None) -> Iterator[Any]:
+    def _visit(self, functions: Mapping[int, Visitor]) -> Iterator[Any]:
         """A second thread reads, encodes and uploads each block while the last one is visited."""
         numbers = iter(functions)
         with back_end(np.empty(0), self.device) as ops, ThreadPoolExecutor(1) as reader:
@@ -110,7 +88,7 @@ class HostBlocks(Blocks):
             def read_next() -> Block | None:
                 with beside():
                     number = next(numbers, None)
-                    return None if number is None else self._loaded(number, loader)
+                    return None if number is None else self._loaded(number)
 
             coming = reader.submit(read_next)
             for function in functions.values():
@@ -121,10 +99,11 @@ class HostBlocks(Blocks):
                 ops.download()  # the reader's stream may overwrite a block as soon as it is dropped
                 yield result
 
-    def _loaded(self, number: int, loader: Loader | None) -> Block:
-        start, size = self._starts[number], self.sizes[number]
+    def _loaded(self, number: int) -> Block:
+        start = self._starts[number]
+        size = self.sizes[number]
         weights = None if self.weights is None else self.weights[start : start + size]
-        block = Block(self.read(number), weights, start, loader)
+        block = Block(self.read(number), weights, start, self._loader)
         block.notes = self._notes[number]
         block.load()
         return block

@@ -90,7 +90,7 @@ class DaskBlocks(Blocks):
         return [parts[i] for i in np.flatnonzero(lengths)], lengths[lengths > 0]
 
     @property
-    def sizes(self) -> np.ndarray:
+    def sizes(self) -> np.ndarray:  # type: ignore[override]
         return self._filled[1]
 
     @cached_property
@@ -101,14 +101,12 @@ class DaskBlocks(Blocks):
         return list(dask.persist(*(dask.delayed(_block)(*piece) for piece in pieces)))
 
     def attach(self, loader: Loader) -> None:
-        task = dask.delayed(partial(_with_loader, loader))
+        super().attach(loader)
+        task = dask.delayed(partial(_with_loader, self._loader))
         self._blocks = list(dask.persist(*(task(block) for block in self._blocks)))
 
-    def map(self, function: Visitor) -> list[Any]:
-        return list(dask.compute(*self._visits(function)))
-
     def fold(self, function: Visitor, combine: Callable[[Sequence[Any]], Any]) -> Any:
-        level = self._visits(function)
+        level = list(map(_visit_task(function), self._blocks))
         task = dask.delayed(partial(combine_present, combine))
         while len(level) > _FAN_IN:
             level = [task(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
@@ -148,10 +146,6 @@ class DaskBlocks(Blocks):
             return concat(list(parts), ignore_index=True)  # which unites the parts' categories
         return da.core.concatenate_lookup.dispatch(type(parts[0]))(parts, axis=0)
 
-    def _visits(self, function: Visitor) -> list[Any]:
-        task = _visit_task(function)
-        return [task(block) for block in self._blocks]
-
 
 def _split_weights(weights: Any, sizes: np.ndarray) -> list[Any]:
     if weights is None:
@@ -184,7 +178,7 @@ def _block(rows: Any, weights: Any, start: int) -> Block:
     return Block(rows, weights, start)
 
 
-def _with_loader(loader: Loader, block: Block) -> Block:
+def _with_loader(loader: Any, block: Block) -> Block:
     return Block(block.rows, block.weights, block.start, loader)
 
 

@@ -22,7 +22,7 @@ def balance_report(
     layout = population.layout
     parts = {}
     for c, position in enumerate(layout.numeric):
-        mean = population.means[c]
+        mean = population.moments.means[c]
         deviations = np.nan_to_num(population.numbers[rows, c].astype(np.float64) - mean)
         estimate = mean * weights.sum() + (deviations * weights).sum()
         parts[position] = np.array([None]), np.array([mean * size]), np.array([estimate])

@@ -1,4 +1,8 @@
-"""Sampling from a table in blocks. Each flies on its own, and their leftovers land together."""
+"""Sampling in three passes, with no number kept for each row.
+
+The first summarises the table and the second its sizes, which give each row's probability. In the
+third each block flies on its own, and their leftovers land together.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuclust.data.mixed import Layout, learn_layout
+from gpuclust.data.mixed import Layout
 from gpuclust.data.moments import ColumnMoments, pooled
-from gpuclust.data.rows import mixed_witnesses, on_host, take_rows
+from gpuclust.data.rows import on_host, take_rows
 from gpuclust.rows.contract import Block, Blocks, added
 from gpuclust.sampling import cube
 from gpuclust.sampling.balance import balance_report
@@ -24,10 +28,16 @@ class Drawn(NamedTuple):
     indices: np.ndarray
     weights: np.ndarray
     balance: pd.DataFrame
-    rows: Any  # the sample itself, on the host
+    table: Any  # which holds the sample
+    positions: np.ndarray  # of the sample in that table
+    probabilities: np.ndarray | None = None  # of every row, where they were kept
+
+    @property
+    def rows(self) -> Any:
+        return take_rows(self.table, self.positions)
 
 
-class Census(NamedTuple):
+class TableSummary(NamedTuple):
     """What a block has to know of the whole table."""
 
     layout: Layout
@@ -36,7 +46,7 @@ class Census(NamedTuple):
     counts: list[np.ndarray]  # of each code of each categorical column
 
     def population(self, rows: Any) -> Population:
-        return Population.of(self.layout, encoded_as(self.layout, rows), self.moments)
+        return Population(self.layout, *encoded_as(self.layout, rows), self.moments)
 
     def distance_sizes(self, population: Population) -> np.ndarray:
         shares = [counts / self.size for counts in self.counts]
@@ -44,14 +54,18 @@ class Census(NamedTuple):
         squares = squared_distances(population, shares)
         return 0.5 + 0.5 * squares / (mean_square(present, shares) or 1)
 
-    def drawn(self, indices: np.ndarray, weights: np.ndarray, rows: Any) -> Drawn:
-        whole = self.size, self.counts
-        report = balance_report(self.population(rows), np.arange(len(indices)), weights, *whole)
-        return Drawn(indices, weights, report, rows)
+    def drawn(
+        self, indices: np.ndarray, weights: np.ndarray, positions: np.ndarray, block: Block
+    ) -> Drawn:
+        """The sample with these `positions` in a block."""
+        rows = take_rows(block.rows, positions)
+        every = np.arange(len(indices))
+        report = balance_report(self.population(rows), every, weights, self.size, self.counts)
+        return Drawn(indices, weights, report, rows, every)
 
 
 class Design(NamedTuple):
-    census: Census
+    summary: TableSummary
     by_distance: bool
     cap: float  # the size at which a row is certain
     expected: list[np.ndarray]  # in proportion to how often each level will be drawn
@@ -68,59 +82,49 @@ class Candidates(NamedTuple):
     rows: Any
 
 
-def draw_from_blocks(
+def draw_in_passes(
     blocks: Blocks,
+    layout: Layout,
     n: int,
     sampler: str,
-    probabilities: Any,
-    categorical: Any,
+    probabilities: str,
     landing: str,
     rng: np.random.Generator,
 ) -> Drawn:
-    named = probabilities if isinstance(probabilities, str) else "given"
-    if sampler not in ("cube", "random") or named not in ("distance", "equal"):
-        raise ValueError(
-            'a table that is streamed, or spread over workers, takes the samplers "cube" and '
-            '"random", with the probabilities "distance" or "equal"'
-        )
-    layout, _ = learn_layout(blocks.witnesses(partial(mixed_witnesses, categorical)), categorical)
-    census = blocks.fold(partial(_census, layout), _pooled_census)
-    if n > census.size:
-        raise ValueError(f"n is {n}, but X has only {census.size} rows")
-    if sampler == "random" or n == census.size:
-        indices = draw_random(census.size, n, rng)
-        return blocks.take(indices, partial(_equally_weighted, census, indices))
+    """By "cube" or "random", with the probabilities "distance" or "equal"."""
+    summary = blocks.fold(partial(_summary, layout), _pooled_summary)
+    if sampler == "random" or n == summary.size:
+        indices = draw_random(summary.size, n, rng)
+        weights = np.full(n, summary.size / n)
+        return blocks.take(indices, partial(summary.drawn, indices, weights))
 
-    by_distance = named == "distance"
-    cap = census.size / n
-    expected = census.counts
+    by_distance = probabilities == "distance"
+    cap = summary.size / n
+    expected = summary.counts
     if by_distance:
-        largest, total, expected = blocks.fold(partial(_sizes, census, n), partial(_largest, n))
+        largest, total, expected = blocks.fold(partial(_sizes, summary, n), partial(_largest, n))
         cap = cap_for(np.sort(largest), total - largest.sum())
-    design = Design(census, by_distance, cap, expected, landing, int(rng.integers(2**63)))
-    flights = dict.fromkeys(range(len(blocks.sizes)), partial(_fly, design))
-    return blocks.gather(flights, partial(_land, design, blocks.concatenate))
+    design = Design(summary, by_distance, cap, expected, landing, int(rng.integers(2**63)))
+    return blocks.map(partial(_fly, design), partial(_land, design, blocks.concatenate))
 
 
-def _census(layout: Layout, block: Block) -> Census:
+def _summary(layout: Layout, block: Block) -> TableSummary:
     encoded = encoded_as(layout, block.rows)
     moments = moments_of(layout, encoded.numbers)
-    counts = Population.of(layout, encoded, moments).level_totals()
-    return Census(layout, len(encoded.numbers), moments, counts)
+    counts = Population(layout, *encoded, moments).level_totals()
+    return TableSummary(layout, len(encoded.numbers), moments, counts)
 
 
-def _pooled_census(parts: Sequence[Census]) -> Census:
+def _pooled_summary(parts: Sequence[TableSummary]) -> TableSummary:
     size, counts = added([(part.size, part.counts) for part in parts])
-    return Census(parts[0].layout, size, pooled([part.moments for part in parts]), counts)
+    return TableSummary(parts[0].layout, size, pooled([part.moments for part in parts]), counts)
 
 
-def _equally_weighted(census: Census, indices: np.ndarray, rows: Any, _: Any) -> Drawn:
-    return census.drawn(indices, np.full(len(indices), census.size / len(indices)), rows)
-
-
-def _sizes(census: Census, n: int, block: Block) -> tuple[np.ndarray, float, list[np.ndarray]]:
-    population = census.population(block.rows)
-    sizes = census.distance_sizes(population)
+def _sizes(
+    summary: TableSummary, n: int, block: Block
+) -> tuple[np.ndarray, float, list[np.ndarray]]:
+    population = summary.population(block.rows)
+    sizes = summary.distance_sizes(population)
     return _largest(n, [(sizes, sizes.sum(), population.level_totals(sizes))])
 
 
@@ -132,8 +136,8 @@ def _largest(n: int, parts: Sequence[Any]) -> tuple[np.ndarray, float, list[np.n
 
 
 def _fly(design: Design, block: Block) -> Candidates:
-    population = design.census.population(block.rows)
-    sizes = design.census.distance_sizes(population) if design.by_distance else 1.0
+    population = design.summary.population(block.rows)
+    sizes = design.summary.distance_sizes(population) if design.by_distance else 1.0
     probabilities = np.minimum(np.full(len(population), sizes) / design.cap, 1)
     indicators = for_balancing(population, design.expected)
     state = probabilities.copy()
@@ -149,7 +153,7 @@ def _land(design: Design, concatenate: Callable[..., Any], parts: list[Candidate
     *arrays, tables = zip(*parts, strict=True)
     (indices, probabilities, state) = map(np.concatenate, arrays)
     rows = concatenate(tables)
-    indicators = for_balancing(design.census.population(rows), design.expected)
+    indicators = for_balancing(design.summary.population(rows), design.expected)
     rng = np.random.default_rng([design.seed, 0])
     chosen = cube.fly_and_land(indicators, probabilities, state, design.landing, rng)
-    return design.census.drawn(indices[chosen], 1 / probabilities[chosen], take_rows(rows, chosen))
+    return design.summary.drawn(indices[chosen], 1 / probabilities[chosen], chosen, Block(rows))

@@ -14,7 +14,6 @@ from gpuclust.data.fitted import require_shape
 from gpuclust.data.frames import column_names, from_arrow, record_columns
 from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.mixed import as_frame, is_frame
-from gpuclust.data.rows import take_rows
 from gpuclust.estimator import (
     Abilities,
     Clusterer,
@@ -24,25 +23,20 @@ from gpuclust.estimator import (
     abilities,
     findings,
     membership,
+    shallow_copy,
 )
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import as_array, is_array, to_kind_of, to_numpy
-from gpuclust.rows.choice import as_blocks, as_indices, by_rows, on_block
-from gpuclust.rows.contract import Blocks
-from gpuclust.sampling.blockwise import Drawn, draw_from_blocks
+from gpuclust.rows.contract import Blocks, Output, Workload
+from gpuclust.rows.memory import SingleBlock
+from gpuclust.rows.prediction import as_indices, by_rows
+from gpuclust.sampling.blockwise import Drawn
 from gpuclust.sampling.mapping import as_centres, in_blocks, like_the_nearest
 from gpuclust.sampling.objects import as_objects, draw_objects, takes_objects
-from gpuclust.sampling.rows import check_design, sample_rows
+from gpuclust.sampling.rows import blocks_to_sample, draw_sample
 
 _REFINING = ("init", "n_init", "max_iter")
-_USUAL_DESIGN = {
-    "sampler": "cube",
-    "probabilities": "distance",
-    "categorical": None,
-    "strata": None,
-    "landing": "drop",
-}
 
 
 class SampledClustering(Clusterer):
@@ -115,21 +109,15 @@ class SampledClustering(Clusterer):
         X = from_arrow(X)
         can = abilities(model)
         whole = takes_objects(can, X)
-        blocks = None if whole else as_blocks(X, None, "cpu", 1, encoded=is_frame(X))
-        table = self._as_table(X) if blocks is None else X
-        source = table if blocks is None else blocks
-        n = len(source) if isinstance(source, list | Blocks) else int(source.shape[0])
-        indices, weights, balance, rows = draw_sample(
-            source,
-            _row_count(self.sample_size, n),
-            rng,
-            can.device or "auto",
-            sampler=self.sampler,
-            probabilities=self.probabilities,
-            strata=self.strata,
-            landing=self.landing,
-            categorical=can.categorical,
-        )
+        blocks = SingleBlock(X, None, Workload("cpu")) if whole else blocks_to_sample(X)
+        table = X
+        if blocks.resident:  # a check of other rows would cost a pass
+            table = self._as_table(X)
+            blocks = SingleBlock(table, None, blocks.workload)
+        drawn = self._draw(table, blocks, can, rng)
+        indices = drawn.indices
+        weights = drawn.weights
+        rows = drawn.rows
         if self.random_state is not None and model.get_params().get("random_state", 0) is None:
             model.set_params(random_state=int(rng.integers(2**31 - 1)))
         fit_to_sample(model, rows, weights)
@@ -145,11 +133,11 @@ class SampledClustering(Clusterer):
         self._sample = None if can.predicts else as_centres(rows, model)
         self.sample_indices_ = indices
         self.sample_weight_ = weights
-        self.balance_ = balance
+        self.balance_ = drawn.balance
         found = findings(model)
         self.device_ = found.device
-        if blocks is not None:
-            self.labels_ = blocks.joined(on_block(self, "predict", blocks), as_indices(self, X))
+        if not blocks.resident:
+            self.labels_ = blocks.joined(shallow_copy(self, "labels_").predict, Output(np.int64))
             return self
         with expecting_new_levels():
             labels = to_numpy(found.labels) if self.refine else self._label(table)
@@ -157,6 +145,20 @@ class SampledClustering(Clusterer):
             labels[indices] = to_numpy(found.labels)  # equal rows may lie in different clusters
         self.labels_ = to_kind_of(table, labels.astype(np.int64, copy=False))
         return self
+
+    def _draw(self, table: Any, blocks: Blocks, can: Abilities, rng: np.random.Generator) -> Drawn:
+        n = _row_count(self.sample_size, len(blocks))
+        design: dict[str, Any] = {
+            "sampler": self.sampler,
+            "probabilities": self.probabilities,
+            "strata": self.strata,
+            "landing": self.landing,
+        }
+        if isinstance(table, list):
+            return draw_objects(table, n, rng, **design)
+        return draw_sample(
+            blocks, n, rng, can.device or "auto", categorical=can.categorical, **design
+        )
 
     @by_rows(as_indices)
     def predict(self, X: Any) -> Array:
@@ -256,20 +258,6 @@ def core(model: Model) -> Model:
     if not isinstance(model, SampledClustering):
         return model
     return model._core()
-
-
-def draw_sample(table: Any, n: int, rng: np.random.Generator, device: str, **design: Any) -> Drawn:
-    """From a frame, an array, blocks or a list of objects. `design` is as for `sample_rows`."""
-    design = _USUAL_DESIGN | design
-    if isinstance(table, list):
-        return draw_objects(table, n, rng, **design | {"categorical": None})
-    if isinstance(table, Blocks):
-        strata = design.pop("strata")
-        check_design(design["sampler"], design["probabilities"], strata, design["landing"])
-        return draw_from_blocks(table, n, rng=rng, **design)
-    sample = sample_rows(table, n, random_state=rng, device=device, **design)
-    indices = to_numpy(sample.indices)
-    return Drawn(indices, to_numpy(sample.weights), sample.balance, take_rows(table, indices))
 
 
 def fit_to_sample(model: Model, rows: Any, weights: np.ndarray) -> None:

@@ -33,5 +33,4 @@ def draw_objects(objects: list[Any], n: int, rng: np.random.Generator, **design:
         if isinstance(design[name], str) and design[name] == value:
             raise ValueError(f'{name}="{value}" needs columns, which strings and objects lack')
     sample = sample_rows(np.zeros((len(objects), 1)), n, random_state=rng, **design)
-    chosen = [objects[position] for position in sample.indices]
-    return Drawn(sample.indices, sample.weights, sample.balance.iloc[:0], chosen)
+    return Drawn(sample.indices, sample.weights, sample.balance.iloc[:0], objects, sample.indices)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,12 @@ class Population:
     layout: Layout
     numbers: np.ndarray  # (n, d), NaN where missing; may be the user's own memory
     codes: np.ndarray  # (n, categorical columns)
-    means: np.ndarray  # (d,)
-    factors: np.ndarray  # (d,) reciprocals of standard deviations; 0 for a constant column
+    moments: ColumnMoments  # of the whole table, of which these rows may be a part
 
-    @classmethod
-    def of(cls, layout: Layout, encoded: Encoded, moments: ColumnMoments) -> "Population":
-        _, means, spreads = moments
-        return cls(layout, *encoded, means, 1 / np.where(spreads > 0, spreads, np.inf))
+    @cached_property
+    def factors(self) -> np.ndarray:
+        """The reciprocals of the standard deviations; 0 for a constant column."""
+        return 1 / np.where(self.moments.spreads > 0, self.moments.spreads, np.inf)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -41,7 +41,7 @@ class Population:
 
     def standardised(self, rows: slice | np.ndarray) -> np.ndarray:
         """The numeric columns in float64, with blanks at the mean."""
-        values = np.subtract(self.numbers[rows], self.means, order="C")
+        values = np.subtract(self.numbers[rows], self.moments.means, order="C")
         values *= self.factors
         values[np.isnan(values)] = 0
         return values
@@ -64,7 +64,7 @@ def as_population(X: Any, categorical: Any = None) -> Population:
         encoded = encoded_as(layout, X)
     else:
         layout, encoded = learn_layout(X, categorical)
-    return Population.of(layout, encoded, moments_of(layout, encoded.numbers))
+    return Population(layout, *encoded, moments_of(layout, encoded.numbers))
 
 
 def encoded_as(layout: Layout, X: Any) -> Encoded:

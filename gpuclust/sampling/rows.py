@@ -1,6 +1,8 @@
 """One call for every sampler: a table in, weighted rows out."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,14 @@ import pandas as pd
 
 from gpuclust.data.arguments import as_count, as_generator
 from gpuclust.data.mixed import is_frame
+from gpuclust.data.rows import mixed_covering_rows
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import is_array, is_cudf, to_kind_of
+from gpuclust.ops.transfer import to_kind_of
 from gpuclust.rows.choice import as_blocks
+from gpuclust.rows.contract import Blocks, Workload
 from gpuclust.sampling.balance import balance_report
-from gpuclust.sampling.blockwise import draw_from_blocks
+from gpuclust.sampling.blockwise import Drawn, draw_in_passes
 from gpuclust.sampling.cube import check_landing, draw_balanced
 from gpuclust.sampling.designs import as_strata, draw_pivotal, draw_random, draw_stratified
 from gpuclust.sampling.population import Population, as_population
@@ -91,18 +95,53 @@ def sample_rows(
     1   town   Pau   20.0      20.0    0.0
     2   town   Ulm   80.0      80.0    0.0
     """
-    check_design(sampler, probabilities, strata, landing)
     with back_end(np.empty(0), device):  # refuses a device that is misspelt or missing
         n = as_count(n, "n")
         rng = as_generator(random_state)
-    if (blocks := as_blocks(X, None, "cpu", 1, encoded=is_frame(X))) is not None:
-        drawn = draw_from_blocks(blocks, n, sampler, probabilities, categorical, landing, rng)
-        return Sample(drawn.indices, drawn.weights, None, drawn.balance)
-    population = as_population(X, categorical)
-    rows = len(population)
-    if n > rows:
-        raise ValueError(f"n is {n}, but X has only {rows} rows")
+    drawn = draw_sample(
+        blocks_to_sample(X), n, rng, device, sampler=sampler,
+        probabilities=probabilities, strata=strata, categorical=categorical, landing=landing,
+    )  # fmt: skip
+    indices, weights, chances = (
+        None if array is None else to_kind_of(drawn.table, array)
+        for array in (drawn.indices, drawn.weights, drawn.probabilities)
+    )
+    return Sample(indices, weights, chances, drawn.balance)
 
+
+def blocks_to_sample(X: Any) -> Blocks:
+    return as_blocks(X, None, Workload("cpu", encoded=is_frame(X)))
+
+
+def draw_sample(
+    blocks: Blocks,
+    n: int,
+    rng: np.random.Generator,
+    device: str = "auto",
+    *,
+    sampler: str = "cube",
+    probabilities: Any = "distance",
+    strata: Any = None,
+    categorical: Any = None,
+    landing: str = "drop",
+) -> Drawn:
+    """`sample_rows`, with results on the host."""
+    _check_design(sampler, probabilities, strata, landing)
+    named = probabilities if isinstance(probabilities, str) else "given"
+    if sampler not in ("cube", "random") or named not in ("distance", "equal"):
+        blocks.require_resident(
+            'a table that is streamed, or spread over workers, takes the samplers "cube" and '
+            '"random", with the probabilities "distance" or "equal"'
+        )
+    learn = partial(as_population, categorical=categorical)
+    population = blocks.learn(learn, partial(mixed_covering_rows, categorical))
+    size = len(blocks)
+    if n > size:
+        raise ValueError(f"n is {n}, but X has only {size} rows")
+    if not blocks.resident:  # the other designs keep a probability for each row
+        return draw_in_passes(blocks, population.layout, n, sampler, named, landing, rng)
+
+    (table,) = blocks.map(attrgetter("rows"))
     chances = None
     if sampler == "vq":
         indices, weights = quantise(population, n, rng, device)
@@ -113,18 +152,15 @@ def sample_rows(
         elif sampler == "pivotal":
             indices = draw_pivotal(chances, rng)
         elif sampler == "stratified":
-            indices = draw_stratified(as_strata(strata, X, rows), n, rng)
+            indices = draw_stratified(as_strata(strata, table, size), n, rng)
         else:
-            indices = draw_random(rows, n, rng)
+            indices = draw_random(size, n, rng)
         weights = 1 / chances[indices]
-    balance = balance_report(population, indices, weights, rows, population.level_totals())
-    if is_array(X) or is_cudf(X):
-        indices, weights = to_kind_of(X, indices), to_kind_of(X, weights)
-        chances = None if chances is None else to_kind_of(X, chances)
-    return Sample(indices, weights, chances, balance)
+    balance = balance_report(population, indices, weights, size, population.level_totals())
+    return Drawn(indices, weights, balance, table, indices, chances)
 
 
-def check_design(sampler: Any, probabilities: Any, strata: Any, landing: Any) -> None:
+def _check_design(sampler: Any, probabilities: Any, strata: Any, landing: Any) -> None:
     if not isinstance(sampler, str) or sampler not in _SAMPLERS:
         raise ValueError(f"sampler must be one of {', '.join(_SAMPLERS)}; got {sampler!r}")
     named = isinstance(probabilities, str)

@@ -16,7 +16,7 @@ from gpuclust.estimator import Clusterer, Membership, Model, abilities, findings
 from gpuclust.io.source import FileTable
 from gpuclust.io.streaming import Stream
 from gpuclust.progress import compile_notice, is_watched
-from gpuclust.rows.choice import as_indices, by_rows
+from gpuclust.rows.prediction import as_indices, by_rows
 from gpuclust.table.cautions import cautions
 from gpuclust.table.choosing import choose_k
 from gpuclust.table.columns import Columns, warn_of

@@ -10,7 +10,10 @@ from sklearn.base import clone
 from gpuclust.data.arguments import as_generator
 from gpuclust.data.labels import count_labels
 from gpuclust.estimator import Membership, Model, abilities, findings, shallow_copy
-from gpuclust.sampling.clustering import draw_sample, fit_to_sample
+from gpuclust.rows.contract import Workload
+from gpuclust.rows.memory import SingleBlock
+from gpuclust.sampling.clustering import fit_to_sample
+from gpuclust.sampling.rows import blocks_to_sample, draw_sample
 from gpuclust.table.columns import Columns
 from gpuclust.table.options import Options
 from gpuclust.table.prediction import Landmarks, choose_landmarks, place_rows, renumbered
@@ -47,13 +50,21 @@ def fit_estimator(model: Model, rows: Any, stream: EncodedStream | None, options
         if size < n or (stream and options.sample_size):
             model = clone(model)  # with random numbers of its own
             # Without weights, a sample that favours remote rows would distort the proportions.
-            design = {"probabilities": "distance" if can.takes_weights else "equal"}
+            chances = "distance" if can.takes_weights else "equal"
             if stream is None:
-                drawn = draw_sample(rows, size, rng, device, categorical=can.categorical, **design)
+                drawn = draw_sample(
+                    blocks_to_sample(rows),
+                    size,
+                    rng,
+                    device,
+                    probabilities=chances,
+                    categorical=can.categorical,
+                )
             else:
-                drawn = stream.draw(size, rng, **design)
-            sample, weights, _, seen = drawn
-            fit_to_sample(model, seen, weights)
+                drawn = stream.draw(size, rng, chances)
+            sample = drawn.indices
+            seen = drawn.rows
+            fit_to_sample(model, seen, drawn.weights)
         elif stream:
             trial_rows = len(rows)
             _continue_fit(model.fit(rows), stream.blocks(device))
@@ -61,8 +72,10 @@ def fit_estimator(model: Model, rows: Any, stream: EncodedStream | None, options
         elif _repays_a_trial(model, options, n):
             trial_rows = _TRIAL_ROWS
             model = clone(model)
-            design = {"sampler": "pivotal", "categorical": can.categorical}
-            trial = draw_sample(rows, trial_rows, rng, device, **design)
+            whole = SingleBlock(rows, None, Workload("cpu"))
+            trial = draw_sample(
+                whole, trial_rows, rng, device, sampler="pivotal", categorical=can.categorical
+            )
             fit_to_sample(model, trial.rows, trial.weights)
             _continue_fit(model, rows)
         else:

@@ -14,8 +14,8 @@ from gpuclust.estimator import Membership, Model
 from gpuclust.io.streaming import Stream
 from gpuclust.rows.contract import Blocks
 from gpuclust.sampling.blockwise import Drawn
-from gpuclust.sampling.clustering import draw_sample
 from gpuclust.sampling.mapping import in_blocks
+from gpuclust.sampling.rows import draw_sample
 from gpuclust.table.features import Encoding
 from gpuclust.table.prediction import Landmarks, RowCounts, added_counts, place_rows, renumbered
 
@@ -33,7 +33,9 @@ class EncodedStream:
         """Balanced on the columns as they are, and then encoded."""
         blocks = self.stream.blocks(self.frames)
         drawn = draw_sample(blocks, size, rng, "cpu", probabilities=probabilities)
-        return drawn._replace(rows=_encoded(self.encoding, drawn.rows))
+        return drawn._replace(
+            table=_encoded(self.encoding, drawn.rows), positions=np.arange(len(drawn.indices))
+        )
 
     def blocks(self, device: str) -> Blocks:
         encoded = self.stream.workers.keep(

@@ -231,6 +231,14 @@ def test_a_sampled_start_keeps_the_heavy_rows_of_any_block(small_host, monkeypat
     assert_allclose(whole.weights_[whole.predict(rows[heavy])], len(X) / w.sum(), rtol=0.05)
 
 
+def test_documents_are_drawn_with_the_lengths_of_all_blocks(monkeypatch):
+    monkeypatch.setattr("gpuclust.mixture.starts._STARTING_ROWS", 20)
+    monkeypatch.setattr("gpuclust.mixture.starts._STARTING_ROWS_A_COMPONENT", 1)
+    whole = gc.MultinomialMixture(1, random_state=0).fit(COUNTS[:600])
+    streamed = clone(whole).fit(HostBlocks.of_table(COUNTS[:600], 250, "cpu"))
+    assert_array_equal(streamed.sample(200)[0].sum(axis=1), whole.sample(200)[0].sum(axis=1))
+
+
 def test_a_warm_start_names_a_new_level_by_its_row_in_the_table(small_host):
     model = gc.LatentClassMixture(2, n_init=1, tol=0.1, warm_start=True).fit(FRAME[-300:-5])
     with small_host(), pytest.raises(ValueError, match=r"level at row .* column 'town'") as refusal:

@@ -105,6 +105,6 @@ def test_bad_sequences_are_refused_by_name(X, error, message):
 
 
 def test_parameters_that_cannot_fit_in_memory_are_refused(monkeypatch):
-    monkeypatch.setattr("gpuclust.mixture.fitting.free_host_memory", lambda: 10**8)
+    monkeypatch.setattr("gpuclust.mixture.base.free_host_memory", lambda: 10**8)
     with pytest.raises(MemoryError, match="250,500 parameters"):
         MarkovMixture(10).fit([range(500)] * 10)

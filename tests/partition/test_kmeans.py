@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gpuclust import KMeans, KPrototypes, MiniBatchKMeans
-from gpuclust.ops.cpu.partition import CpuAssignment
+from gpuclust.ops.cpu.partition import CpuAssignment, CpuBounds
 from tests import hard_inputs
 from tests.hard_inputs import THIRDS, blobs
 from tests.partition import oracle
@@ -109,13 +109,13 @@ def test_weighted_squares_out_of_range_are_refused(unit, weight):
 def test_bounds_skip_most_searches(monkeypatch):
     made = []
     monkeypatch.setattr(
-        "gpuclust.ops.cpu.CpuOps.assignment",
-        lambda ops, table: made.append(CpuAssignment(table, ops)) or made[-1],
+        "gpuclust.ops.cpu.partition.CpuBounds",
+        lambda *arguments: made.append(CpuBounds(*arguments)) or made[-1],
     )
     X = blobs(5000, 8, k=10)
     model = KMeans(12, init=X[:12]).fit(X)
     assert model.n_iter_ > 10
-    assert made[0]._bounds.searched < 0.4 * len(X) * model.n_iter_
+    assert made[0].searched < 0.4 * len(X) * model.n_iter_
 
 
 @pytest.mark.parametrize("name", ["gps", "timestamps", "two_cities"])

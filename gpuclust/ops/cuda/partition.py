@@ -75,13 +75,14 @@ class CudaAssignment(Assignment):
         total.add(self.ops.xp.reshape(self.weighted(values), (-1, len(self.table))))
         return total.download()[0].reshape(values.shape[:-1])
 
-    def spread_out(self, first: Array, gammas: np.ndarray, uniforms: np.ndarray) -> Prototypes:
+    def spread_out(self, gammas: np.ndarray, trials: int, rng: np.random.Generator) -> Prototypes:
         """With no wait until the last has been chosen."""
         ops = self.ops
         xp = self.ops.xp
         table = self.table
         k = len(gammas)
-        trials = uniforms.shape[1]
+        first = self.draw(self.weights(), rng.random(1))
+        uniforms = rng.random((k - 1, trials))
         blocks = min(self._tiles, _MOST_SEEDING_BLOCKS)
         costs = xp.full(
             (trials, len(table)), math.inf, dtype=self._weights.dtype, device=ops.device

@@ -4,7 +4,8 @@ The cost of a row to a prototype is the sum of `scale * (x - mean)^2` over the n
 has, plus the prototype's gamma for each code that differs from its mode.
 """
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -91,6 +92,11 @@ class Prototypes(NamedTuple):
     modes: np.ndarray  # (k, categories) int32
     gammas: np.ndarray  # (k,) float64
 
+    @staticmethod
+    def of_means(means: np.ndarray) -> "Prototypes":
+        """For rows with no categories."""
+        return Prototypes(means, np.empty((len(means), 0), np.int32), np.ones(len(means)))
+
     def take(self, which: np.ndarray | list[int] | slice) -> "Prototypes":
         return Prototypes(*(field[which] for field in self))
 
@@ -125,7 +131,36 @@ class Statistics(NamedTuple):
         return Statistics(weights, sums[:, :d], present, counts, int(moved))
 
 
-class Assignment:
+class Seeder(ABC):
+    """Rows that k-means++ can draw from.
+
+    `least` stands for each row's least cost to the seeds so far, and is None before the first.
+    """
+
+    def spread_out(self, gammas: np.ndarray, trials: int, rng: np.random.Generator) -> Prototypes:
+        """Greedy k-means++: each seed is the one of some draws that leaves the least cost."""
+        seeds = []
+        least = None
+        for gamma in gammas:
+            candidates = self.candidates(least, trials, gamma, rng)
+            totals, outcomes = self.with_each(least, candidates)
+            best = int(np.argmin(totals))
+            seeds.append(candidates.take([best]))
+            least = outcomes[best]
+        return joined(seeds)
+
+    @abstractmethod
+    def candidates(
+        self, least: Any, trials: int, gamma: float, rng: np.random.Generator
+    ) -> Prototypes:
+        """Rows drawn in proportion to weight times `least`. One is enough for the first seed."""
+
+    @abstractmethod
+    def with_each(self, least: Any, candidates: Prototypes) -> tuple[np.ndarray, Sequence[Any]]:
+        """For each candidate, the total cost and the new `least` if it became a seed."""
+
+
+class Assignment(Seeder):
     """The labels of a table's rows, over the iterations of one fit with a fixed k."""
 
     labels: Array  # (n,) int32 on the device, after `assign`
@@ -173,19 +208,34 @@ class Assignment:
         """
         return prototypes, 0
 
-    def spread_out(self, first: Array, gammas: np.ndarray, uniforms: np.ndarray) -> Prototypes:
-        """Greedy k-means++ from the row `first`, with a row of `uniforms` for each further one."""
+    def candidates(
+        self, least: Array | None, trials: int, gamma: float, rng: np.random.Generator
+    ) -> Prototypes:
+        uniforms = rng.random(1 if least is None else trials)
+        drawn = self.draw(self.weights() if least is None else self.weighted(least), uniforms)
+        return self.prototypes_at(drawn, np.full(len(uniforms), gamma))
+
+    def with_each(
+        self, least: Array | None, candidates: Prototypes
+    ) -> tuple[np.ndarray, list[Array]]:
+        costs = self.costs(candidates)
+        if least is not None:
+            costs = self.ops.xp.minimum(costs, least)
+        return self.totals(costs), [costs[i, :] for i in range(costs.shape[0])]
+
+    def counted_costs(self) -> Array:
+        """Of each row in the last `assign`; 0 if it has no weight."""
+        return self.row_costs() * self.ops.xp.sign(self.weights())
+
+    def lowered(self, costs: Array, seed: Prototypes) -> Array:
+        """Costs by row, once the rows may also go to this prototype."""
+        return self.ops.xp.minimum(costs, self.costs(seed)[0, :])
+
+    def costliest(self, costs: Array, gamma: np.ndarray) -> tuple[Prototypes, float]:
+        """The first row of the greatest cost, and that cost."""
         xp = self.ops.xp
-        chosen = [self.prototypes_at(first, gammas[:1])]
-        least = self.costs(chosen[0])[0, :]
-        for gamma, own in zip(gammas[1:], uniforms, strict=True):
-            drawn = self.draw(self.weighted(least), own)
-            candidates = self.prototypes_at(drawn, np.full(len(own), gamma))
-            costs = xp.minimum(self.costs(candidates), least)
-            best = int(np.argmin(self.totals(costs)))
-            chosen.append(candidates.take([best]))
-            least = xp.asarray(costs[best, :], copy=True)
-        return joined(chosen)
+        row, cost = self.ops.download(xp.argmax(costs), xp.max(costs))
+        return self.prototypes_at(np.atleast_1d(row), gamma), float(cost)
 
     def draw(self, sizes: Array, uniforms: np.ndarray) -> Array:
         """Rows in proportion to `sizes`, or the first if all are 0."""

@@ -8,20 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from gpuclust.data.arguments import as_row_weights
 from gpuclust.data.memory import require_gpu_memory
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.plan import Extent, Job
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.mixture import MixtureRows
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import kind_of, to_kind_of
-from gpuclust.partition.loading import Demand
+from gpuclust.ops.transfer import kind_of
+from gpuclust.rows.contract import Block, Workload
 
 _WAY_OUT = 'Use device="cpu".'
 
 
-class Data(NamedTuple):
+class Observations(NamedTuple):
     rows: MixtureRows
     ops: Ops
     kind: Array  # results are returned in this array's library and on its device
@@ -29,16 +28,12 @@ class Data(NamedTuple):
     codes: np.ndarray | None = None  # (n, categories) on the host, for the start
     working: int = 0  # bytes that the work is going to need on a GPU, beside the rows
 
-    def returned(self, result: Array) -> Array:
-        return to_kind_of(self.kind, result)
-
     def total_shared(self) -> float:
         weights = 1 if self.rows.weights is None else self.rows.weights
         return 0.0 if self.shared is None else float((self.shared * weights).sum())
 
-    def weighted(self, sample_weight: Any) -> "Data":
+    def weighted(self, weights: np.ndarray | None) -> "Observations":
         """With these weights. Rows of weight 0 are deleted, so that not even a floor sees them."""
-        weights = as_row_weights(sample_weight, len(self.rows))
         data = self._replace(rows=replace(self.rows, weights=weights))
         if weights is None or weights.all():
             return data
@@ -49,7 +44,7 @@ class Data(NamedTuple):
         require_gpu_memory(size + self.working, self.ops, what, _WAY_OUT)
         return data.take(kept)
 
-    def take(self, kept: np.ndarray) -> "Data":
+    def take(self, kept: np.ndarray) -> "Observations":
         """Distinct rows, ascending."""
         rows = self.rows
         if len(kept) == len(rows):
@@ -73,21 +68,21 @@ def no_counts(n: int) -> Any:
 
 @contextmanager
 def load_from_host(
-    X: Any,
+    block: Block,
     numbers: np.ndarray,
     counts: Any,
-    demand: Demand,
+    workload: Workload,
     shared: np.ndarray | None = None,
     codes: np.ndarray | None = None,
-) -> Iterator[Data]:
-    """The rows that were made from X. They are float64 on every device, as counts have to be."""
-    kind = kind_of(X)
+) -> Iterator[Observations]:
+    """The rows that were made from a block, in float64 on every device, as counts have to be."""
+    kind = kind_of(block.rows)
     n, d = numbers.shape
     extent = Extent(n, d, 8, levels=counts.shape[1], entries=counts.nnz, gaps=True)
-    working = demand.workspace(extent)
+    working = workload.workspace(extent)
     memory = 8 * numbers.size + working
-    job = Job("mixture of counts", n, d, 8, (numbers.size + counts.nnz) * demand.passes, memory)
-    with back_end(kind, demand.device, job) as ops:
+    job = Job("mixture of counts", n, d, 8, (numbers.size + counts.nnz) * workload.passes, memory)
+    with back_end(kind, workload.device, job) as ops:
         require_gpu_memory(memory, ops, f"A mixture of {n:,} rows", _WAY_OUT)
         rows = MixtureRows(ops.upload(numbers.astype(np.float64, copy=False)), counts, None)
-        yield Data(rows, ops, kind, shared, codes, working)
+        yield Observations(rows, ops, kind, shared, codes, working).weighted(block.weights)

@@ -8,94 +8,68 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from gpuclust.data.arguments import as_row_weights
-from gpuclust.data.arrays import Source, as_source
+from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import Encoded
+from gpuclust.data.sparse import as_sparse_rows, sparse_peak
 from gpuclust.ops.choice import back_end
-from gpuclust.ops.plan import Extent, Job, LloydSpace, Workspace
+from gpuclust.ops.plan import Extent, Job
 from gpuclust.ops.portable import Ops
-from gpuclust.ops.portable.partition import Assignment, DeviceTable, Prototypes
+from gpuclust.ops.portable.partition import Assignment, DeviceTable
 from gpuclust.ops.records import Array
-from gpuclust.ops.transfer import to_kind_of
+from gpuclust.rows.contract import Workload
 
 _NO_LEVELS = np.empty(0, np.int32)
 
 
 class Loaded(NamedTuple):
-    """An input on its device."""
+    """A block on its device."""
 
     table: DeviceTable
     ops: Ops
     kind: Array  # results are returned in this array's library and on its device
 
-    @property
-    def size(self) -> int:
-        return len(self.table)
-
-    @property
-    def device(self) -> str:
-        return self.ops.name
-
     def assignment(self) -> Assignment:
         return self.ops.assignment(self.table)
-
-    def returned(self, result: Array) -> Array:
-        return to_kind_of(self.kind, result)
-
-    def fitting(self, prototypes: Prototypes) -> Prototypes:
-        """The prototypes in the precision of these rows."""
-        real = "f4" if self.table.numbers.dtype == self.ops.xp.float32 else "f8"
-        return prototypes._replace(means=np.array(prototypes.means, real, order="C"))
-
-
-class Demand(NamedTuple):
-    """What is going to be done with the rows."""
-
-    device: str
-    passes: int  # over the table, counting each prototype as one
-    wide: bool = False  # in float64, whatever the input is
-    job: str = "k-means"  # the name of its trial on a new GPU
-    workspace: Workspace = LloydSpace(1)
 
 
 def numeric_source(X: Any) -> Source:
     """Dense input as it is, and sparse input as CSR floats with no entry stored twice."""
-    if not scipy.sparse.issparse(X):
-        source = as_source(X, "X")
-        source.require_rows(1)
-        return source
-    Source(X, "X", None).require_rows(1)
-    rows = scipy.sparse.csr_array(X)
-    rows = rows.astype(f"f{as_source(rows.data, 'X').itemsize}", copy=not rows.has_canonical_format)
-    rows.sum_duplicates()
-    return Source(rows, "X", None)
+    if scipy.sparse.issparse(X):
+        return Source(as_sparse_rows(X), "X", None)
+    source = as_source(X, "X")
+    source.require_rows(1)
+    return source
+
+
+def matched_source(columns: list[Any] | None, width: int, owner: str, X: Any) -> Source:
+    """A `numeric_source` in the columns of a fit."""
+    return as_at_the_fit(numeric_source(without_other_columns(X, columns)), columns, width, owner)
 
 
 @contextmanager
 def load_numbers(
-    source: Source, scales: np.ndarray, sample_weight: Any, demand: Demand
+    source: Source, scales: np.ndarray, weights: np.ndarray | None, workload: Workload
 ) -> Iterator[Loaded]:
     (n, d) = source.shape
     sparse = scipy.sparse.issparse(source.array)
-    weights = as_row_weights(sample_weight, n)
     kind = np.empty(0) if sparse else source.array
-    if sparse and str(demand.device).startswith("cuda"):
+    if sparse and str(workload.device).startswith("cuda"):
         raise ValueError('sparse input runs on the CPU only; use device="auto" or "cpu"')
     cells = 0 if sparse else n * d
     extent = Extent(n, d, 8 if sparse else source.itemsize)
-    memory = 0 if sparse else cells * source.itemsize + demand.workspace(extent)
-    job = None if sparse else source.job(demand.job, cells * demand.passes, memory)
-    with back_end(kind, demand.device, job) as ops:
+    memory = 0 if sparse else cells * source.itemsize + workload.workspace(extent)
+    job = None if sparse else source.job(workload.job, cells * workload.passes, memory)
+    with back_end(kind, workload.device, job) as ops:
         if sparse:
             numbers = source.array
-            peak = _sparse_peak(source.array)
+            peak = sparse_peak(source.array)
         else:
-            _require_room(_copied_bytes(source, ops), extent, demand, ops)
+            _require_room(_copied_bytes(source, ops), extent, workload, ops)
             numbers = source.floats_on(ops)
             peak = source.largest_magnitude(numbers, ops)
-        if _needs_float64(peak, scales, weights) or demand.wide:
-            numbers = numbers.astype("f8") if sparse else widened(numbers, demand, ops)
+        if _needs_float64(peak, scales, weights) or workload.wide:
+            numbers = numbers.astype("f8") if sparse else widened(numbers, workload, ops)
         codes = ops.xp.zeros((n, 0), dtype=ops.xp.int32, device=ops.device)
         table = DeviceTable(
             numbers, codes, _on_device(weights, numbers, ops), scales, _NO_LEVELS, peak
@@ -111,22 +85,22 @@ def load_mixed(
     levels: np.ndarray,
     fill: np.ndarray,
     weights: np.ndarray | None,
-    demand: Demand,
+    workload: Workload,
 ) -> Iterator[Loaded]:
     numbers, codes = rows
     peak = float(np.fmax.reduce(np.abs(numbers), axis=None, initial=0))
-    if _needs_float64(peak, scales, weights) or demand.wide:
+    if _needs_float64(peak, scales, weights) or workload.wide:
         numbers = numbers.astype(np.float64, copy=False)
     size = numbers.nbytes + codes.nbytes
-    work = (numbers.size + codes.size) * demand.passes
+    work = (numbers.size + codes.size) * workload.passes
     gaps = bool(np.isnan(numbers).any())
     n, d = numbers.shape
     extent = Extent(n, d, numbers.itemsize, len(levels), int(levels.sum()), gaps=gaps)
-    memory = size + demand.workspace(extent)
+    memory = size + workload.workspace(extent)
     columns = numbers.shape[1] + codes.shape[1]
     job = Job("k-prototypes", len(codes), columns, numbers.itemsize, work, memory)
-    with back_end(kind, demand.device, job) as ops:
-        _require_room(0 if ops.holds(numbers) else size, extent, demand, ops)
+    with back_end(kind, workload.device, job) as ops:
+        _require_room(0 if ops.holds(numbers) else size, extent, workload, ops)
         numbers = ops.upload(numbers)
         weights = _on_device(weights, numbers, ops)
         table = DeviceTable(
@@ -135,11 +109,11 @@ def load_mixed(
         yield Loaded(table, ops, kind)
 
 
-def widened(numbers: Array, demand: Demand, ops: Ops) -> Array:
+def widened(numbers: Array, workload: Workload, ops: Ops) -> Array:
     """In float64, if there is room."""
     if numbers.dtype != ops.xp.float64:
         n, d = numbers.shape
-        _require_room(8 * n * d, Extent(n, d, 8), demand, ops)
+        _require_room(8 * n * d, Extent(n, d, 8), workload, ops)
     return ops.xp.astype(numbers, ops.xp.float64, copy=False)
 
 
@@ -150,8 +124,8 @@ def _copied_bytes(source: Source, ops: Ops) -> int:
     return source.copied_cells(ops) * source.itemsize + uploaded
 
 
-def _require_room(copied: int, table: Extent, demand: Demand, ops: Ops) -> None:
-    working = ops.working_bytes(demand.workspace, table)
+def _require_room(copied: int, table: Extent, workload: Workload, ops: Ops) -> None:
+    working = ops.working_bytes(workload.workspace, table)
     way_out = "Use float32 data, SampledClustering or MiniBatchKMeans.partial_fit."
     require_memory(copied + working, ops.free_memory(), f"Clustering {table.rows:,} rows", way_out)
 
@@ -168,15 +142,4 @@ def _needs_float64(peak: float, scales: np.ndarray, weights: np.ndarray | None) 
 
 
 def _on_device(weights: np.ndarray | None, like: Array, ops: Ops) -> Array | None:
-    narrow = like.dtype == ops.xp.float32
-    return None if weights is None else ops.upload(weights.astype("f4" if narrow else "f8"))
-
-
-def _sparse_peak(rows: Any) -> float:
-    faulty = np.flatnonzero(~np.isfinite(rows.data))
-    if len(faulty):
-        at = faulty[0]
-        what = "NaN" if np.isnan(rows.data[at]) else "infinity"
-        row = np.searchsorted(rows.indptr, at, side="right") - 1
-        raise ValueError(f"X contains {what} at row {row}, column {rows.indices[at]}")
-    return float(np.abs(rows.data).max(initial=0))
+    return None if weights is None else ops.upload(weights.astype(ops.float_type(like)))
