@@ -26,6 +26,7 @@ from gpuclust.distances.objects import is_object_metric
 from gpuclust.ops import gpu
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import is_array, is_cudf, to_numpy
+from gpuclust.released import Stored
 
 if TYPE_CHECKING:
     from gpuclust.data.mixed import Layout
@@ -102,7 +103,7 @@ class Findings:
     states: np.ndarray | None = None  # the symbols of sequences
 
 
-class Estimator(BaseEstimator):
+class Estimator(Stored, BaseEstimator):
     """It answers the questions of this module, and outlives the GPU that it was fitted on."""
 
     def _abilities(self) -> Abilities:

@@ -1,12 +1,20 @@
-"""Pickles name a class by its module. This keeps the names of earlier releases importable."""
+"""What the model files and pickles of earlier releases need: later fields, and old names."""
 
 import sys
+from copy import copy
 from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-# For each module that is gone, where the classes that pickles name are now.
+# The fields that a class has gained since format 1, each with the value under which an old model
+# behaves as it did, which need not be the default. A function derives the value from the other
+# fields. An entry serves subclasses too. One that starts or ends with "_" is for fitted models.
+ADDED: dict[str, Any] = {
+    # "Class.field": value,
+}
+
+# Pickles name a class by its module. For each module that is gone, where its classes are now.
 MOVED: dict[str, dict[str, str]] = {
     "data.gower": {"Gower": "distances.gower.Gower", "Kinds": "distances.gower.Kinds"},
     "data.metric": {"Metric": "distances.metric.Metric"},
@@ -17,6 +25,26 @@ MOVED: dict[str, dict[str, str]] = {
     "ops.partition.contract": {"Prototypes": "ops.portable.partition.Prototypes"},
     "table.reading": {"read_table": "io.reading.read_table"},
 }
+
+
+class Stored:
+    """An estimator or dataclass whose pickles may be older than some of its fields."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_added_fields(type(self), state))
+
+
+def with_added_fields(kind: type, fields: dict[str, Any]) -> dict[str, Any]:
+    """The stored fields of an object, and those of `ADDED` that it lacks."""
+    owners = {base.__name__ for base in kind.__mro__ if base.__module__.startswith("gpuclust.")}
+    fitted = any(name.endswith("_") for name in fields)
+    fields = dict(fields)
+    for entry, value in ADDED.items():
+        owner, name = entry.split(".")
+        is_argument = name == name.strip("_")
+        if owner in owners and name not in fields and (fitted or is_argument):
+            fields[name] = value(fields) if callable(value) else copy(value)
+    return fields
 
 
 def keep_moved_names() -> None:

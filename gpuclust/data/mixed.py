@@ -17,6 +17,7 @@ from gpuclust.data.arrays import Source, refuse_dask, require_width
 from gpuclust.data.frames import column_names, from_arrow, match_columns
 from gpuclust.data.levels import holds_lists, warn_if_no_categories, warn_of_new_levels
 from gpuclust.ops.transfer import is_array, is_cudf, to_numpy
+from gpuclust.released import Stored
 
 MISSING = 0  # the code of a blank, which is a level of its own; level i has the code i + 1
 UNSEEN = -1  # the code of a value that was not there at the fit, which matches no level
@@ -34,7 +35,7 @@ class Encoded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Stored):
     """The columns of the table that a model was fitted on."""
 
     columns: list[Hashable]

@@ -27,6 +27,7 @@ from gpuclust.ops.gpu import cudf_view
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array, Formula, Points
 from gpuclust.ops.transfer import as_array, is_array, is_cudf, to_kind_of
+from gpuclust.released import Stored
 
 _ABSENT = np.inf  # differs from 1, while the difference of two is NaN and drops out
 _UNRANKED = -np.inf  # as far from every rank as can be
@@ -34,7 +35,7 @@ _FARTHEST = 2.0**64  # in ranges: new values stop here, so that sums stay finite
 
 
 @dataclass(frozen=True)
-class Kinds:
+class Kinds(Stored):
     """How each column becomes floats. The layout counts ordinal and asymmetric as categorical."""
 
     layout: Layout
@@ -66,7 +67,7 @@ class Kinds:
 
 
 @dataclass(frozen=True)
-class Gower:
+class Gower(Stored):
     """The kinds and ranges of a table's columns."""
 
     kinds: Kinds

@@ -23,6 +23,7 @@ from gpuclust.ops.plan import Job
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array, Formula, Points
 from gpuclust.ops.transfer import to_numpy
+from gpuclust.released import Stored
 
 if TYPE_CHECKING:
     from gpuclust.distances.gower import Gower
@@ -31,7 +32,7 @@ _PARAMETERS = {key for definition in METRICS.values() for key in definition.para
 
 
 @dataclass(frozen=True)
-class Metric:
+class Metric(Stored):
     """Model files store these fields. A metric that learns more is a subclass."""
 
     name: str  # a key of METRICS; minkowski only where no other name fits

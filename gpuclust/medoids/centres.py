@@ -22,6 +22,7 @@ from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array, Neighbours
 from gpuclust.ops.transfer import to_kind_of, to_numpy
+from gpuclust.released import Stored
 
 if TYPE_CHECKING:
     from gpuclust.data.mixed import Layout
@@ -30,7 +31,7 @@ WORKING_COPIES = 4  # of the rows: converted, scaled, chosen and packed
 
 
 @dataclass(frozen=True)
-class Centres:
+class Centres(Stored):
     """What a fit leaves for comparing rows with its medoids. All of it is on the host."""
 
     indices: np.ndarray
@@ -105,7 +106,7 @@ class Centres:
 
 
 @dataclass(frozen=True)
-class ObjectCentres:
+class ObjectCentres(Stored):
     """What `Centres` is for rows."""
 
     indices: np.ndarray

@@ -11,15 +11,16 @@ from gpuclust.persistence import registry
 from gpuclust.persistence.archive import require_room
 from gpuclust.persistence.checks import check_fields
 from gpuclust.persistence.scalars import NULLABLE, SCALARS
+from gpuclust.released import with_added_fields
 
 
 class UnknownTypeError(Exception):
     """What a later release may have added."""
 
 
-def decode(node: Any, take_array: Callable[[int], np.ndarray], version: int) -> Any:
+def decode(node: Any, take_array: Callable[[int], np.ndarray]) -> Any:
     def inner(item: Any) -> Any:
-        return decode(item, take_array, version)
+        return decode(item, take_array)
 
     if isinstance(node, list):
         return [inner(item) for item in node]
@@ -34,9 +35,8 @@ def decode(node: Any, take_array: Callable[[int], np.ndarray], version: int) -> 
         return _BUILDERS[tag](**{key: inner(part) for key, part in node.items() if key != "type"})
     if tag not in registry.ESTIMATORS and tag not in registry.RECORDS:
         raise UnknownTypeError(tag)
-    fields = {name: inner(item) for name, item in node["fields"].items()}
-    registry.migrate(tag, fields, version)
     kind = registry.class_of(tag)
+    fields = with_added_fields(kind, {name: inner(item) for name, item in node["fields"].items()})
     if tag in registry.ESTIMATORS:
         made = _estimator(kind, fields)
         if not any(name.endswith("_") for name in fields):

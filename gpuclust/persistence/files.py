@@ -124,7 +124,7 @@ def _read(file: BinaryIO) -> Any:
     if version > registry.VERSION:
         raise _NewerError(f"the file has the newer format {version}: {advice}")
     try:
-        model = decode(document["model"], archive.take_array, version)
+        model = decode(document["model"], archive.take_array)
     except UnknownTypeError as error:
         raise _NewerError(f"the file holds an unknown {error.args[0]!r:.60}: {advice}") from None
     if registry.name_of(type(model)) not in registry.ESTIMATORS:

@@ -1,15 +1,14 @@
-"""The classes that a model file may name, and how the files of older versions are brought forward.
+"""The classes that a model file may name.
 
 A name is part of the format and never changes. Its class may move or be renamed.
 """
 
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import gpuclust
 
-VERSION = 1
+VERSION = 2  # `released.ADDED` has the fields that version 1 lacks
 
 ESTIMATORS = gpuclust._ESTIMATORS  # all the public ones, each with its module
 
@@ -39,9 +38,6 @@ RECORDS = {
     "Source": "data.arrays.Source",
 }
 
-# MIGRATIONS[v, name] edits, in place, the decoded fields of a version v object into those of v + 1.
-MIGRATIONS: dict[tuple[int, str], Callable[[dict[str, Any]], None]] = {}
-
 
 def name_of(kind: type) -> str | None:
     home = f"{kind.__module__}.{kind.__qualname__}"
@@ -55,9 +51,3 @@ def class_of(name: str) -> Any:
         return getattr(gpuclust, name)
     module, _, attribute = RECORDS[name].rpartition(".")
     return getattr(import_module(f"gpuclust.{module}"), attribute)
-
-
-def migrate(name: str, fields: dict[str, Any], version: int) -> None:
-    for old in range(version, VERSION):
-        if (old, name) in MIGRATIONS:
-            MIGRATIONS[old, name](fields)

@@ -10,6 +10,7 @@ import pandas as pd
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import MISSING, UNSEEN, recode
 from gpuclust.ops.host import free_host_memory
+from gpuclust.released import Stored
 from gpuclust.table.methods import CODES, MATRIX, MIXED, NAMED, PRESENCE
 
 _BINS = 5
@@ -20,7 +21,7 @@ Values = Mapping[Hashable, Any]  # a float array or a pandas Categorical for eac
 
 
 @dataclass(frozen=True)
-class Scaling:
+class Scaling(Stored):
     """How one numeric column is brought to a common scale."""
 
     knots: np.ndarray | None  # values, ascending, which map to...
@@ -39,7 +40,7 @@ class Scaling:
 
 
 @dataclass(frozen=True)
-class Encoding:
+class Encoding(Stored):
     form: str
     numeric: list[Hashable]
     scalings: list[Scaling]

@@ -14,12 +14,13 @@ from gpuclust.data.warning import warn_caller
 from gpuclust.data.wording import quoted, some
 from gpuclust.estimator import Membership, Model, abilities, findings, membership
 from gpuclust.medoids.centres import Centres, ObjectCentres
+from gpuclust.released import Stored
 from gpuclust.sampling.mapping import as_centres, in_blocks, like_the_nearest
 from gpuclust.table.columns import first_notes, warn_of
 
 
 @dataclass(frozen=True)
-class Landmarks:
+class Landmarks(Stored):
     """Encoded rows that stand for clusters that have no centres, and for noise."""
 
     rows: Centres | ObjectCentres

@@ -13,6 +13,7 @@ from gpuclust.data.labels import NOISE, count_labels
 from gpuclust.data.wording import shortened
 from gpuclust.metrics.agreement import adjusted_rand, purity
 from gpuclust.ops.host import thread_count
+from gpuclust.released import Stored
 from gpuclust.table.columns import Columns
 from gpuclust.table.display import as_html, segment_lines
 from gpuclust.table.roles import CATEGORICAL, DESCRIBED, LABEL, NUMERIC, Column
@@ -25,7 +26,7 @@ _LEAST_EFFECT = 0.3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Profile:
+class Profile(Stored):
     """The segments of a table, the largest first; and then its noise, if it has any."""
 
     records: list[dict[str, Any]]  # as in the summary

@@ -8,7 +8,7 @@ import pytest
 from gpuclust.persistence.files import load, save
 from gpuclust.table.methods import METHODS
 from tests.persistence.cases import cases, new
-from tests.persistence.write_fixtures import CURRENT
+from tests.persistence.write_fixtures import stored_file
 from tests.table.customers import customers
 
 FRAME, _ = customers()
@@ -48,7 +48,7 @@ def test_columns_are_matched_by_name_and_new_levels_are_counted(gpuclust):
 
 @pytest.mark.parametrize("name", cases())
 def test_every_estimator_that_predicts_does_so_from_a_file(gpuclust, name):
-    path, X = CURRENT / f"{name}.gpuclust", cases()[name][1]
+    path, X = stored_file(name), cases()[name][1]
     if isinstance(X, list):
         rows = pd.DataFrame({"text": [row if isinstance(row, str) else " ".join(row) for row in X]})
     else:
@@ -87,7 +87,7 @@ def test_a_word_that_a_plain_estimator_refuses_is_named(gpuclust):
     ],
 )
 def test_a_mistake_gives_one_line_and_no_file(gpuclust, arguments, message):
-    Path("model.csv").write_bytes((CURRENT / "KMeans.gpuclust").read_bytes())
+    Path("model.csv").write_bytes(stored_file("KMeans").read_bytes())
     result = gpuclust("predict", *arguments.split(), status=2)
     assert message in result.stderr
     assert result.stderr.count("\n") == 1

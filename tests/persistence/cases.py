@@ -48,6 +48,7 @@ def cases():
         "KMeans": (new("KMeans", 3, feature_weights=[1, 2]), FRAME),
         "KMedoids": (new("KMedoids", 3), POINTS),
         "KMedoids-gower": (new("KMedoids", 3, metric="gower"), MIXED),
+        "KMedoids-mahalanobis": (new("KMedoids", 3, metric="mahalanobis"), POINTS),
         "KMedoids-precomputed": (new("KMedoids", 3, metric="precomputed"), DISTANCES),
         "KMedoids-words": (new("KMedoids", 3, metric="levenshtein"), WORDS),
         "KModes": (new("KModes", 3), MIXED[["plan", "size", "paid"]]),

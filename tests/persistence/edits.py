@@ -18,7 +18,7 @@ import numpy as np
 
 from gpuclust import load
 from tests.persistence.cases import answers, cases
-from tests.persistence.write_fixtures import CURRENT
+from tests.persistence.write_fixtures import stored_file
 
 
 def edited_arrays(array):
@@ -66,7 +66,7 @@ def places(node, path=()):
 
 def edited_files(name):
     """Pairs of a description and the members of an archive."""
-    with zipfile.ZipFile(CURRENT / f"{name}.gpuclust") as stored:
+    with zipfile.ZipFile(stored_file(name)) as stored:
         members = {member: stored.read(member) for member in stored.namelist()}
     document = json.loads(members["model.json"])
     for node, key, path in places(document["model"]):

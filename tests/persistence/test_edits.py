@@ -10,7 +10,7 @@ from gpuclust import load, save
 from gpuclust.persistence import checks, registry
 from tests.persistence.cases import cases
 from tests.persistence.edits import edited_files, write_archive
-from tests.persistence.write_fixtures import CURRENT
+from tests.persistence.write_fixtures import stored_file
 from tests.support.cache import CHECKOUT
 
 
@@ -49,7 +49,7 @@ def test_load_names_the_field_that_disagrees(name, edit, message, tmp_path):
 
 @pytest.mark.parametrize("key", ["unit", "decimal"])
 def test_the_part_of_a_summary_that_predict_reads_is_checked(key, tmp_path):
-    model = load(CURRENT / "TableClustering.gpuclust")
+    model = load(stored_file("TableClustering"))
     model.summary_["columns"]["x"][key] = 7
     save(model, tmp_path / "model")
     with pytest.raises(ValueError, match=f"a column's {key}"):

@@ -21,7 +21,7 @@ from gpuclust import KMeans, KMedoids, KModes, SampledClustering
 from gpuclust.persistence import archive
 from gpuclust.persistence.files import load, save
 from tests.persistence.cases import FRAME, POINTS
-from tests.persistence.write_fixtures import CURRENT
+from tests.persistence.write_fixtures import stored_file
 
 DAYS = pd.to_datetime(["2024-01-01", "2024-06-01"])
 LEVELS = {
@@ -50,11 +50,11 @@ def path(tmp_path):
 
 @pytest.fixture
 def model():
-    return load(CURRENT / "KMeans.gpuclust")
+    return load(stored_file("KMeans"))
 
 
 def members_of(name):
-    with zipfile.ZipFile(CURRENT / f"{name}.gpuclust") as stored:
+    with zipfile.ZipFile(stored_file(name)) as stored:
         return {member: stored.read(member) for member in stored.namelist()}
 
 
@@ -117,7 +117,7 @@ def test_what_cannot_be_saved_is_named_and_the_old_file_stays(model, path):
         pass
 
     path.write_text("old")
-    medoids = load(CURRENT / "KMedoids.gpuclust").set_params(metric=taxicab)
+    medoids = load(stored_file("KMedoids")).set_params(metric=taxicab)
     assert type(medoids) is KMedoids
     with pytest.raises(ValueError, match=r"KMedoids\.metric is the function 'taxicab'"):
         save(medoids, path)
@@ -181,15 +181,15 @@ def test_oversized_files_are_refused_before_they_are_read(model, path, monkeypat
         load(edited(path, b'"inertia_"', endless))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1000))
     with pytest.raises(MemoryError, match="The model needs"):
-        load(CURRENT / "KMeans.gpuclust")
+        load(stored_file("KMeans"))
     monkeypatch.setattr(archive, "MOST_JSON", 100)
-    for call in (lambda: load(CURRENT / "KMeans.gpuclust"), lambda: save(model, path)):
+    for call in (lambda: load(stored_file("KMeans")), lambda: save(model, path)):
         with pytest.raises(ValueError, match="and the limit is"):
             call()
 
 
 def test_damaged_bytes_give_the_same_model_or_a_clear_error(model, path):
-    rng, whole = random.Random(0), (CURRENT / "KMeans.gpuclust").read_bytes()
+    rng, whole = random.Random(0), stored_file("KMeans").read_bytes()
     save(model, path)
     expected, messages = path.read_bytes(), []
     for _ in range(400):
@@ -225,7 +225,7 @@ def test_scrambled_documents_give_an_estimator_or_a_value_error(path):
 
 
 def test_numpy_alone_opens_the_arrays(model):
-    with np.load(CURRENT / "KMeans.gpuclust") as stored:
+    with np.load(stored_file("KMeans")) as stored:
         fields = json.loads(stored["model.json"])["model"]["fields"]
         centres = stored[f"arrays/{fields['cluster_centers_']['number']}"]
     np.testing.assert_array_equal(centres, model.cluster_centers_)

@@ -1,7 +1,7 @@
-"""Store a model file of each case in the current format, with the answers that it gives.
+"""Store a model file of each case that has none, with the answers that it gives.
 
-python -m tests.persistence.write_fixtures            # only those that are missing
-python -m tests.persistence.write_fixtures --replace  # all; never for a released version
+python -m tests.persistence.write_fixtures           # only those that are missing
+python -m tests.persistence.write_fixtures NAME ...  # these too; never for a released version
 """
 
 import argparse
@@ -16,14 +16,19 @@ FIXTURES = Path(__file__).parent / "fixtures"
 CURRENT = FIXTURES / f"v{VERSION}"
 
 
+def stored_file(name):
+    """The oldest file of a case."""
+    return min(FIXTURES.glob(f"v*/{name}.gpuclust"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replace", action="store_true")
-    replace = parser.parse_args().replace
+    parser.add_argument("names", nargs="*")
+    names = parser.parse_args().names
     CURRENT.mkdir(parents=True, exist_ok=True)
     for name, (model, X) in cases().items():
         path = CURRENT / f"{name}.gpuclust"
-        if replace or not path.exists():
+        if name in names or not any(FIXTURES.glob(f"v*/{path.name}")):
             save(model.fit(X), path)
             path.with_suffix(".json").write_text(json.dumps(answers(model, X)) + "\n")
             print(path)
