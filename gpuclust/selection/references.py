@@ -29,7 +29,7 @@ def reference_for(estimator: Model, X: Any) -> Draw | None:
         params = can.metric_params or {}
         kinds = can.categorical, params.get("ordinal"), params.get("asymmetric")
         named = [columns for columns in kinds if columns is not None]
-    elif as_metric(can.metric, 1).name in ("hamming", "jaccard"):
+    elif as_metric(can.metric, 1).definition.cells != "numbers":
         named = ["all"]
     else:
         return _in_a_box(to_numpy(as_source(X, "X").array))

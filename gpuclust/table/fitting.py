@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from gpuclust.data.arguments import as_generator
 from gpuclust.data.labels import count_labels
+from gpuclust.distances.catalogue import definition_of
 from gpuclust.estimator import Membership, Model, abilities, findings, shallow_copy
 from gpuclust.rows.contract import Workload
 from gpuclust.rows.memory import SingleBlock
@@ -158,9 +159,10 @@ def _all_noise(options: Options, n: int) -> str:
 
 def check_rows(X: np.ndarray, table: Columns, metric: str | None) -> None:
     """Name the line, where the estimator could only name the row of the matrix."""
-    if metric not in ("cosine", "correlation"):
+    definition = definition_of(metric)
+    if definition is None or definition.undefined_for is None:
         return
-    level, word = (0, "0") if metric == "cosine" else (X[:, :1], "the same")
+    level, word = (0, "0") if definition.undefined_for == "all zero" else (X[:, :1], "the same")
     flat = np.equal(X, level).all(axis=1)
     if flat.any():
         raise ValueError(

@@ -6,22 +6,18 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, NoReturn, Self
 
+from gpuclust.distances import catalogue
 from gpuclust.table.methods import CODES, METHODS, MIXED, NAMED, PRESENCE, Method, methods_taking
 
 LINKAGES = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
-METRICS = (
-    *("euclidean", "sqeuclidean", "manhattan", "cityblock", "chebyshev", "minkowski"),
-    *("cosine", "correlation", "hamming", "jaccard", "gower"),
-)
+METRICS = (*catalogue.METRICS, "cityblock")
 SCALES = ("standard", "rank", "none")
 COVARIANCES = ("full", "tied", "diag", "spherical")
 
 EUCLIDEAN_LINKAGES = ("ward", "centroid", "median")
-# These compare the shapes of rows, which shifting a column or dropping a constant one changes.
-ROW_SHAPE_METRICS = ("cosine", "correlation", "jaccard")
 USUAL_CANDIDATES = range(2, 11)
 
-_FORM_BY_METRIC = {"gower": MIXED, "hamming": CODES, "jaccard": PRESENCE}
+_FORM_BY_CELLS = {"mixed": MIXED, "codes": CODES, "presence": PRESENCE}
 _WITHOUT_A_METRIC = ("bisecting", "monothetic")  # variants
 _FLAGS = {
     "n_clusters": "-k",
@@ -138,7 +134,12 @@ class Options:
         """Of the table, once the options are resolved."""
         if self.variant == "monothetic":
             return NAMED
-        return _FORM_BY_METRIC.get(self.metric or "", self.recipe.form)
+        return _FORM_BY_CELLS.get(self.definition.cells, self.recipe.form)
+
+    @property
+    def definition(self) -> catalogue.Definition:
+        """Of the metric. A method that takes none treats the columns as the Euclidean one does."""
+        return catalogue.definition_of(self.metric) or catalogue.METRICS["euclidean"]
 
     def sample_count(self, n: int) -> int:
         """How many of n rows the estimator sees."""
@@ -160,7 +161,7 @@ class Options:
         if "linkage" in recipe.options and not linkage:
             linkage = "ward" if metric == "euclidean" else "average"
         options = replace(self, method=method, variant=variant, metric=metric, linkage=linkage)
-        scale = self.scale or ("none" if metric in ROW_SHAPE_METRICS else "standard")
+        scale = self.scale or ("standard" if options.definition.standardised else "none")
         return replace(options, scale="none" if options.form in (CODES, NAMED, PRESENCE) else scale)
 
     def _refuse(self, name: str, demand: str) -> NoReturn:
@@ -225,6 +226,11 @@ class Options:
             raise ValueError(
                 f"{self.spell('linkage', self.linkage)} needs Euclidean distances; with "
                 f"{self.spell('metric', self.metric)}, choose average, complete, single or weighted"
+            )
+        if (columns := self.definition.columns) and self.scale not in (None, "none"):
+            raise ValueError(
+                f"{self.spell('metric', self.metric)} takes the {' and '.join(columns)} as they "
+                f"are, so leave out {self.spell('scale', self.scale)}"
             )
         if self.metric is not None and self.variant in _WITHOUT_A_METRIC:
             raise ValueError(f"{self.spell('variant', self.variant)} takes no metric")

@@ -10,7 +10,7 @@ import pandas as pd
 from gpuclust.data.wording import quoted, some
 from gpuclust.io.cells.numbers import SYMBOLS, NumberSpelling, common_unit
 from gpuclust.table.columns import Columns, Numbers
-from gpuclust.table.options import ROW_SHAPE_METRICS, Options
+from gpuclust.table.options import Options
 
 NUMERIC = "numeric"
 CATEGORICAL = "categorical"
@@ -233,7 +233,7 @@ def _of_numbers(table: Columns, name: Hashable, values: np.ndarray, options: Opt
     whole = bool((distinct == np.rint(distinct)).all())
     if whole and len(distinct) == filled and _are_serial_numbers(values, distinct):
         return Column(LEFT_OUT, "identifiers: whole numbers that never repeat")
-    if options.metric in ROW_SHAPE_METRICS and len(distinct) <= 2:
+    if not options.definition.standardised and len(distinct) <= 2:
         return Column(NUMERIC, "numbers", values)
     if len(distinct) == 1:
         return Column(LEFT_OUT, "constant")
