@@ -43,10 +43,11 @@ def _machine(device: str) -> Any:
     from threadpoolctl import threadpool_info
 
     from gpuclust import diagnostics
+    from gpuclust.ops.host import thread_count
 
     return {
         "platform": platform.platform(),
-        "threads": diagnostics.cpu_threads(),
+        "threads": thread_count(),
         "blas": [pool.get("architecture") for pool in threadpool_info()],
         "gpus": diagnostics.gpus() if device == "cuda" else [],
         **diagnostics.versions(),

@@ -1,12 +1,10 @@
 """What this installation has, and whether its GPU agrees with its CPU."""
 
 import platform
-from collections.abc import Iterator
 from importlib import metadata
 
 import gpuclust
 from gpuclust.ops import gpu
-from gpuclust.ops.host import thread_count
 from gpuclust.ops.trials import ALGORITHMS, WIDE, Trial, TrialResult, compare
 
 _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "array-api-compat", "numba-cuda")
@@ -34,10 +32,6 @@ def _version(package: str) -> str | None:
         return None
 
 
-def cpu_threads() -> int:
-    return thread_count()
-
-
 def gpus() -> list[str]:
     """A line about each GPU. Raises `GpuUnavailableError` to say why there is none."""
     return [f"cuda:{index}: {gpu.open_gpu(index).describe()}" for index in range(gpu.count_gpus())]
@@ -45,13 +39,9 @@ def gpus() -> list[str]:
 
 def compare_with_cpu(device: str) -> list[TrialResult]:
     """Run each algorithm on a small table, on `device` and on the CPU."""
-    return [compare(trial, device) for itemsize in (8, 4) for trial in _trials(itemsize)]
-
-
-def _trials(itemsize: int) -> Iterator[Trial]:
-    for name in ALGORITHMS:
-        yield Trial(name, itemsize)
-    for metric in _METRICS:
-        yield Trial("distances", itemsize, metric=metric)
-    for name in _FILTERED:
-        yield Trial(name, itemsize, WIDE)
+    trials = []
+    for itemsize in (8, 4):
+        trials += [Trial(name, itemsize) for name in ALGORITHMS]
+        trials += [Trial("distances", itemsize, metric=metric) for metric in _METRICS]
+        trials += [Trial(name, itemsize, WIDE) for name in _FILTERED]
+    return [compare(trial, device) for trial in trials]

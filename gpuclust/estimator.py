@@ -12,12 +12,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import InputTags, get_tags
+from sklearn.utils import InputTags, Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from gpuclust.data.arrays import is_dask
@@ -106,6 +106,8 @@ class Findings:
 class Estimator(Stored, BaseEstimator):
     """It answers the questions of this module, and outlives the GPU that it was fitted on."""
 
+    _input_tags: ClassVar[tuple[str, ...]] = ()  # those of scikit-learn that hold for any arguments
+
     def _abilities(self) -> Abilities:
         return _usual_abilities(self)
 
@@ -120,7 +122,15 @@ class Estimator(Stored, BaseEstimator):
         raise NotImplementedError(f"{type(self).__name__} has no tree to cut")
 
     def __getstate__(self) -> dict[str, Any]:
-        return portable_state(super().__getstate__())
+        """With arrays as NumPy, and without lazy labels, which belong to a cluster's data."""
+        state = super().__getstate__()
+        return {name: _on_host(value) for name, value in state.items() if not is_dask(value)}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        for name in self._input_tags:
+            setattr(tags.input_tags, name, True)
+        return tags
 
 
 class Clusterer(ClusterMixin, Estimator):
@@ -244,11 +254,6 @@ def for_output(model: Estimator, result: Any) -> Any:
     own = getattr(model, "_sklearn_output_config", {})
     container = own.get("transform", get_config()["transform_output"])
     return result if container == "default" or is_dask(result) else to_numpy(result)
-
-
-def portable_state(state: dict[str, Any]) -> dict[str, Any]:
-    """With arrays as NumPy, and without lazy labels, which belong to a cluster's data."""
-    return {name: _on_host(value) for name, value in state.items() if not is_dask(value)}
 
 
 def device_after_fit(device: str) -> str:

@@ -15,11 +15,12 @@ def info(
     """Show versions and devices, and why a GPU is not in use."""
     from gpuclust import diagnostics
     from gpuclust.ops.gpu import GpuUnavailableError
+    from gpuclust.ops.host import thread_count
 
     with plain_messages():
         for name, version in diagnostics.versions().items():
             say(f"{name:<18}{version or 'not installed'}")
-        say(f"{'CPU threads':<18}{diagnostics.cpu_threads()}")
+        say(f"{'CPU threads':<18}{thread_count()}")
         try:
             for index, description in enumerate(diagnostics.gpus()):
                 say(f"{f'GPU {index}':<18}{description}")

@@ -18,7 +18,7 @@ from gpuclust.hierarchy.division import Decisions, descend
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.divisive import Level
-from gpuclust.ops.records import Array, Points
+from gpuclust.ops.records import Points
 
 METRICS = tuple(name for name, definition in catalogue.METRICS.items() if definition.centroids)
 
@@ -52,7 +52,7 @@ class Bisector:
         ops = self.ops
         xp = self.ops.xp
         values = self.points.values
-        self.anchors = self._take(values, level.rows[level.edges[:-1]])
+        self.anchors = self.ops.take(values, level.rows[level.edges[:-1]])
         self.local = self.splits.less_centres(values, level, self.anchors)
         if (self.stretch != 1).any():
             self.local *= xp.astype(ops.upload(self.stretch), values.dtype)
@@ -66,7 +66,9 @@ class Bisector:
 
     def split(self, level: Level, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Starts from a row drawn by its cost, and that row's mirror image in the mean."""
-        drawn, anchors = self.ops.download(self._take(self.local, self._draw(level)), self.anchors)
+        drawn, anchors = self.ops.download(
+            self.ops.take(self.local, self._draw(level)), self.anchors
+        )
         planes = _between(2 * _means(self.totals) - drawn, drawn)
         best = np.zeros(len(drawn))
         for remaining in reversed(range(_MAX_ITER)):
@@ -108,9 +110,6 @@ class Bisector:
         runs = np.column_stack([starts, stops, owners]).astype(np.int32)
         sums = self.splits.right_sums(self.local, runs, planes, self.sides)
         return sums if len(sums) == len(clusters) else np.add.reduceat(sums, firsts)
-
-    def _take(self, array: Array, rows: np.ndarray) -> Array:
-        return self.ops.xp.take(array, self.ops.upload(rows), axis=0)
 
 
 @contextmanager

@@ -37,10 +37,6 @@ class Medoids:
         )
         self._assign(np.arange(n))
 
-    @property
-    def cost(self) -> float:
-        return float(np.sum(self.assignment.weights * self.assignment.nearest))
-
     def swap_if_better(self, row: int, distances: np.ndarray) -> bool:
         """Let `row` replace the medoid that is missed least, if that lowers the cost."""
         k, labels, nearest, second, weights = self.assignment
@@ -86,4 +82,5 @@ def fasterpam(
         for best in np.argsort(changes, kind="stable")[: np.count_nonzero(changes < 0)]:
             if medoids.swap_if_better(rows[best], distances[best]):
                 quiet = 0
-    return Solution(medoids.rows, medoids.cost, -(-visits // len(ranges)), quiet == len(ranges))
+    cost = float(np.sum(weights * medoids.assignment.nearest))
+    return Solution(medoids.rows, cost, -(-visits // len(ranges)), quiet == len(ranges))

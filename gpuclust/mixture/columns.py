@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse
 from sklearn.base import clone
-from sklearn.utils import Tags
 
 from gpuclust.data.frames import record_columns
 from gpuclust.data.levels import expecting_new_levels
@@ -30,6 +29,7 @@ _LARGEST = 1e120  # whose square, over a floor, is still a float
 
 
 class TableMixture(Mixture):
+    _input_tags: ClassVar[tuple[str, ...]] = ("allow_nan",)
     _is_encoded = True
 
     _family: Independent
@@ -99,11 +99,6 @@ class TableMixture(Mixture):
 
     def _findings(self) -> Findings:
         return replace(super()._findings(), layout=self._layout)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def _load(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from sklearn.exceptions import NotFittedError
 
 from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
@@ -18,7 +19,7 @@ from gpuclust.mixture.base import Mixture, Returner
 from gpuclust.mixture.covariances import SHAPES, Gaussians, Shape
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.moments import variances_of
-from gpuclust.mixture.observations import Observations, no_counts, require_table
+from gpuclust.mixture.observations import Observations, require_table
 from gpuclust.mixture.precisions import FORMS, as_covariances, differ, inverted, squared
 from gpuclust.mixture.spread import FLOOR, Spreads, column_ranges, sample_step, spreads_of
 from gpuclust.ops.host import one_blas_thread
@@ -303,7 +304,8 @@ def _load(
             if floors.min() < 1e-28 or floors.max() > 1e18:  # squares would leave its range
                 numbers = widened(numbers, workload, ops)
         working = workload.workspace(Extent(n, d, ops.float_type(numbers).itemsize))
-        data = Observations(MixtureRows(numbers, no_counts(n), None), ops, kind, working=working)
+        no_counts = scipy.sparse.csr_array((n, 0))
+        data = Observations(MixtureRows(numbers, no_counts, None), ops, kind, working=working)
         yield data.weighted(block.weights)
 
 

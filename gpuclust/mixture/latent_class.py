@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 
 from gpuclust.data.frames import named_columns
 from gpuclust.data.mixed import Encoded, as_frame, is_frame, learn_layout, positions_of
@@ -62,6 +61,8 @@ class LatentClassMixture(TableMixture):
     >>> model.families_
     {'plan': 'categorical', 'visits': 'poisson'}
     """
+
+    _input_tags = ("allow_nan", "string")
 
     def __init__(
         self,
@@ -178,11 +179,6 @@ class LatentClassMixture(TableMixture):
         """A fit may take more columns as categories than were named."""
         params = {"categorical": list(getattr(self, "probabilities_", ())) or None}
         return replace(super()._abilities(), metric="gower", metric_params=params)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        return tags
 
 
 def _by_level(table: Any, levels: pd.Index, name: str) -> Any:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from sklearn.utils import Tags
 
 from gpuclust.data.frames import from_arrow
 from gpuclust.data.levels import warn_of_new_levels
@@ -67,6 +66,8 @@ class MarkovMixture(OutcomeMixture):
     >>> (labels == labels[0]).tolist()
     [True, True, False, False]
     """
+
+    _input_tags = ("string",)
 
     def _learn_columns(self, X: Any) -> Symbols:
         codes, symbols, lengths = _encoded(X)
@@ -135,11 +136,6 @@ class MarkovMixture(OutcomeMixture):
 
     def _findings(self) -> Findings:
         return replace(super()._findings(), states=self.states_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        return tags
 
 
 def as_sequences(X: Any) -> Any:

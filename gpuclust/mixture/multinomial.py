@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from scipy.special import gammaln
-from sklearn.utils import Tags
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.frames import record_columns
@@ -55,6 +54,7 @@ class MultinomialMixture(OutcomeMixture):
     [0, 2]
     """
 
+    _input_tags = ("sparse", "positive_only")
     _columns: list[Any] | None
 
     def _learn_columns(self, X: Any) -> Source:
@@ -94,11 +94,6 @@ class MultinomialMixture(OutcomeMixture):
     def _abilities(self) -> Abilities:
         """The total of a row's counts says nothing of its component."""
         return replace(super()._abilities(), metric="cosine")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
-        return tags
 
 
 def _load(

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from gpuclust.data.memory import require_gpu_memory
 from gpuclust.ops.choice import back_end
@@ -60,10 +59,6 @@ class Observations(NamedTuple):
 def require_table(X: Any) -> None:
     if getattr(X, "ndim", 2) == 1:  # in scikit-learn's words, which its users look for
         raise ValueError("X must be 2D. Reshape your data with reshape(-1, 1) for a single column")
-
-
-def no_counts(n: int) -> Any:
-    return scipy.sparse.csr_array((n, 0))
 
 
 @contextmanager

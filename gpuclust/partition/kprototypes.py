@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import Tags
 
 from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
 from gpuclust.data.arrays import as_source
@@ -38,6 +37,7 @@ _BYTES_PER_COUNT = 40  # the running sums and their errors, and the search for t
 class MixedPartitioner(Partitioner):
     """What `KModes` and `KPrototypes` share."""
 
+    _input_tags = ("allow_nan", "string")
     _job = "k-prototypes"
     _is_encoded = True
 
@@ -143,11 +143,6 @@ class MixedPartitioner(Partitioner):
         output = by_cluster(X, len(prototypes.gammas))
         costs = for_each_row(blocks, self._loader(), partial(cost_matrix, prototypes), output)
         return {"cluster": labels, "distance": to_numpy(costs)[np.arange(len(labels)), labels]}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
 
 class KPrototypes(MixedPartitioner):

@@ -66,10 +66,6 @@ def _range(start: int, stop: int, step: int) -> range:
     return numbers
 
 
-def _objects(shape: list[int], items: list[Any]) -> np.ndarray:
-    return np.fromiter(items, object, len(items)).reshape(shape)
-
-
 def _own_type(values: Any) -> Any:
     """The type of a list is inferred; an array keeps its own."""
     return getattr(values, "dtype", None)
@@ -111,7 +107,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "interval": lambda left, right, closed: pd.Interval(left, right, closed),
     "categorical": lambda codes, levels, ordered: pd.Categorical.from_codes(codes, levels, ordered),
     "range": _range,
-    "objects": _objects,
+    "objects": lambda shape, items: np.fromiter(items, object, len(items)).reshape(shape),
     "index": _index,
     "series": _series,
     "frame": _frame,

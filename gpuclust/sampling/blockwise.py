@@ -19,9 +19,9 @@ from gpuclust.sampling import cube
 from gpuclust.sampling.balance import balance_report
 from gpuclust.sampling.designs import draw_random
 from gpuclust.sampling.indicators import for_balancing
-from gpuclust.sampling.population import Population, encoded_as, moments_of
+from gpuclust.sampling.population import LEVEL_HEIGHT, Population, encoded_as, moments_of
 from gpuclust.sampling.probabilities import cap_for
-from gpuclust.sampling.sizes import mean_square, squared_distances
+from gpuclust.sampling.sizes import squared_distances
 
 
 class Drawn(NamedTuple):
@@ -52,7 +52,9 @@ class TableSummary(NamedTuple):
         shares = [counts / self.size for counts in self.counts]
         present = self.moments.weights[population.factors > 0] / self.size
         squares = squared_distances(population, shares)
-        return 0.5 + 0.5 * squares / (mean_square(present, shares) or 1)
+        of_levels = sum(LEVEL_HEIGHT**2 * (1 - own @ own) for own in shares)
+        mean_square = float(present.sum() + of_levels)
+        return 0.5 + 0.5 * squares / (mean_square or 1)
 
     def drawn(
         self, indices: np.ndarray, weights: np.ndarray, positions: np.ndarray, block: Block

@@ -32,11 +32,6 @@ def squared_distances(population: Population, shares: list[np.ndarray]) -> np.nd
     return squares
 
 
-def mean_square(present: np.ndarray, shares: list[np.ndarray]) -> float:
-    """Of those distances, given the share of rows that have each number that varies."""
-    return float(present.sum() + sum(LEVEL_HEIGHT**2 * (1 - own @ own) for own in shares))
-
-
 def component_sizes(population: Population) -> np.ndarray:
     """Scores on the first principal component, with the longer tail upwards, shifted above 0."""
     indicators, n = for_distances(population), len(population)

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.data.frames import record_columns
@@ -102,6 +101,8 @@ class TableClustering(Clusterer):
     >>> print(TableClustering(2).fit(table).profile_.segments.description[1])
     100% plan = yearly against 33%; median tenure 43 against 5
     """
+
+    _input_tags = ("allow_nan", "string")
 
     def __init__(
         self,
@@ -285,11 +286,6 @@ class TableClustering(Clusterer):
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         html = {"text/html": as_html("summary", self.summary_)} if hasattr(self, "summary_") else {}
         return {"text/plain": str(self)} | html
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
 
 def fit_table(X: Any, options: Options) -> tuple[TableClustering, Fit]:
