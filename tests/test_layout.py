@@ -5,7 +5,7 @@ import doctest
 import importlib
 import re
 import tomllib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -88,7 +88,8 @@ def guesses(tree, own_members, is_upper):
         elif is_upper and isinstance(node, ast.Call) and node.args:
             subject = last_name(node.args[0])
             asked = str(getattr(node.args[1], "value", "")) if node.args[1:] else ""
-            of_a_model = MODEL_NAME.search(subject) or FITTED_NAME.fullmatch(asked)
+            is_fitted = FITTED_NAME.fullmatch(asked) and asked not in NAMED_TUPLES
+            of_a_model = MODEL_NAME.search(subject) or is_fitted
             looks = last_name(node.func) in ("hasattr", "getattr", "setattr", "vars", "dir")
             if looks and subject != "self" and (of_a_model or asked in MODEL_MEMBERS):
                 yield node.lineno
@@ -129,6 +130,13 @@ def test_no_layer_guesses_what_a_model_is():
 )
 def test_a_planted_guess_is_found(code, is_a_guess):
     assert bool(list(guesses(ast.parse(code), {"_assign"}, is_upper=True))) == is_a_guess
+
+
+def test_class_names_are_unique():
+    nodes = (node for path in SOURCES for node in ast.walk(ast.parse(path.read_text("utf-8"))))
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert names["KMeans"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_package_list_matches_the_tree():

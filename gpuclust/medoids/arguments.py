@@ -1,6 +1,6 @@
 """From the arguments of `KMedoids` to the options of its search."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from gpuclust.medoids.methods import PamOptions
 from gpuclust.medoids.seeding import SEEDINGS, Seeding
 from gpuclust.ops.transfer import to_numpy
 
+if TYPE_CHECKING:
+    from gpuclust.medoids.kmedoids import KMedoids
+
 _SAMPLE_ROWS = 1000
 _SAMPLE_ROWS_PER_CLUSTER = 4
 
 
-def as_options(model: Any, weights: np.ndarray) -> PamOptions:
+def as_options(model: "KMedoids", weights: np.ndarray) -> PamOptions:
     """CLARA whose sample would hold every row is plain FasterPAM."""
     k = as_cluster_count(model.n_clusters, len(weights))
     n = int(np.count_nonzero(weights))

@@ -1,12 +1,16 @@
 """Checks of the mixtures' arguments."""
 
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpuclust.data.arrays import as_at_the_fit, as_source
 from gpuclust.ops.transfer import to_numpy
+
+if TYPE_CHECKING:
+    from gpuclust.mixture.gaussian import GaussianMixture
+    from gpuclust.mixture.rates import LawMixture
 
 _LEAST_START = 1e-3  # of an equal share: a weight that starts at 0 would stay there
 
@@ -26,7 +30,7 @@ def as_parameter(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
     return array
 
 
-def as_given_means(model: Any) -> np.ndarray:
+def as_given_means(model: "GaussianMixture | LawMixture") -> np.ndarray:
     """`means_init`. A frame is matched by name with the columns of the fit."""
     means = model.means_init
     names = list(getattr(model, "feature_names_in_", ()))

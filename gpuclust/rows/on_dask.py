@@ -9,6 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.array.utils import meta_from_array
 from dask.sizeof import sizeof
 
 from gpuclust.data.arguments import as_row_weights
@@ -78,7 +79,7 @@ class DaskBlocks(Blocks):
         if X.ndim != 2:
             raise ValueError(f"X must be 2D (rows by columns) but has {X.ndim} dimension(s)")
         X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
-        return cls(list(X.to_delayed().ravel()), X.chunks[0], X._meta, device, weights)
+        return cls(list(X.to_delayed().ravel()), X.chunks[0], meta_from_array(X), device, weights)
 
     @cached_property
     def _filled(self) -> tuple[list[Any], np.ndarray]:

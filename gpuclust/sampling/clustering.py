@@ -205,6 +205,9 @@ class SampledClustering(Clusterer):
         own = super()._findings()
         return replace(own, n_clusters=inner.n_clusters, layout=layout, states=inner.states)
 
+    def _core(self) -> Model:
+        return getattr(self, "estimator_", self.estimator)
+
     def _new_model(self) -> Model:
         """A clone of the estimator, if it can do what is asked."""
         if not isinstance(self.estimator, BaseEstimator):
@@ -254,7 +257,7 @@ def core(model: Model) -> Model:
     """The estimator that a `SampledClustering` wraps, once fitted its clone; any other itself."""
     if not isinstance(model, SampledClustering):
         return model
-    return getattr(model, "estimator_", model.estimator)
+    return model._core()
 
 
 def fit_to_sample(model: Model, rows: Any, weights: np.ndarray) -> None:

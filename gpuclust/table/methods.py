@@ -29,7 +29,7 @@ _INDICATOR_RIDGE = 0.05
 
 
 @dataclass(frozen=True)
-class Method:
+class Recipe:
     build: Callable[[Options, Encoding, int], Model]
     options: tuple[str, ...] = ()  # those that it takes, of the ones that not all methods take
     variants: tuple[str, ...] = ()  # the first is the default
@@ -128,17 +128,17 @@ def _spectral(options: Options, encoding: Encoding, n: int) -> Model:
 
 # With method="auto", an option picks the first method that takes it.
 METHODS = {
-    "kmeans": Method(_kmeans, ("n_init",), streams=True),
-    "kmodes": Method(_kmodes, ("n_init",), form=CODES, streams=True),
-    "kprototypes": Method(_kprototypes, ("gamma", "n_init"), form=MIXED, streams=True),
-    "kmedoids": Method(_kmedoids, ("variant", "metric", "n_init"), ("fasterpam", "clara")),
-    "gmm": Method(_gmm, ("covariance_type", "n_init"), streams=True, probabilities=True),
-    "latent-class": Method(
+    "kmeans": Recipe(_kmeans, ("n_init",), streams=True),
+    "kmodes": Recipe(_kmodes, ("n_init",), form=CODES, streams=True),
+    "kprototypes": Recipe(_kprototypes, ("gamma", "n_init"), form=MIXED, streams=True),
+    "kmedoids": Recipe(_kmedoids, ("variant", "metric", "n_init"), ("fasterpam", "clara")),
+    "gmm": Recipe(_gmm, ("covariance_type", "n_init"), streams=True, probabilities=True),
+    "latent-class": Recipe(
         _latent_class, ("n_init",), form=MIXED, streams=True, probabilities=True
     ),
-    "agglomerative": Method(_agglomerative, ("linkage", "height", "metric")),
-    "divisive": Method(
+    "agglomerative": Recipe(_agglomerative, ("linkage", "height", "metric")),
+    "divisive": Recipe(
         _divisive, ("variant", "height", "metric"), ("diana", "bisecting", "monothetic")
     ),
-    "spectral": Method(_spectral, ("n_neighbors", "metric")),
+    "spectral": Recipe(_spectral, ("n_neighbors", "metric")),
 }

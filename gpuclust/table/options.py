@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any, NoReturn, Self
 
 from gpuclust.distances import catalogue
-from gpuclust.table.methods import CODES, METHODS, MIXED, NAMED, PRESENCE, Method, methods_taking
+from gpuclust.table.methods import CODES, METHODS, MIXED, NAMED, PRESENCE, Recipe, methods_taking
 
 LINKAGES = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
 METRICS = (*catalogue.METRICS, "cityblock")
@@ -107,7 +107,7 @@ class Options:
         return method
 
     @property
-    def recipe(self) -> Method:
+    def recipe(self) -> Recipe:
         """The methods that the columns decide among differ only in their builder and form."""
         method = self.implied_method
         return METHODS["kmeans" if method == "auto" else method]

@@ -11,7 +11,7 @@ from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import record_columns
 from gpuclust.data.labels import NOISE
 from gpuclust.estimator import Clusterer
-from gpuclust.table.methods import Method
+from gpuclust.table.methods import Recipe
 
 
 class Islands(Clusterer):
@@ -55,4 +55,4 @@ def as_method(predicts):
     def build(options, encoding, n):
         return Islands(min_size=options.n_neighbors or n // 20, predicts=predicts)
 
-    return Method(build, ("n_neighbors",), k="refused", probabilities=predicts)
+    return Recipe(build, ("n_neighbors",), k="refused", probabilities=predicts)
