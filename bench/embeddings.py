@@ -1,4 +1,4 @@
-"""Sentence embeddings of the public intent sets, made once and kept in a cache.
+"""Sentence embeddings of the public sets of texts, made once and kept in a cache.
 
 python -m bench.embeddings    # needs: pip install onnxruntime "tokenizers>=1" huggingface_hub
 """
@@ -12,7 +12,11 @@ import pandas as pd
 from bench.workloads import data_folder
 
 MODEL = "Xenova/all-MiniLM-L6-v2"  # sentence-transformers/all-MiniLM-L6-v2, exported to ONNX
-SETS = ("banking77", "clinc150")
+FILES = {
+    "banking77": "text/banking77.csv.gz",
+    "clinc150": "text/clinc150.csv.gz",
+    "reuters_r8": "classic/reuters_r8.csv.gz",
+}
 _BATCH = 64
 _LONGEST = 256  # tokens, as in the model's own pipeline
 
@@ -23,8 +27,9 @@ def cache_file(name: str) -> Path:
 
 
 def read_sentences(name: str) -> pd.DataFrame:
-    """The columns `text` and `intent`."""
-    return pd.read_csv(data_folder() / "text" / f"{name}.csv.gz", keep_default_na=False)
+    """The columns `text` and `label`."""
+    frame = pd.read_csv(data_folder() / FILES[name], keep_default_na=False)
+    return frame.rename(columns={"intent": "label", "topic": "label"})
 
 
 def embed(texts: list[str]) -> np.ndarray:
@@ -55,7 +60,7 @@ def embed(texts: list[str]) -> np.ndarray:
 
 
 def main() -> None:
-    for name in SETS:
+    for name in FILES:
         path = cache_file(name)
         if not path.exists():
             vectors = embed(read_sentences(name)["text"].tolist())

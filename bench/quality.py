@@ -38,7 +38,7 @@ def shapes() -> Problems:
 
 
 def embeddings() -> Problems:
-    for name in real_data.EMBEDDINGS:
+    for name in real_data.INTENTS:
         for intents in 5, 20, None:
             yield f"{name}, {intents or 'all'}", real_data.load_embeddings(name, intents), "cosine"
 

@@ -1,4 +1,4 @@
-"""Public data with known classes: sixteen tables, thirteen shapes and two sets of embeddings."""
+"""Public data with known classes: sixteen tables, thirteen shapes and three sets of embeddings."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +29,7 @@ SHAPES = (
     *("Aggregation", "COP", "smile1", "smile2", "smile3", "jain", "flame", "spiral", "3-spiral"),
     *("R15", "D31", "compound", "s-set1"),
 )
-EMBEDDINGS = embeddings.SETS
+INTENTS = ("banking77", "clinc150")
 
 
 class MissingDataError(Exception):
@@ -87,11 +87,11 @@ def load_shape(name: str) -> Labelled:
 
 def load_embeddings(name: str, intents: int | None = None) -> Labelled:
     """Unit rows of 384 columns, shuffled: all of them, or those of some random intents."""
-    _existing(f"text/{name}.csv.gz")
+    _existing(embeddings.FILES[name])
     path = embeddings.cache_file(name)
     if not path.exists():
         raise MissingDataError(f"there are no embeddings of {name}; run python -m bench.embeddings")
-    intent = embeddings.read_sentences(name)["intent"]
+    intent = embeddings.read_sentences(name)["label"]
     classes = pd.factorize(intent.where(intent != "oos"))[0]  # "out of scope" is no class
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(classes))
