@@ -3,14 +3,15 @@
 import numpy as np
 
 from gpuclust.kernels.cpu import (
+    byte_neighbours,
     kd_nearest,
     kd_spanning,
     kdtree,
     neighbours,
     panels,
     sketch,
-    sketched_neighbours,
 )
+from gpuclust.kernels.cpu.byte_filter import MOST_COLUMNS
 from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.threads import for_ranges
 from gpuclust.ops.cpu import pack, unsearched
@@ -22,8 +23,7 @@ from gpuclust.progress import Advance
 
 _ROWS = 64  # a task's rows share each panel while it is in the cache
 _PANELS_PER_TASK = 8
-_QUERIES = 32
-_FEWEST_SKETCHED_COLUMNS = 8
+_FEWEST_FILTERED_COLUMNS = 8
 _FEWEST_FOR_A_TREE = 1000  # searches, which repay its building
 _SHARED_LEVELS = 4  # below them, each task builds a whole subtree
 _WORK_PER_POINT = 500
@@ -71,9 +71,11 @@ class CpuSearch(Search):
     def among_points(self, points: Points, k: int, advance: Advance) -> Neighbours:
         """Panels are the leaves of a k-d tree, and those that are out of reach are skipped."""
         n, d = points.values.shape
+        if points.formula == Formula.SQUARES and _FEWEST_FILTERED_COLUMNS <= d <= MOST_COLUMNS:
+            indices, found = byte_neighbours.among(points.values, k, advance)
+            return Neighbours(indices, points.distances(found))
         found, indices = unsearched((n, k), points.values.dtype)
-        sketched = points.formula.euclidean and d >= _FEWEST_SKETCHED_COLUMNS
-        order = (_list_by_sketch if sketched else _list_by_panels)(points, indices, found, advance)
+        order = _list_by_panels(points, indices, found, advance)
         places = np.empty(n, np.intp)
         places[order] = np.arange(n)
         return Neighbours(indices[places], points.distances(found[places]))
@@ -238,32 +240,6 @@ def _list_by_panels(
         advance(min(last * panels.WIDTH, n) - first * panels.WIDTH)
 
     for_ranges(task, len(columns), _PANELS_PER_TASK, n * values.size)
-    return order
-
-
-def _list_by_sketch(
-    points: Points, indices: np.ndarray, found: np.ndarray, advance: Advance
-) -> np.ndarray:
-    values = frozen(points.values)
-    formula = int(points.formula)
-    n = len(points)
-    order = _leaf_order(values, sketch.WIDTH)
-    sketched = sketch.build(formula, values, points.masses, order)
-    leaves = (values[rows] for rows in sketched.columns)
-    corners = np.array([(leaf.min(axis=0), leaf.max(axis=0)) for leaf in leaves])
-
-    def task(start: int, stop: int) -> None:
-        gaps = np.empty((1, len(corners)))
-        p = values.dtype.type(points.p)
-        neighbours.box_gaps(formula, corners, start // sketch.WIDTH, points.weights, p, gaps)
-        queries = sketched.new_queries(_QUERIES)
-        sketched_neighbours.search(
-            values, points.masses, sketched, start, gaps[0], np.argsort(gaps[0]), queries,
-            aligned((_QUERIES * sketch.WIDTH,), np.float32), indices[start:stop], found[start:stop],
-        )  # fmt: skip
-        advance(stop - start)
-
-    for_ranges(task, n, _QUERIES, n * values.size / 4)
     return order
 
 
