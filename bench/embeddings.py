@@ -17,7 +17,7 @@ FILES = {
     "clinc150": "text/clinc150.csv.gz",
     "reuters_r8": "classic/reuters_r8.csv.gz",
 }
-_BATCH = 64
+_BATCH = 16
 _LONGEST = 256  # tokens, as in the model's own pipeline
 
 
@@ -46,7 +46,8 @@ def embed(texts: list[str]) -> np.ndarray:
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
     session = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"), options)
 
-    by_length = np.argsort([len(text) for text in texts], kind="stable")  # for little padding
+    lengths = [len(encode([text])[0].ids) for text in texts]
+    by_length = np.argsort(lengths, kind="stable")  # for little padding
     sums = []
     for start in range(0, len(texts), _BATCH):
         batch = encode([texts[i] for i in by_length[start : start + _BATCH]])
