@@ -2,10 +2,13 @@
 
 import ast
 import hashlib
+import inspect
 import os
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, wraps
+from importlib import import_module
 from pathlib import Path
+from unittest import mock
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 KERNELS = CHECKOUT / "kernels"
@@ -56,6 +59,30 @@ def numba_cache() -> Path:
                 file.unlink(missing_ok=True)
             stamp.touch()
     return folder
+
+
+def cuda_cache(package: str) -> list:
+    """Patches that keep CUDA kernels compiled without a GPU apart from those for a real one."""
+    import fcntl
+
+    config = import_module(f"{package}.core.config")
+    files = import_module(f"{package}.core.caching").IndexDataCacheFile
+    folder = numba_cache() / "no-gpu"
+    folder.mkdir(exist_ok=True)
+
+    save = inspect.unwrap(files.save)
+
+    @wraps(save)
+    def save_alone(index, key, data):
+        """Two processes could give one file name to two signatures."""
+        with open(folder / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            save(index, key, data)
+
+    return [
+        mock.patch.object(files, "save", save_alone),
+        mock.patch.object(config, "CACHE_DIR", str(folder)),
+    ]
 
 
 def isolate_numba_cache() -> None:

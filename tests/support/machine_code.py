@@ -7,12 +7,13 @@ signature whose name contains NAME.
 import argparse
 import inspect
 from collections import Counter
+from contextlib import ExitStack
 from typing import Any
 from unittest import mock
 
-from tests.support.cache import numba_cache
+from tests.support.cache import cuda_cache
 from tests.support.fake_device import fake_device
-from tests.support.sass import FLOAT64, MachineCode, count_arithmetic, disassemble
+from tests.support.sass import FLOAT64, MachineCode, count_arithmetic, read_cubin
 from tests.support.signatures import Signature, find_signatures, max_block_size
 
 # A T4, an A100 and an H100, as numba-cuda names them at a launch.
@@ -27,25 +28,25 @@ END_IN_FLOAT64 = ("try_candidates",)
 
 
 def compile_signature(signature: Signature) -> dict[str, MachineCode]:
-    """The machine code for each target. Numba's front end runs once for all of them."""
-    from gpuclust.kernels.cuda.launch import cuda, dispatcher
+    """The machine code for each target. Numba's front end runs once, for the stand-in too."""
+    from gpuclust.kernels.cuda.launch import dispatcher
 
-    # A dispatcher of our own, so that none that launches is left with an unloaded kernel. Numba
-    # does not lock a function's cache, so the float types, often compiled at once, get one each.
-    folder = str(numba_cache() / f"machine-code-{signature.real}")
-    with mock.patch.object(cuda.config, "CACHE_DIR", folder):
+    with ExitStack() as stack:
+        for patch in cuda_cache("numba.cuda"):
+            stack.enter_context(patch)
+        stack.enter_context(fake_device((7, 5)))
+        stack.enter_context(mock.patch("numba.cuda.dispatcher._Kernel.bind"))
+        # A dispatcher of our own, so that none that launches is left with an unloaded kernel.
         fresh = dispatcher.__wrapped__(signature.kernel, signature.variant)
-    # Linking in place of loading puts every target's code in Numba's cache.
-    with fake_device((7, 5)), mock.patch("numba.cuda.dispatcher._Kernel.bind", _link_targets):
-        cubins = _link_targets(fresh.compile(signature.numba_types()))
-    return {target: disassemble(cubin) for target, cubin in cubins.items()}
+        cubins = _link_targets(fresh.compile(signature.numba_types()).library)
+    return {target: read_cubin(cubin) for target, cubin in cubins.items()}
 
 
-def _link_targets(compiled: Any) -> dict[str, bytes]:
+def _link_targets(library: Any) -> dict[str, bytes]:
     """With NVIDIA's linker, even while the stand-in driver has put its own in that place."""
     from numba.cuda.cudadrv.driver import _Linker
 
-    library = compiled.library
+    library._cubin_cache.clear()  # the stand-in keeps PTX there
     with mock.patch.object(_Linker, "complete", inspect.unwrap(_Linker.complete)):
         return {target: bytes(library.get_cubin(cc).code) for target, cc in TARGETS.items()}
 

@@ -4,6 +4,7 @@ import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 
@@ -20,8 +21,21 @@ class MachineCode:
     registers: int
     stack_bytes: int
     shared_bytes: int
-    opcodes: list[str]
-    loops: list[range]  # positions in `opcodes`
+    cubin: bytes
+
+    @cached_property
+    def _listing(self) -> tuple[list[str], list[range]]:
+        """Disassembling takes as long as assembling, so it waits until someone asks."""
+        return _parse_listing(_run_tool("nvdisasm", self.cubin, "--print-code", "--no-dataflow"))
+
+    @property
+    def opcodes(self) -> list[str]:
+        return self._listing[0]
+
+    @property
+    def loops(self) -> list[range]:
+        """Positions in `opcodes`."""
+        return self._listing[1]
 
     def float64_opcodes(self) -> list[str]:
         return [opcode for opcode in self.opcodes if FLOAT64.match(opcode)]
@@ -40,21 +54,23 @@ def count_arithmetic(opcodes: list[str]) -> int:
     return sum(1 for opcode in opcodes if ARITHMETIC.match(opcode))
 
 
-def disassemble(cubin: bytes) -> MachineCode:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "kernel.cubin")
-        file.write_bytes(cubin)
-        usage = _run_tool("cuobjdump", "--dump-resource-usage", file)
-        listing = _run_tool("nvdisasm", "--print-code", "--no-dataflow", file)
-    opcodes, loops = _parse_listing(listing)
+def read_cubin(cubin: bytes) -> MachineCode:
+    usage = _run_tool("cuobjdump", cubin, "--dump-resource-usage")
     registers, stack, shared = (_largest(field, usage) for field in ("REG", "STACK", "SHARED"))
-    return MachineCode(registers, stack, shared, opcodes, loops)
+    return MachineCode(registers, stack, shared, cubin)
 
 
-def _run_tool(name: str, *arguments: str | Path) -> str:
+def _run_tool(name: str, cubin: bytes, *options: str) -> str:
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        Path(file.name).write_bytes(cubin)
+        command = [_find_tool(name), *options, file.name]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@cache
+def _find_tool(name: str) -> Path:
     files = metadata.files(f"nvidia-cuda-{name}")
-    tool = next(file.locate() for file in files if file.name == name)
-    return subprocess.run([tool, *arguments], capture_output=True, text=True, check=True).stdout
+    return next(file.locate() for file in files if file.name == name)
 
 
 def _largest(field: str, usage: str) -> int:

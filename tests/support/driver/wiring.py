@@ -1,7 +1,6 @@
 """Point CuPy and Numba at the stand-in, where they would reach machine code and not the driver."""
 
 import ctypes
-import fcntl
 import math
 import mmap
 import os
@@ -13,7 +12,7 @@ from unittest import mock
 
 import numpy as np
 
-from tests.support.cache import cache_folder, numba_cache
+from tests.support.cache import cache_folder, cuda_cache
 from tests.support.driver import build
 from tests.support.driver.instructions import c_name
 from tests.support.driver.ptx import synchronises
@@ -109,11 +108,6 @@ def wire_numba():
     from gpuclust.kernels.cuda.launch import cuda
 
     package = "numba.cuda" if cuda.__name__ == "numba.cuda" else "numba_cuda_mlir.numba_cuda"
-    config = import_module(f"{package}.core.config")
-    files = import_module(f"{package}.core.caching").IndexDataCacheFile
-    folder = numba_cache() / "driver"
-    folder.mkdir(exist_ok=True)
-
     linkers = import_module(f"{package}.cudadrv.driver")._Linker
 
     @wraps(linkers.complete)  # the check of machine code unwraps it
@@ -125,14 +119,4 @@ def wire_numba():
             (ptx,) = (each.code for each in linker._object_codes)
         return ObjectCode.from_cubin(bytes(ptx) + b"\0")
 
-    def save_alone(index, key, data, save=files.save):
-        """Two processes could give one file name to two signatures."""
-        with open(folder / "lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            save(index, key, data)
-
-    return [
-        mock.patch.object(linkers, "complete", complete),
-        mock.patch.object(files, "save", save_alone),
-        mock.patch.object(config, "CACHE_DIR", str(folder)),
-    ]
+    return [mock.patch.object(linkers, "complete", complete), *cuda_cache(package)]
