@@ -11,7 +11,8 @@ def option(panel: str, metavar: str, text: str, *names: str, default: str | bool
 
 
 _FORMATS = (
-    "CSV, TSV or ARFF (may be .gz), Parquet (may be a folder), Excel or .npy; - is standard input."
+    "CSV, TSV, JSON Lines or ARFF (may be .gz), Parquet (may be a folder), Excel, SPSS, Stata, "
+    "SAS or .npy; - is standard input."
 )
 File = Annotated[Path, Argument(metavar="FILE", help=_FORMATS)]
 Names = list[str] | None

@@ -18,23 +18,23 @@ import pandas as pd
 from gpuclust.data.arguments import as_count
 from gpuclust.io.formats.arff import parse_arff
 from gpuclust.io.formats.delimited import parse_delimited, text_lines
+from gpuclust.io.formats.json_lines import parse_json_lines
 from gpuclust.io.formats.npy import parse_npy
 from gpuclust.io.formats.parquet import open_parquet, parse_parquet
+from gpuclust.io.formats.statistical import parse_statistical, statistical_format
 from gpuclust.io.source import FileTable, Hints
 from gpuclust.ops.host import free_host_memory
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_OTHER_SUFFIXES = (".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz", ".feather", ".pkl", ".dta")
+_OTHER_SUFFIXES = (".npz", ".zip", ".bz2", ".xz", ".feather", ".pkl")
 _OTHER_STARTS = {
-    (b"$FL2", b"$FL3"): "SPSS",
-    (b"<stata_dta>",): "Stata",
     (b"SQLite format 3\0",): "SQLite",
-    (b"\0" * 12 + b"\xc2\xea\x81\x60",): "SAS",
     (b"ARROW1\0",): "Arrow",
     (b"\x89HDF",): "HDF5",
     (b"RDX2\n", b"RDX3\n", b"X\n\0\0\0"): "R data",
 }
 _ARFF_START = re.compile(r"(?:\s|%.*)*+@relation\b", re.IGNORECASE)
+_JSON_LINES_START = re.compile(r'\s*+\{\s*+"[^"\n]*+"\s*+:.*\}\s*?\n\s*+(?P<more>\{)?')
 _ARFF_COMMENT_LINES = 2000
 MEMORY_A_BYTE = 6
 
@@ -48,9 +48,10 @@ def read_table(
     decimal: str | None = None,
     skip_lines: Iterable[int] = (),
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel, Parquet, ARFF or NumPy file, plain or gzipped.
+    """Read a CSV, TSV, Excel, Parquet, JSON Lines, SPSS, Stata, SAS, ARFF or NumPy file.
 
-    Messages name the options as the command line spells them, such as ``--skip-line``.
+    It may be gzipped. SPSS, Stata and SAS files need the ``stats`` extra. Messages name the
+    options as the command line spells them, such as ``--skip-line``.
 
     Parameters
     ----------
@@ -73,7 +74,8 @@ def read_table(
     -------
     pandas.DataFrame
         The file's rows, in order. Among numbers, ``NA``, ``?`` and an empty cell are NaN. Text
-        such as ``NA``, ``None`` and ``01234`` is kept. Nominal ARFF attributes are categorical.
+        such as ``NA``, ``None`` and ``01234`` is kept. Nominal ARFF attributes and columns with
+        value labels are categorical. A column of vectors holds NumPy arrays.
 
     Raises
     ------
@@ -111,17 +113,16 @@ def read_table(
 def load_table(path: Path, encoding: str = "utf-8", hints: Hints | None = None) -> FileTable:
     """As `read_table`, but with the cells' text and lines. The doubts are left to the caller."""
     hints = hints or Hints()
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     with errors_of(path):
-        if suffix in _OTHER_SUFFIXES:
+        if (suffix := suffix_of(path)) in _OTHER_SUFFIXES:
             raise ValueError(f"{suffix} files cannot be read; save the table as CSV")
         if str(path) == "-":
-            table = _parse(_read_all(sys.stdin.buffer), suffix, encoding, hints)
+            table = _parse(_read_all(sys.stdin.buffer), path, encoding, hints)
         elif path.expanduser().is_dir():
             table = open_parquet(path.expanduser(), without_layout(hints).decimal).whole()
         else:
             with path.expanduser().open("rb") as file:
-                table = _parse(_read_all(file), suffix, encoding, hints)
+                table = _parse(_read_all(file), path, encoding, hints)
     for note in table.notes:
         warnings.warn(note, stacklevel=3)
     return table
@@ -161,13 +162,14 @@ def _read_all(file: Any) -> bytes:
     return _read_all(gzip.GzipFile(fileobj=io.BytesIO(data)))
 
 
-def _parse(data: bytes, suffix: str, encoding: str, hints: Hints) -> FileTable:
+def _parse(data: bytes, path: Path, encoding: str, hints: Hints) -> FileTable:
     """The content tells the format, since standard input has no name and exports misname."""
+    suffix = suffix_of(path)
     if not data:
         raise ValueError("the file is empty")
-    for starts, kind in _OTHER_STARTS.items():
+    for starts, program in _OTHER_STARTS.items():
         if data.startswith(starts):
-            raise ValueError(f"{kind} files cannot be read; save the table as CSV")
+            raise ValueError(f"{program} files cannot be read; save the table as CSV")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from gpuclust.io.formats.excel import parse_workbook
 
@@ -178,11 +180,25 @@ def _parse(data: bytes, suffix: str, encoding: str, hints: Hints) -> FileTable:
         return parse_parquet(data, without_layout(hints).decimal)
     if suffix == ".npy" or data.startswith(b"\x93NUMPY"):
         return parse_npy(data, without_layout(hints).decimal)
+    if kind := statistical_format(data, suffix):
+        return parse_statistical(data, kind, path, encoding, without_layout(hints).decimal)
     lines = text_lines(io.BufferedReader(io.BytesIO(data)), encoding, hints)
     head = list(islice(lines, _ARFF_COMMENT_LINES))
-    if suffix == ".arff" or _ARFF_START.match("".join(head)):
+    start = "".join(head)
+    if suffix == ".arff" or _ARFF_START.match(start):
         return parse_arff([*head, *lines], without_layout(hints).decimal)
+    objects = _JSON_LINES_START.match(start)
+    if suffix == ".json" and not (objects and objects["more"]):
+        raise ValueError(".json files cannot be read; save the table as CSV or as JSON Lines")
+    if objects or suffix in (".jsonl", ".ndjson"):
+        if hints.header is not None:
+            raise ValueError("JSON Lines have no header, so drop --header")
+        return parse_json_lines(chain(head, lines), hints.decimal)
     return parse_delimited(chain(head, lines), hints)
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def without_layout(hints: Hints) -> Hints:

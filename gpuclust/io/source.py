@@ -46,13 +46,18 @@ class FileTable:
     label: str | None = None  # the column that the format marks as the known class
     declared: Collection[int] = ()  # the positions whose type it gives: their text stays text
     index_names: Collection[str] = ()  # of the columns that were the index of a data frame
-    fractions: dict[int, np.ndarray] = field(default_factory=dict)  # a sheet's own, among text
+    # The numbers that cells of text stand for: a sheet's own fractions, or the values of labels.
+    own_numbers: dict[int, np.ndarray] = field(default_factory=dict)
+    value_labels: dict[str, pd.Series] = field(default_factory=dict)  # of partly labelled numbers
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)  # (n, d); `values` has its rows
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
 
     def as_text(self, name: str) -> pd.Series:
         """A column as it was written, without padding; blanks are missing."""
+        if name in self.value_labels:
+            return self.value_labels[name].astype(object).rename(name)
         return self.store.text(self.positions[name]).rename(name)
 
 

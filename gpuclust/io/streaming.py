@@ -18,7 +18,7 @@ from gpuclust.io.cells.store import MEMORY_A_CELL, plain_errors
 from gpuclust.io.formats.delimited import DelimitedReader, text_lines
 from gpuclust.io.formats.headers import note_totals
 from gpuclust.io.formats.parquet import LargeTable, Piece, cut, open_parquet
-from gpuclust.io.reading import MEMORY_A_BYTE, errors_of, without_layout
+from gpuclust.io.reading import MEMORY_A_BYTE, errors_of, suffix_of, without_layout
 from gpuclust.io.source import FileTable, Hints
 from gpuclust.io.workers import Workers, open_workers
 from gpuclust.io.writing import join_parts, write_rows
@@ -94,13 +94,12 @@ class Stream:
 
 def is_large(path: Path) -> bool:
     """Whether a file, or a folder of Parquet files, had better be streamed."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     free = free_host_memory()
     if path.is_dir() or (path.is_file() and path.suffix.lower() == ".parquet"):
         with errors_of(path):
             file = open_parquet(path, None)
         return len(file) * len(file.header) > min(_LARGE_CELLS, free / MEMORY_A_CELL)
-    if suffix not in _TEXT or not path.is_file():
+    if suffix_of(path) not in _TEXT or not path.is_file():
         return False
     size = path.stat().st_size * (_GZIP_RATIO if path.suffix.lower() == ".gz" else 1)
     return size > min(_LARGE_BYTES, free / MEMORY_A_BYTE)

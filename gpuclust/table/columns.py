@@ -93,6 +93,32 @@ class Columns:
             return "objects"
         return "levels" if kind in ("categorical", "boolean") else "text"
 
+    def vectors(self, name: Hashable) -> np.ndarray | None:
+        """Arrays or lists of floats of one length, as an (n, d) block. None for any other column.
+
+        A blank is a row of NaN. The block may be the file's own: never write to it.
+        """
+        if self.file:
+            return self.file.vectors.get(str(name))
+        if self.kind(name) != "objects":
+            return None
+        cells = self[name].dropna().to_numpy()
+        filled = self[name].notna().to_numpy(copy=True)
+        try:
+            filled[filled] = [len(cell) > 0 for cell in cells]
+            stacked = np.array([cell for cell in cells if len(cell)])
+        except (TypeError, ValueError):  # a cell has no length, or the lengths differ
+            return None
+        if stacked.dtype in (np.int8, np.uint8):  # quantised
+            stacked = stacked.astype(np.float32)
+        if stacked.dtype.kind != "f" or stacked.ndim != 2 or stacked.shape[1] < 2:
+            return None
+        if filled.all():
+            return stacked
+        block = np.full((len(self), stacked.shape[1]), np.nan, stacked.dtype)
+        block[filled] = stacked
+        return block
+
     def numbers(self, name: Hashable, unit: str = "", decimal: str | None = None) -> Numbers:
         """Text is read by the file's habits or, where it proves none, by a fit's `decimal`."""
         kind = self.kind(name)
@@ -207,7 +233,7 @@ class Columns:
         """The cells that have a value of their own, which no notation changes; NaN elsewhere."""
         none = np.full(len(self), np.nan)
         if self.file:
-            return self.file.fractions.get(self.file.positions[str(name)], none)
+            return self.file.own_numbers.get(self.file.positions[str(name)], none)
         if self._types[name] == "string":
             return none
         return np.array([c if isinstance(c, Real) else np.nan for c in self[name]], float)

@@ -218,8 +218,8 @@ def test_linked_folders_are_read_once_each(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"$FL2@(#) SPSS DATA FILE\xff\0", "SPSS files cannot be read"),
-        (b"<stata_dta><header>\xff\0", "Stata files cannot be read"),
+        (b"$FL2@(#) SPSS DATA FILE\xff\0", "the SPSS file is damaged"),
+        (b"<stata_dta><header>\xff\0", "the Stata file is damaged"),
         (b"SQLite format 3\0\x10\0", "SQLite files cannot be read"),
         (b"ARROW1\0\0\xff\xff", "Arrow files cannot be read"),
         (b"\x89HDF\r\n\x1a\n\0", "HDF5 files cannot be read"),

@@ -21,6 +21,7 @@ from gpuclust.ops.host import free_host_memory, thread_count
 
 MOST_COLUMNS = 16_384
 MEMORY_A_CELL = 48  # bytes, to read and to cluster a table whole
+_NUMBERS_A_QUERY = 1 << 22
 _MISSING_TEXT = ("", "?")
 _SETTINGS: Any = {
     "autoinstall_known_extensions": False,
@@ -99,6 +100,27 @@ class CellStore:
         words = [None if word in _MISSING_TEXT else word for word in map(clean, distinct)]
         return pd.Series(pd.Series(words).array.take(codes), copy=False)
 
+    def vectors(self, column: int) -> np.ndarray | None:
+        """Equally long lists of floats or bytes, as (n, d) floats, NaN for blanks. Else None."""
+        if not (kind := re.fullmatch(r"(FLOAT|DOUBLE|U?TINYINT)\[\d*\]", self.types[column])):
+            return None
+        cell = f"c{column}"
+        (lengths,) = self.fetch(f"SELECT DISTINCT len({cell}) FROM cells WHERE len({cell}) > 0")
+        if len(lengths) != 1 or (d := int(lengths[0])) < 2:
+            return None
+        dtype = np.dtype(np.float64 if kind[1] == "DOUBLE" else np.float32)
+        what = f"A column of {self.n_rows:,} vectors of {d:,} numbers"
+        size = self.n_rows * d * dtype.itemsize
+        require_memory(size, free_host_memory(), what, "Keep fewer rows.")
+        block = np.full((self.n_rows, d), np.nan, dtype)
+        step = max(1, _NUMBERS_A_QUERY // d)
+        for start in range(0, self.n_rows, step):
+            filled = f"cells WHERE rowid >= {start} AND rowid < {start + step} AND len({cell}) > 0"
+            (rows,) = self.fetch(f"SELECT rowid FROM {filled}")
+            (numbers,) = self.fetch(f"SELECT unnest({cell}) FROM {filled}")
+            block[rows] = np.ma.filled(numbers.astype(dtype, copy=False), np.nan).reshape(-1, d)
+        return block
+
 
 def connect() -> Any:
     """A database in memory, within the threads and the memory that this process may use."""
@@ -115,6 +137,13 @@ def connect() -> Any:
 def clean(cell: str) -> str:
     """Without padding, and with accents composed, so that cells that look equal are."""
     return unicodedata.normalize("NFC", cell.strip())
+
+
+def whole_if_possible(numbers: np.ndarray) -> Any:
+    """For the formats that hold every number as a float: 3 is then not written back as 3.0."""
+    known = numbers[~np.isnan(numbers)]
+    whole = (np.abs(known) < 2**53).all() and (known % 1 == 0).all()
+    return pd.array(numbers, dtype="Int64") if whole else numbers
 
 
 def check_width(width: int) -> None:

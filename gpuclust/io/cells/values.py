@@ -48,7 +48,7 @@ def read_columns(
     store = table.store
     written = [i for i in positions.values() if store.types[i] == "VARCHAR"]
     scanned = dict(zip(written, scan(store, written), strict=True))
-    for i, own in table.fractions.items():
+    for i, own in table.own_numbers.items():
         np.putmask(scanned[i].kinds, ~np.isnan(own), Kind.TYPED.value)
         np.putmask(scanned[i].values, ~np.isnan(own), own)
     table.notation = notation or find_notation(scanned.values(), decimal)
@@ -56,7 +56,7 @@ def read_columns(
     for name, i in positions.items():
         cells = scanned.pop(i, None)
         try:
-            columns[name] = _parse(table, name, cells) if cells else _typed(store, i)
+            columns[name] = _parse(table, name, cells) if cells else _typed(table, name)
         except UnclearCellError as cell:
             columns[name] = text = store.text(i)
             table.doubts[name] = f"{table.place(cell.row)} has {quoted(text[cell.row])}, {cell.why}"
@@ -122,8 +122,14 @@ def if_no_data(table: FileTable, row: int) -> str:
     return f" (if that {table.unit} holds units, use --skip-line {line}; if names, --header {line})"
 
 
-def _typed(store: CellStore, position: int) -> Any:
-    """A column whose type the format gives. Lists, times of day and the like become text."""
+def _typed(table: FileTable, name: str) -> Any:
+    """A column whose type the format gives. Other lists than vectors, and the like, become text."""
+    store = table.store
+    position = table.positions[name]
+    if (block := store.vectors(position)) is not None:
+        table.vectors[name] = block
+        rows = np.fromiter(block, object, len(block))  # views, which copy no number
+        return np.where(np.isnan(np.fmax.reduce(block, axis=1)), None, rows)
     kind = store.types[position]
     cell = f"c{position}"
     if kind.endswith("]"):

@@ -17,7 +17,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from gpuclust.data.memory import require_memory
 from gpuclust.data.wording import listed, quoted
-from gpuclust.io.cells.store import CellStore, clean
+from gpuclust.io.cells.store import CellStore, clean, whole_if_possible
 from gpuclust.io.cells.values import fill_values
 from gpuclust.io.formats.headers import SAMPLE, empty_rows_note, find_top, note_totals
 from gpuclust.io.source import FileTable, Hints
@@ -119,7 +119,7 @@ def _parse_grid(grid: Grid, hints: Hints) -> FileTable:
     for i, column in enumerate(columns):
         if store.types[i] == "VARCHAR" and i not in table.declared:
             fractions = [cell if type(cell) is float and cell % 1 else np.nan for cell in column]
-            table.fractions[i] = np.array(fractions)
+            table.own_numbers[i] = np.array(fractions)
     fill_values(table, hints.decimal)
     note_totals(table)
     return table
@@ -130,10 +130,7 @@ def _storable(cells: Sequence[Any], mark: str) -> Any:
     filled = [None if cell == "" else cell for cell in cells]
     types = set(map(type, filled)) - {type(None)}
     if types and types <= {int, float}:
-        numbers = np.array(filled, np.float64)
-        known = numbers[~np.isnan(numbers)]
-        whole = (np.abs(known) < 2**53).all() and (known % 1 == 0).all()
-        return pd.array(numbers, dtype="Int64") if whole else numbers
+        return whole_if_possible(np.array(filled, np.float64))
     if types and types <= {dt.date, dt.datetime}:
         return np.array(filled, "datetime64[us]")
     if types == {bool}:
