@@ -151,6 +151,8 @@ def as_frame(X: Any) -> pd.DataFrame:
 def _cells(column: Any) -> Any:
     """Of a polars column. One of vectors or of structs would convert to a matrix."""
     values = column.to_numpy()
+    if values.ndim == 2 and hasattr(column.dtype, "inner"):
+        return list(values)  # views, which copy no number
     return values if values.ndim == 1 else column.to_list()
 
 

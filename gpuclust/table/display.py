@@ -88,9 +88,9 @@ def aligned(cells: list[list[str]]) -> list[str]:
 def column_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     groups: dict[tuple[str, str], list[str]] = {}
     for name, column in summary["columns"].items():
-        reason = column["reason"] if column["role"] == "left out" else ""
+        reason = column["reason"] if column["role"] in ("vectors", "left out") else ""
         groups.setdefault((column["role"], reason), []).append(name)
-    for role in ("numeric", "categorical", "described", "label", "left out"):
+    for role in ("numeric", "categorical", "described", "label", "vectors", "left out"):
         for (own, reason), names in groups.items():
             if own == role:
                 yield role.capitalize(), some(names) + (f" ({reason})" if reason else "")

@@ -17,6 +17,9 @@ CATEGORICAL = "categorical"
 LEFT_OUT = "left out"
 LABEL = "label"
 DESCRIBED = "described"
+VECTORS = "vectors"  # whose block `Columns.vectors` gives
+
+TIMES = "dates or times"  # a reason
 
 MOST_ROWS = 50_000_000
 MOST_COLUMNS = 10_000
@@ -42,18 +45,23 @@ _IDENTIFIER_NAME = re.compile(
 class Column(NamedTuple):
     role: str
     reason: str
-    values: np.ndarray | pd.Categorical | None = None  # unless it is left out
+    values: np.ndarray | pd.Categorical | None = None  # of numbers and of categories
     spelling: NumberSpelling = NumberSpelling()
 
 
 def assign_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
     """A role for every column, in the table's order."""
     check_size(table)
-    named = _named_columns(table, options)
-    roles = {name: _column(table, name, named.get(name, set()), options) for name in table.names}
+    roles = judge_columns(table, options)
     if not any(column.role in (NUMERIC, CATEGORICAL) for column in roles.values()):
         raise ValueError(_nothing_to_cluster(roles, options))
     return roles
+
+
+def judge_columns(table: Columns, options: Options) -> dict[Hashable, Column]:
+    """As `assign_roles`, for a table that need not be fit to cluster."""
+    named = _named_columns(table, options)
+    return {name: _column(table, name, named.get(name, set()), options) for name in table.names}
 
 
 def evident_count(table: Columns, roles: dict[Hashable, Column], options: Options) -> int | None:
@@ -142,8 +150,10 @@ def _by_content(table: Columns, name: Hashable, options: Options) -> Column:
     kind = table.kind(name)
     if _is_index(table, name):
         return Column(LEFT_OUT, "the index of a data frame")
+    if (block := table.vectors(name)) is not None:
+        return Column(VECTORS, f"{block.shape[1]:,} numbers each, not clustered on")
     if kind in ("times", "objects"):
-        return Column(LEFT_OUT, "dates or times" if kind == "times" else "lists or other objects")
+        return Column(LEFT_OUT, TIMES if kind == "times" else "lists or other objects")
     if kind == "numbers":
         return _numeric(table, name, table.numbers(name), options)
     levels = table.levels(name)
@@ -265,7 +275,7 @@ def _unfit_levels(levels: pd.Categorical, kind: str) -> str | None:
         return "constant"
     first = words[:200].tolist()
     if kind == "text" and sum(bool(_DATE.fullmatch(word)) for word in first) >= 0.9 * len(first):
-        return "dates or times"
+        return TIMES
     mostly_distinct = len(words) > filled / 2 and (len(words) >= 10 or len(words) == filled > 3)
     if mostly_distinct or len(words) > _USUAL_LEVELS:
         if np.mean([len(word.split()) for word in first]) >= 5:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 
 from gpuclust import read_table
@@ -162,3 +163,40 @@ def test_zoned_times_are_written_in_utc(tmp_path):
     paths = [tmp_path / name for name in ("in.parquet", "out.csv", "out.xlsx")]
     subprocess.run([sys.executable, "-c", code, *paths], env=os.environ | {"TZ": "Asia/Tokyo"})
     assert [read_table(path).t[0] for path in paths[1:]] == ["2020-06-01 12:00:00+00"] * 2
+
+
+@pytest.mark.parametrize("name", ["in.sav", "in.dta", "in.jsonl"])
+def test_other_programs_files_serve_every_command(gpuclust, name):
+    def save(frame):
+        labels = {"variable_value_labels": {"size": {1: "small", 2: "large", 3: "huge"}}}
+        if name == "in.jsonl":
+            words = frame["size"].map(labels["variable_value_labels"]["size"])
+            frame.assign(size=words).to_json(name, orient="records", lines=True)
+        else:
+            (pyreadstat.write_sav if name == "in.sav" else pyreadstat.write_dta)(
+                frame, name, **labels
+            )
+
+    save(pd.DataFrame({"weight": WEIGHT, "size": 1 + HEAVY}))
+    gpuclust("cluster", name, "-k", 2, "--save", "model", "-o", "out.csv")
+    assert (clusters("out.csv") == HEAVY).all()
+    assert Path("out.csv").read_text().startswith(f"weight,size,cluster\n{WEIGHT[0]},large,1\n")
+    gpuclust("sample", name, "-n", 20, "-o", "some.parquet")
+    assert set(read_table("some.parquet")["size"]) == {"small", "large"}
+
+    save(pd.DataFrame({"weight": [2100, 600, 600], "size": [2, 1, 7]}))  # 7 has no label
+    result = gpuclust("predict", "model", name, "-o", "again.csv", "--json")
+    assert clusters("again.csv").tolist() == [1, 0, 0]
+    assert summary_of(result)["unseen"] == ({} if name == "in.jsonl" else {"size": 1})
+
+
+def test_vectors_have_a_role_and_reach_the_outputs(either):
+    block = np.random.default_rng(1).normal(size=(N, 3)).astype(np.float32)
+    write("in.parquet", weight=WEIGHT, embedding=block)
+    result = either("cluster", "in.parquet", "-k", 2, "--save", "model", "-o", "out.parquet")
+    assert "embedding (3 numbers each, not clustered on)" in result.stdout
+    either("predict", "model", "in.parquet", "-o", "again.parquet")
+    either("sample", "in.parquet", "-n", N, "-o", "all.parquet")
+    for name in "out.parquet", "again.parquet", "all.parquet":
+        written = np.stack(pl.read_parquet(name)["embedding"].to_numpy())
+        np.testing.assert_array_equal(written, block, strict=True)

@@ -53,7 +53,9 @@ ARROW = pa.table(
 )
 def test_arrow_columns_that_hold_no_single_value_are_left_out(convert):
     model = fitted(table := convert(ARROW))
-    assert model.columns_.role.tolist() == ["numeric"] * 2 + ["categorical"] + ["left out"] * 5
+    roles = model.columns_.role
+    assert roles.drop("vector").tolist() == ["numeric"] * 2 + ["categorical"] + ["left out"] * 4
+    assert roles["vector"] == "vectors"
     assert model.columns_.reason[["tags", "address"]].tolist() == ["lists or other objects"] * 2
     assert_array_equal(model.predict(table), LARGE)
 

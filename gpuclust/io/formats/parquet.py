@@ -151,13 +151,16 @@ def open_parquet(path: Path, decimal: str | None) -> LargeTable:
         with plain_errors(f"the Parquet file {file.name} is damaged"):
             own = _column_names(connection, file)
             n = len(read_parquet(connection, [file]))
+            query = "SELECT coalesce(sum(num_values), 0) FROM parquet_metadata(?)"
+            (values,) = connection.execute(query, [_literal(file)]).fetchone()
         keys = {name: k for name, k in _partition_keys(file.relative_to(path)) if name not in own}
         names = [*own, *keys]
         if names != (header := header or names):
             odd = sorted(set(names) ^ set(header))
             fault = f"in the column {quoted(odd[0])}" if odd else "in the order of their columns"
             raise ValueError(f"{file} and {files[0]} differ {fault}")
-        pieces += cut(Piece(file, 0, n, offset, tuple(keys.values())), len(header))
+        width = max(len(header), values // max(n, 1))  # each number of a vector counts
+        pieces += cut(Piece(file, 0, n, offset, tuple(keys.values())), width)
         offset += n
     if not pieces:
         raise ValueError("there are no rows")
