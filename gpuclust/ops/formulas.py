@@ -46,12 +46,12 @@ class Formula(IntEnum):
             return xp.asin(xp.sqrt(xp.minimum(dissimilarities, xp.ones_like(dissimilarities))))
         return dissimilarities**exponent
 
-    def dissimilarity(self, distance: float, exponent: float) -> float:
-        """The inverse of `distances`."""
+    def dissimilarity(self, distance: Any, exponent: float) -> Any:
+        """The inverse of `distances`, for a number or a NumPy array."""
         if self == Formula.ARCS and exponent < 1:
-            return float(np.sin(distance) ** 2) if distance < np.pi / 2 else np.inf
+            return np.sin(np.minimum(distance, np.pi / 2)) ** 2 + (distance >= np.pi / 2)
         with np.errstate(over="ignore"):
-            return float(np.float64(distance) ** (1 / exponent))
+            return np.asarray(distance, np.float64) ** (1 / exponent)
 
 
 def dissimilarities(x: "Points", y: "Points", xp: Any) -> "Array":

@@ -8,9 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_SEARCHES = ("closest pair", "single linkage", "ward linkage", "spectral clustering", "k-means")
+_SEARCHES = (
+    *("closest pair", "single linkage", "ward linkage", "spectral clustering", "k-means"),
+    *("neighbours", "DBSCAN", "HDBSCAN"),
+)
 _MEANS = ("average linkage", "weighted linkage")  # which search centroids, if the metric is squared
 _MOST_TREE_COLUMNS = 6
+MOST_KD_COLUMNS = 15  # for the searches whose leaves go through the tree together
 
 BUSY_THREADS = 1 << 14  # give each multiprocessor a block, and the host few results to add
 SMALL_ARRAYS = 32 * 512  # bytes, as CuPy's pool rounds each up to 512

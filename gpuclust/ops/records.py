@@ -72,7 +72,11 @@ class Points:
         wide = dissimilarities.astype(np.float64)
         return self.unit * self.formula.distances(wide, self.exponent, np)
 
-    def dissimilarity(self, distance: float) -> float:
+    def raw(self) -> "Points":
+        """The same points, whose distances are their dissimilarities."""
+        return replace(self, exponent=1, unit=1)
+
+    def dissimilarity(self, distance: Any) -> Any:
         """The inverse of `distances`, up to rounding."""
         return self.formula.dissimilarity(distance / self.unit, self.exponent)
 

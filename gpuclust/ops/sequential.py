@@ -1,6 +1,7 @@
 """Steps that each need the one before, and so run on the host for every back end.
 
-They are union-find, the random walks of sampling, and the factors of small matrices.
+They are union-find, Boruvka's rounds, the condensed tree, the random walks of sampling, and the
+factors of small matrices.
 """
 
 from collections.abc import Callable
@@ -8,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.kernels.cpu import cube, forest
+from gpuclust.kernels.cpu import boruvka, condensed, cube, forest
 from gpuclust.kernels.cpu.cholesky import factorise
+from gpuclust.kernels.cpu.condensed import ClusterTable as ClusterTable
 from gpuclust.kernels.cpu.threads import for_ranges
-from gpuclust.ops.records import Merges
+from gpuclust.ops.records import Merges, joined
+from gpuclust.progress import Advance
 
 _UNITS_PER_VARIABLE = 32  # in a block, so each round leaves at most this fraction undecided
 _UNITS_PER_TASK = 8192
@@ -19,9 +22,78 @@ _UNITS_PER_TASK = 8192
 
 def join(roots: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Add edges to a forest given by each row's root; return which of them closed no cycle."""
-    joined = np.empty(len(first), bool)
-    forest.join(roots, first, second, joined)
-    return joined
+    is_new = np.empty(len(first), bool)
+    forest.join(roots, first, second, is_new)
+    return is_new
+
+
+def roots_of(parents: np.ndarray) -> np.ndarray:
+    """In place, for a forest in which no parent is after its child."""
+    join(parents, parents[:0], parents[:0])
+    return parents
+
+
+def grow_forest(
+    forest: boruvka.Forest, search: Callable[[], None], advance: Advance, zero_is_equal: bool = True
+) -> Merges:
+    """The n - 1 edges of a minimum spanning tree, in no order, by Boruvka's algorithm.
+
+    In each round, components take their shortest edge out. `search` finds it for the rows that
+    might have it, where the forest's lists do not tell.
+    """
+    components = forest.components
+    edges = [Merges.empty(0, np.dtype(np.float64))]
+    room = np.empty(len(components), np.int32)
+    while components.any():
+        boruvka.begin_round(forest, room)
+        search()
+        room.fill(-1)
+        boruvka.shortest_edges(forest, room)
+        chosen = room[room >= 0]
+        if not len(chosen):
+            return joined([*edges, _infinite_edges(components)])
+        chosen = chosen[join(components, chosen, forest.neighbours[chosen])]
+        edges.append(Merges(chosen, forest.neighbours[chosen], forest.lengths[chosen]))
+        advance(len(chosen))
+        if zero_is_equal:  # of two equal rows, one can look for both from now on
+            twins = np.maximum(chosen, edges[-1].drop)[edges[-1].heights == 0]
+            forest.neighbours[twins] = twins
+            forest.lengths[twins] = np.inf
+    return joined(edges)
+
+
+def spanning_edges(n: int, first: np.ndarray, second: np.ndarray, lengths: np.ndarray) -> Merges:
+    """The same among given edges, by Kruskal's algorithm."""
+    roots = np.arange(n, dtype=np.int32)
+    order = np.argsort(lengths, kind="stable")
+    taken = order[join(roots, first[order], second[order])]
+    return joined([Merges(first[taken], second[taken], lengths[taken]), _infinite_edges(roots)])
+
+
+def _infinite_edges(roots: np.ndarray) -> Merges:
+    """From row 0 to the other components."""
+    others = np.unique(roots)[1:]
+    return Merges(np.zeros_like(others), others, np.full(len(others), np.inf))
+
+
+def condense(tree: np.ndarray, least_size: int) -> tuple[ClusterTable, np.ndarray, np.ndarray]:
+    """The clusters of a sorted linkage matrix, the one that each row falls out of, and where."""
+    n = len(tree) + 1
+    nodes = condensed.NodeStates(
+        clusters=np.zeros(2 * n - 1, np.int32),
+        levels=np.full(2 * n - 1, condensed.ATTACHED),
+        large_parts=np.zeros(2 * n - 1, np.int32),
+    )
+    most = 2 * n // least_size + 1
+    table = ClusterTable(
+        parents=np.zeros(most, np.intp),
+        sizes=np.full(most, n),
+        births=np.full(most, np.inf),
+        deaths=np.full(most, np.inf),
+        stabilities=np.zeros(most),
+    )
+    count = condensed.condense(tree, least_size, nodes, table)
+    return ClusterTable(*(field[:count] for field in table)), nodes.clusters[:n], nodes.levels[:n]
 
 
 def raised_to_children(merges: Merges) -> Merges:

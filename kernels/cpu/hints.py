@@ -49,6 +49,18 @@ def trailing_zeros(context: Any, word: Any) -> Any:
     return word(word), generate
 
 
+@intrinsic
+def compare_and_swap(context: Any, array: Any, index: Any, expected: Any, new: Any) -> Any:
+    """Write `new` to an element of a flat array if it still holds `expected`; tell if it did."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        outcome = builder.cmpxchg(builder.gep(data, [arguments[1]]), *arguments[2:], "seq_cst")
+        return builder.extract_value(outcome, 1)
+
+    return types.boolean(array, types.intp, array.dtype, array.dtype), generate
+
+
 @extending.intrinsic(prefer_literal=True)
 def _on_stack(context: Any, like: Any, count: Any) -> Any:
     """A pointer to a constant count of an array's numbers on the stack; kernels have no heap."""

@@ -4,10 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.kernels.cpu.hints import on_stack
-from gpuclust.kernels.cpu.jit import kernel, precedes
-from gpuclust.kernels.cpu.kdtree import DEEPEST, Axes, Tree, gap, squared_distance
+from gpuclust.kernels.cpu.hints import on_stack, wide_vectors
+from gpuclust.kernels.cpu.jit import inlined, kernel, precedes
+from gpuclust.kernels.cpu.kdtree import (
+    DEEPEST,
+    FIRST,
+    LEAF,
+    RIGHT,
+    KdTree,
+    Norm,
+    next_lane,
+    to_point,
+)
+from gpuclust.kernels.cpu.lanes import LANES, add, at, lanes_at_most, load, multiply, subtract
 from gpuclust.kernels.cpu.sketch import UNDERFLOW, exact
+from gpuclust.kernels.formulas import SQUARES
 
 _MARGIN = 1 + 2.0**-14  # for the rounding of float32 dissimilarities
 _SLACK = 2.0**-48  # for the rounding of a centroid's coordinates, as a share of them
@@ -21,55 +32,86 @@ class Extremes(NamedTuple):
     last_rows: np.ndarray
 
 
+@inlined
+def _gap(tree: KdTree, i: int, node: int, slack: float) -> float:
+    """The squared distance from point i to a node's box, with `slack` taken off each column."""
+    total = 0.0
+    for c in range(len(tree.points)):
+        x = at(tree.points, (c, i))
+        apart = max(at(tree.boxes, (node, 0, c)) - x, x - at(tree.boxes, (node, 1, c))) - slack
+        apart = apart if apart > 0 else 0.0
+        total += apart * apart
+    return total
+
+
 @kernel
 def nearest(
-    axes: Axes, metric: int, values: np.ndarray, masses: np.ndarray, groups: np.ndarray,
-    tree: Tree, divisors: np.ndarray, extremes: Extremes, asked: np.ndarray, best: np.ndarray,
-    keys: np.ndarray,
+    metric: int, values: np.ndarray, masses: np.ndarray, groups: np.ndarray, tree: KdTree,
+    divisors: np.ndarray, extremes: Extremes, asked: np.ndarray, best: np.ndarray, keys: np.ndarray,
 ) -> None:  # fmt: skip
-    """Lower `best` and `keys` for the points `asked`. `divisors` and `groups` follow the tree."""
-    leaves = len(tree.starts) - 1
+    """Lower `best` and `keys` for the points `asked`.
+
+    `groups` follow the tree, and so do `divisors`, which are filled up to whole leaves.
+    """
+    wide_vectors()
+    norm = Norm(SQUARES, divisors, 2.0)  # whose weights are not read
     waiting = on_stack(keys, DEEPEST)
     gaps = on_stack(divisors, DEEPEST)
-    for i in range(len(asked)):
-        at = asked[i]
-        x = tree.points[at]
-        row = tree.rows[at]
-        value = best[i]
-        key = keys[i]
+    for turn in range(len(asked)):
+        i = asked[turn]
+        row = tree.rows[i]
+        divisor = divisors[i]
+        value = best[turn]
+        key = keys[turn]
         slack = 0.0
-        for c in range(len(axes)):
-            slack += _SLACK * abs(x[c])
-        waiting[0] = 1
+        for c in range(len(tree.points)):
+            slack += _SLACK * abs(tree.points[c, i])
+        waiting[0] = 0
         gaps[0] = 0.0
-        count = 1
-        while count:
-            count -= 1
-            node = waiting[count]
+        depth = 1
+        while depth:
+            depth -= 1
+            node = np.uint32(waiting[depth])
             reach = _MARGIN * value + UNDERFLOW
-            if gaps[count] > reach * (divisors[at] + extremes.heaviest[node]):
+            if gaps[depth] > reach * (divisor + extremes.heaviest[node]):
                 continue
             # Among equal rows only the key can improve, and it is at least the gap in row numbers.
-            apart = max(extremes.first_rows[node] - row, row - extremes.last_rows[node])
-            if value == 0 and apart > key:
+            if value == 0 and (
+                extremes.first_rows[node] - row > key or row - extremes.last_rows[node] > key
+            ):
                 continue
-            if node < leaves:
-                left = gap(axes, x, x, tree.boxes[2 * node], slack)
-                right = gap(axes, x, x, tree.boxes[2 * node + 1], slack)
-                turn = right < left or (right == left and row > extremes.last_rows[2 * node])
-                waiting[count], gaps[count] = 2 * node + 1 - turn, max(left, right)
-                waiting[count + 1], gaps[count + 1] = 2 * node + turn, min(left, right)
-                count += 2
+            right = tree.nodes[node, RIGHT]
+            if right:
+                left = np.int32(node + 1)
+                to_left = _gap(tree, i, left, slack)
+                to_right = _gap(tree, i, right, slack)
+                turns = to_right < to_left or (
+                    to_right == to_left and row > extremes.last_rows[left]
+                )
+                waiting[depth] = left if turns else right
+                waiting[depth + 1] = right if turns else left
+                gaps[depth] = max(to_left, to_right)
+                gaps[depth + 1] = min(to_left, to_right)
+                depth += 2
                 continue
-            for j in range(tree.starts[node - leaves], tree.starts[node - leaves + 1]):
-                squares = squared_distance(axes, x, tree.points[j])
+            first = tree.nodes[node, FIRST] * LEAF
+            for start in range(first, first + LEAF, LANES):
                 # The error of a squared distance is at most 2^-14 of it plus 2^15 slacks squared.
-                limit = _MARGIN * reach * (divisors[at] + divisors[j]) + 2.0**15 * slack * slack
-                if squares <= limit and groups[j] != groups[at]:
-                    distance = exact(metric, values, masses, row, tree.rows[j])
-                    if precedes(distance, row ^ tree.rows[j], value, key):
+                squares = subtract(
+                    to_point(norm, tree.points, start, tree.points, i), 2.0**15 * slack**2
+                )
+                both = add(load(divisors, (start,)), divisor)
+                near = lanes_at_most(squares, multiply(both, _MARGIN * reach))
+                while near:
+                    lane, near = next_lane(near)
+                    if at(groups, (start + lane,)) == groups[i]:
+                        continue
+                    other = at(tree.rows, (start + lane,))
+                    distance = exact(metric, values, masses, row, other)
+                    if precedes(distance, row ^ other, value, key):
                         value = distance
-                        key = row ^ tree.rows[j]
+                        key = row ^ other
                         reach = _MARGIN * value + UNDERFLOW
-        best[i] = value
-        keys[i] = key
+                        near &= lanes_at_most(squares, multiply(both, _MARGIN * reach))
+        best[turn] = value
+        keys[turn] = key

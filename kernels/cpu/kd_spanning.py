@@ -1,126 +1,144 @@
-"""The steps of a round of Boruvka's algorithm on a k-d tree. Points are counted in its order."""
+"""The search of a round of Boruvka's algorithm on a k-d tree. Rows are counted in its order."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
-from gpuclust.kernels.cpu.hints import on_stack
+from gpuclust.kernels.cpu.boruvka import Forest
+from gpuclust.kernels.cpu.hints import on_stack, wide_vectors
 from gpuclust.kernels.cpu.jit import inlined, kernel
-from gpuclust.kernels.cpu.kdtree import DEEPEST, LEAF, Axes, Tree, gap, squared_distance
+from gpuclust.kernels.cpu.kdtree import (
+    DEEPEST,
+    FIRST,
+    LEAF,
+    RIGHT,
+    KdTree,
+    Norm,
+    descend,
+    next_lane,
+    to_box,
+    to_point,
+)
+from gpuclust.kernels.cpu.lanes import LANES, at, lanes_below, load, maximum, store
+from gpuclust.kernels.cpu.memory import aligned
 
 _MIXED = -1
 _ABOVE = 1 + 2.0**-40  # a search also finds an edge that just equals the reach
 _LEAST = 1e-300
+_IDLE = -1.0
+
+_LIMITS, _OWN, _OFFERED = range(3)  # the rows of `scratch`
 
 
-class Forest(NamedTuple):
-    components: np.ndarray  # (n,) each point's root
-    owners: np.ndarray  # (nodes,) the component of all of a node's points, if they share one
-    neighbours: np.ndarray  # (n,) the nearest point outside, unless it is inside by now
-    lengths: np.ndarray  # (n,) squared; the length of that edge, or else a lower bound
-    reaches: np.ndarray  # (n,) by root: the length of some edge that leaves the component
+def searcher(norm: Norm, tree: KdTree, forest: Forest) -> Callable[[], None]:
+    """The search for each round."""
+    cores = tree.filled_up(forest.cores)
+    least_cores = tree.least_by_node(forest.cores)
+    owners = np.empty(len(tree.nodes), np.int32)
+
+    def task(start: int, stop: int) -> None:
+        scratch = aligned((3, LEAF), np.float64)
+        _search(norm, tree, forest, cores, least_cores, owners, start, stop, scratch)
+
+    def search() -> None:
+        _find_owners(tree, forest.components, owners)
+        tree.for_leaves(task)
+
+    return search
 
 
 @kernel
-def begin_round(tree: Tree, forest: Forest) -> None:
-    components, owners, neighbours, lengths, reaches = forest
-    leaves = len(tree.starts) - 1
-    for i in range(len(reaches)):
-        reaches[i] = np.inf
-    for leaf in range(leaves):
-        owner = components[tree.starts[leaf]]
-        for i in range(tree.starts[leaf], tree.starts[leaf + 1]):
-            own = components[i]
-            owner = owner if own == owner else _MIXED
-            if components[neighbours[i]] != own and lengths[i] < reaches[own]:
-                reaches[own] = lengths[i]
-        owners[leaves + leaf] = owner
-    for node in range(leaves - 1, 0, -1):
-        owners[node] = owners[2 * node] if owners[2 * node] == owners[2 * node + 1] else _MIXED
+def _find_owners(tree: KdTree, components: np.ndarray, owners: np.ndarray) -> None:
+    """For each node, the component of all its points, if they share one."""
+    nodes = tree.nodes
+    for node in range(len(nodes) - 1, -1, -1):
+        if nodes[node, RIGHT]:
+            owner = owners[node + 1]
+            shared = owner == owners[nodes[node, RIGHT]]
+        else:
+            own = components[nodes[node, FIRST] * LEAF :][:LEAF]
+            owner = own[0]
+            shared = True
+            for i in range(len(own)):
+                shared &= own[i] == owner
+        owners[node] = owner if shared else _MIXED
 
 
 @inlined
-def _scan(axes: Axes, tree: Tree, forest: Forest, i: int, leaf: int, limit: float) -> float:
-    """Look in one leaf for an edge out of point i's component that is shorter than `limit`."""
-    x = tree.points[i]
-    own = forest.components[i]
-    found = np.int64(-1)
-    for j in range(np.uint64(tree.starts[leaf]), np.uint64(tree.starts[leaf + 1])):
-        length = squared_distance(axes, x, tree.points[j])
-        length = length if forest.components[j] != own else np.inf
-        found, limit = (np.int64(j), length) if length < limit else (found, limit)
-    if found >= 0:
-        forest.neighbours[i] = found
+def _scan(
+    norm: Norm, tree: KdTree, forest: Forest, cores: np.ndarray, i: int, start: int, limit: float,
+    scratch: np.ndarray,
+) -> float:  # fmt: skip
+    """Look in one leaf for an edge out of row i's component that is shorter than `limit`."""
+    offers = 0
+    for j in range(0, LEAF, LANES):
+        lengths = to_point(norm, tree.points, start + j, tree.points, i)
+        lengths = maximum(maximum(load(cores, (start + j,)), at(cores, (i,))), lengths)
+        store(scratch, (_OFFERED, j), lengths)
+        offers |= lanes_below(lengths, limit) << j
+    own = at(forest.components, (i,))
+    end = -1
+    while offers:
+        j, offers = next_lane(offers)
+        length = at(scratch, (_OFFERED, j))
+        better = (length < limit) & (at(forest.components, (start + j,)) != own)
+        limit = length if better else limit
+        end = start + j if better else end
+    if end >= 0:
+        forest.neighbours[i] = end
         forest.reaches[own] = min(forest.reaches[own], limit)
     return limit
 
 
 @kernel
-def search(axes: Axes, tree: Tree, forest: Forest, first: int, last: int) -> None:
-    """For the points of some leaves that might have their component's shortest edge out.
+def _search(
+    norm: Norm, tree: KdTree, forest: Forest, cores: np.ndarray, least_cores: np.ndarray,
+    owners: np.ndarray, first: int, last: int, scratch: np.ndarray,
+) -> None:  # fmt: skip
+    """For the rows of some leaves that might have their component's shortest edge out.
 
-    A leaf's points search together, from their leaf upwards. Threads may overwrite each other's
-    `reaches`, which costs only time: any of the values is the length of a real edge.
+    `cores` are the forest's, filled up to whole leaves. Threads may overwrite each other's
+    `reaches`, which costs only time: any of the values is the length of a real edge, and a row
+    finds the first of its shortest edges in an order that does not depend on them.
     """
-    components, owners, neighbours, lengths, reaches = forest
-    leaves = len(tree.starts) - 1
-    boxes = tree.boxes
+    wide_vectors()
+    _, _, _, components, neighbours, lengths, reaches = forest
     waiting = on_stack(owners, DEEPEST)
-    active = on_stack(owners, LEAF)
-    limits = on_stack(lengths, LEAF)
-    for leaf in range(first, last):
-        count = 0
-        radius = 0.0
-        home = leaves + leaf
-        for i in range(tree.starts[leaf], tree.starts[leaf + 1]):
-            own = components[i]
-            if components[neighbours[i]] == own and lengths[i] <= reaches[own]:
-                active[count], limits[count] = i, reaches[own] * _ABOVE + _LEAST
-                radius = max(radius, limits[count])
-                count = count + 1
-        low = boxes[home, 0]
-        high = boxes[home, 1]
-        owner = owners[home]
-        depth = 1
-        above = home
-        waiting[0] = home
-        while count and (depth or above > 1):
-            if depth:
-                depth -= 1
-                node = waiting[depth]
-            else:
-                node = above ^ 1
-                above = above >> 1
-            if owner == owners[node] != _MIXED or gap(axes, low, high, boxes[node], 0) >= radius:
-                continue
-            if node < leaves:
-                left = gap(axes, low, high, boxes[2 * node], 0)
-                turn = gap(axes, low, high, boxes[2 * node + 1], 0) < left
-                waiting[depth] = 2 * node + 1 - turn
-                waiting[depth + 1] = 2 * node + turn
-                depth += 2
-                continue
-            radius = 0.0
-            for a in range(count):
-                i = active[a]
-                x = tree.points[i]
+    for home in range(first, last, LEAF):
+        searching = 0
+        for lane in range(LEAF):
+            i = home + lane
+            scratch[_LIMITS, lane] = _IDLE
+            if i < len(components):
                 own = components[i]
-                if own != owners[node] and gap(axes, x, x, boxes[node], 0) < limits[a]:
-                    limits[a] = _scan(axes, tree, forest, i, node - leaves, limits[a])
-                radius = limits[a] if limits[a] > radius else radius
-        for a in range(count):
-            i = active[a]
-            lengths[i] = limits[a]
-            if components[neighbours[i]] == components[i]:  # nothing was within reach
-                lengths[i] = max(limits[a] - _LEAST, 0) / _ABOVE / _ABOVE
+                if lengths[i] <= reaches[own] and components[neighbours[i]] == own:
+                    scratch[_LIMITS, lane] = reaches[own] * _ABOVE + _LEAST
+                    scratch[_OWN, lane] = own
+                    searching |= 1 << lane
 
+        waiting[0] = 0
+        depth = 1 if searching else 0
+        while depth:
+            depth -= 1
+            node = waiting[depth]
+            active = 0
+            for lane in range(0, LEAF, LANES):
+                gaps = to_box(norm, tree.points, home + lane, tree.boxes, node)
+                gaps = maximum(gaps, maximum(load(cores, (home + lane,)), at(least_cores, (node,))))
+                own_pack = load(scratch, (_OWN, lane))
+                owner = at(owners, (node,))
+                foreign = lanes_below(own_pack, owner) | lanes_below(owner, own_pack)
+                active |= (lanes_below(gaps, load(scratch, (_LIMITS, lane))) & foreign) << lane
+            if active and at(tree.nodes, (node, RIGHT)):
+                depth = descend(tree, node, tree.points, home, waiting, depth)
+                continue
+            start = at(tree.nodes, (node, FIRST)) * LEAF
+            while active:
+                lane, active = next_lane(active)
+                limit = at(scratch, (_LIMITS, lane))
+                limit = _scan(norm, tree, forest, cores, home + lane, start, limit, scratch)
+                scratch[_LIMITS, np.uint64(lane)] = limit
 
-@kernel
-def shortest_edges(forest: Forest, chosen: np.ndarray) -> None:
-    """By root, the first point with the component's shortest edge out. `chosen` starts at -1."""
-    components, _, neighbours, lengths, _ = forest
-    for i in range(len(components)):
-        own = components[i]
-        leaves = components[neighbours[i]] != own
-        if leaves and (chosen[own] < 0 or lengths[i] < lengths[chosen[own]]):
-            chosen[own] = i
+        while searching:
+            lane, searching = next_lane(searching)
+            lengths[home + lane] = scratch[_LIMITS, lane]  # a lower bound, if nothing was found

@@ -146,18 +146,70 @@ def if_above(context: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
     return _lanewise(emit, x, y, then, otherwise)
 
 
-@intrinsic
-def total(context: Any, pack: Any) -> Any:
-    """The sum of the lanes, by halves."""
+@inlined
+def maximum(x: Pack, y: Pack) -> Pack:
+    """`y` where either is NaN."""
+    return if_above(x, y, x, y)
 
+
+@intrinsic
+def rounded_product(context: Any, x: Any, y: Any) -> Any:
+    """x y, which is never fused with a sum. Numba adds its flags only where there are none."""
+    return _lanewise(lambda builder, x, y: builder.fmul(x, y, flags=("nsz",)), x, y)
+
+
+@intrinsic
+def power(context: Any, x: Any, y: Any) -> Any:
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        kind = ir.FunctionType(_DOUBLES, [_DOUBLES, _DOUBLES])
+        name = f"llvm.pow.v{LANES}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x, y])
+
+    return _lanewise(emit, x, y)
+
+
+def _lanes_where(relation: str, *kinds: Any) -> Any:
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(relation, x, y), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    signature, generate = _lanewise(emit, *kinds)
+    return types.int64(*signature.args), generate
+
+
+@intrinsic
+def lanes_below(context: Any, x: Any, y: Any) -> Any:
+    """A bit for each lane where x < y."""
+    return _lanes_where("<", x, y)
+
+
+@intrinsic
+def lanes_at_most(context: Any, x: Any, y: Any) -> Any:
+    """A bit for each lane where x <= y."""
+    return _lanes_where("<=", x, y)
+
+
+def _by_halves(combine: Callable[..., Any]) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         value = arguments[0]
         while half := value.type.count // 2:
             low, high = (_shuffled(builder, value, [*range(s, s + half)]) for s in (0, half))
-            value = builder.fadd(low, high)
+            value = combine(builder, low, high)
         return builder.extract_element(value, ir.IntType(32)(0))
 
     return types.float64(_PACK), generate
+
+
+@intrinsic
+def total(context: Any, pack: Any) -> Any:
+    """The sum of the lanes, by halves."""
+    return _by_halves(lambda builder, x, y: builder.fadd(x, y))
+
+
+@intrinsic
+def largest(context: Any, pack: Any) -> Any:
+    """The largest lane. None may be NaN."""
+    return _by_halves(lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
 
 
 @intrinsic

@@ -186,13 +186,17 @@ def nearest(
     panels: np.ndarray,
     panel_masses: np.ndarray,
     panel_groups: np.ndarray,
+    cores: np.ndarray,
     weights: np.ndarray,
     p: float,
     scratch: np.ndarray,
     best: np.ndarray,
     keys: np.ndarray,
 ) -> None:
-    """Lower `best` and `keys` of each of `rows` over the packed rows of other groups."""
+    """Lower `best` and `keys` of each of `rows` over the packed rows of other groups.
+
+    No row counts as nearer than its entry in `cores`.
+    """
     for panel in range(len(panels)):
         others = panel_groups[panel]
         for i in range(len(rows)):
@@ -210,8 +214,9 @@ def nearest(
             if candidates:
                 for j in range(WIDTH):
                     tie = row ^ columns[panel, j]
-                    if others[j] != group and precedes(scratch[j], tie, value, key):
-                        value = scratch[j]
+                    offer = max(scratch[j], cores[columns[panel, j]])
+                    if others[j] != group and precedes(offer, tie, value, key):
+                        value = offer
                         key = tie
                 best[i] = value
                 keys[i] = key

@@ -266,6 +266,7 @@ def nearest(
     positions: np.ndarray,
     sketch: Sketch,
     panel_groups: np.ndarray,
+    cores: np.ndarray,
     queries: np.ndarray,
     scratch: np.ndarray,
     best: np.ndarray,
@@ -274,7 +275,7 @@ def nearest(
     """Lower `best` and `keys` of each of `rows` over the sketched rows of other groups.
 
     The rows are at `positions` in the sketch. `queries` and `scratch` have room for the same
-    power of two of them.
+    power of two of them. No row counts as nearer than its entry in `cores`.
     """
     wide_vectors()
     for i in range(len(rows)):
@@ -311,8 +312,9 @@ def nearest(
             for j in range(WIDTH):
                 if within_reach(bounds[j], value, mass, other_masses[j]) and others[j] != group:
                     tie = row ^ columns[j]
-                    if value > 0 or tie < key:
+                    if precedes(cores[columns[j]], tie, value, key):
                         distance = exact(metric, values, masses, row, columns[j])
+                        distance = max(distance, cores[columns[j]])
                         if precedes(distance, tie, value, key):
                             value = distance
                             key = tie

@@ -36,7 +36,7 @@ _WARPS = THREADS // 32
 _LIMIT = 1  # a block's facts about its rows hold this in place of the ceiling
 _ROW_FACTS = (4, ROWS)
 
-Points = tuple[int, ndarray, ndarray]  # a formula, values and masses
+Points = tuple[int, ndarray, ndarray, ndarray]  # a formula, values, masses and cores
 
 
 @device_function
@@ -50,8 +50,9 @@ def gap_of(formula: int, values: ndarray, a: uint32, b: uint32, c: int) -> float
 
 
 @device_function
-def _exact(formula: int, values: ndarray, masses: ndarray, a: uint32, b: uint32) -> float:
-    """The dissimilarity of two rows, by direct differences."""
+def _exact(points: Points, a: uint32, b: uint32) -> float:
+    """The dissimilarity of two rows by direct differences, or the core of b if that is more."""
+    formula, values, masses, cores = points
     total = zero = values.dtype.type(0)
     if formula < CENTROIDS:  # a loop for each, so that a loop's loads can be issued together
         for c in range(values.shape[1]):
@@ -61,7 +62,7 @@ def _exact(formula: int, values: ndarray, masses: ndarray, a: uint32, b: uint32)
         for c in range(values.shape[1] >> 1):
             gap = gap_of(CENTROIDS, values, a, b, c)
             total += gap * gap
-    return normalise(formula, total, masses[a], masses[b], zero)
+    return max(normalise(formula, total, masses[a], masses[b], zero), cores[b])
 
 
 @kernel("float32[:,:] float32[:,:] float32 float32[:,:] float32[:,:]")
@@ -132,8 +133,7 @@ def _first_limit(
     count: int,
 ) -> float:  # fmt: skip
     """The k columns on either side of a row bound its k-th nearest, before any tile is seen."""
-    formula, values, masses = points
-    real = values.dtype.type
+    real = points[1].dtype.type
     slot = uint32(slots[position])
     limit = real(math.inf)
     step = int32(-1)
@@ -144,7 +144,7 @@ def _first_limit(
             if other >= count or groups[other] == groups[position]:
                 farthest = real(math.inf)
                 break
-            farthest = max(farthest, _exact(formula, values, masses, slot, uint32(slots[other])))
+            farthest = max(farthest, _exact(points, slot, uint32(slots[other])))
         limit = min(limit, farthest)
         step = int32(step + 2)
     return limit
@@ -222,7 +222,7 @@ def _keep(
     local, row, keeper = kept_row(rows)
     if not keeper:
         return
-    formula, values, masses = points
+    cores = points[3]
     found, keys = lists
     slot = uint32(slots[uint32(rows[row])])
     own = list_of(row, rows.shape[0])
@@ -232,8 +232,8 @@ def _keep(
     while at < SIDE:
         other = uint32(slots[uint32(side + at)])
         key = int32((slot & tie_mask) ^ other)
-        if worst > values.dtype.type(0) or key < worst_key:  # which spares most equal rows
-            value = _exact(formula, values, masses, slot, other)
+        if precedes(cores[other], key, worst, worst_key):  # which spares most equal rows
+            value = _exact(points, slot, other)
             if precedes(value, key, worst, worst_key):
                 worst, worst_key = insert(value, key, found, keys, own)
                 limit = min(limit, float32(worst * unit))
@@ -242,12 +242,13 @@ def _keep(
 
 
 @kernel(
-    "real[:,:] real[:] int32 int32[:] int32[:] int32[:] int32 "
+    "real[:,:] real[:] real[:] int32 int32[:] int32[:] int32[:] int32 "
     "float32[:,:] float32[:,:] float32[:,:] float32[:,:] real real[:,:] int32[:,:]"
 )
 def nearest_filtered(
     values: ndarray,
     masses: ndarray,
+    cores: ndarray,
     formula: int,
     slots: ndarray,
     groups: ndarray,
@@ -281,10 +282,12 @@ def nearest_filtered(
     count = uint32(min(slots.shape[0], centres.shape[0] * COLUMNS))
     local, row, keeper = kept_row(rows)
     position = uint32(rows[row])
-    points = formula, values, masses
+    points = formula, values, masses, cores
     lists = found, keys
     if x < OWN_ROWS:
         first = _first_limit(points, slots, groups, position, found.shape[0], count)
+        if keeper:
+            first = min(first, worst_of(found, keys, list_of(row, rows.shape[0]))[0])
         row_facts[_LIMIT, local] = float32(first * unit) if keeper else float32(math.nan)
         row_facts[FLOOR, local] = facts[FLOOR, position]
         row_facts[MASS, local] = facts[MASS, position]

@@ -2,7 +2,8 @@
 
 All searches take the same arguments. `slots` are the rows of `values` that take part, and the rest
 counts by position among them: `rows` are searched for, and nobody is a neighbour within its own of
-`groups`. A tie key is `(row & tie_mask) ^ column`, in slots. The results are lists (`lists.py`).
+`groups`. A tie key is `(row & tie_mask) ^ column`, in slots. No row counts as nearer than its
+entry in `cores`. The results are lists (`lists.py`), whose first values are the first limits.
 
 A block owns 128 rows, and half warp y the rows 8 y + i. Its first 8 lanes each keep one row's list,
 and the row's limit in shared memory. Most tiles hold nothing within the limits, which one
@@ -80,8 +81,8 @@ def _may_reach(
 
 @device_function
 def _keep(
-    slots: ndarray, rows: ndarray, tie_mask: int, side: int, offers: ndarray, limits: ndarray,
-    found: ndarray, keys: ndarray,
+    cores: ndarray, slots: ndarray, rows: ndarray, tie_mask: int, side: int, offers: ndarray,
+    limits: ndarray, found: ndarray, keys: ndarray,
 ) -> None:  # fmt: skip
     """Keepers take the offers that belong in their lists."""
     local, row, keeper = kept_row(rows)
@@ -92,15 +93,17 @@ def _keep(
     worst, worst_key = worst_of(found, keys, own)
     at = next_offer(offers, local, 0, worst)
     while at < SIDE:
-        key = int32((slot & tie_mask) ^ slots[uint32(side + at)])
-        if precedes(offers[local, at], key, worst, worst_key):
-            worst, worst_key = insert(offers[local, at], key, found, keys, own)
+        other = uint32(slots[uint32(side + at)])
+        key = int32((slot & tie_mask) ^ other)
+        value = max(offers[local, at], cores[other])
+        if precedes(value, key, worst, worst_key):
+            worst, worst_key = insert(value, key, found, keys, own)
         at = next_offer(offers, local, at + 1, worst)
     limits[local] = worst
 
 
 @kernel(
-    "real[:,:] real[:] real[:] real int32[:] int32[:] int32[:] int32 real[:,:] int32[:,:]",
+    "real[:,:] real[:] real[:] real real[:] int32[:] int32[:] int32[:] int32 real[:,:] int32[:,:]",
     DIRECT_METRICS,
 )
 def nearest(metric: int) -> Function:
@@ -109,6 +112,7 @@ def nearest(metric: int) -> Function:
         masses: ndarray,
         weights: ndarray,
         p: float,
+        cores: ndarray,
         slots: ndarray,
         groups: ndarray,
         rows: ndarray,
@@ -130,7 +134,10 @@ def nearest(metric: int) -> Function:
         y, x = place()
         local, row, keeper = kept_row(rows)
         if x < OWN_ROWS:
-            limits[local] = math.inf if keeper else -math.inf
+            first = (
+                worst_of(found, keys, list_of(row, rows.shape[0]))[0] if keeper else real(-math.inf)
+            )
+            limits[local] = first
             row_masses[local] = masses[uint32(slots[uint32(rows[row])])]
             row_groups[local] = groups[uint32(rows[row])]
         for i in range(OWN_ROWS):
@@ -173,7 +180,7 @@ def nearest(metric: int) -> Function:
                         allowed = (column == uint32(side + x)) & (row_groups[r] != groups[column])
                         offers[r, x] = value if allowed else real(math.nan)
                     cuda.syncwarp()
-                    _keep(slots, rows, tie_mask, side, offers, limits, found, keys)
+                    _keep(cores, slots, rows, tie_mask, side, offers, limits, found, keys)
                     cuda.syncwarp()
                 next_column(totals)
                 next_column(counted)

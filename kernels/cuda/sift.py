@@ -27,7 +27,7 @@ _STEP = 32 * _AHEAD
 @device_function
 def _exact(points: Points, a: uint32, b: uint32) -> float:
     """By direct differences. The lanes read 32 coordinates at once, and all add them in order."""
-    formula, values, masses = points
+    formula, values, masses, cores = points
     width = uint32(values.shape[1] >> 1 if formula >= CENTROIDS else values.shape[1])
     lane = uint32(cuda.threadIdx.x & 31)
     total = zero = values.dtype.type(0)
@@ -38,7 +38,7 @@ def _exact(points: Points, a: uint32, b: uint32) -> float:
         for source in range(32):
             gap = cuda.shfl_sync(ALL_LANES, gaps, source)
             total += gap * gap
-    return normalise(formula, total, masses[a], masses[b], zero)
+    return max(normalise(formula, total, masses[a], masses[b], zero), cores[b])
 
 
 @device_function
@@ -69,12 +69,13 @@ def _strike_later_keys(
 
 
 @kernel(
-    "real[:,:] real[:] int32 int32[:] int32[:] int32[:] int32 "
+    "real[:,:] real[:] real[:] int32 int32[:] int32[:] int32[:] int32 "
     "float32[:,:] int32 int32 float32[:,:] real real[:,:] int32[:,:]"
 )
 def sift_products(
     values: ndarray,
     masses: ndarray,
+    cores: ndarray,
     formula: int,
     slots: ndarray,
     groups: ndarray,
@@ -126,7 +127,7 @@ def sift_products(
                 break
             other = uint32(slots[uint32(side + start + chosen)])
             key = int32((slot & tie_mask) ^ other)
-            value = _exact((formula, values, masses), slot, other)
+            value = _exact((formula, values, masses, cores), slot, other)
             if (lane == 0) & precedes(value, key, worst, worst_key):
                 worst, worst_key = insert(value, key, found, keys, own)
             worst = cuda.shfl_sync(ALL_LANES, worst, 0)

@@ -30,9 +30,9 @@ def searches(monkeypatch):
     counts = Counter()
     nearest, merge_rows = CpuSearch.nearest, CpuAgglomeration.merge_rows
 
-    def counted_nearest(self, points, rows, *rest):
+    def counted_nearest(self, points, rows, *rest, **cores):
         counts.update(rounds=1, rows=len(rows))
-        return nearest(self, points, rows, *rest)
+        return nearest(self, points, rows, *rest, **cores)
 
     def counted_sweep(self, matrix, merges, rows, live):
         counts.update(rounds=1, rows=len(rows))

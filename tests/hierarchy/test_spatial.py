@@ -9,6 +9,7 @@ from scipy.cluster.hierarchy import cophenet
 from scipy.cluster.hierarchy import linkage as scipy_linkage
 
 from gpuclust import linkage
+from gpuclust.kernels.cpu import kdtree
 from gpuclust.ops.cpu import neighbours
 from tests.hard_inputs import blobs
 
@@ -33,7 +34,8 @@ def by_tree(X, method, **options):
     with (
         mock.patch.object(neighbours, "kd_tree_pays", return_value=True),
         mock.patch("gpuclust.ops.cpu.neighbours._FEWEST_FOR_A_TREE", 0),
-        mock.patch.object(neighbours, "_build_kd_tree", wraps=neighbours._build_kd_tree) as build,
+        mock.patch("gpuclust.ops.cpu.neighbours._FEWEST_ROWS_FOR_A_TREE", 0),
+        mock.patch.object(kdtree, "build", wraps=kdtree.build) as build,
     ):
         tree = linkage(X, method, device="cpu", **options)
     assert build.called

@@ -1,77 +1,68 @@
-"""Searches on Numba CPU kernels: through panels, through a float32 sketch, or in a k-d tree."""
+"""Searches on Numba CPU kernels: through panels, through a filter, or in a k-d tree."""
 
 import numpy as np
 
 from gpuclust.kernels.cpu import (
+    byte_filter,
     byte_neighbours,
     kd_nearest,
+    kd_neighbours,
     kd_spanning,
     kdtree,
     neighbours,
     panels,
     sketch,
 )
-from gpuclust.kernels.cpu.byte_filter import MOST_COLUMNS
+from gpuclust.kernels.cpu.boruvka import Forest
 from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.threads import for_ranges
 from gpuclust.ops.cpu import pack, unsearched
-from gpuclust.ops.plan import kd_tree_pays
+from gpuclust.ops.plan import MOST_KD_COLUMNS, kd_tree_pays
 from gpuclust.ops.portable.neighbours import Search
-from gpuclust.ops.records import Array, Formula, Merges, Neighbours, Points, joined
-from gpuclust.ops.sequential import join
+from gpuclust.ops.records import Array, Formula, Merges, Neighbours, Points
+from gpuclust.ops.sequential import grow_forest
 from gpuclust.progress import Advance
 
 _ROWS = 64  # a task's rows share each panel while it is in the cache
 _PANELS_PER_TASK = 8
 _FEWEST_FILTERED_COLUMNS = 8
 _FEWEST_FOR_A_TREE = 1000  # searches, which repay its building
-_SHARED_LEVELS = 4  # below them, each task builds a whole subtree
+_FEWEST_ROWS_FOR_A_TREE = 4096  # which repay compiling it, where the panels serve too
 _WORK_PER_POINT = 500
 
 
 class CpuSearch(Search):
     def nearest(
-        self, points: Points, rows: np.ndarray, columns: np.ndarray, groups: np.ndarray
+        self,
+        points: Points,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        groups: np.ndarray,
+        cores: np.ndarray | None = None,
     ) -> Neighbours:
         best, keys = unsearched(len(rows), points.values.dtype)
-        search = _search_sketch if points.formula.euclidean else _search_panels
-        if len(rows) > _FEWEST_FOR_A_TREE and _suits_kd_tree(points, len(columns)):
-            search = _search_kd_tree
-        search(points, rows, columns, groups, best, keys)
+        d = points.values.shape[1] // points.formula.stride
+        tree_pays = len(rows) > _FEWEST_FOR_A_TREE and kd_tree_pays(len(columns), d)
+        if cores is None and points.formula.euclidean and tree_pays:
+            _search_kd_tree(points, rows, columns, groups, best, keys)
+        else:
+            search = _search_sketch if points.formula.euclidean else _search_panels
+            cores = np.zeros(len(points), best.dtype) if cores is None else cores
+            search(points, rows, columns, groups, cores, best, keys)
         return Neighbours(rows ^ keys, best)
 
     def spanning_tree(self, points: Points, advance: Advance) -> Merges:
-        """For a few columns of Euclidean data, the rounds search a k-d tree."""
-        n = len(points)
-        if not _suits_kd_tree(points, n):
+        if len(points) < _FEWEST_ROWS_FOR_A_TREE or not suits_kd_tree(points):
             return super().spanning_tree(points, advance)
-        tree, axes = _build_kd_tree(points.values.astype(np.float64), np.arange(n, dtype=np.int32))
-        components = np.arange(n, dtype=np.int32)
-        nearest = components.copy()
-        owners = np.empty(len(tree.boxes), np.int32)
-        lengths = np.zeros(n)
-        forest = kd_spanning.Forest(components, owners, nearest, lengths, np.empty(n))
-        edges = list[Merges]()
-        firsts = np.empty(n, np.int32)
-
-        def task(start: int, stop: int) -> None:
-            kd_spanning.search(axes, tree, forest, start, stop)
-
-        while components.any():
-            kd_spanning.begin_round(tree, forest)
-            for_ranges(task, len(tree.starts) - 1, 512, _WORK_PER_POINT * n)
-            firsts.fill(-1)
-            kd_spanning.shortest_edges(forest, firsts)
-            chosen = firsts[firsts >= 0]
-            chosen = chosen[join(components, chosen, nearest[chosen])]
-            edges.append(Merges(tree.rows[chosen], tree.rows[nearest[chosen]], lengths[chosen]))
-            advance(len(chosen))
-        return joined(edges)
+        forest = Forest.plain(len(points))
+        return complete_in_kd_tree(forest, norm_of(points), kd_tree_of(points), advance)
 
     def among_points(self, points: Points, k: int, advance: Advance) -> Neighbours:
-        """Panels are the leaves of a k-d tree, and those that are out of reach are skipped."""
-        n, d = points.values.shape
-        if points.formula == Formula.SQUARES and _FEWEST_FILTERED_COLUMNS <= d <= MOST_COLUMNS:
+        n = len(points)
+        if n >= _FEWEST_ROWS_FOR_A_TREE and suits_kd_tree(points):
+            tree = kd_tree_of(points)
+            return _list_by_kd_tree(points, tree, tree, k, advance)
+        if suits_bytes(points):
             indices, found = byte_neighbours.among(points.values, k, advance)
             return Neighbours(indices, points.distances(found))
         found, indices = unsearched((n, k), points.values.dtype)
@@ -79,6 +70,15 @@ class CpuSearch(Search):
         places = np.empty(n, np.intp)
         places[order] = np.arange(n)
         return Neighbours(indices[places], points.distances(found[places]))
+
+    def between(self, x: Points, y: Points, k: int, advance: Advance) -> Neighbours:
+        """The number of rows decides no route, and so no distance's last bit."""
+        if suits_kd_tree(x):
+            return _list_by_kd_tree(x, kd_tree_of(y), kd_tree_of(x), k, advance)
+        if suits_bytes(x):
+            indices, found = byte_neighbours.between(x.values, y.values, k, advance)
+            return Neighbours(indices, x.distances(found))
+        return super().between(x, y, k, advance)
 
     def in_block(self, block: Array, start: int, k: int) -> Neighbours:
         found, indices = unsearched((len(block), k), block.dtype)
@@ -91,11 +91,55 @@ class CpuSearch(Search):
         return Neighbours(indices, found.astype(np.float64))
 
 
+def suits_bytes(points: Points) -> bool:
+    d = points.values.shape[1]
+    return points.formula.euclidean and _FEWEST_FILTERED_COLUMNS <= d <= byte_filter.MOST_COLUMNS
+
+
+def suits_kd_tree(points: Points) -> bool:
+    is_known = norm_of(points).formula in kdtree.FORMULAS
+    return points.boxes and is_known and points.values.shape[1] <= MOST_KD_COLUMNS
+
+
+def norm_of(points: Points) -> kdtree.Norm:
+    formula = Formula.SQUARES if points.formula.euclidean else points.formula
+    return kdtree.Norm(int(formula), points.weights.astype(np.float64), float(points.p))
+
+
+def kd_tree_of(points: Points) -> kdtree.KdTree:
+    return kdtree.build(points.values, np.arange(len(points)))
+
+
+def in_rows(tree: kdtree.KdTree, values: np.ndarray) -> np.ndarray:
+    """From the order of the tree's points to that of the rows."""
+    ordered = np.empty_like(values)
+    ordered[tree.rows] = values
+    return ordered
+
+
+def complete_in_kd_tree(
+    forest: Forest, norm: kdtree.Norm, tree: kdtree.KdTree, advance: Advance
+) -> Merges:
+    """`Search.complete`, for a forest that follows the order of the tree."""
+    edges = grow_forest(forest, kd_spanning.searcher(norm, tree, forest), advance)
+    return edges._replace(keep=tree.rows[edges.keep], drop=tree.rows[edges.drop])
+
+
+def _list_by_kd_tree(
+    points: Points, tree: kdtree.KdTree, queries: kdtree.KdTree, k: int, advance: Advance
+) -> Neighbours:
+    positions, found, _ = kd_neighbours.nearest(norm_of(points), tree, queries, k, k, advance)
+    places = in_rows(queries, np.arange(len(found)))
+    indices = tree.rows.take(positions).take(places, axis=0)
+    return Neighbours(indices, points.distances(found.take(places, axis=0)))
+
+
 def _search_panels(
     points: Points,
     rows: np.ndarray,
     columns: np.ndarray,
     groups: np.ndarray,
+    cores: np.ndarray,
     best: np.ndarray,
     keys: np.ndarray,
 ) -> None:
@@ -107,7 +151,7 @@ def _search_panels(
     def task(start: int, stop: int) -> None:
         panels.nearest(
             int(points.formula), frozen(points.values), points.masses, groups, rows[start:stop],
-            columns, packed, panel_masses, panel_groups, points.weights, real(points.p),
+            columns, packed, panel_masses, panel_groups, cores, points.weights, real(points.p),
             np.empty(panels.WIDTH, real), best[start:stop], keys[start:stop],
         )  # fmt: skip
 
@@ -119,6 +163,7 @@ def _search_sketch(
     rows: np.ndarray,
     columns: np.ndarray,
     groups: np.ndarray,
+    cores: np.ndarray,
     best: np.ndarray,
     keys: np.ndarray,
 ) -> None:
@@ -136,16 +181,10 @@ def _search_sketch(
         bounds = aligned((step * sketch.WIDTH,), np.float32)
         sketch.nearest(
             formula, values, points.masses, groups, rows[span], positions[span], sketched,
-            panel_groups, queries, bounds, best[span], keys[span],
+            panel_groups, cores, queries, bounds, best[span], keys[span],
         )  # fmt: skip
 
     for_ranges(task, len(rows), step, len(rows) * sketched.coordinates.size / 4)
-
-
-def _suits_kd_tree(points: Points, n: int) -> bool:
-    """For n of these points."""
-    d = points.values.shape[1] // points.formula.stride
-    return points.formula.euclidean and kd_tree_pays(n, d)
 
 
 def _search_kd_tree(
@@ -160,14 +199,15 @@ def _search_kd_tree(
     values = np.take(points.values, columns, axis=0).astype(np.float64, copy=False)
     if points.formula.stride == 2:
         values = values[:, ::2] + values[:, 1::2]
-    tree, axes = _build_kd_tree(values, columns.astype(np.int32))
+    tree = kdtree.build(values, columns)
     weighs = points.formula == Formula.CENTROIDS
     divisors = points.masses[tree.rows].astype(np.float64) if weighs else np.full(len(columns), 0.5)
     extremes = kd_nearest.Extremes(
-        _by_node(np.maximum, divisors, tree),
-        _by_node(np.minimum, tree.rows, tree),
-        _by_node(np.maximum, tree.rows, tree),
+        heaviest=-tree.least_by_node(-divisors),
+        first_rows=tree.least_by_node(tree.rows),
+        last_rows=-tree.least_by_node(-tree.rows),
     )
+    divisors = tree.filled_up(divisors)
     places = np.full(len(points), -1, np.int32)
     places[rows] = np.arange(len(rows))
     places, own_groups = places[tree.rows], groups[tree.rows]
@@ -177,7 +217,7 @@ def _search_kd_tree(
         span = places[asked[start:stop]]
         own_best, own_keys = best[span], keys[span]
         kd_nearest.nearest(
-            axes, int(points.formula), frozen(points.values), points.masses, own_groups, tree,
+            int(points.formula), frozen(points.values), points.masses, own_groups, tree,
             divisors, extremes, asked[start:stop], own_best, own_keys,
         )  # fmt: skip
         best[span] = own_best
@@ -186,38 +226,10 @@ def _search_kd_tree(
     for_ranges(task, len(rows), 4096, _WORK_PER_POINT * len(rows))
 
 
-def _build_kd_tree(coordinates: np.ndarray, rows: np.ndarray) -> tuple[kdtree.Tree, kdtree.Axes]:
-    """Both arrays become the tree's own."""
-    n, d = coordinates.shape
-    levels = ((n - 1) // kdtree.LEAF).bit_length() + 1
-    leaves = 1 << levels - 1
-    axes = (0,) * d
-    starts = np.arange(leaves + 1) * n // leaves
-    tree = kdtree.Tree(
-        np.ascontiguousarray(coordinates), rows, starts, np.empty((2 * leaves, 2, d))
-    )
-    for level in range(min(levels, _SHARED_LEVELS + 1)):
-        first = 1 << level
-        down = levels - level if level == _SHARED_LEVELS else 1
-
-        def task(start: int, stop: int, first: int = first, down: int = down) -> None:
-            kdtree.split(axes, tree, first + start, first + stop, down)
-
-        for_ranges(task, first, 1, 20 * n * down)
-    return tree, axes
-
-
-def _by_node(extreme: np.ufunc, values: np.ndarray, tree: kdtree.Tree) -> np.ndarray:
-    levels = [extreme.reduceat(values, tree.starts[:-1])]
-    while len(levels[-1]) > 1:
-        levels.append(extreme(levels[-1][::2], levels[-1][1::2]))
-    return np.concatenate([levels[-1], *reversed(levels)])
-
-
 def _list_by_panels(
     points: Points, indices: np.ndarray, found: np.ndarray, advance: Advance
 ) -> np.ndarray:
-    """Fills the lists in the order that it returns."""
+    """Fills the lists in the order that it returns. Panels that are out of reach are skipped."""
     values = frozen(points.values)
     n = len(points)
     boxed = points.boxes

@@ -4,6 +4,7 @@ Euclidean ones first rule pairs out by products of sketches; see `kernels/cuda/s
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from gpuclust.ops.cuda import CudaOps
 from gpuclust.ops.gpu import Gpu
 from gpuclust.ops.plan import blocks, spans
 from gpuclust.ops.portable.neighbours import Search, Searcher
-from gpuclust.ops.records import GONE, Array, Formula, Neighbours, Points
+from gpuclust.ops.records import GONE, Array, Formula, Neighbours, Points, joined
 from gpuclust.progress import Advance
 
 _BY_XOR, _BY_NUMBER = -1, 0  # tie masks
@@ -28,6 +29,7 @@ _MOST_SPLITS = 256
 _SMALL_GRID = 128  # blocks, below which some multiprocessors idle
 _SMALL_BYTES = 1 << 19  # that even a small grid reads in less time than a launch takes
 _BATCH = 1 << 18  # rows between two waits, which report progress and let Ctrl-C in
+_LEAST_NEW_ROWS = 1 << 14  # in a batch, where they are also multiplied with each other
 
 _ROWS_PER_PIVOT = 16
 _MOST_PIVOTS = 512
@@ -46,12 +48,17 @@ class CudaSearch(Search):
     ops: CudaOps
 
     def nearest(
-        self, points: Points, rows: np.ndarray, columns: np.ndarray, groups: np.ndarray
+        self,
+        points: Points,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        groups: np.ndarray,
+        cores: np.ndarray | None = None,
     ) -> Neighbours:
-        return self.searcher(points)(points, rows, columns, groups)
+        return self.searcher(points, cores)(points, rows, columns, groups)
 
-    def searcher(self, points: Points) -> Searcher:
-        return ColumnOrder(self.ops.gpu, points).nearest
+    def searcher(self, points: Points, cores: np.ndarray | None = None) -> Searcher:
+        return ColumnOrder(self.ops.gpu, points, cores).nearest
 
     def among_points(self, points: Points, k: int, advance: Advance) -> Neighbours:
         n = len(points)
@@ -64,6 +71,19 @@ class CudaSearch(Search):
             found.values[rows] = points.distances(values)
             advance(len(rows))
         return found
+
+    def between(self, x: Points, y: Points, k: int, advance: Advance) -> Neighbours:
+        """A batch of new rows follows y in one table, where they are all of one group."""
+        xp = self.ops.xp
+        parts = []
+        for span in spans(len(x), min(max(len(y), _LEAST_NEW_ROWS), _BATCH)):
+            new = x.rows(span.start, span.stop)
+            values = xp.concat([y.values, new.values])
+            both = replace(y, values=values, masses=xp.concat([y.masses, new.masses]))
+            indices, found = ColumnOrder(self.ops.gpu, both).k_nearest_before(both, len(y), k)
+            parts.append(Neighbours(indices, x.distances(found)))
+            advance(len(new))
+        return joined(parts)
 
     def in_matrix(self, matrix: Array, k: int, advance: Advance) -> Neighbours:
         gpu = self.ops.gpu
@@ -146,10 +166,13 @@ class Lists(NamedTuple):
     splits: int
 
     @staticmethod
-    def empty(gpu: Gpu, k: int, rows: int, splits: int, like: Array) -> "Lists":
+    def empty(
+        gpu: Gpu, k: int, rows: int, splits: int, like: Array, limit: float = math.inf
+    ) -> "Lists":
+        """Nothing beyond the limit gets in."""
         xp = gpu.xp
         shape = (k, splits * rows)
-        values = xp.full(shape, xp.inf, dtype=like.dtype, device=gpu.device)
+        values = xp.full(shape, limit, dtype=like.dtype, device=gpu.device)
         return Lists(values, xp.full(shape, GONE, dtype=xp.int32, device=gpu.device), splits)
 
     def fetch(self, gpu: Gpu) -> list[np.ndarray]:
@@ -204,13 +227,26 @@ class ColumnOrder:
 
     It keeps the columns in an order of its own. For few columns of Euclidean data, that puts near
     rows in the same tile, so that most tiles are ruled out whole.
+
+    `cores` are those of `Search.nearest`. Where too few rows are within the `limit`, keys are GONE.
     """
 
     groups: Array | None  # by position; None while each row is its own group
 
-    def __init__(self, gpu: Gpu, points: Points) -> None:
+    def __init__(
+        self, gpu: Gpu, points: Points, cores: np.ndarray | None = None, limit: float = math.inf
+    ) -> None:
         self.gpu = gpu
         self.n = len(points)
+        self.cores = gpu.xp.zeros_like(points.masses)
+        self.limit = math.inf
+        self._sort(points)
+        self.limit = limit
+        if cores is not None:
+            self.cores = gpu.upload(cores)
+
+    def _sort(self, points: Points) -> None:
+        gpu = self.gpu
         self.half = False
         self._arrange(np.arange(self.n, dtype=np.int32))
         if not points.formula.euclidean:
@@ -251,6 +287,14 @@ class ColumnOrder:
         values, keys = self._search(points, positions, k, _BY_NUMBER)
         return Neighbours(keys.T, values.T)
 
+    def k_nearest_before(self, points: Points, first: int, k: int) -> Neighbours:
+        """The same for the rows from `first` on, in their own order, among those before it."""
+        self.groups = self.gpu.upload(np.minimum(self.order, np.int32(first)))
+        positions = np.flatnonzero(self.order >= first).astype(np.int32)
+        values, keys = self._search(points, positions, k, _BY_NUMBER)
+        places = np.argsort(self.order[positions])
+        return Neighbours(keys.T[places], values.T[places])
+
     def _arrange(self, order: np.ndarray) -> None:
         self.order = order
         self.slots: Array | None = None  # the order on the device, once it is needed
@@ -287,12 +331,13 @@ class ColumnOrder:
             row_blocks = blocks(len(positions), tile.ROWS)
             share = _LEAST_FILTERED_SHARE if points.formula.euclidean else _LEAST_SHARE
             splits = tile_splits(points, row_blocks, count, share)
-        found = Lists.empty(gpu, k, len(positions), splits, points.values)
+        found = Lists.empty(gpu, k, len(positions), splits, points.values, self.limit)
 
         if not points.formula.euclidean:
             gpu.launch(
                 nearest.nearest, (row_blocks, splits), tile.THREADS,
-                points.values, points.masses, points.weights, points.p, *query, *found[:2],
+                points.values, points.masses, points.weights, points.p, self.cores, *query,
+                *found[:2],
                 variant=int(points.formula),
             )  # fmt: skip
             return found.fetch(gpu)
@@ -301,7 +346,7 @@ class ColumnOrder:
             gpu, points.values, self.slots, self.frame,
             half=self.half, formula=points.formula, masses=points.masses,
         )  # fmt: skip
-        arguments = points.values, points.masses, int(points.formula), *query
+        arguments = points.values, points.masses, self.cores, int(points.formula), *query
         unit = self.frame.scale**2 * sketch.stretch
         if self.half:
             self._sift(arguments, rows, sketch, unit, found)

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from gpuclust.kernels.cpu.boruvka import Forest
 from gpuclust.ops.formulas import dissimilarities
 from gpuclust.ops.plan import spans
 from gpuclust.ops.portable import Ops
-from gpuclust.ops.records import GONE, Array, Merges, Neighbours, Points, joined
-from gpuclust.ops.sequential import join
+from gpuclust.ops.records import GONE, Array, Formula, Merges, Neighbours, Points, joined
+from gpuclust.ops.sequential import grow_forest
 from gpuclust.progress import Advance
 
 Searcher = Callable[[Points, np.ndarray, np.ndarray, np.ndarray], Neighbours]
@@ -30,59 +32,48 @@ class Search:
         self.ops = ops
 
     def nearest(
-        self, points: Points, rows: np.ndarray, columns: np.ndarray, groups: np.ndarray
+        self,
+        points: Points,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        groups: np.ndarray,
+        cores: np.ndarray | None = None,
     ) -> Neighbours:
-        """For each of `rows`, which are among `columns`, the nearest column of another group."""
+        """For each of `rows`, which are among `columns`, the nearest column of another group.
+
+        No column counts as nearer than its entry in `cores`, which have the points' type.
+        """
         ops = self.ops
         others = points.take(ops.xp, ops.upload(columns))
 
         def block(some: np.ndarray) -> Array:
-            return dissimilarities(points.take(ops.xp, ops.upload(some)), others, ops.xp)
+            values = dissimilarities(points.take(ops.xp, ops.upload(some)), others, ops.xp)
+            return values if cores is None else ops.xp.maximum(values, ops.upload(cores[columns]))
 
         return least_of_rows(ops, block, rows, columns, groups, points.values.shape[1])
 
-    def searcher(self, points: Points) -> Searcher:
+    def searcher(self, points: Points, cores: np.ndarray | None = None) -> Searcher:
         """A `nearest` that may keep what it learns, for a series of searches.
 
         They are among these points or centroids of them, and no column returns once it has gone.
         """
-        return self.nearest
+        return partial(self.nearest, cores=cores)
 
     def spanning_tree(self, points: Points, advance: Advance) -> Merges:
-        """The n - 1 edges of a minimum spanning tree, in no order, by Boruvka's algorithm.
+        """The n - 1 edges of a minimum spanning tree, in no order."""
+        return self.complete(Forest.plain(len(points)), points, advance)
 
-        In each round, components take their shortest edge out.
-        """
-        rows = np.arange(len(points), dtype=np.int32)
-        components = rows.copy()
-        search = self.searcher(points)
-        neighbours, lengths = search(points, rows, rows, components)
-        chosen = rows
-        edges: list[Merges] = []
-        while True:
-            chosen = chosen[join(components, chosen, neighbours[chosen])]
-            edges.append(Merges(chosen, neighbours[chosen], lengths[chosen]))
-            advance(len(chosen))
-            if not components.any():
-                return joined(edges)
+    def complete(self, forest: Forest, points: Points, advance: Advance) -> Merges:
+        """The same with the core distances and the lists of a new forest."""
+        everyone = np.arange(len(points), dtype=np.int32)
+        cores = forest.cores.astype(self.ops.float_type(points.values))
+        search = self.searcher(points, cores if cores.any() else None)
 
-            # Of two equal rows, one can look for both from now on.
-            twins = np.maximum(chosen, neighbours[chosen])[lengths[chosen] == 0]
-            neighbours[twins] = twins
-            lengths[twins] = np.inf
-            # The largest component sits out: the others still halve in number, and reach it.
-            active = components != np.argmax(np.bincount(components))
-            # An edge that now lies inside its component is a lower bound on the row's way out.
-            inside = components[neighbours] == components
-            shortest = _shortest(components, lengths, rows[~inside])
-            stale = rows[active & inside & (lengths < shortest[components])]
-            if len(stale):
-                neighbours[stale], lengths[stale] = search(points, stale, rows, components)
+        def nearest(rows: np.ndarray) -> Neighbours:
+            return search(points, rows, everyone, forest.components)
 
-            leaving = rows[active & (components[neighbours] != components)]
-            shortest = _shortest(components, lengths, leaving)
-            leaving = leaving[lengths[leaving] == shortest[components[leaving]]]
-            chosen = leaving[np.unique(components[leaving], return_index=True)[1]]
+        zero_is_equal = points.formula != Formula.GOWER  # which passes over blanks
+        return grow_forest(forest, search_of_rounds(forest, nearest), advance, zero_is_equal)
 
     def among_points(self, points: Points, k: int, advance: Advance) -> Neighbours:
         """The k nearest of every row. It advances n steps."""
@@ -96,6 +87,17 @@ class Search:
             advance(len(rows))
         return joined(parts)
 
+    def between(self, x: Points, y: Points, k: int, advance: Advance) -> Neighbours:
+        """The k nearest of y for every row of x. It advances a step for each of those."""
+        parts = []
+        for span in spans(len(x), self.ops.block_cells // len(y)):
+            rows = x.rows(span.start, span.stop)
+            block = self.ops.empty((len(rows), len(y)), x.values)
+            self.ops.pairwise(rows, y, block)
+            parts.append(self.in_block(block, len(y), k))
+            advance(len(rows))
+        return joined(parts)
+
     def in_matrix(self, matrix: Array, k: int, advance: Advance) -> Neighbours:
         """The same for a square, symmetric matrix of distances."""
         n = matrix.shape[0]
@@ -106,7 +108,7 @@ class Search:
         return joined(parts)
 
     def in_block(self, block: Array, start: int, k: int) -> Neighbours:
-        """For the rows of such a matrix from `start` on."""
+        """For the rows of such a matrix from `start` on. Those past its width are new rows."""
         ops = self.ops
         xp = self.ops.xp
         (count, n) = block.shape
@@ -144,8 +146,18 @@ def least_of_rows(
     return Neighbours(rows ^ found, least)
 
 
-def _shortest(components: np.ndarray, lengths: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """By component, the least length among `rows`."""
-    shortest = np.full_like(lengths, np.inf)
-    np.minimum.at(shortest, components[rows], lengths[rows])
-    return shortest
+def search_of_rounds(
+    forest: Forest, nearest: Callable[[np.ndarray], Neighbours]
+) -> Callable[[], None]:
+    """For `grow_forest`, from a search for some rows' nearest in another component."""
+    components = forest.components
+
+    def search() -> None:
+        # An edge that now lies inside its component is a lower bound on the row's way out.
+        inside = components[forest.neighbours] == components
+        stale = np.flatnonzero(inside & (forest.lengths < forest.reaches[components]))
+        if len(stale):
+            forest.neighbours[stale], lengths = nearest(stale.astype(np.int32))
+            forest.lengths[stale] = np.maximum(lengths, forest.cores[stale])
+
+    return search
