@@ -35,8 +35,8 @@ def as_generator(random_state: Any) -> np.random.Generator:
         ) from error
 
 
-def as_row_weights(sample_weight: Any, n: int) -> np.ndarray | None:
-    """Float64 weights on the host, or None if there are none."""
+def as_row_weights(sample_weight: Any, n: int, signed: bool = False) -> np.ndarray | None:
+    """Float64 weights on the host, or None if there are none. `signed` ones may be negative."""
     if sample_weight is None:
         return None
     weights = to_numpy(as_source(sample_weight, "sample_weight").array).astype(np.float64)
@@ -44,7 +44,7 @@ def as_row_weights(sample_weight: Any, n: int) -> np.ndarray | None:
         weights = np.full(n, weights)
     if weights.shape != (n,):
         raise ValueError(f"sample_weight must have the shape ({n},), not {weights.shape}")
-    faulty = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
+    faulty = np.flatnonzero(~np.isfinite(weights) | ((weights < 0) & (not signed)))
     if len(faulty):
         raise ValueError(f"sample_weight is {weights[faulty[0]]} at row {faulty[0]}")
     if not weights.any():

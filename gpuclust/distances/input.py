@@ -5,12 +5,16 @@ with back_end(given.kind, device, given.job(name, work, memory)) as ops:
     near = given.space(ops).neighbours(k, advance)
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from gpuclust.data.arrays import Source
+from gpuclust.data.memory import require_gpu_memory, require_memory
+from gpuclust.distances.graph import GraphSpace, read_graph, symmetric
 from gpuclust.distances.metric import Metric, learn_metric, prepare, refuse_metric_params
 from gpuclust.distances.objects import Objects, is_object_metric, read_objects
 from gpuclust.distances.precomputed import (
@@ -22,9 +26,15 @@ from gpuclust.distances.precomputed import (
 from gpuclust.distances.scaling import safe_scale
 from gpuclust.distances.space import MatrixSpace, ObjectSpace, PointSpace, Space
 from gpuclust.distances.sparse import read_sparse_rows, sparse_space
-from gpuclust.ops.plan import Job
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.plan import MOST_KD_COLUMNS, Job
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
+
+_SEARCHED_COPIES = 4  # of the rows: converted, transformed, kept, and packed or sketched
+_BYTES_PER_EDGE = 200  # of a given graph: both directions, and their order
+_MOST_COLUMNS_FOR_THE_CPU = 4  # in which its k-d tree leaves a GPU little to gain
 
 
 class DistanceInput(NamedTuple):
@@ -32,6 +42,7 @@ class DistanceInput(NamedTuple):
 
     data: Source | Objects
     metric: Metric | None = None  # for rows
+    partial: bool = False  # whether given distances may be unknown: infinite, or not stored
 
     @property
     def n(self) -> int:
@@ -51,6 +62,13 @@ class DistanceInput(NamedTuple):
             return 8
         return self.metric.itemsize(data) if self.metric else data.itemsize
 
+    @property
+    def suits_kd_tree(self) -> bool:
+        """Whether a CPU would search these rows in one."""
+        if self.metric is None or scipy.sparse.issparse(self.data.array):
+            return False
+        return self.metric.definition.boxes and self.metric.width <= MOST_KD_COLUMNS
+
     def copied_bytes(self, copies: int, ops: Ops) -> int:
         """What so many working copies of dense rows take on the device, or one given matrix."""
         data = self.data
@@ -66,6 +84,38 @@ class DistanceInput(NamedTuple):
             return None
         return self.metric.job(name, data, work, memory) if self.metric else data.job(name)
 
+    def search_job(self, name: str, others: int, memory: float) -> Job | None:
+        """That of a search for the nearest among so many others."""
+        width = self.metric.width if self.metric else 0
+        job = self.job(name, self.data.shape[0] * others * width, memory)
+        suits_cpu = self.suits_kd_tree and width <= _MOST_COLUMNS_FOR_THE_CPU
+        return job._replace(suits_cpu=suits_cpu) if job else None
+
+    def with_one_call_a_pair(self, max_memory: float | None) -> "DistanceInput":
+        """For several passes: a function's distances as a matrix."""
+        if isinstance(self.data, Objects) and callable(self.data.metric):
+            return DistanceInput(self.data.square(max_memory))
+        return self
+
+    @contextmanager
+    def searched(
+        self, name: str, title: str, k: int, needed: float, max_memory: float | None, device: str
+    ) -> Iterator[Space]:
+        """The space for a search of each thing's k nearest, if `needed` bytes fit beside it."""
+        n = self.n
+        array: Array = self.data.array
+        is_sparse = scipy.sparse.issparse(array)
+        width = self.metric.width if self.metric and not is_sparse else 0
+        copies = _SEARCHED_COPIES * n * width * self.itemsize
+        needed += array.nnz * _BYTES_PER_EDGE if is_sparse else copies
+        way_out = "Ask for fewer neighbours, or use SampledClustering."
+        require_memory(needed, free_host_memory(), title, way_out, max_memory)
+        with back_end(self.kind, device, self.search_job(name, n, copies)) as ops:
+            on_device = self.copied_bytes(_SEARCHED_COPIES, ops)
+            on_device += ops.scratch_bytes(n, self.itemsize, width, k)
+            require_gpu_memory(on_device, ops, title, way_out)
+            yield self.space(ops, stacklevel=5)
+
     def space(
         self, ops: Ops, *, in_units: bool = True, squared: bool = False, stacklevel: int = 3
     ) -> Space:
@@ -77,9 +127,11 @@ class DistanceInput(NamedTuple):
         data = self.data
         if isinstance(data, Objects):
             return ObjectSpace(ops, self.n, self.kind, 1.0, data)
+        if self.metric is None and scipy.sparse.issparse(data.array):
+            return GraphSpace(ops, self.n, self.kind, 1.0, symmetric(data.array))
         if self.metric is None:
             values = data.floats_on(ops)
-            peak = check_distances(data, values, ops)
+            peak = check_distances(data, values, ops, infinite=self.partial)
             unit = 1 / safe_scale(peak) if squared else 1.0
             return MatrixSpace(ops, self.n, self.kind, unit, values)
         if scipy.sparse.issparse(data.array):
@@ -97,20 +149,22 @@ def read_input(
     counted: np.ndarray | None = None,
     condensed: bool = False,
     sparse: bool = False,
+    partial: bool = False,
 ) -> DistanceInput:
     """Check the shape of X and the metric's arguments. A metric learns from the `counted` rows.
 
-    Condensed distances and sparse rows are refused unless the caller takes them.
+    Condensed distances, sparse rows, and given distances of which some are unknown (`partial`) are
+    refused unless the caller takes them.
     """
     if is_object_metric(metric):
         return DistanceInput(read_objects(X, "X", metric, params))
     if metric == "precomputed":
         refuse_metric_params(params)
-        source = as_distances(X, "X")
+        source = read_graph(X) if partial and scipy.sparse.issparse(X) else as_distances(X, "X")
         if not condensed:
             source.require_rows(1)
         count_objects(source)
-        return DistanceInput(source)
+        return DistanceInput(source, partial=partial)
     if sparse and scipy.sparse.issparse(X):
         return DistanceInput(*read_sparse_rows(X, metric, params))
     learnt, (source,) = learn_metric(metric, params, counted, X=X)

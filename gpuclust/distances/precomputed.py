@@ -20,8 +20,8 @@ def as_distances(data: Any, name: str) -> Source:
         raise TypeError(
             f"{name} is a sparse graph, but this needs the distance of every pair, and an absent "
             "pair is not at distance 0. Pass the rows themselves, with their metric. Or give "
-            "linkage a full matrix with np.inf for the absent pairs; or turn the distances into "
-            'similarities, for SpectralClustering(affinity="precomputed")'
+            "linkage a full matrix with np.inf for the absent pairs. DBSCAN, HDBSCAN and "
+            "SpectralClustering take a SciPy graph as it is"
         )
     return as_source(data, name)
 
@@ -65,6 +65,18 @@ def check_distances(source: Source, values: Array, ops: Ops, infinite: bool = Fa
     if fault:
         raise ValueError(f"{source.name} must hold distances, but {fault}")
     return peak
+
+
+def distances_to_fitted(source: Source, ops: Ops, infinite: bool = False) -> Array:
+    """From new things to the fitted ones, on the device."""
+    xp = ops.xp
+    values = source.floats_on(ops)
+    finite = xp.where(values == math.inf, xp.zeros_like(values), values) if infinite else values
+    noise = rounding_noise(values, source.largest_magnitude(finite, ops), ops)
+    if ops.download(xp.min(values))[0] < -noise:
+        row, column = divmod(int(ops.download(xp.argmin(values))[0]), source.shape[1])
+        raise ValueError(f"X must hold distances, but cell [{row}, {column}] is negative")
+    return values
 
 
 def warn_if_distances(source: Source, metric: Metric, ops: Ops, stacklevel: int = 5) -> None:

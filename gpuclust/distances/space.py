@@ -15,6 +15,7 @@ from gpuclust.distances.duplicates import first_equal_rows, first_of_each, row_h
 from gpuclust.distances.objects import Objects
 from gpuclust.distances.precomputed import condensed_size
 from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.density import DenseRows, Reachability, Threshold, listed_count, rounded
 from gpuclust.ops.portable.scores import Means
 from gpuclust.ops.records import Array, Formula, Neighbours, Points, joined
 from gpuclust.progress import Advance
@@ -68,6 +69,31 @@ class Space(ABC):
             advance(len(rows))
         return joined(parts)
 
+    def neighbours_in(self, others: Self, k: int, advance: Advance) -> Neighbours:
+        """The same among other things."""
+        search = self.ops.search()
+        parts = []
+        for rows in self.blocks(np.arange(self.n), others.n):
+            parts.append(search.in_block(self.take(rows).to(others), others.n, k))
+            advance(len(rows))
+        return joined(parts)
+
+    def nearest_within(self, others: Self, radius: float) -> np.ndarray:
+        """For each thing the first of the nearest others, or -1 if `dense_rows` has them apart."""
+        near = self.neighbours_in(others, 1, lambda steps: None)
+        real = self.ops.float_type(self._block(np.arange(1), np.arange(1)))
+        return np.where(near.values[:, 0] <= rounded(radius, real), near.indices[:, 0], -1)
+
+    def dense_rows(self, threshold: Threshold, advance: Advance) -> DenseRows:
+        """The sums and the components of DBSCAN. Advances n steps."""
+        return self.ops.density().dense_rows_of_blocks(self._block, threshold, advance)
+
+    def reachability(self, min_samples: int, alpha: float, advance: Advance) -> Reachability:
+        """The core distances and the spanning tree of HDBSCAN. Advances 2 n steps."""
+        near = self.neighbours(listed_count(self.n, min_samples), advance)
+        density = self.ops.density()
+        return density.reachability_of_blocks(self._block, near, min_samples, alpha, advance)
+
     def originals(self) -> np.ndarray:
         """For each thing, the first that is known to equal it."""
         return np.arange(self.n)
@@ -86,6 +112,10 @@ class Space(ABC):
     def within(self, codes: np.ndarray) -> float:
         """The sum, over clusters, of their pairs' distances divided by their size."""
         return float(self.mean_distances(codes).own.sum()) / 2 * self.unit
+
+    def _block(self, rows: np.ndarray, columns: np.ndarray) -> Array:
+        """The columns ascend."""
+        return self.take(rows).to(self if len(columns) == self.n else self.take(columns))
 
     def _tally(self, order: np.ndarray, scored: np.ndarray, codes: np.ndarray) -> Means:
         def between(span: slice, columns: slice) -> Array:
@@ -126,6 +156,18 @@ class PointSpace(Space):
 
     def neighbours(self, k: int, advance: Advance) -> Neighbours:
         return self.ops.search().among_points(self.points, k, advance)
+
+    def neighbours_in(self, others: Self, k: int, advance: Advance) -> Neighbours:
+        return self.ops.search().between(self.points, others.points, k, advance)
+
+    def nearest_within(self, others: Self, radius: float) -> np.ndarray:
+        return self.ops.density().nearest_within(self.points, others.points, radius)
+
+    def dense_rows(self, threshold: Threshold, advance: Advance) -> DenseRows:
+        return self.ops.density().dense_rows(self.points, threshold, advance)
+
+    def reachability(self, min_samples: int, alpha: float, advance: Advance) -> Reachability:
+        return self.ops.density().reachability(self.points, min_samples, alpha, advance)
 
     def originals(self) -> np.ndarray:
         """Equal rows have equal extremes, and only such rows need leave their device."""

@@ -13,7 +13,7 @@ from gpuclust.distances.metric import Metric, prepare
 from gpuclust.distances.objects import Objects
 from gpuclust.distances.precomputed import (
     as_distances,
-    rounding_noise,
+    distances_to_fitted,
 )
 from gpuclust.distances.space import MatrixSpace, PointSpace
 from gpuclust.estimator import device_after_fit
@@ -72,7 +72,9 @@ class Centres(Stored):
                 rows, medoids = (PointSpace.of(points, source.array, ops) for points in both)
                 indices, distances = rows.nearest(medoids)
                 return Neighbours(indices, rows.unit * distances)
-            given = MatrixSpace(ops, source.shape[0], source.array, 1.0, _given(source, ops))
+            given = MatrixSpace(
+                ops, source.shape[0], source.array, 1.0, distances_to_fitted(source, ops)
+            )
             return given.nearest(given.take(self.indices))
 
     def distances(self, source: Source, device: str) -> Array:
@@ -91,7 +93,7 @@ class Centres(Stored):
                 result = ops.empty((n, k), x.values)
                 ops.pairwise(x, y, result)
             else:
-                result = xp.take(_given(source, ops), ops.upload(self.indices), axis=1)
+                result = xp.take(distances_to_fitted(source, ops), ops.upload(self.indices), axis=1)
             result = xp.astype(
                 result, xp.float32 if source.itemsize == 4 else xp.float64, copy=False
             )
@@ -130,14 +132,3 @@ class ObjectCentres(Stored):
 
     def distances(self, objects: Objects, device: str) -> np.ndarray:
         return objects.to(self.medoids)
-
-
-def _given(source: Source, ops: Ops) -> Array:
-    """Distances from new objects to the fitted ones."""
-    xp = ops.xp
-    values = source.floats_on(ops)
-    noise = rounding_noise(values, source.largest_magnitude(values, ops), ops)
-    if ops.download(xp.min(values))[0] < -noise:
-        row, column = divmod(int(ops.download(xp.argmin(values))[0]), source.shape[1])
-        raise ValueError(f"X must hold distances, but cell [{row}, {column}] is negative")
-    return values

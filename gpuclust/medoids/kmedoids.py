@@ -122,7 +122,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         weights = _weights(sample_weight, given.data)
         if given.metric and given.metric.definition.learner and not weights.all():
             given = read_input(X, self.metric, self.metric_params, counted=np.flatnonzero(weights))
-        source, metric = given
+        source, metric, _ = given
         options = as_options(self, weights)
         rng = as_generator(self.random_state)
         centres: Any  # which reads the kind of source that it was fitted to

@@ -59,7 +59,7 @@ def _way_out(sampled: bool, objects: bool) -> str:
 
 
 def _centres(given: DistanceInput, medoids: np.ndarray, ops: Ops) -> Centres | ObjectCentres:
-    data, metric = given
+    data, metric, _ = given
     if isinstance(data, Objects):
         return ObjectCentres(medoids, data.take(medoids))
     if metric is None:

@@ -12,7 +12,6 @@ from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_gpu_memory, require_memory
 from gpuclust.distances.input import DistanceInput, read_input
 from gpuclust.distances.metric import refuse_metric_params
-from gpuclust.distances.objects import Objects
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.plan import Job, kd_tree_pays
@@ -33,7 +32,7 @@ def read_affinity_input(X: Any, affinity: str, metric: Any, params: Any) -> Dist
             raise ValueError(f'affinity="precomputed" takes no metric, but it is {metric!r}')
         refuse_metric_params(params)
         return DistanceInput(affinity_source(X))
-    given = read_input(X, metric, params)
+    given = read_input(X, metric, params, partial=True)
     given.data.require_rows(2)
     return given
 
@@ -79,9 +78,8 @@ def open_graph(
             needed = on_device if metric else given.copied_bytes(1, ops)
             needed += ops.scratch_bytes(n, 8, d, options.most_neighbours(n))
             require_gpu_memory(needed, ops, title, "Use SampledClustering.")
-            if isinstance(data, Objects) and callable(data.metric):  # called once for each pair
-                given = DistanceInput(data.square(max_memory))
-            graph = graph_of(given.space(ops, stacklevel=4), options, advance)
+            space = given.with_one_call_a_pair(max_memory).space(ops, stacklevel=4)
+            graph = graph_of(space, options, advance)
         yield graph, ops
 
 

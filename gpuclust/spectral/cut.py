@@ -74,7 +74,7 @@ def graph_of(space: Space, options: CutOptions, advance: Advance) -> Graph:
         advance(passes)
         return Graph(csr_array((1, 1)), vertices)
     space = space.take(distinct) if repeats else space
-    near = space.neighbours(options.most_neighbours(space.n), advance)
+    near = graphs.mostly_known(space.neighbours(options.most_neighbours(space.n), advance))
     gamma = options.gamma
     high_dimensional = False
     if options.affinity == "rbf":

@@ -45,7 +45,8 @@ class SpectralClustering(Clusterer):
     gamma : float, optional
         For "rbf", whose weights are exp(-gamma d^2). By default it is taken from the data.
     metric : str or callable
-        Any metric of `linkage`, or "precomputed" for a square distance matrix.
+        Any metric of `linkage`, or "precomputed" for a square distance matrix. Infinite cells, and
+        those absent from a sparse one such as `neighbors_graph` gives, have no edge.
     metric_params : dict, optional
         The metric's arguments, such as `p` and `w`, as `pairwise_distances` takes them.
     max_clusters : int, optional
@@ -221,6 +222,6 @@ class SpectralClustering(Clusterer):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = "precomputed" in (self.affinity, self.metric)
-        tags.input_tags.sparse = self.affinity == "precomputed"
+        tags.input_tags.sparse = tags.input_tags.pairwise
         tags.input_tags.allow_nan = tags.input_tags.string = is_gower(self.metric)
         return tags

@@ -16,6 +16,7 @@ _SCALE_SHARE = 0.7
 _RBF_CUTOFF = 1e-10
 _RBF_QUANTILE = 0.9
 _MOST_NEIGHBOURS = 30
+_KNOWN_SHARE = 0.9
 _LEAST_MUTUAL_SHARE = 0.7  # about 0.85 in the plane, and 0.5 in a cloud of ten dimensions
 
 FEW_NEIGHBOURS = 10
@@ -28,6 +29,20 @@ GENTLE = 1.0
 def many_neighbours(n: int) -> int:
     """Enough that in many dimensions no handful of near copies keeps all its edges to itself."""
     return min(max(math.isqrt(4 * n), FEW_NEIGHBOURS), _MOST_NEIGHBOURS)
+
+
+def mostly_known(near: Neighbours) -> Neighbours:
+    """Where some distances are unknown, as many neighbours as nearly all rows have, or a few.
+
+    A list that is still too short ends in its own row, at an infinite distance.
+    """
+    is_known = near.values < math.inf
+    if is_known.all():
+        return near
+    shares = is_known.mean(axis=0)
+    k = max((shares >= _KNOWN_SHARE).sum(), min((shares > 0).sum(), FEW_NEIGHBOURS), 1)
+    own = np.arange(len(is_known), dtype=near.indices.dtype)[:, None]
+    return Neighbours(np.where(is_known, near.indices, own)[:, :k], near.values[:, :k])
 
 
 def nearest_few(near: Neighbours) -> Neighbours:
@@ -50,7 +65,7 @@ def neighbour_graph(near: Neighbours, steepness: float) -> csr_array:
     scales = _scales(near)
     with np.errstate(over="ignore"):
         squares = (near.values / scales[:, None]) * (near.values / scales[near.indices])
-        return _either_way(near.indices, np.maximum(np.exp(-steepness * squares), _LEAST_WEIGHT))
+        return _either_way(near, np.maximum(np.exp(-steepness * squares), _LEAST_WEIGHT))
 
 
 def rbf_bandwidth(near: Neighbours) -> float:
@@ -72,7 +87,7 @@ def rbf_graph(space: Space, near: Neighbours, bandwidth: float, advance: Advance
         advance(len(rows))
     graph = scipy.sparse.vstack(parts, format="csr")
     del parts
-    return graph.maximum(_either_way(near.indices, np.full(near.indices.shape, _RBF_CUTOFF)))
+    return graph.maximum(_either_way(near, np.full(near.indices.shape, _RBF_CUTOFF)))
 
 
 def rescaled(graph: csr_array, factors: np.ndarray) -> csr_array:
@@ -83,13 +98,16 @@ def rescaled(graph: csr_array, factors: np.ndarray) -> csr_array:
 
 
 def _scales(near: Neighbours) -> np.ndarray:
-    """The distance to the 7th of 10 neighbours. Where it is 0, the least that is not."""
-    scales = near.values[:, math.ceil(_SCALE_SHARE * near.values.shape[1]) - 1]
+    """The distance to the 7th of 10 neighbours, or the last known. For 0, the least that is not."""
+    nearest = near.values[:, : math.ceil(_SCALE_SHARE * near.values.shape[1])]
+    scales = nearest.max(axis=1, where=nearest < math.inf, initial=0)
     least = scales.min(where=scales > 0, initial=np.inf)
     return np.maximum(scales, least if least < np.inf else 1)
 
 
-def _either_way(indices: np.ndarray, weights: np.ndarray) -> csr_array:
+def _either_way(near: Neighbours, weights: np.ndarray) -> csr_array:
+    indices = near.indices
+    weights[near.values == math.inf] = 0
     n, k = indices.shape
     starts = np.arange(0, n * k + 1, k, dtype=np.int32 if n * k < 2**30 else np.int64)
     # Transposing sorts the indices, and sorted operands give a sorted result.

@@ -65,5 +65,7 @@ def test_networks():
 
 
 def test_absent_distances_are_not_taken_for_zeros():
-    with pytest.raises(TypeError, match="an absent pair is not at distance 0"):
-        spectral(3, metric="precomputed").fit(neighbour_distances(B))
+    graph = neighbour_distances(B)
+    affinity = spectral(3, metric="precomputed").fit(graph).affinity_matrix_.toarray()
+    assert affinity.any()
+    assert not affinity[(graph + graph.T).toarray() == 0].any()

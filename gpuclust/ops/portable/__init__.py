@@ -20,6 +20,7 @@ from gpuclust.ops.transfer import to_numpy
 if TYPE_CHECKING:
     from gpuclust.ops.plan import Extent, Workspace
     from gpuclust.ops.portable.agglomeration import Agglomeration, Members
+    from gpuclust.ops.portable.density import Density
     from gpuclust.ops.portable.divisive import Splits
     from gpuclust.ops.portable.medoids import SwapSearch
     from gpuclust.ops.portable.mixture import MixtureRows, Sweep
@@ -49,6 +50,10 @@ class Ops:
     def search(self) -> "Search":
         """Nearest rows, and the minimum spanning tree."""
         return self._own("neighbours", "Search")(self)
+
+    def density(self) -> "Density":
+        """The rows that have many others near them, and how they connect."""
+        return self._own("density", "Density")(self)
 
     def agglomeration(self) -> "Agglomeration":
         """Merges of clusters that are held as centroids or as a matrix."""
