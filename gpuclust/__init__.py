@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 from gpuclust.released import keep_moved_names
 
 if TYPE_CHECKING:
+    from gpuclust.density.dbscan import DBSCAN as DBSCAN
+    from gpuclust.density.hdbscan import HDBSCAN as HDBSCAN
+    from gpuclust.distances.neighbours import neighbors_graph as neighbors_graph
     from gpuclust.hierarchy.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from gpuclust.hierarchy.divisive import DivisiveClustering as DivisiveClustering
     from gpuclust.hierarchy.linkage import linkage as linkage
@@ -37,9 +40,11 @@ __version__ = "0.1.0"
 # Model files know an estimator by its name here.
 _ESTIMATORS = {
     "AgglomerativeClustering": "hierarchy.agglomerative",
+    "DBSCAN": "density.dbscan",
     "DivisiveClustering": "hierarchy.divisive",
     "ExponentialMixture": "mixture.rates",
     "GaussianMixture": "mixture.gaussian",
+    "HDBSCAN": "density.hdbscan",
     "KMeans": "partition.kmeans",
     "KMedoids": "medoids.kmedoids",
     "KModes": "partition.kprototypes",
@@ -58,6 +63,7 @@ _FUNCTIONS = {
     "cut_tree": "hierarchy.tree",
     "linkage": "hierarchy.linkage",
     "load": "persistence.files",
+    "neighbors_graph": "distances.neighbours",
     "pairwise_distances": "metrics.distances",
     "read_table": "io.reading",
     "save": "persistence.files",

@@ -24,7 +24,7 @@ def test_the_answers_agree_with_the_fit(name):
     weights = {"sample_weight": np.ones(len(X))} if can.takes_weights else {}
     labels = model.fit(X, **weights).predict(X) if can.predicts else model.fit_predict(X)
     found = findings(model)
-    assert found.n_clusters == estimator.get_params()[can.k_name]
+    assert found.n_clusters == (estimator.get_params()[can.k_name] if can.k_name else 3)
     assert (found.labels is None) == can.has_likelihood
     assert (found.tree is not None) == can.cuts
     if can.predicts:

@@ -78,7 +78,7 @@ def _input(trial: Trial) -> tuple[np.ndarray, Options]:
     counted = trial.metric in ("hamming", "jaccard")
     columns = WIDE if counted else trial.columns
     centres = rng.normal(0, 3, (3, columns))
-    rows = _SORTED_ROWS if trial.name in ("single linkage", "ward linkage") else _ROWS
+    rows = _SORTED_ROWS if trial.name in ("single linkage", "ward linkage", "HDBSCAN") else _ROWS
     if trial.columns == WIDE:
         rows = _WIDE_ROWS
     X = centres[_groups(rows)] + rng.normal(size=(rows, columns))
@@ -175,6 +175,27 @@ def _spectral(X: np.ndarray, options: Options, device: str) -> Any:
     return model.fit(cloud.astype(X.dtype)).eigenvalues_[:3]
 
 
+def _neighbours(X: np.ndarray, options: Options, device: str) -> Any:
+    return gpuclust.neighbors_graph(X, 3, device=device, **_for_estimator(options)).data
+
+
+def _hdbscan(X: np.ndarray, options: Options, device: str) -> Any:
+    model = gpuclust.HDBSCAN(allow_single_cluster=True, device=device, **_for_estimator(options))
+    return model.fit(X).spanning_tree_[:, 2]
+
+
+def _dbscan(X: np.ndarray, options: Options, device: str) -> Any:
+    """With a radius in the widest gap among the shorter distances, which rounding cannot cross."""
+    distances = np.unique(gpuclust.pairwise_distances(X, device="cpu", **options))
+    shorter = distances[len(distances) // 20 : len(distances) // 10]
+    widest = np.diff(shorter).argmax()
+    eps = float(shorter[widest : widest + 2].mean())
+    model = gpuclust.DBSCAN(eps, min_samples=8, device=device, **_for_estimator(options))
+    halves = np.full(len(X), 0.5)  # so that a full list of near rows decides nothing
+    labels = model.fit(X, sample_weight=halves).labels_
+    return 1 + np.where(np.isin(np.arange(len(X)), model.core_sample_indices_), labels, -1)
+
+
 def _silhouette(X: np.ndarray, options: Options, device: str) -> Any:
     widths = gpuclust.metrics.silhouette_samples(X, _groups(len(X)), device=device, **options)
     return 2 + widths  # away from 0, where a relative error means nothing
@@ -199,6 +220,9 @@ ALGORITHMS: dict[str, Callable[[np.ndarray, Options, str], Any]] = {
     "diagonal Gaussian mixture": partial(_gaussian_mixture, "diag"),
     "mixture of counts": _mixture_of_counts,
     "spectral clustering": _spectral,
+    "neighbours": _neighbours,
+    "HDBSCAN": _hdbscan,
+    "DBSCAN": _dbscan,
     "silhouette": _silhouette,
     "scatter": _scatter,
 }

@@ -79,7 +79,9 @@ def _gower(gower: Any) -> None:
     _floats(gower.slopes, "Gower's slopes", (d,), 0)
     _require({*kinds.ordinal, *kinds.asymmetric} <= set(kinds.layout.categorical), "Gower's kinds")
     for levels in kinds.ordinal.values():
-        if not isinstance(levels, pd.Index):
+        if isinstance(levels, pd.Index):
+            _require(len(set(levels)) == len(levels), "a column's levels")
+        else:
             _floats(levels, "the ranks", (len(levels),))
 
 
@@ -116,13 +118,60 @@ def _centres(centres: Any) -> None:
     _require(centres.rows.array.dtype.kind in "biuf", "the type of the medoids")
 
 
+def _objects(objects: Any, what: str) -> None:
+    _record(objects, what, "Objects")
+    _require(objects.metric == "levenshtein" and objects.params == {}, f"{what}' metric")
+    _require(all(isinstance(item, str | tuple) for item in objects.items), f"one of {what}")
+    _names(objects.columns, len(objects.columns or ()))
+
+
 def _object_centres(centres: Any) -> None:
-    medoids = centres.medoids
-    _record(medoids, "the medoids", "Objects")
-    _require(medoids.metric == "levenshtein" and medoids.params == {}, "the medoids' metric")
-    _require(all(isinstance(item, str | tuple) for item in medoids.items), "a medoid")
-    _names(medoids.columns, len(medoids.columns or ()))
-    _array(centres.indices, "the medoids' numbers", (len(medoids) or None,), "i")
+    _objects(centres.medoids, "the medoids")
+    _array(centres.indices, "the medoids' numbers", (len(centres.medoids) or None,), "i")
+
+
+def _numbers_below(value: Any, what: str, count: int, stop: int, start: int = 0) -> None:
+    _array(value, what, (count,), "i")
+    _require(((value >= start) & (value < stop)).all(), f"one of {what}")
+
+
+def _known_rows(known: Any) -> None:
+    count = len(known.indices)
+    _require(type(known.count) is int, "the number of rows")
+    _numbers_below(known.indices, "the known rows' numbers", count, known.count)
+    if known.metric is not None:
+        _record(known.metric, "the known rows' metric", "Metric", "Mahalanobis")
+        _record(known.rows, "the known rows", "Source")
+        require_shape(known.table, "the known rows", (count, known.metric.width))
+        _require(known.table.dtype.kind in "biuf", "the type of the known rows")
+    elif known.rows is not None:
+        _objects(known.rows, "the known rows")
+        _require(len(known.rows) == count, "the number of known rows")
+
+
+def _core_rows(model: Any) -> None:
+    _record(model._known, "the core rows", "KnownRows")
+    count = len(model._claimants)
+    _numbers_below(model._claimants, "the core rows", count, len(model._known.indices))
+    _numbers_below(model._claims, "the core rows' labels", count, model.n_clusters_)
+    _require(isinstance(model._eps, float) and model._eps > 0, "eps")
+
+
+def _density_tree(model: Any) -> None:
+    _record(model._known, "the known rows", "KnownRows")
+    _record(model._flat, "the clusters", "FlatClusters")
+    n = model._known.count
+    k = model.n_clusters_
+    _require(len(model._known.indices) == n, "the number of known rows")
+    _numbers_below(model._flat.labels, "the labels", n, k, NOISE)
+    _require(len(np.setdiff1d(model._flat.labels, NOISE)) == k, "n_clusters_")
+    for levels, count in (model._flat.reaches, k), (model._flat.floors, k), (model._cores(), n):
+        _array(levels, "the levels", (count,))
+        _require((levels >= 0).all(), "a level")
+    _require(type(model._samples) is int and 0 < model._samples <= n, "min_samples")
+    _require(type(model._min_size) is int and model._min_size > 1, "min_cluster_size")
+    _require(isinstance(model._alpha, float) and 0 < model._alpha < np.inf, "alpha")
+    model._edges()
 
 
 def _means(model: Any) -> None:
@@ -312,9 +361,11 @@ def _table(model: Any) -> None:
 
 _CHECKS: dict[str, Callable[[Any], None]] = {
     "AgglomerativeClustering": _tree,
+    "DBSCAN": _core_rows,
     "DivisiveClustering": _splits,
     "ExponentialMixture": _columns,
     "GaussianMixture": _gaussians,
+    "HDBSCAN": _density_tree,
     "KMeans": _means,
     "KMedoids": _medoids,
     "KModes": _prototypes,
@@ -330,6 +381,7 @@ _CHECKS: dict[str, Callable[[Any], None]] = {
     "Centres": _centres,
     "Encoding": _encoding,
     "Gower": _gower,
+    "KnownRows": _known_rows,
     "Layout": _layout,
     "Mahalanobis": _metric,
     "Metric": _metric,

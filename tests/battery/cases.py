@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from sklearn.utils.validation import has_fit_parameter
 
 import gpuclust
+from gpuclust.estimator import abilities
 
 GROUP = np.repeat([0, 1, 2], 60)
 _rng = np.random.default_rng(0)
@@ -31,7 +32,7 @@ class Case(NamedTuple):
         if self.name == "SampledClustering":
             inner = Case(self.options["estimator"], self.X).new(k)
             return kind(inner, 90, random_state=0)
-        model = kind(k, **self.options)
+        model = kind(k, **self.options) if abilities(kind()).k_name else kind(**self.options)
         return model.set_params(**{n: v for n, v in fixed.items() if n in model.get_params()})
 
     def labels(self, X, k=3):
@@ -69,6 +70,7 @@ GEOMETRIC = [
         Case("GaussianMixture", POINTS, {"covariance_type": kind})
         for kind in ("full", "tied", "diag", "spherical")
     ),
+    Case("HDBSCAN", POINTS, {"min_cluster_size": 20}),
     Case("KMeans", POINTS),
     Case("KMedoids", POINTS),
     Case("KMedoids", POINTS, {"method": "clara", "sample_size": 60}),
@@ -86,6 +88,7 @@ GEOMETRIC = [
 # Waiting times have a unit but no other origin, and counts have neither.
 SCALABLE = [*GEOMETRIC, Case("ExponentialMixture", TIMES)]
 TABULAR = [*SCALABLE, Case("MultinomialMixture", COUNTS), Case("PoissonMixture", COUNTS)]
+TABULAR.append(Case("DBSCAN", POINTS, {"eps": 12}))  # whose radius has a unit
 ALL = [*TABULAR, Case("MarkovMixture", WORDS)]
 
 

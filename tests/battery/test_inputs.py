@@ -90,6 +90,7 @@ def with_labels(score, **options):
 
 
 TAKE_SPARSE = {
+    "neighbors_graph": lambda X: gpuclust.neighbors_graph(X, 3).data,
     "silhouette_samples": with_labels(metrics.silhouette_samples, metric="manhattan"),
     "silhouette_score": with_labels(metrics.silhouette_score, metric="cosine"),
     "cophenetic_correlation": lambda X: metrics.cophenetic_correlation(frozen(TREE), X),

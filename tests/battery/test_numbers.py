@@ -143,7 +143,8 @@ def test_new_frames_may_reorder_their_columns_and_add_text(case):
     assert_array_equal(model.predict(frame.iloc[:, ::-1].assign(note="text")), expected)
 
 
-@each([case for case in TABULAR if hasattr(case.new(), "predict")])
+# DBSCAN takes any number of rows.
+@each([case for case in TABULAR if hasattr(case.new(), "predict") and case.name != "DBSCAN"])
 def test_a_refit_that_fails_leaves_the_model_as_it_was(case):
     frame = pd.DataFrame(case.X).add_prefix("x")
     expected = answers(model := case.new().fit(frame), frame)

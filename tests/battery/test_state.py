@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils import get_tags
 
+from gpuclust.estimator import abilities
 from tests.battery.cases import ALL, GROUP, TABULAR, WORDS, answers, each, fitted
 
 PREDICTING = [case for case in ALL if hasattr(case.new(), "predict")]
@@ -19,6 +20,12 @@ PARAMETERS = (
     "cluster_centers_", "weights_", "means_", "variances_", "covariances_", "precisions_",
     "precisions_cholesky_", "probabilities_", "initial_", "transitions_",
 )  # fmt: skip
+
+
+def parameters_of(model):
+    """Where there is noise, `probabilities_` are the rows'."""
+    own = {name for name in PARAMETERS if hasattr(model, name)}
+    return own - {"probabilities_"} if abilities(model).marks_noise else own
 
 
 def rows_of(X, rows):
@@ -36,6 +43,8 @@ def test_weights_equal_repeated_rows(case):
     copies = rows_of(case.X, np.repeat(np.arange(len(GROUP)), weights))
     weighted, repeated = case.new().fit(case.X, sample_weight=weights), case.new().fit(copies)
     assert adjusted_rand_score(weighted.predict(case.X), repeated.predict(case.X)) == 1
+    if not hasattr(weighted, "score"):
+        return
     assert weighted.score(case.X, sample_weight=weights) == pytest.approx(weighted.score(copies))
     sampled = case.name == "MiniBatchKMeans" or "clara" in case.title
     assert weighted.score(copies) == pytest.approx(repeated.score(copies), 0.1 if sampled else 1e-6)
@@ -74,8 +83,7 @@ def with_clusters(model, order):
     [
         case
         for case in PREDICTING
-        if case.name != "TableClustering"
-        and any(hasattr(fitted(case)[0], name) for name in PARAMETERS)
+        if case.name != "TableClustering" and parameters_of(fitted(case)[0])
     ]
 )
 def test_reordered_or_dropped_clusters_are_followed(case):
@@ -139,7 +147,7 @@ def test_edited_attributes_are_refused_or_have_no_effect(case):
                 found = answers(model, case.X)["predict"]
             except ValueError:
                 continue
-            assert name not in PARAMETERS, (name, edit.shape)
+            assert name not in parameters_of(owner), (name, edit.shape)
             assert_array_equal(found, expected, err_msg=name)
         setattr(owner, name, value)
 

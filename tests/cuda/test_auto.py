@@ -160,6 +160,8 @@ def calls(rows):
     yield lambda: gc.KMedoids(5, random_state=0).fit(rows)
     yield lambda: gc.GaussianMixture(5, max_iter=2, tol=1e9, random_state=0).fit(rows)
     yield lambda: gc.SpectralClustering(2, random_state=0).fit(rows)
+    yield lambda: gc.HDBSCAN(allow_single_cluster=True).fit(rows).predict(rows[:9])
+    yield lambda: gc.DBSCAN(12, min_samples=99).fit(rows)
     yield lambda: gc.metrics.silhouette_score(rows, labels)
     yield lambda: gc.metrics.calinski_harabasz_score(rows, labels)
 

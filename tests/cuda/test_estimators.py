@@ -15,6 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import gpuclust as gc
 from gpuclust.mixture.independent import Independent
+from tests.density import oracle as density
 from tests.divisive import oracle as divisive
 from tests.medoids import oracle as medoids
 from tests.mixture import oracle as mixture
@@ -81,6 +82,22 @@ def divisive_clustering(case):
     splits = divisive.splits_of(model.linkage_matrix_)
     heights = {tuple(sorted(left + right)): height for left, right, height in splits}
     assert heights == pytest.approx(divisive.diana(cdist(X, X)), rel=case.rtol)
+
+
+def dbscan(case):
+    X = case.numbers(3, gap=5)
+    model = gc.DBSCAN(0.9)
+    labels = case.fit(model, X)
+    density.assert_is_dbscan(labels, model.core_sample_indices_.get(), cdist(X, X), 0.9, 5)
+
+
+def hdbscan(case):
+    X = case.numbers(3, gap=5)
+    model = gc.HDBSCAN(15, 5)
+    labels = case.fit(model, X)
+    lengths = density.reachabilities(cdist(X, X), 5)[1]
+    case.assert_close(model.spanning_tree_[:, 2], density.tree_lengths(lengths))
+    assert_array_equal(labels, density.hdbscan(lengths, 15))
 
 
 def k_means(case):
@@ -215,9 +232,11 @@ def table_clustering(case):
 
 CHECKS = {
     "AgglomerativeClustering": agglomerative_clustering,
+    "DBSCAN": dbscan,
     "DivisiveClustering": divisive_clustering,
     "ExponentialMixture": exponential_mixture,
     "GaussianMixture": gaussian_mixture,
+    "HDBSCAN": hdbscan,
     "KMeans": k_means,
     "KMedoids": k_medoids,
     "KModes": k_modes,

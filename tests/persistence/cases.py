@@ -40,11 +40,16 @@ def cases():
 
     return {
         "AgglomerativeClustering": (new("AgglomerativeClustering", 3), POINTS),
+        "DBSCAN": (new("DBSCAN", 2.0), FRAME),
+        "DBSCAN-precomputed": (new("DBSCAN", 2.0, metric="precomputed"), DISTANCES),
+        "DBSCAN-words": (new("DBSCAN", 2.0, metric="levenshtein"), WORDS),
         "DivisiveClustering": (new("DivisiveClustering", 3), POINTS),
         "DivisiveClustering-planes": (new("DivisiveClustering", 3, method="bisecting"), FRAME),
         "DivisiveClustering-rules": (new("DivisiveClustering", 3, method="monothetic"), MIXED),
         "ExponentialMixture": (new("ExponentialMixture", 2), COUNTS[:, :2] ** 2 + 0.5),
         "GaussianMixture": (new("GaussianMixture", 3), FRAME),
+        "HDBSCAN": (new("HDBSCAN", 5, 3), POINTS),
+        "HDBSCAN-gower": (new("HDBSCAN", 5, 3, metric="gower"), MIXED),
         "KMeans": (new("KMeans", 3, feature_weights=[1, 2]), FRAME),
         "KMedoids": (new("KMedoids", 3), POINTS),
         "KMedoids-gower": (new("KMedoids", 3, metric="gower"), MIXED),

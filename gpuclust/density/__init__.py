@@ -1,0 +1,1 @@
+"""Clusters as dense regions, with the rows between them as noise."""
