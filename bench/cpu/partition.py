@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import sklearn.cluster
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin
 
 from bench.ceiling import share
 from bench.measure import beside, measured, median_seconds
@@ -21,6 +21,7 @@ Row = dict[str, Any]
 _SHAPES = ((1_000_000, 32, 64), (200_000, 128, 256), (2_000_000, 4, 8))
 _ITERATIONS = 20
 _COST_MARGIN = 1.001
+_GRID_GAP = 5  # standard deviations between neighbouring blobs
 
 
 def rows(quick: bool) -> Iterator[Row]:
@@ -34,6 +35,7 @@ def rows(quick: bool) -> Iterator[Row]:
         target = {"target": "3x"} if kind == "blobs" else {}
         yield {"work": f"k-means, {kind}, geometric mean", "ratio": geometric_mean(ratios)} | target
     yield _k_prototypes(50_000 // shrink, repeats) | {"target": "150x"}
+    yield _swaps(*((20, 2) if quick else (100, 10)))
 
 
 def _k_means(kind: str, n: int, d: int, k: int, repeats: int) -> Row:
@@ -70,6 +72,29 @@ def _k_means(kind: str, n: int, d: int, k: int, repeats: int) -> Row:
         "iterations": model.n_iter_,
         "cost over peer's": f"{cost:.5f}",  # lower where empty clusters are re-seeded better
         "agrees": bool(cost <= _COST_MARGIN),
+    }
+
+
+def _swaps(rows_each: int, seeds: int) -> Row:
+    """A fit finds all blobs if each is the nearest blob of some centre."""
+    centres = _GRID_GAP * np.column_stack(divmod(np.arange(100), 10))
+    X = centres.repeat(rows_each, axis=0)
+    X = X + np.random.default_rng(0).normal(size=X.shape)
+
+    def successes(**options: Any) -> int:
+        fits = (KMeans(100, random_state=s, device="cpu", **options).fit(X) for s in range(seeds))
+        nearest = (pairwise_distances_argmin(fit.cluster_centers_, centres) for fit in fits)
+        return sum(len(set(blobs)) == 100 for blobs in nearest)
+
+    KMeans(2, swaps=1, device="cpu").fit(X)
+    row, found = measured(partial(successes, swaps="auto"), 1)
+    seconds, restarted = median_seconds(partial(successes, n_init=10), 1)
+    return beside(row, "our 10 restarts", seconds) | {
+        "work": f"k-means with swaps, 10 x 10 blobs, {len(X):,} rows, {seeds} seeds",
+        "seeds that find all": found,
+        "seeds on which the peer does": restarted,
+        "agrees": found >= 0.9 * seeds,
+        "target": "1x",
     }
 
 

@@ -1,9 +1,10 @@
 """What the estimators with prototypes share: the result of a fit, and all that follows it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -18,7 +19,7 @@ from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.partition.lloyd import Partition, Start, best_of
 from gpuclust.progress import progress_bar
-from gpuclust.rows.assignment import assignment_of, in_precision, nearest_labels
+from gpuclust.rows.assignment import Assigner, assignment_of, in_precision, nearest_labels
 from gpuclust.rows.contract import Blocks, Loader, Workload
 from gpuclust.rows.prediction import LABELS, blocks_after_fit, for_each_row
 from gpuclust.rows.upload import Loaded
@@ -37,11 +38,19 @@ class Partitioner(Clusterer, ABC):
     device_: str
 
     @abstractmethod
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self: ...
+
+    @abstractmethod
     def _loader(self) -> Loader:
         """It gives `Loaded`, in the columns of the fit."""
 
     @abstractmethod
     def _fitted_prototypes(self) -> Prototypes: ...
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, **kwargs: Any) -> Array:
+        """Fit, and return the labels."""
+        self.fit(X, y, sample_weight, **kwargs)
+        return self.labels_ if hasattr(self, "labels_") else self.predict(X)
 
     def predict(self, X: Any) -> Array:
         """The cluster of least cost for each row; the first, if several tie."""
@@ -67,18 +76,22 @@ class Partitioner(Clusterer, ABC):
         return blocks_after_fit(X, sample_weight, workload), prototypes
 
     def _fit_lloyd(
-        self, blocks: Blocks, loader: Loader, starts: list[Start], k: int, tol: float
+        self,
+        blocks: Blocks,
+        starts: list[Start],
+        k: int,
+        tol: float,
+        improve: Callable[[Assigner, Partition], Partition] = lambda rows, best: best,
     ) -> Prototypes:
         """Keep the best of all starts."""
         max_iter = as_count(self.max_iter, "max_iter")
-        if not (isinstance(tol, Real) and 0 <= tol < np.inf):
-            raise ValueError(f"tol must be a number, 0 or more, not {tol!r}")
+        tol = as_share(tol, "tol")
+        loader = self._loader()
         title = f"{type(self).__name__} of {len(blocks):,} rows"
-        with (
-            assignment_of(blocks, loader) as (rows, self.device_),
-            progress_bar(title, len(starts) * max_iter, self.verbose) as advance,
-        ):
-            best = best_of(rows, starts, max_iter, tol, advance)
+        with assignment_of(blocks, loader) as (rows, self.device_):
+            with progress_bar(title, len(starts) * max_iter, self.verbose) as advance:
+                best = best_of(rows, starts, max_iter, tol, advance)
+            best = improve(rows, best)
         self._keep(best, blocks, loader, k)
         return best.prototypes
 
@@ -95,6 +108,25 @@ class Partitioner(Clusterer, ABC):
                 f"X has too few distinct rows for {k} clusters, so there are {self.n_clusters_}",
                 ConvergenceWarning,
             )
+
+
+def as_share(value: Any, name: str) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) < np.inf):
+        raise ValueError(f"{name} must be a number, 0 or more, not {value!r}")
+    return float(value)
+
+
+def as_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def as_word(value: Any, name: str, *words: str) -> str:
+    if not (isinstance(value, str) and value in words):
+        choices = " or ".join(f'"{word}"' for word in words)
+        raise ValueError(f"{name} must be {choices}, not {value!r}")
+    return value
 
 
 def cost_matrix(prototypes: Prototypes, loaded: Loaded) -> Array:

@@ -61,7 +61,7 @@ class MixedPartitioner(Partitioner):
             if not isinstance(init, str):
                 init = self._encoded(init, "init", gammas)
             starts = as_starts(init, self.n_init, _USUAL_STARTS, gammas, rng, blocks.spread)
-            self._keep_prototypes(self._fit_lloyd(blocks, self._loader(), starts, k, 0), blocks)
+            self._keep_prototypes(self._fit_lloyd(blocks, starts, k, 0), blocks)
         return self._prototypes.gammas
 
     def _require_room(self, n: int) -> None:

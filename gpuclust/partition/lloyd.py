@@ -9,6 +9,7 @@ from gpuclust.ops.portable.partition import DeviceTable, Prototypes, Statistics
 from gpuclust.ops.records import Array
 from gpuclust.progress import Advance
 from gpuclust.rows.assignment import Assigner
+from gpuclust.rows.sphere import unit_means
 
 Start = Callable[[Assigner], Prototypes]
 
@@ -20,6 +21,12 @@ class Partition(NamedTuple):
     labels: Array  # None unless the rows keep theirs
     cost: float
     iterations: int
+    sizes: np.ndarray  # the weight of each cluster
+
+
+def is_cheaper(fit: Partition, other: Partition) -> bool:
+    """By more than rounding, which would otherwise number the clusters."""
+    return fit.cost < _TIE * other.cost
 
 
 def best_of(
@@ -29,20 +36,21 @@ def best_of(
     tol: float,
     advance: Advance = lambda steps: None,
 ) -> Partition:
-    """The cheapest end of Lloyd's loop from each start.
-
-    Of ends that differ by rounding, which would otherwise number the clusters, the first wins.
-    """
+    """The cheapest end of Lloyd's loop from each start; the first, if several tie."""
     best = lloyd(rows.renewed(), starts[0](rows), max_iter, tol, advance)
     for start in starts[1:]:
         fit = lloyd(rows.renewed(), start(rows), max_iter, tol, advance)
-        if fit.cost < _TIE * best.cost:
+        if is_cheaper(fit, best):
             best = fit
     return best
 
 
 def lloyd(
-    rows: Assigner, prototypes: Prototypes, max_iter: int, tol: float, advance: Advance
+    rows: Assigner,
+    prototypes: Prototypes,
+    max_iter: int,
+    tol: float,
+    advance: Advance = lambda steps: None,
 ) -> Partition:
     """Alternate assignment and averaging until no row changes cluster.
 
@@ -83,6 +91,8 @@ def averaged(prototypes: Prototypes, statistics: Statistics, table: DeviceTable)
     if modes.size:
         modes = np.where(statistics.weights[:, None] > 0, table.modes(statistics.counts), modes)
     means = (prototypes.means + steps).astype(prototypes.means.dtype)
+    if table.spherical:
+        means = unit_means(means, table.scales, prototypes.means)
     return Prototypes(means, modes, prototypes.gammas)
 
 
@@ -121,11 +131,13 @@ def finish(
     rows: Assigner, prototypes: Prototypes, statistics: Statistics, iterations: int
 ) -> Partition:
     """The result of the last assignment, less any prototypes for which no distinct row is left."""
-    if not statistics.weights.all():
-        prototypes = prototypes.take(statistics.weights > 0)
+    filled = statistics.weights > 0
+    if not filled.all():
+        prototypes = prototypes.take(filled)
         rows = rows.renewed()
         rows.assign(prototypes)
-    return Partition(prototypes, rows.labels, rows.total_cost(), iterations)
+    sizes = statistics.weights[filled]
+    return Partition(prototypes, rows.labels, rows.total_cost(), iterations, sizes)
 
 
 def _gain(
@@ -135,4 +147,6 @@ def _gain(
     if (before.modes != after.modes).any():
         return np.inf
     steps = after.means.astype(np.float64) - before.means
-    return float((statistics.present * steps**2 * table.scales).sum())
+    return float(
+        (steps * (2 * statistics.shifts - statistics.present * steps) * table.scales).sum()
+    )

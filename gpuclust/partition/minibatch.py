@@ -165,7 +165,7 @@ class MiniBatchKMeans(MeansPartitioner):
         sample = sampler.ops.assignment(sampler.draw(self._sample_size(), ascending=True))
         seeds = []
         costs = []
-        for start in as_starts(self._init(), self.n_init, _USUAL_STARTS, np.ones(k), sampler.rng):
+        for start in as_starts(self._init(k), self.n_init, _USUAL_STARTS, np.ones(k), sampler.rng):
             seeds.append(start(sample))
             rows = sample.renewed()
             rows.assign(seeds[-1])

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from gpuclust.data.arguments import as_count
 from gpuclust.ops.plan import trial_count
@@ -14,6 +15,9 @@ from gpuclust.ops.records import joined
 from gpuclust.partition.lloyd import Start, best_of
 from gpuclust.rows.assignment import Assigner, BlockAssignment, at_hand, in_precision
 
+# From rows on the host and a source of random numbers, as scikit-learn calls a function as `init`.
+SeedFunction = Callable[[Any, np.random.RandomState], Prototypes]
+
 _ROUNDS = 5  # of k-means||, and the next too is as its authors advise
 _OVERSAMPLING = 2
 _POLISHING_ITERATIONS = 20
@@ -21,7 +25,7 @@ _TRIES = 5
 
 
 def as_starts(
-    init: str | Prototypes,
+    init: str | Prototypes | SeedFunction,
     n_init: Any,
     usual: Mapping[str, int],
     gammas: np.ndarray,
@@ -30,10 +34,10 @@ def as_starts(
 ) -> list[Start]:
     """From an estimator's arguments. `usual` has the names it takes, and their n_init="auto"."""
     asked = None if n_init == "auto" else as_count(n_init, 'n_init, unless "auto",')
+    if isinstance(init, Prototypes):
+        return [partial(in_precision, _counted(init, len(gammas)))]
     if not isinstance(init, str):
-        if len(init.means) != len(gammas):
-            raise ValueError(f"init has {len(init.means)} rows, but n_clusters is {len(gammas)}")
-        return [partial(in_precision, init)]
+        return [partial(by_function, init, len(gammas), rng)] * (asked or usual["random"])
     name = init.lower()
     if name not in usual:
         names = ", ".join(f'"{each}"' for each in usual)
@@ -41,6 +45,23 @@ def as_starts(
     seeding = parallel_plus_plus if few_passes and name == "k-means++" else SEEDINGS[name]
     count = 1 if name == "cao" else asked or usual[name]
     return [partial(seeding, gammas=gammas, rng=rng)] * count
+
+
+def by_function(
+    function: SeedFunction, k: int, rng: np.random.Generator, rows: Assigner
+) -> Prototypes:
+    """The function sees the rows that have weight, and cannot change them."""
+    rows = at_hand(rows, k, rng)
+    numbers = rows.table.numbers
+    (weights,) = rows.ops.download(rows.weights())
+    if scipy.sparse.issparse(numbers):
+        numbers = numbers[np.flatnonzero(weights)]
+    else:
+        (numbers,) = rows.ops.download(numbers)
+        numbers = numbers.view() if weights.all() else numbers[weights > 0]
+        numbers.flags.writeable = False
+    seeds = function(numbers, np.random.RandomState(rng.integers(2**32)))
+    return in_precision(_counted(seeds, k), rows)
 
 
 def random_rows(rows: Assigner, gammas: np.ndarray, rng: np.random.Generator) -> Prototypes:
@@ -126,6 +147,12 @@ SEEDINGS: dict[str, Callable[..., Prototypes]] = {
     "huang": huang,
     "cao": cao,
 }
+
+
+def _counted(init: Prototypes, k: int) -> Prototypes:
+    if len(init.means) != k:
+        raise ValueError(f"init has {len(init.means)} rows, but n_clusters is {k}")
+    return init
 
 
 def _frequencies(rows: Assignment) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -44,9 +44,9 @@ def _cut_to_fit(X: Any, weights: np.ndarray | None, workload: Workload) -> Block
     in_place = plain and X.flags.c_contiguous
     copies = _ENCODED_BYTES_PER_CELL * n * d if encoded else 0 if in_place else 2 * size
     # Integers are converted on the GPU, and a mixture copies the rows that have weight.
-    tables = 1 + (not plain) + (weights is not None and not weights.all())
+    tables = 1 + (not plain) + (weights is not None and not weights.all()) + workload.spherical
     gpu_bytes = partial(_gpu_bytes, d, size // (n * d), tables, workload)
-    on_host = copies + n * _BYTES_PER_ROW
+    on_host = copies + size * workload.spherical + n * _BYTES_PER_ROW
     on_gpu = gpu_bytes(n)
     with back_end(np.empty(0), "cpu") as host:
         free = host.free_memory()

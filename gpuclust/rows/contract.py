@@ -24,6 +24,7 @@ class Workload(NamedTuple):
     job: str = "k-means"  # the name of its trial on a new GPU
     encoded: bool = False  # the host makes its own form of the rows
     wide: bool = False  # in float64, whatever the input is
+    spherical: bool = False  # the device makes a copy of the rows, of length 1
 
 
 # It brings a block to a device, as a record with the back end as its `ops`, and as its `kind` an

@@ -18,6 +18,7 @@ from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.partition import Assignment, DeviceTable
 from gpuclust.ops.records import Array
 from gpuclust.rows.contract import Workload
+from gpuclust.rows.sphere import unit_rows
 
 _NO_LEVELS = np.empty(0, np.int32)
 
@@ -58,21 +59,27 @@ def load_numbers(
         raise ValueError('sparse input runs on the CPU only; use device="auto" or "cpu"')
     cells = 0 if sparse else n * d
     extent = Extent(n, d, 8 if sparse else source.itemsize)
-    memory = 0 if sparse else cells * source.itemsize + workload.workspace(extent)
+    unit_bytes = cells * source.itemsize * workload.spherical
+    memory = 0 if sparse else cells * source.itemsize + unit_bytes + workload.workspace(extent)
     job = None if sparse else source.job(workload.job, cells * workload.passes, memory)
     with back_end(kind, workload.device, job) as ops:
         if sparse:
             numbers = source.array
             peak = sparse_peak(source.array)
         else:
-            _require_room(_copied_bytes(source, ops), extent, workload, ops)
+            _require_room(_copied_bytes(source, ops) + unit_bytes, extent, workload, ops)
             numbers = source.floats_on(ops)
             peak = source.largest_magnitude(numbers, ops)
+        if workload.spherical:
+            peak = 1 / math.sqrt(scales[scales > 0].min())  # of a row of length 1
         if _needs_float64(peak, scales, weights) or workload.wide:
             numbers = numbers.astype("f8") if sparse else widened(numbers, workload, ops)
+        if workload.spherical:
+            numbers = unit_rows(numbers, scales, ops)
         codes = ops.xp.zeros((n, 0), dtype=ops.xp.int32, device=ops.device)
+        weights = _on_device(weights, numbers, ops)
         table = DeviceTable(
-            numbers, codes, _on_device(weights, numbers, ops), scales, _NO_LEVELS, peak
+            numbers, codes, weights, scales, _NO_LEVELS, peak, spherical=workload.spherical
         )
         yield Loaded(table, ops, kind)
 
@@ -113,7 +120,7 @@ def widened(numbers: Array, workload: Workload, ops: Ops) -> Array:
     """In float64, if there is room."""
     if numbers.dtype != ops.xp.float64:
         n, d = numbers.shape
-        _require_room(8 * n * d, Extent(n, d, 8), workload, ops)
+        _require_room(8 * n * d * (1 + workload.spherical), Extent(n, d, 8), workload, ops)
     return ops.xp.astype(numbers, ops.xp.float64, copy=False)
 
 

@@ -33,3 +33,22 @@ def k_means(X, start, **options):
 
 def nearest(X, centres):
     return ((X.astype("f8")[:, None] - np.asarray(centres, "f8")) ** 2).sum(axis=2).argmin(axis=1)
+
+
+def spherical(X, start, weights=None, scales=None):
+    """From the rows `start`: labels, centres of length 1, and the sum of 1 - cos."""
+    weights = np.ones(len(X)) if weights is None else weights
+    scales = np.ones(X.shape[1]) if scales is None else scales
+
+    def unit(rows):
+        return rows * (scales > 0) / np.sqrt(rows**2 @ scales)[:, None]
+
+    rows = unit(X.astype("f8"))
+    centres = rows[start]
+    labels = None
+    while True:
+        cosines = rows * scales @ centres.T
+        before, labels = labels, cosines.argmax(axis=1)
+        if np.array_equal(before, labels):
+            return labels, centres, weights @ (1 - cosines.max(axis=1))
+        centres = unit(np.eye(len(start))[labels].T * weights @ rows)

@@ -169,6 +169,32 @@ def test_empty_clusters_are_reseeded(backend):
     assert model.inertia_ < 1.2 * KMeans(4, n_init=5, random_state=0).fit(X).inertia_
 
 
+def test_a_function_gives_each_start_from_the_rows_that_have_weight(backend):
+    X = blobs(120)
+    weights = np.arange(120) % 2
+    starts = []
+
+    def drawn(rows, k, random_state):
+        assert_array_equal(rows, X[1::2])
+        starts.append(2 * random_state.permutation(60)[:k] + 1)
+        return X[starts[-1]]
+
+    model = KMeans(4, init=drawn, n_init=3, random_state=0, device=backend.device)
+    model.fit(backend.asarray(X), sample_weight=weights)
+    assert len(np.unique(starts, axis=0)) == 3
+    costs = [oracle.k_means(X, start, weights=weights)[2] for start in starts]
+    assert model.inertia_ == pytest.approx(min(costs))
+
+
+def test_scikit_learns_routes_and_positional_weights_change_nothing():
+    X = scipy.sparse.csr_array(blobs(60))
+    weights = np.arange(1, 61)
+    plain = KMeans(4, init=X[:4].toarray()).fit(X, sample_weight=weights)
+    other = KMeans(4, init=lambda X, k, random_state: X[:k], algorithm="elkan", copy_x=False)
+    assert_array_equal(other.fit_predict(X, None, weights), plain.labels_)
+    assert_array_equal(other.fit_transform(X, None, weights), plain.transform(X))
+
+
 def test_a_seed_starts_alike_on_every_back_end(backend):
     X = blobs(400, k=9)
     found = KMeans(7, random_state=3, device=backend.device).fit(backend.asarray(X))
@@ -236,6 +262,12 @@ def test_an_iteration_waits_for_the_gpu_once(emulated):
         ({"init": "forgy"}, blobs(9), "init must be"),
         ({"init": np.ones((3, 3))}, blobs(9), "init has 3 rows, but n_clusters is 2"),
         ({"n_init": 0}, blobs(9), "n_init"),
+        ({"metric": "manhattan"}, blobs(9), 'metric must be "euclidean" or "cosine"'),
+        ({"swaps": -1}, blobs(9), 'swaps, unless "auto", must be'),
+        ({"algorithm": "full"}, blobs(9), "algorithm must be"),
+        ({"copy_x": "no"}, blobs(9), "copy_x must be True or False"),
+        ({"init": lambda X, k, random_state: X[:3]}, blobs(9), "init has 3 rows"),
+        ({"init": lambda X, k, random_state: X.sort()}, blobs(9), "read-only"),
         ({"tol": -1}, blobs(9), "tol must be"),
         ({"feature_weights": [1, 2]}, blobs(9), "one weight for each of 3 columns"),
     ],

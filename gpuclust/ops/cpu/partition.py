@@ -72,7 +72,7 @@ class CpuAssignment(Assignment):
         sums = self._running
         k = len(prototypes.gammas)
         cells = k * (table.numbers.size + table.codes.size)
-        suits = table.weights is None and cells <= _CELLS_OF_A_SMALL_STEP
+        suits = table.weights is None and not table.spherical and cells <= _CELLS_OF_A_SMALL_STEP
         if not (suits and sums and sums.table is table and len(sums.sums) == 1) or sums.empty.any():
             return prototypes, 0
         arguments = self._with(prototypes)

@@ -29,6 +29,7 @@ class DeviceTable:
     levels: np.ndarray  # (categories,) how many codes each has, on the host
     peak: float  # no number is larger in magnitude
     fill: np.ndarray | None = None  # (d,) the columns' means, if any number is missing, as NaN
+    spherical: bool = False  # the rows have length 1, and the means are to have it too
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
@@ -222,6 +223,12 @@ class Assignment(Seeder):
         if least is not None:
             costs = self.ops.xp.minimum(costs, least)
         return self.totals(costs), [costs[i, :] for i in range(costs.shape[0])]
+
+    def potential(self, seeds: Prototypes) -> Array:
+        """The `least` of these seeds. Leaves the labels alone."""
+        rows = self.renewed()
+        rows.assign(seeds)
+        return rows.row_costs()
 
     def counted_costs(self) -> Array:
         """Of each row in the last `assign`; 0 if it has no weight."""
