@@ -7,13 +7,23 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
 from gpuclust.data.arrays import as_source
 from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import record_columns
 from gpuclust.data.memory import require_memory
-from gpuclust.data.mixed import UNSEEN, Encoded, Layout, as_frame, is_frame, learn_layout
+from gpuclust.data.mixed import (
+    UNSEEN,
+    Encoded,
+    Layout,
+    as_frame,
+    is_frame,
+    learn_layout,
+    positions_of,
+)
 from gpuclust.data.moments import ColumnMoments, column_moments, pooled
 from gpuclust.data.rows import mixed_covering_rows
 from gpuclust.distances.scaling import require_squarable
@@ -21,8 +31,10 @@ from gpuclust.estimator import Abilities, Findings, Membership, unchanged_on_fai
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.plan import most_dense_counts
 from gpuclust.ops.portable.partition import Prototypes
+from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import kind_of, to_numpy
 from gpuclust.partition.base import Partitioner, cost_matrix
+from gpuclust.partition.kmodes_arguments import check_dissimilarity, check_jobs, is_pair, read_pair
 from gpuclust.partition.seeding import as_starts
 from gpuclust.rows.choice import as_blocks
 from gpuclust.rows.contract import Block, Blocks, Loader, Workload
@@ -42,6 +54,33 @@ class MixedPartitioner(Partitioner):
     _is_encoded = True
 
     n_clusters: int
+    n_jobs: int | None
+    cat_dissim: Any
+
+    @property
+    def cost_(self) -> float:
+        """kmodes' name for `inertia_`."""
+        check_is_fitted(self)
+        return self.inertia_
+
+    @property
+    def cluster_centroids_(self) -> np.ndarray:
+        """The centres as kmodes has them: the numbers, and then the categories in their order."""
+        check_is_fitted(self)
+        means, modes, _ = self._fitted_prototypes()
+        frame = self._layout.decode(means, modes).iloc[:, self._layout.numeric + self._named_order]
+        return np.array(frame.infer_objects().to_numpy())
+
+    def predict(self, X: Any, categorical: Any = None) -> Array:
+        """The cluster of least cost for each row. `categorical` is checked against the fit."""
+        check_is_fitted(self)
+        for position in self._positions(categorical):
+            if position not in self._layout.categorical:
+                column = self._layout.columns[position]
+                raise ValueError(
+                    f"categorical names column {column!r}, which was fitted as numbers"
+                )
+        return super().predict(X)
 
     def _fit(
         self, X: Any, sample_weight: Any, categorical: Any, gamma: Any, scale: bool
@@ -49,6 +88,8 @@ class MixedPartitioner(Partitioner):
         """Returns each cluster's gamma."""
         k = as_count(self.n_clusters, "n_clusters")
         rng = as_generator(self.random_state)
+        check_jobs(self.n_jobs)
+        check_dissimilarity(self.cat_dissim, "cat_dissim")
         blocks = as_blocks(X, sample_weight, self._workload(k, _USUAL_ITERATIONS))
         with unchanged_on_failure(self):
             cover = partial(mixed_covering_rows, categorical)
@@ -58,7 +99,9 @@ class MixedPartitioner(Partitioner):
             moments = blocks.fold(partial(_block_moments, self._layout), pooled)
             gammas = self._learn_units(moments, gamma, scale)
             init = self.init
-            if not isinstance(init, str):
+            if is_pair(init, k):
+                init = Prototypes(*read_pair(init, self._layout, self._named_order, k), gammas)
+            elif not isinstance(init, str):
                 init = self._encoded(init, "init", gammas)
             starts = as_starts(init, self.n_init, _USUAL_STARTS, gammas, rng, blocks.spread)
             self._keep_prototypes(self._fit_lloyd(blocks, starts, k, 0), blocks)
@@ -78,7 +121,12 @@ class MixedPartitioner(Partitioner):
         self._layout, encoded = learn_layout(X, categorical)
         columns = self._layout.columns
         record_columns(self, columns, len(columns))
+        named = self._positions(categorical) + self._layout.categorical
+        self._named_order = list(dict.fromkeys(named))  # of the categorical columns
         return encoded
+
+    def _positions(self, categorical: Any) -> list[int]:
+        return positions_of(pd.DataFrame(columns=self._layout.columns), categorical, "categorical")
 
     def _learn_units(self, moments: ColumnMoments, gamma: Any, scale: bool) -> np.ndarray:
         """Returns each cluster's gamma."""
@@ -158,19 +206,25 @@ class KPrototypes(MixedPartitioner):
     categorical : column names or positions, or a mask, optional
         Columns of text, category or boolean type are categorical without being named.
     gamma : "auto", a number, or one number for each cluster
-        "auto" is half the mean variance of the numeric columns: 0.5 under `scale`.
+        "auto" is half the mean variance of the numeric columns: 0.5 under `scale`. None means "auto".
     scale : bool
         Divide each squared difference by its column's variance, so that units do not matter.
     init : "k-means++", "huang", "cao", "random", or rows like those of X
+        Also kmodes' list of two arrays: the numbers, and the position of each category among its
+        column's sorted levels.
     n_init : int or "auto"
         How many starts to try; "auto" is 10. Cao's start and given rows are tried once.
     max_iter, random_state, device, verbose
         As for `KMeans`.
+    n_jobs, cat_dissim, num_dissim
+        As in kmodes. `n_jobs` has no effect, and of its functions only the defaults are taken.
 
     Attributes
     ----------
     cluster_centers_ : data frame or array
         The prototypes, in the input's columns and units.
+    cluster_centroids_, cost_
+        kmodes' forms of `cluster_centers_` and `inertia_`, for reading only.
     gamma_ : float or array
     inertia_ : float
         The weighted sum of the rows' costs.
@@ -200,6 +254,9 @@ class KPrototypes(MixedPartitioner):
         random_state: Any = None,
         device: str = "auto",
         verbose: bool = False,
+        n_jobs: int | None = None,
+        cat_dissim: Any = None,
+        num_dissim: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.categorical = categorical
@@ -211,10 +268,17 @@ class KPrototypes(MixedPartitioner):
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.cat_dissim = cat_dissim
+        self.num_dissim = num_dissim
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of a data frame or array. `y` is ignored."""
-        gammas = self._fit(X, sample_weight, self.categorical, self.gamma, self.scale)
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, categorical: Any = None
+    ) -> Self:
+        """Cluster the rows of a data frame or array. `categorical` overrides the estimator's."""
+        check_dissimilarity(self.num_dissim, "num_dissim")
+        categorical = self.categorical if categorical is None else categorical
+        gammas = self._fit(X, sample_weight, categorical, self.gamma, self.scale)
         self.gamma_ = gammas.copy() if np.asarray(self.gamma).ndim else float(gammas[0])
         return self
 
@@ -238,7 +302,7 @@ class KModes(MixedPartitioner):
 
     Parameters
     ----------
-    n_clusters, init, n_init, max_iter, random_state, device, verbose
+    n_clusters, init, n_init, max_iter, random_state, device, verbose, n_jobs, cat_dissim
         As for `KPrototypes`.
 
     Attributes
@@ -247,6 +311,8 @@ class KModes(MixedPartitioner):
         The modes. Of equally frequent levels, a mode is the first in sorted order.
     inertia_ : float
         The weighted number of cells that differ from their modes.
+    cluster_centroids_, cost_
+        As for `KPrototypes`.
     labels_, n_clusters_, n_iter_, n_features_in_, feature_names_in_, device_
         As for `KMeans`.
 
@@ -268,6 +334,8 @@ class KModes(MixedPartitioner):
         random_state: Any = None,
         device: str = "auto",
         verbose: bool = False,
+        n_jobs: int | None = None,
+        cat_dissim: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -276,9 +344,13 @@ class KModes(MixedPartitioner):
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.cat_dissim = cat_dissim
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of a data frame or array. `y` is ignored."""
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, categorical: Any = None
+    ) -> Self:
+        """Cluster the rows of a data frame or array. Every column is `categorical`, named or not."""
         self._fit(X, sample_weight, "all", 1, False)
         return self
 
@@ -310,7 +382,7 @@ def _block_moments(layout: Layout, block: Block) -> ColumnMoments:
 
 
 def _gammas(gamma: Any, k: int, variances: np.ndarray) -> np.ndarray:
-    if isinstance(gamma, str) and gamma == "auto":
+    if gamma is None or (isinstance(gamma, str) and gamma == "auto"):
         return np.full(k, variances[variances > 0].mean() / 2 if variances.any() else 1.0)
     gammas = np.asarray(gamma)
     usable = gammas.dtype.kind in "iuf" and gammas.shape in ((), (k,))

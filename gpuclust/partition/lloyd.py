@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.ops.portable.partition import DeviceTable, Prototypes, Statistics
+from gpuclust.ops.portable.partition import Assignment, DeviceTable, Prototypes, Statistics
 from gpuclust.ops.records import Array
 from gpuclust.progress import Advance
 from gpuclust.rows.assignment import Assigner
@@ -81,6 +81,12 @@ def lloyd(
                 break
     advance(max_iter - iterations)
     return finish(rows, prototypes, statistics, iterations)
+
+
+def one_cluster(rows: Assignment) -> Partition:
+    """The mean of all rows, and their cost about it."""
+    heaviest = rows.prototypes_at(rows.ops.xp.argmax(rows.weights()), np.ones(1))
+    return lloyd(rows.renewed(), heaviest, 1, 0)
 
 
 def averaged(prototypes: Prototypes, statistics: Statistics, table: DeviceTable) -> Prototypes:

@@ -70,3 +70,62 @@ def test_centres_set_with_no_fit_are_saved_and_start_the_batches(tmp_path):
     save(model, tmp_path / "model")
     for own in (load(tmp_path / "model"), model):
         assert own.partial_fit([[12], [1], [3], [8]]).cluster_centers_.tolist() == [[2], [10]]
+
+
+@pytest.mark.parametrize("unit", [1, 1e6])
+def test_tol_stops_at_the_first_small_move_in_any_unit(unit):
+    """Each batch is the whole table, so `partial_fit` retraces the fit."""
+    X = unit * np.random.default_rng(0).random((300, 3))
+    model = MiniBatchKMeans(5, init=X[:5], tol=1e-4, max_no_improvement=None).fit(X)
+    stepped = MiniBatchKMeans(5, init=X[:5])
+    path = [stepped.partial_fit(X).cluster_centers_ for _ in range(model.n_steps_)]
+    moves = (np.diff(path, axis=0) ** 2).sum(axis=(1, 2)) / X.var(axis=0).mean()
+    assert moves[-1] <= 1e-4 < moves[:-1].min()
+
+
+def test_no_patience_stops_at_the_second_batch():
+    assert MiniBatchKMeans(3, max_no_improvement=0).fit(blobs(300)).n_steps_ == 2
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_reassignment_gives_up_a_light_centre_only_if_asked(backend, method):
+    X = np.append(np.random.default_rng(0).random(299), 9)[:, None]
+
+    def farthest(**options):
+        model = MiniBatchKMeans(3, init=[[0], [1], [9]], max_iter=2, random_state=0, **options)
+        getattr(model.set_params(device=backend.device), method)(backend.asarray(X))
+        return backend.to_numpy(model.cluster_centers_).max()
+
+    assert farthest() == farthest(reassignment_ratio=0.001) == 9
+    assert farthest(reassignment_ratio=0.01) < 2
+    assert farthest(reassignment_ratio=5) < 2
+
+
+def test_without_labels_the_centres_are_the_same_and_the_cost_is_estimated():
+    X = blobs(5000, k=4)
+    model = MiniBatchKMeans(4, random_state=0).fit(X, sample_weight=3)
+    labels, centres, cost = model.labels_, model.cluster_centers_, model.inertia_
+    model.set_params(compute_labels=False)
+    assert_array_equal(model.fit_predict(X, sample_weight=3), labels)
+    assert_array_equal(model.cluster_centers_, centres)
+    assert model.inertia_ == pytest.approx(cost, 0.05)
+    assert not hasattr(model, "labels_")
+    assert not hasattr(model.partial_fit(X), "labels_")
+
+
+def test_a_sample_too_small_for_the_start_is_enlarged():
+    sizes = []
+
+    def first_rows(X, k, random_state):
+        sizes.append(len(X))
+        return X[:k]
+
+    with pytest.warns(RuntimeWarning, match="init_size=2 should be larger"):
+        MiniBatchKMeans(4, init=first_rows, init_size=2).fit(blobs(50))
+    assert sizes == [12] * 3
+
+
+@pytest.mark.parametrize("name", ["tol", "reassignment_ratio", "compute_labels", "init_size"])
+def test_bad_arguments(name):
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        MiniBatchKMeans(2, **{name: -1}).fit(blobs(9))
