@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpuclust.density.hdbscan import HDBSCAN as HDBSCAN
     from gpuclust.distances.neighbours import neighbors_graph as neighbors_graph
     from gpuclust.hierarchy.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+    from gpuclust.hierarchy.bisecting_kmeans import BisectingKMeans as BisectingKMeans
     from gpuclust.hierarchy.divisive import DivisiveClustering as DivisiveClustering
     from gpuclust.hierarchy.linkage import linkage as linkage
     from gpuclust.hierarchy.tree import cut_tree as cut_tree
@@ -40,6 +41,7 @@ __version__ = "0.1.0"
 # Model files know an estimator by its name here.
 _ESTIMATORS = {
     "AgglomerativeClustering": "hierarchy.agglomerative",
+    "BisectingKMeans": "hierarchy.bisecting_kmeans",
     "DBSCAN": "density.dbscan",
     "DivisiveClustering": "hierarchy.divisive",
     "ExponentialMixture": "mixture.rates",

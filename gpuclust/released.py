@@ -12,6 +12,17 @@ from typing import Any
 # fields. An entry serves subclasses too. One that starts or ends with "_" is for fitted models.
 ADDED: dict[str, Any] = {
     # "Class.field": value,
+    "KMeans.algorithm": "lloyd",
+    "KMeans.copy_x": True,
+    "KMeans.metric": "euclidean",
+    "KMeans.swaps": 0,
+    "KPrototypes.num_dissim": None,
+    "MiniBatchKMeans.compute_labels": True,
+    "MiniBatchKMeans.reassignment_ratio": 0.0,
+    "MiniBatchKMeans.tol": 0.0,
+    "MixedPartitioner._named_order": lambda fields: list(fields["_layout"].categorical),
+    "MixedPartitioner.cat_dissim": None,
+    "MixedPartitioner.n_jobs": None,
 }
 
 # Pickles name a class by its module. For each module that is gone, where its classes are now.

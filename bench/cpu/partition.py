@@ -78,8 +78,7 @@ def _k_means(kind: str, n: int, d: int, k: int, repeats: int) -> Row:
 def _swaps(rows_each: int, seeds: int) -> Row:
     """A fit finds all blobs if each is the nearest blob of some centre."""
     centres = _GRID_GAP * np.column_stack(divmod(np.arange(100), 10))
-    X = centres.repeat(rows_each, axis=0)
-    X = X + np.random.default_rng(0).normal(size=X.shape)
+    X = np.random.default_rng(0).normal(centres.repeat(rows_each, axis=0))
 
     def successes(**options: Any) -> int:
         fits = (KMeans(100, random_state=s, device="cpu", **options).fit(X) for s in range(seeds))

@@ -23,7 +23,7 @@ _DESCRIBE = option("Columns", "COL", "Profile, but do not cluster on; may be rep
 _METRIC = option(
     _OWN,
     "D",
-    f"{', '.join(_OTHERS)} and {_LAST}: {', '.join(METRICS)}.",
+    f"{', '.join(_OTHERS)} and {_LAST}: {', '.join(METRICS)}. --method kmeans: cosine.",
     default="euclidean; gower with categories",
 )
 _LINKAGE = option(

@@ -206,7 +206,8 @@ class KPrototypes(MixedPartitioner):
     categorical : column names or positions, or a mask, optional
         Columns of text, category or boolean type are categorical without being named.
     gamma : "auto", a number, or one number for each cluster
-        "auto" is half the mean variance of the numeric columns: 0.5 under `scale`. None means "auto".
+        "auto" is half the mean variance of the numeric columns: 0.5 under `scale`.
+        None means "auto".
     scale : bool
         Divide each squared difference by its column's variance, so that units do not matter.
     init : "k-means++", "huang", "cao", "random", or rows like those of X
@@ -350,7 +351,7 @@ class KModes(MixedPartitioner):
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, categorical: Any = None
     ) -> Self:
-        """Cluster the rows of a data frame or array. Every column is `categorical`, named or not."""
+        """Cluster the rows of a data frame or array. All columns are `categorical` anyway."""
         self._fit(X, sample_weight, "all", 1, False)
         return self
 

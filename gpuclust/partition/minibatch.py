@@ -13,7 +13,14 @@ from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.partition.base import as_flag, as_share
 from gpuclust.partition.kmeans import USUAL_ITERATIONS, MeansPartitioner
 from gpuclust.partition.lloyd import finish, one_cluster, settle
-from gpuclust.partition.online import Running, Sampler, Schedule, absorb, reassigned, run_batches
+from gpuclust.partition.online import (
+    BatchSchedule,
+    Running,
+    Sampler,
+    absorb,
+    reassigned,
+    run_batches,
+)
 from gpuclust.partition.seeding import as_starts
 from gpuclust.progress import progress_bar
 from gpuclust.rows.assignment import Assigner, assignment_of, in_precision
@@ -156,14 +163,14 @@ class MiniBatchKMeans(MeansPartitioner):
             self._keep_state(state, blocks)
         return self
 
-    def _schedule(self, sampler: Sampler) -> Schedule:
+    def _schedule(self, sampler: Sampler) -> BatchSchedule:
         size = min(as_count(self.batch_size, "batch_size"), len(sampler))
         patience = self.max_no_improvement
         movement = as_share(self.tol, "tol")
         if movement:
             whole = one_cluster(sampler.ops.assignment(sampler.table))
             movement *= whole.cost / whole.sizes[0] / len(self._scales)
-        return Schedule(
+        return BatchSchedule(
             batch_size=size,
             most_steps=as_count(self.max_iter, "max_iter") * len(sampler) // size,
             patience=None if patience is None else as_count(patience, "max_no_improvement", 0),
@@ -181,7 +188,8 @@ class MiniBatchKMeans(MeansPartitioner):
     def _keep_estimate(self, mean_cost: float, blocks: SingleBlock) -> None:
         weights = blocks.block.weights
         self.inertia_ = float(mean_cost * (len(blocks) if weights is None else weights.sum()))
-        vars(self).pop("labels_", None)
+        if hasattr(self, "labels_"):  # of other centres
+            del self.labels_
 
     def _keep_state(self, state: Running, blocks: SingleBlock) -> None:
         self._keep_centres(state.prototypes, blocks)

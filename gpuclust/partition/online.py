@@ -20,7 +20,7 @@ class Running(NamedTuple):
     steps: int
 
 
-class Schedule(NamedTuple):
+class BatchSchedule(NamedTuple):
     batch_size: int
     most_steps: int
     patience: int | None  # steps in a row that may fail to lower the smoothed cost
@@ -97,7 +97,7 @@ def reassigned(
     seen = state.seen.copy()
     k = len(seen)
     is_due = state.steps * len(batch) % (_ROWS_PER_CENTRE * k) < len(batch) or not seen.all()
-    count = min(np.count_nonzero(seen < ratio * seen.max()), len(batch) // 2, k - 1)
+    count = min(int(np.sum(seen < ratio * seen.max())), len(batch) // 2, k - 1)
     if not (is_due and count):
         return state
     light, heavy = np.split(np.argsort(seen, kind="stable"), [count])
@@ -108,7 +108,7 @@ def reassigned(
 
 
 def run_batches(
-    sampler: Sampler, state: Running, schedule: Schedule, advance: Advance
+    sampler: Sampler, state: Running, schedule: BatchSchedule, advance: Advance
 ) -> tuple[Running, float]:
     """Absorb random batches until the schedule ends. Also gives the smoothed cost per weight."""
     smoothed = best = np.inf

@@ -200,6 +200,8 @@ def _prototypes(model: Any) -> None:
     _array(modes, "the modes", (len(gammas), len(layout.levels)), "i")
     counts = [len(levels) for levels in layout.levels]
     _require(((modes >= 0) & (modes <= counts)).all(), "a mode")
+    order = model._named_order
+    _require(isinstance(order, list) and sorted(order) == layout.categorical, "the columns' order")
     _floats(model._scales, "the columns' scales", (len(layout.numeric),), 0)
     _floats(model._fill, "the columns' means", (len(layout.numeric),))
     model._fitted_prototypes()
@@ -270,11 +272,9 @@ def _tree(model: Any) -> None:
         as_merges(tree, infinite=True)
 
 
-def _splits(model: Any) -> None:
-    _tree(model)
-    _record(model._decisions, "the splits", "Decisions")
-    reader = model._reader
-    (tests, children, members) = model._decisions
+def _decisions(decisions: Any) -> None:
+    _record(decisions, "the splits", "Decisions")
+    (_, children, members) = decisions
     count = len(children)
     _array(children, "the splits' children", (count, 2), "i")
     _array(members, "the splits' members", (count, 2), "i")
@@ -282,6 +282,24 @@ def _splits(model: Any) -> None:
     later = (children < 0) | (children > np.arange(count)[:, None])
     _require(inner.tolist() == list(range(1, count)) and later.all(), "a split's child")
     _require(children.min(initial=0) >= -1 - count, "a split's label")
+
+
+def _bisections(model: Any) -> None:
+    _means(model)
+    if hasattr(model, "_decisions"):  # or else the centres were set by hand
+        _decisions(model._decisions)
+        (tests, children, _) = model._decisions
+        shape = len(children), 2, len(model._scales)
+        _array(tests, "the splits' means", shape)
+        as_attribute(tests, "the splits' means", shape)
+
+
+def _splits(model: Any) -> None:
+    _tree(model)
+    _decisions(model._decisions)
+    reader = model._reader
+    tests = model._decisions.tests
+    count = len(model._decisions.children)
     if reader is None:
         return
     _record(reader, "the reader of rows", "Metric", "Mahalanobis", "Layout")
@@ -361,6 +379,7 @@ def _table(model: Any) -> None:
 
 _CHECKS: dict[str, Callable[[Any], None]] = {
     "AgglomerativeClustering": _tree,
+    "BisectingKMeans": _bisections,
     "DBSCAN": _core_rows,
     "DivisiveClustering": _splits,
     "ExponentialMixture": _columns,

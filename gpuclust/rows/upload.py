@@ -59,7 +59,7 @@ def load_numbers(
         raise ValueError('sparse input runs on the CPU only; use device="auto" or "cpu"')
     cells = 0 if sparse else n * d
     extent = Extent(n, d, 8 if sparse else source.itemsize)
-    unit_bytes = cells * source.itemsize * workload.spherical
+    unit_bytes = cells * extent.itemsize * workload.spherical
     memory = 0 if sparse else cells * source.itemsize + unit_bytes + workload.workspace(extent)
     job = None if sparse else source.job(workload.job, cells * workload.passes, memory)
     with back_end(kind, workload.device, job) as ops:

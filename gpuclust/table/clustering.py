@@ -52,11 +52,12 @@ class TableClustering(Clusterer):
         "auto" chooses among 2 to 10, and a sequence among its members.
     method : str
         "kmeans", "kmodes", "kprototypes", "kmedoids", "gmm", "latent-class", "agglomerative",
-        "divisive" or "spectral". "auto" picks one of the first three by the kinds of column,
-        unless an option of another method is given.
+        "divisive", "bisecting-kmeans" or "spectral". "auto" picks one of the first three by the
+        kinds of column, unless an option of another method is given.
     metric, p : str and float, optional
         For kmedoids, agglomerative, divisive and spectral: one of `pairwise_distances`' metrics,
         and Minkowski's power. By default "euclidean", or "gower" if there are categories.
+        method="kmeans" takes "cosine".
     linkage, height : str and float, optional
         For agglomerative: by default "ward", or "average" if the metric is not Euclidean; and, for
         divisive too, where to cut the tree instead of `n_clusters`.

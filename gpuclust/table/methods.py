@@ -38,6 +38,7 @@ class Recipe:
     # Without a k, a "needed" one is searched for, and an "optional" one is left to the estimator.
     k: Literal["needed", "optional", "refused"] = "needed"
     probabilities: bool = False  # its output has a column of them
+    metrics: tuple[str, ...] = ()  # the few that it takes when it is named; they do not pick it
 
 
 def methods_taking(option: str) -> list[str]:
@@ -57,7 +58,12 @@ def _starts(options: Options) -> dict[str, Any]:
 
 
 def _kmeans(options: Options, encoding: Encoding, n: int) -> Model:
-    return gpuclust.KMeans(options.n_clusters, **_starts(options))
+    metric = options.metric or "euclidean"
+    return gpuclust.KMeans(options.n_clusters, metric=metric, **_starts(options))
+
+
+def _bisecting_kmeans(options: Options, encoding: Encoding, n: int) -> Model:
+    return gpuclust.BisectingKMeans(options.n_clusters, **_starts(options))
 
 
 def _kmodes(options: Options, encoding: Encoding, n: int) -> Model:
@@ -128,7 +134,7 @@ def _spectral(options: Options, encoding: Encoding, n: int) -> Model:
 
 # With method="auto", an option picks the first method that takes it.
 METHODS = {
-    "kmeans": Recipe(_kmeans, ("n_init",), streams=True),
+    "kmeans": Recipe(_kmeans, ("n_init",), metrics=("euclidean", "cosine"), streams=True),
     "kmodes": Recipe(_kmodes, ("n_init",), form=CODES, streams=True),
     "kprototypes": Recipe(_kprototypes, ("gamma", "n_init"), form=MIXED, streams=True),
     "kmedoids": Recipe(_kmedoids, ("variant", "metric", "n_init"), ("fasterpam", "clara")),
@@ -140,5 +146,6 @@ METHODS = {
     "divisive": Recipe(
         _divisive, ("variant", "height", "metric"), ("diana", "bisecting", "monothetic")
     ),
+    "bisecting-kmeans": Recipe(_bisecting_kmeans, ("n_init",)),
     "spectral": Recipe(_spectral, ("n_neighbors", "metric")),
 }

@@ -95,6 +95,13 @@ class Options:
         for name, value in self.arguments.items():
             if value is None or not (takers := methods_taking(name)):
                 continue
+            if name == "metric" and method != "auto" and (own := METHODS[method].metrics):
+                if value not in own:
+                    raise ValueError(
+                        f"{self.spell(name, value)} does not go with {reason}: {method} takes only "
+                        f"{' or '.join(own)}. Any other is for {', '.join(takers)}"
+                    )
+                continue
             if name == "variant":
                 takers = [taker for taker in takers if value in METHODS[taker].variants]
             if method == "auto" and name != "n_init":

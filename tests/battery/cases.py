@@ -72,6 +72,7 @@ GEOMETRIC = [
     ),
     Case("HDBSCAN", POINTS, {"min_cluster_size": 20}),
     Case("KMeans", POINTS),
+    Case("BisectingKMeans", POINTS),
     Case("KMedoids", POINTS),
     Case("KMedoids", POINTS, {"method": "clara", "sample_size": 60}),
     Case("KMedoids", POINTS, {"metric": "gower"}),

@@ -187,7 +187,7 @@ def test_a_sparse_affinity_is_not_changed(form):
 @each([case for case in ALL if "metric" in case.new().get_params(deep=False) and not case.options])
 def test_given_distances_are_not_changed(case):
     model, distances = case.new().set_params(metric="precomputed"), frozen(cdist(case.X, case.X))
-    if case.name != "TableClustering":
+    if case.name not in ("KMeans", "TableClustering"):  # which need rows
         assert metrics.purity(GROUP, model.fit_predict(distances)) == 1
     assert_array_equal(distances, cdist(case.X, case.X))
 
@@ -203,6 +203,8 @@ def test_arguments_are_not_changed(case):
         "init_params": GROUP.astype(np.int32),
         "feature_weights": [1.0, 2, 3],
     }
+    if case.name == "BisectingKMeans":  # whose splits each draw their own start
+        del arrays["init"]
     given = {name: frozen(arrays[name]) for name in arrays.keys() & model.get_params(deep=False)}
     weights = {"sample_weight": frozen(1.0 + GROUP)} if case.takes_weights else {}
     before = pickle.dumps((case.X, given, weights))

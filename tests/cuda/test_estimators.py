@@ -102,11 +102,23 @@ def hdbscan(case):
 
 def k_means(case):
     X = case.numbers()
+    spherical = gc.KMeans(5, init=X[:5], metric="cosine")
+    assert_array_equal(case.fit(spherical, X), partition.spherical(X, np.arange(5))[0])
     model = gc.KMeans(5, init=X[:5])
     expected = sklearn.cluster.KMeans(5, init=X[:5], tol=0).fit(X)
     assert_array_equal(case.fit(model, X), expected.labels_)
     case.assert_close(model.cluster_centers_, expected.cluster_centers_)
     case.assert_close(model.inertia_, expected.inertia_)
+
+
+def bisecting_k_means(case):
+    X = case.numbers(gap=10)
+    model = gc.BisectingKMeans(K, random_state=0)
+    labels = case.fit(model, X)
+    assert adjusted_rand_score(labels, GROUPS) == 1
+    means = np.array([X[labels == label].mean(axis=0) for label in range(K)])
+    case.assert_close(model.cluster_centers_, means)
+    case.assert_close(model.inertia_, np.sum((X - means[labels]) ** 2))
 
 
 def mini_batch_k_means(case):
@@ -232,6 +244,7 @@ def table_clustering(case):
 
 CHECKS = {
     "AgglomerativeClustering": agglomerative_clustering,
+    "BisectingKMeans": bisecting_k_means,
     "DBSCAN": dbscan,
     "DivisiveClustering": divisive_clustering,
     "ExponentialMixture": exponential_mixture,

@@ -21,7 +21,7 @@ REPEATS = "a random start depends on the order and the number of the rows"
 
 
 def first_rows(X, k, random_state):
-    return X[:k]
+    return X[:k].copy()  # scikit-learn writes to it
 
 
 def ours(k, **options):
@@ -68,7 +68,7 @@ def test_scikit_learns_result(backend, strategy, weights):
 
 
 def test_sparse_rows_give_the_dense_result():
-    rows = np.where(X > 0, X, 0) + [0, 0, 0, 1e8]
+    rows = np.where(X > 0, X, 0) + np.array([0, 0, 0, 1e8])
     sparse = scipy.sparse.csr_array(rows)
     found, expected = (BisectingKMeans(6, random_state=0).fit(own) for own in (sparse, rows))
     assert_array_equal(found.labels_, expected.labels_)

@@ -56,13 +56,13 @@ def test_a_bad_start_is_cured_on_every_back_end(backend):
 
 
 @pytest.mark.parametrize(
-    "form", [scipy.sparse.csr_array, lambda X: HostBlocks.of_table(X, 70, "cpu")]
+    "form", [scipy.sparse.csr_array, lambda X: HostBlocks.of_table(X, 100, "cpu")]
 )
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_sparse_rows_blocks_and_cosine(form, metric):
     X, centres = grid(3, 20, 12)
     X = np.column_stack([X, np.full(len(X), 100)])
-    model = KMeans(9, init=X[:9], metric=metric, swaps="auto", random_state=0).fit(form(X))
+    model = KMeans(9, init=X[:9], metric=metric, swaps=3, random_state=0).fit(form(X))
     assert finds_all(100 * model.cluster_centers_[:, :2] / model.cluster_centers_[:, 2:], centres)
 
 

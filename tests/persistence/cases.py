@@ -40,6 +40,7 @@ def cases():
 
     return {
         "AgglomerativeClustering": (new("AgglomerativeClustering", 3), POINTS),
+        "BisectingKMeans": (new("BisectingKMeans", 3), FRAME),
         "DBSCAN": (new("DBSCAN", 2.0), FRAME),
         "DBSCAN-precomputed": (new("DBSCAN", 2.0, metric="precomputed"), DISTANCES),
         "DBSCAN-words": (new("DBSCAN", 2.0, metric="levenshtein"), WORDS),
@@ -51,6 +52,7 @@ def cases():
         "HDBSCAN": (new("HDBSCAN", 5, 3), POINTS),
         "HDBSCAN-gower": (new("HDBSCAN", 5, 3, metric="gower"), MIXED),
         "KMeans": (new("KMeans", 3, feature_weights=[1, 2]), FRAME),
+        "KMeans-cosine": (new("KMeans", 3, metric="cosine", swaps=1), POINTS),
         "KMedoids": (new("KMedoids", 3), POINTS),
         "KMedoids-gower": (new("KMedoids", 3, metric="gower"), MIXED),
         "KMedoids-mahalanobis": (new("KMedoids", 3, metric="mahalanobis"), POINTS),

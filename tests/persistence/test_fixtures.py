@@ -103,17 +103,17 @@ def old_models(name):
 def test_old_files_and_pickles_gain_the_added_fields_of_an_estimator(monkeypatch):
     monkeypatch.setitem(ADDED, "KPrototypes.moves", [])
     monkeypatch.setitem(ADDED, "KPrototypes.n_clusters", 99)
-    monkeypatch.setitem(ADDED, "KPrototypes.cost_", lambda fields: 2 * fields["inertia_"])
+    monkeypatch.setitem(ADDED, "KPrototypes.double_", lambda fields: 2 * fields["inertia_"])
     monkeypatch.setitem(ADDED, "Clusterer._inherited", True)
     monkeypatch.setitem(ADDED, "KMeans.foreign", 1)
     for model in old_models("SampledClustering"):
         fitted = model.estimator_
-        assert (fitted.moves, fitted.n_clusters, fitted.cost_) == ([], 3, 2 * fitted.inertia_)
+        assert (fitted.moves, fitted.n_clusters, fitted.double_) == ([], 3, 2 * fitted.inertia_)
         assert fitted._inherited
         assert not hasattr(fitted, "foreign")
         assert model.estimator.moves == []
         assert model.estimator.moves is not fitted.moves
-        assert not {"cost_", "_inherited"} & vars(model.estimator).keys()
+        assert not {"double_", "_inherited"} & vars(model.estimator).keys()
 
 
 def test_old_files_and_pickles_gain_the_added_fields_of_a_record(monkeypatch):
