@@ -11,6 +11,8 @@ from gpuclust.data.wording import listed
 from gpuclust.io.cells.numbers import Notation
 from gpuclust.io.cells.store import CellStore
 
+RESULT_SHEETS = ("Segments", "Profile", "Settings")  # after the rows, in a workbook of ours
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -44,6 +46,7 @@ class FileTable:
     doubts: dict[str, str] = field(default_factory=dict)  # why a nearly numeric column is text
     notes: list[str] = field(default_factory=list)  # what the user should know of the reading
     label: str | None = None  # the column that the format marks as the known class
+    key: str | None = None  # the column by which a log was aggregated to these rows
     declared: Collection[int] = ()  # the positions whose type it gives: their text stays text
     index_names: Collection[str] = ()  # of the columns that were the index of a data frame
     # The numbers that cells of text stand for: a sheet's own fractions, or the values of labels.

@@ -14,9 +14,16 @@ from gpuclust.data.frames import match_columns, plain_name
 from gpuclust.data.mixed import NUMBER_TYPES, TIME_TYPES, as_frame, factorise, is_frame
 from gpuclust.data.warning import warn_caller
 from gpuclust.data.wording import quoted, some
-from gpuclust.io.cells.numbers import OTHER_MARK, Notation, NumberSpelling, read_amounts
+from gpuclust.io.cells.numbers import (
+    OTHER_MARK,
+    Notation,
+    NumberSpelling,
+    UnclearCellError,
+    read_amounts,
+)
 from gpuclust.io.cells.values import if_no_data
 from gpuclust.io.source import FileTable
+from gpuclust.table.dates import typed_days, written_days
 
 _NOTED_COLUMNS = 10
 
@@ -153,9 +160,27 @@ class Columns:
         words = pd.Series(found.values[rows].astype(str), rows, object)
         return found._replace(values=np.where(infinite, np.nan, found.values), words=words)
 
+    def days(self, name: Hashable, usual: str = "") -> Numbers:
+        """Dates as days since 1970. The `usual` format decides where the cells leave a doubt."""
+        column = self[name]
+        try:
+            is_typed = column.dtype.kind == "M"
+            days = typed_days(column) if is_typed else written_days(self.levels(name), usual)
+        except UnclearCellError as cell:
+            raise ValueError(
+                f"column {quoted(name)} has {quoted(column.iloc[cell.row])} at "
+                f"{self.place(cell.row)}, {cell.why}; write the dates as 2024-02-01"
+            ) from None
+        unread = np.flatnonzero(np.isnan(days.values) & column.notna().to_numpy())
+        words = pd.Series(column.iloc[unread].tolist(), unread, object)
+        return Numbers(days.values, NumberSpelling(date=days.format), words, [], "")
+
     def read_numbers(self, name: Hashable, spelling: NumberSpelling) -> np.ndarray:
         """A column that was numeric at the fit. A note tells of anything but its known unit."""
-        found = self.numbers(name, spelling.unit, spelling.decimal)
+        if spelling.date:
+            found = self.days(name, spelling.date)
+        else:
+            found = self.numbers(name, spelling.unit, spelling.decimal)
         self.note(name, found._replace(dropped=[u for u in found.dropped if u != spelling.unit]))
         return found.values
 
@@ -169,8 +194,9 @@ class Columns:
         if found.guess:
             parts.append(found.guess)
         if parts:
+            what = "dates" if found.spelling.date else "numbers"
             self.notes[name] = (
-                f"column {quoted(name)} is read as numbers, {', '.join(parts)}{advice}"
+                f"column {quoted(name)} is read as {what}, {', '.join(parts)}{advice}"
             )
 
     def first_of(self, cells: pd.Series) -> str:

@@ -29,6 +29,7 @@ _FEW = 20  # distinct values, which may well be codes
 _FEW_WORDS = 5  # different ones among numbers, which may well stand for blanks
 _SAMPLED_CELLS = 1000
 _SPARSE_NUMBERS = "numbers in under half of the cells"
+_NAMES = "identifiers or names"
 _INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)*")
 _CODE = re.compile(r"(?=.*[A-Z]).*\d{3}")  # B/7 2210
 _LIST = re.compile(r"\d\d?(, ?\d\d?){2,}")  # the answers 1,3,4
@@ -40,6 +41,12 @@ _DATE = re.compile(
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uid|code|zip|zipcode|postcode|phone|sku|isbn)$)|(?<=[a-z])(ID|Id|Code)$"
 )
+_CUSTOMER_NAME = re.compile(
+    r"(cust|customer|client|user|account|member|patient|visitor|player|subscriber|buyer|shopper"
+    r"|household|card|device|session)[ _.-]?(id|uid|uuid|key|no|num|number|code|name)?|id|e-?mail",
+    re.IGNORECASE,
+)
+_KEY_NAME = re.compile(r"(?i:[^a-z]id)$|[a-z](ID|Id)$")
 
 
 class Column(NamedTuple):
@@ -54,7 +61,8 @@ def assign_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
     check_size(table)
     roles = judge_columns(table, options)
     if not any(column.role in (NUMERIC, CATEGORICAL) for column in roles.values()):
-        raise ValueError(_nothing_to_cluster(roles, options))
+        messages = _nothing_to_cluster(roles, options), *log_hint(table, roles, options).values()
+        raise ValueError("; ".join(messages))
     return roles
 
 
@@ -62,6 +70,29 @@ def judge_columns(table: Columns, options: Options) -> dict[Hashable, Column]:
     """As `assign_roles`, for a table that need not be fit to cluster."""
     named = _named_columns(table, options)
     return {name: _column(table, name, named.get(name, set()), options) for name in table.names}
+
+
+def log_hint(
+    table: Columns, roles: dict[Hashable, Column], options: Options
+) -> dict[Hashable, str]:
+    """A note on the key, if the table has dates and a column like customer_id whose values recur.
+
+    Failing such a name, any id of many values will do. A table of customers has a shop_id too.
+    """
+    if not any(column.reason == TIMES for column in roles.values()):
+        return {}
+    keys = {name: 10 for name in roles if _CUSTOMER_NAME.fullmatch(str(name))}
+    keys = keys or {name: 100 for name in roles if _KEY_NAME.search(str(name))}
+    for name, least in keys.items():
+        if table.kind(name) == "objects" or roles[name].reason in ("ignored", "as asked"):
+            continue
+        if least <= table[name].nunique() <= 0.8 * table[name].count():
+            flag = "--per" if options.flags else "gpuclust cluster --per"
+            return {
+                name: f"this looks like a log, with several rows for each {quoted(name)}; "
+                f"{flag} {quoted(name)} clusters one row for each, and not the single events"
+            }
+    return {}
 
 
 def evident_count(table: Columns, roles: dict[Hashable, Column], options: Options) -> int | None:
@@ -126,7 +157,14 @@ def _column(table: Columns, name: Hashable, chosen: set[str], options: Options) 
 
 
 def _forced_numbers(table: Columns, name: Hashable) -> Column:
-    unit = None if table.kind(name) == "numbers" else _unit_of(table.levels(name))
+    kind = table.kind(name)
+    if kind == "times" or (kind in ("text", "levels") and _are_dates(table.levels(name), 0.5)):
+        days = table.days(name)
+        if np.isnan(days.values).all():
+            raise ValueError(f"column {quoted(name)} holds neither numbers nor whole dates")
+        table.note(name, days)
+        return Column(NUMERIC, "dates, as days since 1970", days.values, days.spelling)
+    unit = None if kind == "numbers" else _unit_of(table.levels(name))
     found = table.numbers(name, "" if unit is None or unit in SYMBOLS else unit)
     if np.isnan(found.values).all():
         raise ValueError(f"column {quoted(name)} holds no numbers")
@@ -150,6 +188,8 @@ def _by_content(table: Columns, name: Hashable, options: Options) -> Column:
     kind = table.kind(name)
     if _is_index(table, name):
         return Column(LEFT_OUT, "the index of a data frame")
+    if table.file and name == table.file.key:
+        return Column(LEFT_OUT, _NAMES)
     if (block := table.vectors(name)) is not None:
         return Column(VECTORS, f"{block.shape[1]:,} numbers each, not clustered on")
     if kind in ("times", "objects"):
@@ -274,14 +314,19 @@ def _unfit_levels(levels: pd.Categorical, kind: str) -> str | None:
     if len(words) == 1 and filled == len(levels):
         return "constant"
     first = words[:200].tolist()
-    if kind == "text" and sum(bool(_DATE.fullmatch(word)) for word in first) >= 0.9 * len(first):
+    if kind == "text" and _are_dates(levels, 0.9):
         return TIMES
     mostly_distinct = len(words) > filled / 2 and (len(words) >= 10 or len(words) == filled > 3)
     if mostly_distinct or len(words) > _USUAL_LEVELS:
         if np.mean([len(word.split()) for word in first]) >= 5:
             return "free text"
-        return "identifiers or names" if mostly_distinct else f"over {_USUAL_LEVELS:,} levels"
+        return _NAMES if mostly_distinct else f"over {_USUAL_LEVELS:,} levels"
     return None
+
+
+def _are_dates(levels: pd.Categorical, share: float) -> bool:
+    first = levels.categories[:200]
+    return sum(bool(_DATE.fullmatch(word)) for word in first) >= max(1, share * len(first))
 
 
 def _has_leading_zeros(levels: pd.Categorical) -> bool:

@@ -57,14 +57,19 @@ def describe_fit(roles: dict[Hashable, Column], options: Options, fit: Fit) -> d
 def describe_columns(roles: dict[Hashable, Column]) -> dict[str, dict[str, str]]:
     described = {str(name): {"role": c.role, "reason": c.reason} for name, c in roles.items()}
     for name, column in roles.items():
-        if column.spelling != NumberSpelling():
-            described[str(name)] |= column.spelling._asdict()
+        unit, decimal, date = column.spelling
+        if date:
+            described[str(name)]["date"] = date
+        elif column.spelling != NumberSpelling():
+            described[str(name)] |= {"unit": unit, "decimal": decimal}
     return described
 
 
 def spelling_of(summary: dict[str, Any], name: Hashable) -> NumberSpelling:
     column = summary["columns"][str(name)]
-    return NumberSpelling(column.get("unit", ""), column.get("decimal", "."))
+    return NumberSpelling(
+        column.get("unit", ""), column.get("decimal", "."), column.get("date", "")
+    )
 
 
 def _blank_rule(options: Options, roles: set[str]) -> str | None:

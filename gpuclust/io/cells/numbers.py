@@ -75,6 +75,7 @@ class NumberSpelling(NamedTuple):
 
     unit: str = ""
     decimal: str = "."
+    date: str = ""  # the format of dates, which count as days
 
 
 class Amounts(NamedTuple):

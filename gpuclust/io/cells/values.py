@@ -129,7 +129,8 @@ def _typed(table: FileTable, name: str) -> Any:
     if (block := store.vectors(position)) is not None:
         table.vectors[name] = block
         rows = np.fromiter(block, object, len(block))  # views, which copy no number
-        return np.where(np.isnan(np.fmax.reduce(block, axis=1)), None, rows)
+        rows[np.isnan(np.fmax.reduce(block, axis=1))] = None
+        return rows
     kind = store.types[position]
     cell = f"c{position}"
     if kind.endswith("]"):
