@@ -23,6 +23,7 @@ ADDED: dict[str, Any] = {
     "MixedPartitioner._named_order": lambda fields: list(fields["_layout"].categorical),
     "MixedPartitioner.cat_dissim": None,
     "MixedPartitioner.n_jobs": None,
+    "TableClustering._baseline": None,
 }
 
 # Pickles name a class by its module. For each module that is gone, where its classes are now.

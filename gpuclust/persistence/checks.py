@@ -353,6 +353,25 @@ def _encoding(encoding: Any) -> None:
     _require(set(encoding.ordinal) <= set(encoding.code_positions), "the ordered columns")
 
 
+def _baseline(baseline: Any, encoding: Any) -> None:
+    _record(baseline, "the baseline", "Baseline")
+    d = len(encoding.numeric)
+    width = d + len(encoding.categorical)
+    _require(len(baseline.marks) == len(baseline.columns) == width, "the baseline")
+    for c, (marks, counts) in enumerate(zip(baseline.marks, baseline.columns, strict=True)):
+        if c < d:
+            _array(marks, "the baseline's quantiles", marks.shape[:1])
+        else:
+            _require(isinstance(marks, list), "the baseline's levels")
+            hash(tuple(marks))
+        _floats(counts, "the baseline's counts", (len(marks) + 2,), 0)
+    _array(baseline.units, "the baseline's units", (2, d))
+    _array(baseline.centres, "the baseline's centres", (len(baseline.centres), d))
+    _array(baseline.reaches, "the baseline's reaches", (2,))
+    _array(baseline.medians, "the baseline's medians", (width,))
+    _require(type(baseline.sampled) is int and baseline.sampled > 0, "the baseline's rows")
+
+
 def _table(model: Any) -> None:
     _record(model._encoding, "the encoding", "Encoding")
     encoding = model._encoding
@@ -365,6 +384,9 @@ def _table(model: Any) -> None:
     for column in (model.summary_["columns"][str(name)] for name in encoding.numeric):
         _require(isinstance(column.get("unit", ""), str), "a column's unit")
         _require(column.get("decimal", ".") in (".", ","), "a column's decimal mark")
+    if model._baseline is not None:
+        _baseline(model._baseline, encoding)
+        _require(len(model.summary_["sizes"]) == model.n_clusters_, "the list of sizes")
     _array(model._numbers, "the clusters' numbers", (None,), "i")
     as_positions(model._numbers, "the clusters' numbers", len(model._numbers))
     if landmarks is None:

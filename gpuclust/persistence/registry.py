@@ -14,6 +14,7 @@ ESTIMATORS = gpuclust._ESTIMATORS  # all the public ones, each with its module
 
 # The dataclasses and named tuples that fitted estimators hold.
 RECORDS = {
+    "Baseline": "table.drift.Baseline",
     "BernoulliLaw": "mixture.laws.Bernoulli",
     "Centres": "medoids.centres.Centres",
     "Components": "mixture.family.Components",

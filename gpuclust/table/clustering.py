@@ -20,6 +20,7 @@ from gpuclust.table.cautions import cautions
 from gpuclust.table.choosing import choose_k
 from gpuclust.table.columns import Columns, warn_of
 from gpuclust.table.display import as_html, summary_lines
+from gpuclust.table.drift import drift_warnings, learn_baseline, tally
 from gpuclust.table.features import Encoding, learn_encoding
 from gpuclust.table.fitting import Fit, check_rows, fit_estimator
 from gpuclust.table.options import Options
@@ -32,6 +33,7 @@ from gpuclust.table.roles import (
     assign_roles,
     check_size,
     evident_count,
+    log_hint,
 )
 from gpuclust.table.stream import column_frames
 from gpuclust.table.stream_fitting import EncodedStream
@@ -170,6 +172,7 @@ class TableClustering(Clusterer):
                 f"{'table' if size == n else 'sample'} has only {size:,} rows"
             )
         roles = assign_roles(table, options)
+        table.notes |= log_hint(table, roles, options)
         if options.candidates and (count := evident_count(table, roles, options)):
             options = replace(options, n_clusters=count)
         used = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
@@ -199,6 +202,7 @@ class TableClustering(Clusterer):
             fit = fit_estimator(model, rows, stream, options)
 
         self._keep(fit, table, roles, encoding)
+        self._baseline = learn_baseline(values, self.labels_)
         records = self.profile_.records
         segments = [record for record in records if record["cluster"] != NOISE]
         self.summary_ = {
@@ -252,7 +256,7 @@ class TableClustering(Clusterer):
         check_is_fitted(self)
         table = Columns(X)
         placed, counts = self._assign(table)
-        added_counts([counts])
+        self._warn_of_drift([counts], added_counts([counts]).sizes)
         return pd.DataFrame(placed, index=table.frame.index)
 
     def _assign(self, table: Columns) -> tuple[Membership, RowCounts]:
@@ -262,7 +266,20 @@ class TableClustering(Clusterer):
         with compile_notice(self._shows_progress()):
             placed = renumbered(self._numbers, place_rows(self.estimator_, self._landmarks, rows))
         sizes = count_labels(placed["cluster"], self.n_clusters_)
-        return placed, RowCounts(sizes, self._encoding.unseen(values), table.notes)
+        tallies = tally(self._baseline, values) if self._baseline else None
+        return placed, RowCounts(sizes, self._encoding.unseen(values), table.notes, tallies)
+
+    def _warn_of_drift(self, counts: list[RowCounts], sizes: np.ndarray) -> list[str]:
+        """Of the pieces of one table, and their added sizes. A model of format 1 cannot tell."""
+        if self._baseline is None:
+            return []
+        clustered = [*self._encoding.numeric, *self._encoding.categorical]
+        dated = {name: bool(spelling_of(self.summary_, name).date) for name in clustered}
+        pieces = [own.tallies for own in counts if own.tallies]
+        lines = drift_warnings(self._baseline, pieces, dated, sizes[1:], self.summary_["sizes"])
+        for line in lines:
+            warn_caller(line)
+        return lines
 
     def _values(self, table: Columns) -> dict[Hashable, Any]:
         """The clustered columns of any table, each of the kind that it had at the fit."""

@@ -17,6 +17,7 @@ from gpuclust.medoids.centres import Centres, ObjectCentres
 from gpuclust.released import Stored
 from gpuclust.sampling.mapping import as_centres, in_blocks, like_the_nearest
 from gpuclust.table.columns import first_notes, warn_of
+from gpuclust.table.drift import Tallies
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class RowCounts(NamedTuple):
     sizes: np.ndarray  # as from `count_labels`
     unseen: dict[Hashable, int]  # the cells of each column that hold a new level
     notes: dict[Hashable, str]  # on how columns were read
+    tallies: Tallies | None = None  # for the comparison with the rows of the fit
 
 
 def choose_landmarks(model: Model, X: np.ndarray, most: int, rng: np.random.Generator) -> Landmarks:

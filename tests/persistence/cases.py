@@ -70,6 +70,7 @@ def cases():
         "SpectralClustering": (new("SpectralClustering", 3, n_neighbors=5), POINTS),
         "TableClustering": table("auto", label="paid"),
         "TableClustering-auto": (new("TableClustering", [2, 3], n_init=1), MIXED),
+        "TableClustering-baseline": table("kprototypes"),
         "TableClustering-gmm": table("gmm"),
         "TableClustering-kmeans": table("kmeans", sample_size=18),
         "TableClustering-tree": table("agglomerative"),
