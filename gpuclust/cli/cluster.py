@@ -19,6 +19,7 @@ _SAMPLE = option("Method", "N", "Fit to a balanced sample of N rows, then label 
 _STARTS = option("Method", "N", "Keep the best of N random starts.", default="10")
 _LABEL = option("Columns", "COL", "Known classes to compare with.", default="ARFF's class")
 _DESCRIBE = option("Columns", "COL", "Profile, but do not cluster on; may be repeated.")
+_PER = option("Columns", "COL", "Turn a log into one row for each value of this column.")
 *_OTHERS, _LAST = methods_taking("metric")
 _METRIC = option(
     _OWN,
@@ -56,6 +57,7 @@ def cluster(
     categorical: flags.Categorical = None,
     numeric: flags.Numeric = None,
     ignore: flags.Ignore = None,
+    per: Annotated[str | None, _PER] = None,
     output: flags.Output = None,
     plot: flags.Plot = None,
     report: flags.Report = None,
@@ -105,6 +107,7 @@ def cluster(
             Input(file, encoding, sheet, header, decimal, skip_line, scheduler),
             options,
             Outputs(output, plot, report, save, as_json),
+            per,
         )
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpuclust.cli.input import Input
 from gpuclust.cli.terminal import conclude, working
@@ -38,14 +38,20 @@ class Outputs(NamedTuple):
             raise ValueError("two outputs are the same file; give each a name of its own")
 
 
-def run(source: Input, options: Options, outputs: Outputs) -> None:
+def run(source: Input, options: Options, outputs: Outputs, per: str | None = None) -> None:
     """Check the output paths, read, cluster, write and report."""
-    may_stream = bool(options.sample_size) or options.recipe.streams
+    may_stream = per is not None or bool(options.sample_size) or options.recipe.streams
     if source.scheduler is not None and not may_stream:
         raise ValueError(f"{options.implied_method} needs its rows in one place; add --sample N")
     outputs.check(source)
-    with source.open(may_stream, outputs.rows) as table:
-        summary = _cluster(table, options, source.name, outputs).summary_
+    with source.open(may_stream, outputs.rows if per is None else None) as table:
+        log = {}
+        if per is not None:
+            from gpuclust.table.logs import aggregate, plan_aggregation
+
+            plan, options = plan_aggregation(table, per, options)
+            table, log["per"] = aggregate(table, plan)
+        summary = _cluster(table, options, source.name, outputs, log).summary_
 
     from gpuclust.table.display import summary_lines
 
@@ -53,13 +59,14 @@ def run(source: Input, options: Options, outputs: Outputs) -> None:
 
 
 def _cluster(
-    source: "FileTable | Stream", options: Options, name: str, outputs: Outputs
+    source: "FileTable | Stream", options: Options, name: str, outputs: Outputs, log: dict[str, Any]
 ) -> "TableClustering":
     from gpuclust.io import writing
     from gpuclust.io.atomic import replacing
     from gpuclust.io.streaming import Stream
     from gpuclust.table.clustering import fit_table
     from gpuclust.table.stream_fitting import piece_columns
+    from gpuclust.table.workbook import result_sheets
 
     table = source.preview if isinstance(source, Stream) else source
     parts = ["cluster", "probability"] if options.recipe.probabilities else ["cluster"]
@@ -67,6 +74,7 @@ def _cluster(
     if outputs.rows:
         writing.check_room(outputs.rows, table, list(names.values()))
     model, fit = fit_table(source, options)
+    model.summary_ |= log
     if outputs.model:  # first, so that no later failure costs the fit
         from gpuclust.persistence.files import save
 
@@ -76,7 +84,8 @@ def _cluster(
     with working("Writing", shown=bool(outputs.paths)):
         if outputs.rows and table is source:
             columns = {name: fit.placed[part] for part, name in names.items()}
-            writing.write_rows(outputs.rows, table, columns)
+            sheets = result_sheets(model.summary_, model.profile_, name)
+            writing.write_rows(outputs.rows, table, columns, sheets=sheets)
         if outputs.plot:
             from gpuclust.plot.overview import overview
 

@@ -34,14 +34,15 @@ def predict(
         from gpuclust.io import writing
         from gpuclust.io.streaming import Stream
         from gpuclust.persistence.files import load
-        from gpuclust.table.applying import apply_model, summarise
+        from gpuclust.table.applying import aggregation_of, apply_model, rows_for, summarise
         from gpuclust.table.display import prediction_lines
 
         source = Input(file, encoding, sheet, header, decimal, skip_line, scheduler)
         for kept in (source, Input(model)):
             kept.check_output(output, "-o", writing.TABLE_SUFFIXES)
         fitted = load(model)
-        with source.open(True, output) as table:
+        with source.open(True, None if aggregation_of(fitted) else output) as given:
+            table = rows_for(fitted, given)
             writing.check_room(
                 output, table.preview if isinstance(table, Stream) else table, ["cluster"]
             )

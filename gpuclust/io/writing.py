@@ -6,6 +6,7 @@ import math
 import os
 import shutil
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,17 @@ from gpuclust.io.source import FileTable
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 
+Sheets = Mapping[str, list[list[Any]]]  # by name, rows of plain values under a row of headings
 
 _MOST_ROWS = 1_048_575
 _MOST_COLUMNS = 16_384
 _MOST_CHARACTERS = 32_767
 _WAY_OUT = "write CSV or Parquet"
+_WIDEST = 100  # characters, of a column in `Sheets`
+
+
+class Percentage(float):
+    """A share that a sheet shows as one."""
 
 
 def check_output(path: Path, flag: str, suffixes: Sequence[str], source: Path) -> None:
@@ -87,10 +94,11 @@ def write_rows(
     added: Mapping[str, np.ndarray],
     rows: np.ndarray | None = None,
     header: bool = True,
+    sheets: Sheets | None = None,
 ) -> None:
     """Write the input's rows, or those at the positions `rows`, and the added columns.
 
-    Text without a `header` is a later part for `join_parts`.
+    Text without a `header` is a later part for `join_parts`. Only a workbook gets the `sheets`.
     """
     n = len(table.lines if rows is None else rows)
     suffix = path.suffix.lower()
@@ -108,7 +116,7 @@ def write_rows(
         cells, numbers = _as_typed(table, suffix, rows)
         query = _select(table, [*cells, *beside], beside | numbers, rows)
         if suffix == ".xlsx":
-            _write_sheet(scratch, [*table.header, *added], connection.execute(query))
+            _write_book(scratch, [*table.header, *added], connection.execute(query), sheets or {})
         else:
             typed = connection.sql(query)
             named = zip(typed.columns, [*table.values.columns, *added], strict=True)
@@ -240,8 +248,8 @@ def _check_sheet_room(table: FileTable, n_added: int, n_rows: int) -> None:
                 raise ValueError(f"{limit}, but {where}; {_WAY_OUT}")
 
 
-def _write_sheet(path: Path, header: list[str], rows: Any) -> None:
-    """Write a cursor's rows. Text is never a formula, a link or a number.
+def _write_book(path: Path, header: list[str], rows: Any, sheets: Sheets) -> None:
+    """Write a cursor's rows, and then the `sheets`. Text is never a formula, a link or a number.
 
     `path` lies in a scratch folder, which holds the rows until they are packed.
     """
@@ -264,10 +272,30 @@ def _write_sheet(path: Path, header: list[str], rows: Any) -> None:
             for column, cell in enumerate(cells):
                 if cell is not None:
                     _write_cell(sheet, row, column, cell, formats)
+    for name, lines in sheets.items():
+        _add_sheet(book, name, lines)
     try:
         book.close()
     except xlsxwriter.exceptions.FileCreateError as error:
         raise error.args[0] from None
+
+
+def _add_sheet(book: Any, name: str, lines: list[list[Any]]) -> None:
+    sheet = book.add_worksheet(name)
+    sheet.freeze_panes(1, 1)
+    wrapped = book.add_format({"text_wrap": True, "valign": "top"})
+    formats: dict[type, Any] = {
+        Percentage: book.add_format({"num_format": "0.0%", "valign": "top"})
+    }
+    for column, down in enumerate(zip_longest(*lines)):
+        texts = (part for cell in down if isinstance(cell, str) for part in cell.splitlines())
+        width = max(map(len, texts), default=0) + 2
+        sheet.set_column(column, column, min(max(width, 11), _WIDEST), wrapped)
+    sheet.set_row(0, None, book.add_format({"bold": True}))
+    for row, cells in enumerate(lines):
+        for column, cell in enumerate(cells):
+            if cell is not None:
+                _write_cell(sheet, row, column, cell, formats)
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[type, Any]) -> None:
@@ -283,4 +311,4 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[type
     elif isinstance(cell, dt.date) or math.isinf(cell):  # which Excel has no value for
         sheet.write_string(row, column, str(cell))
     elif not math.isnan(cell):
-        sheet.write_number(row, column, cell)
+        sheet.write_number(row, column, cell, formats.get(type(cell)))

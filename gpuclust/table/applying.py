@@ -10,11 +10,13 @@ from gpuclust.data.labels import count_labels
 from gpuclust.estimator import Model, abilities, findings
 from gpuclust.io.cells.numbers import NumberSpelling
 from gpuclust.io.source import FileTable
+from gpuclust.io.streaming import Stream
 from gpuclust.io.writing import added_names
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.sampling.clustering import core
 from gpuclust.table.clustering import TableClustering
 from gpuclust.table.columns import Columns, level_name
+from gpuclust.table.logs import Aggregation, aggregate, is_aggregated
 from gpuclust.table.prediction import RowCounts, added_counts, place_rows
 
 Unseen = dict[Hashable, int]
@@ -37,11 +39,27 @@ def apply_model(model: Model, file: FileTable) -> tuple[dict[str, np.ndarray], R
     return dict(zip(added_names(file, list(placed)), placed.values(), strict=True)), counts
 
 
+def rows_for(model: Model, table: FileTable | Stream) -> FileTable | Stream:
+    """A log is aggregated as that of the fit was."""
+    plan = aggregation_of(model)
+    if plan is None:
+        return table
+    if is_aggregated(table, plan):
+        return table.file.whole() if isinstance(table, Stream) else table
+    return aggregate(table, plan).table
+
+
+def aggregation_of(model: Model) -> Aggregation | None:
+    return model.summary_.get("per") if isinstance(model, TableClustering) else None
+
+
 def summarise(model: Model, counts: list[RowCounts]) -> dict[str, Any]:
     """Of the pieces of one table."""
-    sizes, unseen, _ = added_counts(counts)
+    sizes, unseen, *_ = added_counts(counts)
     by_name = {str(name): count for name, count in unseen.items()}
     summary = {"rows": int(sizes.sum()), "sizes": sizes[1:].tolist(), "unseen": by_name}
+    if isinstance(model, TableClustering) and (drift := model._warn_of_drift(counts, sizes)):
+        summary["drift"] = drift
     estimator = model.estimator_ if isinstance(model, TableClustering) else model
     if sizes[0] or abilities(estimator).marks_noise:
         summary["noise"] = int(sizes[0])

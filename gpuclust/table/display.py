@@ -98,6 +98,8 @@ def column_facts(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     """What was clustered and how, under headings."""
+    if log := summary.get("per"):
+        yield "Log", _log_text(log)
     yield from column_facts(summary)
     if summary["blanks"]:
         counts = [f"{count:,} in {name}" for name, count in summary["blanks"].items()]
@@ -113,6 +115,15 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
             f"sizes count all rows; every other figure is from {count:,} random ones",
         )
     yield "Device", summary["device"]
+
+
+def _log_text(log: Summary) -> str:
+    parts = [f"{log['rows']:,} rows, made into one for each {shortened(log['key'])}"]
+    if log["last_dates"]:
+        parts.append(f"days count back from {some(list(log['last_dates'].values()))}")
+    if log["left_out"]:
+        parts.append(f"without {some([f'{n} ({why})' for n, why in log['left_out'].items()], 6)}")
+    return "; ".join(parts)
 
 
 def size_text(segment: Summary) -> str:

@@ -20,7 +20,7 @@ from gpuclust.data.wording import listed, quoted
 from gpuclust.io.cells.store import CellStore, clean, whole_if_possible
 from gpuclust.io.cells.values import fill_values
 from gpuclust.io.formats.headers import SAMPLE, empty_rows_note, find_top, note_totals
-from gpuclust.io.source import FileTable, Hints
+from gpuclust.io.source import RESULT_SHEETS, FileTable, Hints
 from gpuclust.ops.host import free_host_memory
 
 Grid = list[list[Any]]  # from cell A1, with "" for an empty cell
@@ -60,6 +60,8 @@ def _read_sheet(data: bytes, wanted: str | None) -> tuple[str, Grid, list[str]]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is None:
         names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        if tuple(names[1:]) == RESULT_SHEETS:  # which may be larger than the rows that they tell of
+            names = names[:1]
     else:  # Excel itself ignores the case of these names
         names = [sheet.name for sheet in sheets if sheet.name.casefold() == wanted.casefold()]
     if not names:
