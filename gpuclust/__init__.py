@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gpuclust.medoids.kmedoids import KMedoids as KMedoids
     from gpuclust.metrics.distances import closest_pair as closest_pair
     from gpuclust.metrics.distances import pairwise_distances as pairwise_distances
+    from gpuclust.mixture.bayesian import BayesianGaussianMixture as BayesianGaussianMixture
     from gpuclust.mixture.gaussian import GaussianMixture as GaussianMixture
     from gpuclust.mixture.latent_class import LatentClassMixture as LatentClassMixture
     from gpuclust.mixture.markov import MarkovMixture as MarkovMixture
@@ -41,6 +42,7 @@ __version__ = "0.1.0"
 # Model files know an estimator by its name here.
 _ESTIMATORS = {
     "AgglomerativeClustering": "hierarchy.agglomerative",
+    "BayesianGaussianMixture": "mixture.bayesian",
     "BisectingKMeans": "hierarchy.bisecting_kmeans",
     "DBSCAN": "density.dbscan",
     "DivisiveClustering": "hierarchy.divisive",

@@ -12,6 +12,7 @@ from typing import Any
 # fields. An entry serves subclasses too. One that starts or ends with "_" is for fitted models.
 ADDED: dict[str, Any] = {
     # "Class.field": value,
+    "GaussianMixture.verbose_interval": 10,
     "KMeans.algorithm": "lloyd",
     "KMeans.copy_x": True,
     "KMeans.metric": "euclidean",

@@ -4,15 +4,16 @@ import tracemalloc
 import warnings
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import sklearn.mixture
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import pairwise_distances_argmin
 
 from bench.ceiling import share
 from bench.measure import beside, measured
-from gpuclust import GaussianMixture, LatentClassMixture
+from gpuclust import BayesianGaussianMixture, GaussianMixture, LatentClassMixture
 
 Row = dict[str, Any]
 
@@ -31,6 +32,8 @@ def rows(quick: bool) -> Iterator[Row]:
     shrink, repeats = (50, 1) if quick else (1, 3)
     for kind, spread, n, d, k, target in _GAUSSIANS:
         yield _gaussians(kind, spread, n // shrink, d, k, repeats) | {"target": target}
+    for n, d, k in (200_000, 16, 16), (1_000_000, 1, 10):
+        yield _variational(n // shrink, d, k, repeats) | {"target": "8x"}
     yield _latent_classes(100_000 // shrink, 10, 5, 8, repeats) | {"target": "8x"}
     yield _memory(5_000_000 // shrink**2, 16, 64) | {"target": "300 MB"}
 
@@ -69,15 +72,40 @@ def _gaussians(kind: str, spread: float, n: int, d: int, k: int, repeats: int) -
     ours = GaussianMixture(**plain_em(X, k, kind), accelerate=False, device="cpu")
     peer = sklearn.mixture.GaussianMixture(**plain_em(X, k, kind))
     row = beside(timed_fit(ours, X, repeats), "scikit-learn", timed_fit(peer, X, 1)["seconds"])
+    return share(row, ITERATIONS * n * k * d * (d + 1 if kind == "full" else 4)) | {
+        "work": f"EM, {kind}, {n:,} x {d}, k = {k}, {'apart' if spread > 1 else 'overlapping'}",
+        **_agreement(ours, peer),
+    }
+
+
+def _variational(n: int, d: int, k: int, repeats: int) -> Row:
+    """Both start from the rows nearest to k random ones."""
+    X = blobs(n, d, k, 4)
+    labels = pairwise_distances_argmin(X, plain_em(X, k, "full")["means_init"])
+
+    class FromLabels(sklearn.mixture.BayesianGaussianMixture):
+        def _initialize_parameters(self, X: np.ndarray, random_state: Any, xp: Any = None) -> None:
+            self._initialize(X, np.eye(k)[labels[: len(X)]])
+
+    class Ours(BayesianGaussianMixture):
+        def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+            self.init_params = labels[: len(X)]  # the warm-up has fewer rows
+            return super().fit(X)
+
+    options: Row = {"n_components": k, "reg_covar": 1e-6, "max_iter": ITERATIONS, "tol": 0}
+    ours = Ours(**options, accelerate=False, device="cpu")
+    peer = FromLabels(**options)
+    row = beside(timed_fit(ours, X, repeats), "scikit-learn", timed_fit(peer, X, 1)["seconds"])
+    work = f"Bayesian mixture, full, {n:,} x {d}, k = {k}"
+    return row | {"work": work} | _agreement(ours, peer)
+
+
+def _agreement(ours: Any, peer: Any) -> Row:
     error = max(
         np.abs(getattr(ours, name) - getattr(peer, name)).max()
         for name in ("weights_", "means_", "covariances_")
     )
-    return share(row, ITERATIONS * n * k * d * (d + 1 if kind == "full" else 4)) | {
-        "work": f"EM, {kind}, {n:,} x {d}, k = {k}, {'apart' if spread > 1 else 'overlapping'}",
-        "parameter error": error,
-        "agrees": bool(error < 1e-5 and ours.n_iter_ == peer.n_iter_),
-    }
+    return {"parameter error": error, "agrees": bool(error < 1e-5 and ours.n_iter_ == peer.n_iter_)}
 
 
 def _latent_classes(n: int, d: int, levels: int, k: int, repeats: int) -> Row:

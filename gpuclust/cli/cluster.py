@@ -38,7 +38,7 @@ _VARIANT = option(
 )
 _GAMMA = option(_OWN, "G", "kprototypes: the cost of a differing category.", default="0.5")
 _COVARIANCE = option(
-    _OWN, "C", f"gmm: {', '.join(COVARIANCES)}.", default="full; diag with categories"
+    _OWN, "C", f"gmm, bayesian-gmm: {', '.join(COVARIANCES)}.", default="full; diag with categories"
 )
 _NEIGHBORS = option(_OWN, "N", "spectral: the neighbours of each row.", default="10 to 30")
 

@@ -111,6 +111,16 @@ class Mixture(DensityMixin, Estimator, ABC):
             return start
         return start._replace(weights=as_mixing_weights(self.weights_init, len(start.weights)))
 
+    def _to_maximise(
+        self, blocks: Blocks, total: float, starts: list[Components]
+    ) -> tuple[Family, list[Components]]:
+        """What EM runs with, for priors that depend on all rows. `total` is their weight."""
+        return self._family, starts
+
+    def _scores(self) -> ComponentScores:
+        """Of the fitted model."""
+        return self._family.scores(self._parameters())
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit by EM. A weight counts as that many copies of its row, and `y` is ignored."""
         self._fit(X, sample_weight)
@@ -119,7 +129,7 @@ class Mixture(DensityMixin, Estimator, ABC):
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return each row's likeliest component."""
         blocks = self._fit(X, sample_weight)
-        label = partial(densities.labels, self._family.scores(self._parameters()))
+        label = partial(densities.labels, self._scores())
         return for_each_row(blocks, self._loader(self._family), label, LABELS)
 
     def predict(self, X: Any) -> Array:
@@ -190,12 +200,15 @@ class Mixture(DensityMixin, Estimator, ABC):
             blocks.attach(self._loader(self._family))
 
             totals = row_totals(blocks)
+            family, planned = self._to_maximise(blocks, totals.weight, planned)
+            schedule = schedule._replace(tol=schedule.tol / family.objective_unit)
             sums = partial(expected_sums, blocks, bool(self.hard))
             title = f"{type(self).__name__} of {len(blocks):,} rows"
             with progress_bar(title, len(planned) * max_iter, bool(self.verbose)) as advance:
-                best = em(sums, totals, self._family, planned, schedule, advance)
+                best = em(sums, totals, family, planned, schedule, advance)
             if warm and not best.converged:
-                best.converged = has_converged(sums, best, self.lower_bound_)
+                earlier = self.lower_bound_ / family.objective_unit
+                best.converged = has_converged(sums, best, earlier)
             self.device_ = totals.device
             self._learn_lengths(blocks)
             self._keep(best, blocks.returned)
@@ -240,8 +253,8 @@ class Mixture(DensityMixin, Estimator, ABC):
         self.converged_ = best.converged
         self.degenerate_ = best.degenerate
         self.n_iter_ = best.passes
-        self.lower_bounds_ = best.history
-        self.lower_bound_ = best.history[-1] if best.history else -math.inf
+        self.lower_bounds_ = [bound * best.family.objective_unit for bound in best.history]
+        self.lower_bound_ = self.lower_bounds_[-1] if best.history else -math.inf
         self.n_parameters_ = self._family.count_parameters(len(best.components.weights))
         self._publish(best.components, returned)
 
@@ -253,7 +266,7 @@ class Mixture(DensityMixin, Estimator, ABC):
         self, X: Any, sample_weight: Any = None
     ) -> tuple[Blocks, Loader, ComponentScores]:
         check_is_fitted(self)
-        scores = self._family.scores(self._parameters())
+        scores = self._scores()
         k = len(scores.constants)
         workload = self._workload(k, EmSpace(k, correlated=self._family.correlated))
         return blocks_after_fit(X, sample_weight, workload), self._loader(self._family), scores

@@ -60,31 +60,41 @@ class Gaussians(Family):
     def correlated(self) -> bool:
         return self.shape.axes == 2
 
+    @property
+    def added_ridge(self) -> np.ndarray | float:
+        return self.ridge * (np.eye(len(self.floors)) if self.correlated else 1)
+
+    @property
+    def floors_under_ridge(self) -> np.ndarray:
+        """A ridge takes the place of higher floors."""
+        return np.minimum(self.floors, self.ridge / 2) if self.ridge else self.floors
+
     def update(self, moments: Moments) -> Components:
-        (k, d) = moments.means.shape
         weights = moments.weights
-        own = self._shaped(moments)
-        spreads, raised = self._floored(own, self.floors)
+        k = len(weights)
+        own = self.shaped(moments.spreads, weights)
+        spreads, raised = self.floored(own, self.floors)
         collapsed = np.zeros(k, bool)
         # No component is to blame where all rows are flat.
         if raised.any() and self.ridge < _PRIOR * self.floors.max():
-            collapsed |= raised > self._floored(self._shaped(moments.pooled()), self.floors)[1]
+            pooled = self.shaped(moments.pooled().spreads, np.ones(1))
+            collapsed |= raised > self.floored(pooled, self.floors)[1]
         if self.ridge:
-            spreads = own + self.ridge * (np.eye(d) if self.correlated else 1)
+            spreads = own + self.added_ridge
             if raised.any():
-                spreads = self._floored(spreads, np.minimum(self.floors, self.ridge / 2))[0]
+                spreads = self.floored(spreads, self.floors_under_ridge)[0]
         return Components(
             np.full(k, 1 / k) if self.equal_weights else weights, moments.means,
             np.broadcast_to(spreads, moments.spreads.shape).copy(), moments.tallies, collapsed,
         )  # fmt: skip
 
-    def _shaped(self, moments: Moments) -> np.ndarray:
-        spreads = moments.spreads
+    def shaped(self, spreads: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Averaged over the components and the columns that share a variance."""
         if self.shape.tied:
-            spreads = np.einsum("k,k...->...", moments.weights, spreads)[None]
+            spreads = np.einsum("k,k...->...", weights, spreads)[None]
         return spreads if self.shape.axes else spreads.mean(axis=1, keepdims=True)
 
-    def _floored(self, spreads: np.ndarray, floors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def floored(self, spreads: np.ndarray, floors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest spreads above the floors, and in how many directions each was raised."""
         if not self.correlated:
             floors = floors if self.shape.axes else floors.min()

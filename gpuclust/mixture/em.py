@@ -69,7 +69,7 @@ class EmRun:
             return
         self.history.append(objective)
         self.components = self.trying
-        self.emptied = sums.masses < totals.least_weight / 2
+        self.emptied = (sums.masses < totals.least_weight / 2) & (not family.may_empty)
         self._trail = [moments] if extrapolated else [*self._trail, moments]
         self._tries_left = 0
         if extrapolated or len(self.history) < 2:

@@ -1,7 +1,7 @@
 """What EM asks of a family of distributions."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,13 @@ class Components(NamedTuple):
 
 
 class Family(ABC):
+    may_empty: ClassVar[bool] = False  # whether a component without rows is a sound result
+
+    @property
+    def objective_unit(self) -> float:
+        """The weight of rows for which `tol` and `lower_bounds_` count the objective."""
+        return 1.0
+
     @property
     def correlated(self) -> bool:
         """Whether it needs covariances, and not only variances."""

@@ -9,12 +9,13 @@ import numpy as np
 import scipy.sparse
 from sklearn.exceptions import NotFittedError
 
+from gpuclust.data.arguments import as_count
 from gpuclust.data.arrays import Source, as_at_the_fit, as_source, without_other_columns
 from gpuclust.data.frames import record_columns
 from gpuclust.distances.scaling import require_squarable
 from gpuclust.mixture import starts
 from gpuclust.mixture.arguments import as_amount, as_given_means, as_parameter
-from gpuclust.mixture.attributes import as_floats
+from gpuclust.mixture.attributes import as_floats, with_weights
 from gpuclust.mixture.base import Mixture, Returner
 from gpuclust.mixture.covariances import SHAPES, Gaussians, Shape
 from gpuclust.mixture.family import Components, Family
@@ -29,7 +30,7 @@ from gpuclust.ops.portable.mixture import MixtureRows
 from gpuclust.ops.portable.partition import Assignment, Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.rows.assignment import nearest_labels
-from gpuclust.rows.contract import Block, Loader, Workload
+from gpuclust.rows.contract import Block, Blocks, Loader, Workload
 from gpuclust.rows.upload import load_numbers, widened
 
 
@@ -68,6 +69,8 @@ class GaussianMixture(Mixture):
     device : {"auto", "cpu", "cuda", "cuda:N"}
     verbose : bool
         Show a progress bar.
+    verbose_interval : int
+        It is checked, and has no effect.
 
     Attributes
     ----------
@@ -113,6 +116,7 @@ class GaussianMixture(Mixture):
         random_state: Any = None,
         device: str = "auto",
         verbose: bool = False,
+        verbose_interval: int = 10,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -131,6 +135,11 @@ class GaussianMixture(Mixture):
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
+        self.verbose_interval = verbose_interval
+
+    def _fit(self, X: Any, sample_weight: Any) -> Blocks:
+        as_count(self.verbose_interval, "verbose_interval")
+        return super()._fit(X, sample_weight)
 
     def _shape(self) -> Shape:
         if not isinstance(self.covariance_type, str) or self.covariance_type not in SHAPES:
@@ -226,6 +235,7 @@ class GaussianMixture(Mixture):
         self.n_parameters_ = self._family.count_parameters(k)
         self.lower_bound_ = -np.inf
         components = Components(np.ones(k), means, spreads, np.empty((k, 0)), np.zeros(k, bool))
+        components = with_weights(components, as_floats(self.weights_, "weights_", (k,)))
         self._publish(components, np.asarray)
         self._components = components
 

@@ -28,7 +28,7 @@ class Moments(NamedTuple):
         shares = _ratio(self.present, present)
         origin = self.means[np.argmax(self.masses)]
         means = origin + (shares * (self.means - origin)).sum(axis=0, keepdims=True)
-        spreads = self.spreads + _squared(self.means - means, self.spreads)
+        spreads = self.spreads + outer(self.means - means, self.spreads)
         return Moments(
             self.masses.sum(keepdims=True), present, means,
             (_like(shares, spreads) * spreads).sum(axis=0, keepdims=True),
@@ -40,7 +40,7 @@ def moments_of(sums: Sums, anchors: np.ndarray) -> Moments:
     """Where a component has no number to average, it takes the moments of all rows."""
     steps = _ratio(sums.shifts, sums.present)
     spreads = _ratio(sums.squares, _like(sums.present, sums.squares))
-    spreads -= _squared(steps, spreads)
+    spreads -= outer(steps, spreads)
     moments = Moments(sums.masses, sums.present, anchors + steps, spreads, sums.tallies)
     if sums.present.all():
         return moments
@@ -64,5 +64,6 @@ def _like(by_column: np.ndarray, spreads: np.ndarray) -> np.ndarray:
     return by_column if spreads.ndim == 2 else by_column[:, :, None]
 
 
-def _squared(shifts: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+def outer(shifts: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Each shift times itself, in the form of `spreads`."""
     return shifts**2 if spreads.ndim == 2 else shifts[:, :, None] * shifts[:, None, :]

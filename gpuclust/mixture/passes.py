@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.mixture.moments import Moments, moments_of
 from gpuclust.ops.portable.mixture import ComponentScores, Sums, Sweep
 from gpuclust.rows.contract import Block, Blocks
 
@@ -31,6 +32,22 @@ def row_totals(blocks: Blocks) -> RowTotals:
 def expected_sums(blocks: Blocks, hard: bool, batch: Sequence[ComponentScores]) -> list[Sums]:
     """The E step of each of several mixtures, in one pass."""
     return blocks.total(partial(_sums, batch, hard))
+
+
+def pooled_moments(blocks: Blocks, anchor: np.ndarray, correlated: bool) -> Moments:
+    """Of all rows of numbers as one component. An `anchor` among them saves digits."""
+    anchors = anchor[None]
+    scores = flat_scores(anchors, 0, correlated)
+    return moments_of(expected_sums(blocks, True, [scores])[0], anchors)
+
+
+def flat_scores(anchors: np.ndarray, outcomes: int, correlated: bool) -> ComponentScores:
+    """They are 0 everywhere, for a pass that only needs the sums."""
+    (k, d) = anchors.shape
+    scores = ComponentScores(np.zeros(k), anchors, np.zeros((k, outcomes)))
+    if correlated:
+        return scores._replace(whitening=np.zeros((k, d, d)))
+    return scores._replace(terms=np.zeros((k, d, 3)))
 
 
 def _sweep(block: Block) -> Sweep:

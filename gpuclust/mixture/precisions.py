@@ -12,8 +12,7 @@ _ROUNDING = 1e-7
 
 def as_covariances(form: np.ndarray, name: str) -> np.ndarray:
     if name == "covariances_":
-        _require_definite(form, name)
-        return form
+        return require_definite(form, name)
     return inverted(form if name == "precisions_" else squared(form), name)
 
 
@@ -31,7 +30,7 @@ def differ(given: np.ndarray, own: np.ndarray) -> bool:
     return bool((np.abs(given - own) > _ROUNDING * np.abs(own).max(axis=2, keepdims=True)).any())
 
 
-def _require_definite(matrices: np.ndarray, name: str) -> None:
+def require_definite(matrices: np.ndarray, name: str) -> np.ndarray:
     """Or their diagonals, if that is all there is."""
     sound = variances_of(matrices).min() > 0
     if sound and matrices.ndim == 3:
@@ -39,10 +38,11 @@ def _require_definite(matrices: np.ndarray, name: str) -> None:
         sound = np.allclose(scaled, scaled.mT, atol=1e-5) and are_definite(scaled).all()
     if not sound:
         raise ValueError(f"{name} must be symmetric and positive definite")
+    return matrices
 
 
 def inverted(precisions: np.ndarray, name: str) -> np.ndarray:
-    _require_definite(precisions, name)
+    require_definite(precisions, name)
     if precisions.ndim == 2:
         return 1 / precisions
     units = _units(precisions)

@@ -12,6 +12,7 @@ from sklearn.preprocessing import normalize
 from gpuclust.mixture.family import Components, Family
 from gpuclust.mixture.moments import moments_of
 from gpuclust.mixture.observations import Observations
+from gpuclust.mixture.passes import flat_scores
 from gpuclust.ops.plan import trial_count
 from gpuclust.ops.portable.mixture import ComponentScores, MixtureRows
 from gpuclust.ops.portable.partition import Assignment, DeviceTable, Prototypes, Seeder
@@ -57,14 +58,11 @@ def from_labels(
     """The second pass is about the means that the first found, so an offset costs no digits."""
     sweep = data.ops.sweep(data.rows)
     d = data.rows.numbers.shape[1]
-    table = np.zeros((k, data.rows.counts.shape[1]))
-    terms = None if family.correlated else np.zeros((k, d, 3))
-    whitening = np.zeros((k, d, d)) if family.correlated else None
     starts = []
     for labels in partitions:
         anchors = np.zeros((k, d))
         for _ in range(2 if d else 1):
-            scores = ComponentScores(np.zeros(k), anchors, table, terms, whitening)
+            scores = flat_scores(anchors, data.rows.counts.shape[1], family.correlated)
             moments = moments_of(sweep.sums([scores], labels=labels)[0], anchors)
             anchors = moments.means
         starts.append(family.start(moments))

@@ -235,6 +235,12 @@ def _gaussians(model: Any) -> None:
     _components(model, "GaussianFamily", d, 0)
 
 
+def _posterior(model: Any) -> None:
+    _gaussians(model)
+    _require(isinstance(getattr(model, "mean_precision_prior_", 1), Real), "mean_precision_prior_")
+    model._scores()
+
+
 def _independent(model: Any, laws: list[Any]) -> None:
     sizes = model._sizes()
     family = model._family
@@ -401,6 +407,7 @@ def _table(model: Any) -> None:
 
 _CHECKS: dict[str, Callable[[Any], None]] = {
     "AgglomerativeClustering": _tree,
+    "BayesianGaussianMixture": _posterior,
     "BisectingKMeans": _bisections,
     "DBSCAN": _core_rows,
     "DivisiveClustering": _splits,

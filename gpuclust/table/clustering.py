@@ -53,9 +53,9 @@ class TableClustering(Clusterer):
     n_clusters : "auto", int or a sequence of ints
         "auto" chooses among 2 to 10, and a sequence among its members.
     method : str
-        "kmeans", "kmodes", "kprototypes", "kmedoids", "gmm", "latent-class", "agglomerative",
-        "divisive", "bisecting-kmeans" or "spectral". "auto" picks one of the first three by the
-        kinds of column, unless an option of another method is given.
+        "kmeans", "kmodes", "kprototypes", "kmedoids", "gmm", "bayesian-gmm", "latent-class",
+        "agglomerative", "divisive", "bisecting-kmeans" or "spectral". "auto" picks one of the first
+        three by the kinds of column, unless an option of another method is given.
     metric, p : str and float, optional
         For kmedoids, agglomerative, divisive and spectral: one of `pairwise_distances`' metrics,
         and Minkowski's power. By default "euclidean", or "gower" if there are categories.

@@ -26,6 +26,7 @@ NAMED = "named"  # a frame of the columns as they are, for rules in the user's o
 
 _STARTS = 10
 _INDICATOR_RIDGE = 0.05
+_MOST_COMPONENTS = 10  # of a Bayesian mixture without a k
 
 
 @dataclass(frozen=True)
@@ -86,13 +87,20 @@ def _kmedoids(options: Options, encoding: Encoding, n: int) -> Model:
 
 
 def _gmm(options: Options, encoding: Encoding, n: int) -> Model:
-    return gpuclust.GaussianMixture(
-        options.n_clusters,
-        covariance_type=options.covariance_type or ("diag" if encoding.categorical else "full"),
+    return gpuclust.GaussianMixture(options.n_clusters, **_gaussians(options, encoding))
+
+
+def _bayesian_gmm(options: Options, encoding: Encoding, n: int) -> Model:
+    most = min(_MOST_COMPONENTS, n) if options.is_auto else options.n_clusters
+    return gpuclust.BayesianGaussianMixture(most, **_gaussians(options, encoding))
+
+
+def _gaussians(options: Options, encoding: Encoding) -> dict[str, Any]:
+    return _starts(options) | {
+        "covariance_type": options.covariance_type or ("diag" if encoding.categorical else "full"),
         # An indicator is often constant within a component, which would then collapse onto it.
-        reg_covar=_INDICATOR_RIDGE if encoding.categorical else "auto",
-        **_starts(options),
-    )
+        "reg_covar": _INDICATOR_RIDGE if encoding.categorical else "auto",
+    }
 
 
 def _latent_class(options: Options, encoding: Encoding, n: int) -> Model:
@@ -139,6 +147,9 @@ METHODS = {
     "kprototypes": Recipe(_kprototypes, ("gamma", "n_init"), form=MIXED, streams=True),
     "kmedoids": Recipe(_kmedoids, ("variant", "metric", "n_init"), ("fasterpam", "clara")),
     "gmm": Recipe(_gmm, ("covariance_type", "n_init"), streams=True, probabilities=True),
+    "bayesian-gmm": Recipe(
+        _bayesian_gmm, ("covariance_type", "n_init"), streams=True, k="optional", probabilities=True
+    ),
     "latent-class": Recipe(
         _latent_class, ("n_init",), form=MIXED, streams=True, probabilities=True
     ),

@@ -90,7 +90,9 @@ def sweep(
                 out = powers[m, c]
                 mass = moments.total_share(shares, count)
                 masses[m, c] += mass
-                if mass > 0 and len(anchor):
+                if len(panel) == 1 and not full:
+                    moments.sum_lone_column(panel[0], count, shares, anchor, out)
+                elif mass > 0 and len(anchor):
                     own = members[: moments.find_members(shares, count, members)]
                     if full:
                         moments.sum_products(rows, own, shares, anchor, shifts, weighted, out)

@@ -1,7 +1,7 @@
 """The sums of the M step on a tile of rows, in float64.
 
 A pack holds columns, or for counts, components. So a component can skip the rows for which it has
-no responsibility, and no total is ever summed across lanes.
+no responsibility, and no total is summed across lanes. Only a lone column has packs of rows.
 """
 
 import math
@@ -62,6 +62,26 @@ def sum_columns(
         store(out, (0, first), add(load(out, (0, first)), present))
         store(out, (1, first), add(load(out, (1, first)), shifts))
         store(out, (2, first), add(load(out, (2, first)), squares))
+
+
+@helper
+def sum_lone_column(
+    column: np.ndarray, count: int, shares: np.ndarray, anchor: np.ndarray, out: np.ndarray
+) -> None:
+    """`sum_columns` for rows of one number. Shares are 0 from `count` to the end of its pack."""
+    centre = at(anchor, (0,))
+    present = shifts = squares = repeat(0.0)
+    for j in range(0, count, LANES):
+        x = load(column, (j,))
+        share = load(shares, (j,))
+        shift = if_above(x, -math.inf, subtract(x, centre), 0.0)
+        weighted = multiply(shift, share)
+        present = if_above(x, -math.inf, add(present, share), present)
+        shifts = add(shifts, weighted)
+        squares = fma(weighted, shift, squares)
+    out[0, 0] += total(present)
+    out[1, 0] += total(shifts)
+    out[2, 0] += total(squares)
 
 
 @helper

@@ -62,6 +62,7 @@ GEOMETRIC = [
         Case("AgglomerativeClustering", POINTS, {"linkage": linkage})
         for linkage in ("ward", "average", "single", "centroid")
     ),
+    Case("BayesianGaussianMixture", POINTS),
     *(
         Case("DivisiveClustering", POINTS, {"method": method})
         for method in ("diana", "bisecting", "monothetic")

@@ -90,7 +90,9 @@ def test_reordered_or_dropped_clusters_are_followed(case):
     model, labels = fitted(case)
     turned = with_clusters(model, [1, 2, 0])
     assert_array_equal(turned.predict(case.X), (labels - 1) % 3)
-    assert turned.score(case.X) == pytest.approx(model.score(case.X))
+    # A Bayesian mixture whose weights are edited is a plain one, and has another score.
+    same = with_clusters(model, [0, 2, 1]) if case.name == "BayesianGaussianMixture" else model
+    assert turned.score(case.X) == pytest.approx(same.score(case.X))
     kept = np.flatnonzero(labels != 1)
     assert_array_equal(with_clusters(model, [2, 0]).predict(case.X)[kept], labels[kept] == 0)
     if hasattr(model, "sample"):

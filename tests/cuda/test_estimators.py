@@ -175,6 +175,16 @@ def gaussian_mixture(case):
         case.assert_close(model.covariances_, expected.covariances_)
 
 
+def bayesian_gaussian_mixture(case):
+    X = case.numbers()
+    options = {"reg_covar": 1e-6, "max_iter": STEPS, "tol": 0}
+    model = gc.BayesianGaussianMixture(K, **options, init_params=START, accelerate=False)
+    expected = mixture.variational_fit(X, START, n_components=K, **options)
+    assert_array_equal(case.fit(model, X), expected.predict(X))
+    case.assert_close(model.weights_, expected.weights_)
+    case.assert_close(model.covariances_, expected.covariances_)
+
+
 def assert_em(case, model, X, step):
     with mock.patch.object(Independent, "start", Independent.update):  # as the oracle, unsoftened
         case.fit(model, X)
@@ -244,6 +254,7 @@ def table_clustering(case):
 
 CHECKS = {
     "AgglomerativeClustering": agglomerative_clustering,
+    "BayesianGaussianMixture": bayesian_gaussian_mixture,
     "BisectingKMeans": bisecting_k_means,
     "DBSCAN": dbscan,
     "DivisiveClustering": divisive_clustering,

@@ -1,10 +1,13 @@
 """Textbook EM in float64, on SciPy's distributions and whole n x k matrices."""
 
+import warnings
 from itertools import pairwise
 
 import numpy as np
 from scipy import stats
 from scipy.special import logsumexp
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import BayesianGaussianMixture
 
 
 def em(step, responsibilities, iterations):
@@ -71,3 +74,14 @@ def markov_step(sequences, states, alpha):
         return (initial, moves), np.array(densities)
 
     return step
+
+
+def variational_fit(X, labels, **options):
+    """scikit-learn's, from a partition."""
+
+    class FromLabels(BayesianGaussianMixture):
+        def _initialize_parameters(self, X, random_state, xp=None):
+            self._initialize(X, np.eye(self.n_components)[labels])
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return FromLabels(**options).fit(X)

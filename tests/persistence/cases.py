@@ -40,6 +40,7 @@ def cases():
 
     return {
         "AgglomerativeClustering": (new("AgglomerativeClustering", 3), POINTS),
+        "BayesianGaussianMixture": (new("BayesianGaussianMixture", 3), FRAME),
         "BisectingKMeans": (new("BisectingKMeans", 3), FRAME),
         "DBSCAN": (new("DBSCAN", 2.0), FRAME),
         "DBSCAN-precomputed": (new("DBSCAN", 2.0, metric="precomputed"), DISTANCES),

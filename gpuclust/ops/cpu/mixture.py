@@ -39,6 +39,9 @@ class CpuSweep(Sweep):
         (k, d) = batch[0].anchors.shape
         m = len(batch)
         full = batch[0].whitening is not None
+        if full and d == 1:
+            found = self.sums(list(map(_as_parabolas, batch)), hard, labels)
+            return [sums._replace(squares=sums.squares[:, :, None]) for sums in found]
         powers = (m, k, padded(d, 4) + 1 if full else 3, padded(d))
         shapes = [(m,), (m, k), powers, (m, self.rows.counts.shape[1], padded(k))]
         mode = kernels.GIVEN if labels is not None else kernels.HARD if hard else kernels.SOFT
@@ -103,6 +106,13 @@ class CpuSweep(Sweep):
         least = max(_LEAST_ROWS, _WORK_PER_TASK / work, 4 * outcomes / max(entries, 1))
         tasks = 1 << max(0, int(math.log2(n / least)))  # so that they share out evenly
         return padded(-(-n // tasks), kernels.TILE), work
+
+
+def _as_parabolas(scores: ComponentScores) -> ComponentScores:
+    """The same scores of one column without whitening, whose kernels work in bands of four."""
+    assert scores.whitening is not None
+    terms = scores.whitening**2 * np.array([0, 0, -0.5])
+    return scores._replace(terms=terms, whitening=None)
 
 
 def _packed(batch: Sequence[ComponentScores]) -> Arrays:
