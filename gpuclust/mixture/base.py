@@ -157,12 +157,12 @@ class Mixture(DensityMixin, Estimator, ABC):
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion; lower is better. n is the total weight."""
         likelihood, weight = densities.log_likelihood(*self._new_rows(X, sample_weight))
-        return self._family.count_parameters(len(self.weights_)) * math.log(weight) - 2 * likelihood
+        return self._count_parameters() * math.log(weight) - 2 * likelihood
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion; lower is better."""
         likelihood, _ = densities.log_likelihood(*self._new_rows(X, sample_weight))
-        return 2 * self._family.count_parameters(len(self.weights_)) - 2 * likelihood
+        return 2 * self._count_parameters() - 2 * likelihood
 
     def sample(self, n_samples: int = 1) -> tuple[Any, np.ndarray]:
         """New rows on the host, drawn with `random_state`, and their components, which ascend."""
@@ -274,6 +274,9 @@ class Mixture(DensityMixin, Estimator, ABC):
     def _parameters(self) -> Components:
         """The fitted ones, as the public attributes have them, which users may edit."""
         return self._with_attributes(with_weights(self._components, self.weights_))
+
+    def _count_parameters(self) -> int:
+        return self._family.count_parameters(len(self._parameters().weights))
 
     def _is_warm(self) -> bool:
         return bool(self.warm_start and self.__sklearn_is_fitted__())
