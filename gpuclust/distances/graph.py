@@ -11,7 +11,7 @@ from gpuclust.data.arrays import Source
 from gpuclust.distances.objects import ROUNDING
 from gpuclust.distances.space import Space
 from gpuclust.ops.portable.density import DenseRows, Reachability, Threshold, cores_of, rounded
-from gpuclust.ops.records import Array, Neighbours
+from gpuclust.ops.records import Array, Edges, Neighbours
 from gpuclust.ops.sequential import join, spanning_edges
 from gpuclust.progress import Advance
 
@@ -36,6 +36,12 @@ class GraphSpace(Space):
         block = np.full(edges.shape, math.inf, edges.dtype)
         block[edges.coords] = edges.data
         return self.ops.upload(block)
+
+    def paired(self, edges: Edges) -> np.ndarray:
+        known = self._edges_to(self)
+        places = csr_array((np.arange(1, known.nnz + 1), known.indices, known.indptr), known.shape)
+        lengths = np.append(math.inf, known.data.astype(np.float64))
+        return lengths[places[tuple(edges)]] if len(edges.first) else np.empty(0)
 
     def neighbours(self, k: int, advance: Advance) -> Neighbours:
         """A list that is too short ends in the thing itself, at an infinite distance."""

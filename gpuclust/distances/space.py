@@ -14,13 +14,16 @@ import numpy as np
 from gpuclust.distances.duplicates import first_equal_rows, first_of_each, row_hashes
 from gpuclust.distances.objects import Objects
 from gpuclust.distances.precomputed import condensed_size
+from gpuclust.ops.formulas import paired_dissimilarities
+from gpuclust.ops.plan import spans
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.density import DenseRows, Reachability, Threshold, listed_count, rounded
 from gpuclust.ops.portable.scores import Means
-from gpuclust.ops.records import Array, Formula, Neighbours, Points, joined
+from gpuclust.ops.records import Array, Edges, Formula, Neighbours, Points, joined
 from gpuclust.progress import Advance
 
 _MOST_BLOCK_CELLS = 1 << 22
+_PAIRS_AT_ONCE = 256  # from the diagonal of a block
 
 
 @dataclass
@@ -51,6 +54,14 @@ class Space(ABC):
         """The rows in parts whose distances to `width` things, or all, are a convenient size."""
         step = max(1, min(self.ops.block_cells, _MOST_BLOCK_CELLS) // (width or self.n))
         return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+    def paired(self, edges: Edges) -> np.ndarray:
+        """The float64 distance of each of these pairs of things, on the host."""
+        lengths = np.empty(len(edges.first))
+        for span in spans(len(lengths), _PAIRS_AT_ONCE):
+            block = self.take(edges.first[span]).to(self.take(edges.second[span]))
+            lengths[span] = self.ops.download(block)[0].diagonal()
+        return lengths
 
     def nearest(self, others: Self) -> Neighbours:
         """For each thing, the first of the nearest others and the float64 distance, on the host."""
@@ -143,6 +154,14 @@ class PointSpace(Space):
         block = self.ops.empty((self.n, others.n), self.points.values)
         self.ops.pairwise(self.points, others.points, block)
         return block
+
+    def paired(self, edges: Edges) -> np.ndarray:
+        ops = self.ops
+        found = np.empty(len(edges.first))
+        for span in spans(len(found), ops.block_cells // (4 * self.points.values.shape[1])):
+            x, y = (self.take(side[span]).points for side in edges)
+            (found[span],) = ops.download(paired_dissimilarities(x, y, ops.xp))
+        return self.points.distances(found)
 
     def nearest(self, others: Self) -> Neighbours:
         step = max(1, self.ops.block_cells // others.n)
@@ -292,6 +311,10 @@ class ObjectSpace(Space):
 
     def matrix(self) -> Array:
         return self.ops.upload(self.objects.square().array)
+
+    def paired(self, edges: Edges) -> np.ndarray:
+        take = self.objects.take
+        return np.array([take([i]).to(take([j]))[0, 0] for i, j in zip(*edges, strict=True)])
 
     def nearest(self, others: Self) -> Neighbours:
         return self.objects.nearest(others.objects)

@@ -1,5 +1,6 @@
 """The formulas of distances, defined in the array API. `kernels/formulas.py` has their terms."""
 
+from dataclasses import replace
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
@@ -56,13 +57,20 @@ class Formula(IntEnum):
 
 def dissimilarities(x: "Points", y: "Points", xp: Any) -> "Array":
     """From each row of x to each row of y. This holds a term for each pair and column."""
+    down = replace(x, values=x.values[:, None, :], masses=x.masses[:, None])
+    across = replace(y, values=y.values[None, :, :], masses=y.masses[None, :])
+    return paired_dissimilarities(down, across, xp)
+
+
+def paired_dissimilarities(x: "Points", y: "Points", xp: Any) -> "Array":
+    """From each row of x to the same row of y. All axes but that of the columns broadcast."""
     formula = x.formula
     if formula == Formula.GOWER:
         return _gower(x, y, xp)
-    left = x.values[:, None, :]
-    right = y.values[None, :, :]
+    left = x.values
+    right = y.values
     gaps = left - right
-    masses = x.masses[:, None] + y.masses[None, :]
+    masses = x.masses + y.masses
     if formula in (Formula.CENTROIDS, Formula.SPREADS):
         totals = xp.sum((gaps[..., ::2] + gaps[..., 1::2]) ** 2, axis=-1)
         return totals + masses if formula == Formula.SPREADS else totals / masses
@@ -91,10 +99,10 @@ def dissimilarities(x: "Points", y: "Points", xp: Any) -> "Array":
 def _gower(x: "Points", y: "Points", xp: Any) -> "Array":
     weights, slopes, caps = (xp.reshape(x.weights, (3, -1))[part, :] for part in range(3))
     with np.errstate(invalid="ignore"):  # NaN is how a column drops out
-        terms = xp.abs(x.values[:, None, :] - y.values[None, :, :]) * slopes
+        terms = xp.abs(x.values - y.values) * slopes
     dropped = xp.isnan(terms)
     zero = xp.zeros_like(weights[:1])
     totals = xp.sum(xp.where(dropped, zero, xp.minimum(terms, caps)), axis=-1)
     counted = xp.sum(xp.where(dropped, zero, weights), axis=-1)
     ratios = totals / xp.where(counted > 0, counted, zero + 1)
-    return xp.where(counted > 0, ratios, xp.maximum(x.masses[:, None], y.masses[None, :])) + x.p
+    return xp.where(counted > 0, ratios, xp.maximum(x.masses, y.masses)) + x.p

@@ -117,6 +117,13 @@ class Neighbours(NamedTuple):
     values: np.ndarray
 
 
+class Edges(NamedTuple):
+    """Pairs of rows."""
+
+    first: np.ndarray
+    second: np.ndarray
+
+
 class Merges(NamedTuple):
     """Pairs of slots. The union takes the slot `keep`."""
 
