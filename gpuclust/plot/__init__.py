@@ -1,10 +1,11 @@
 """Pictures of a clustering, drawn with matplotlib."""
 
 from gpuclust.plot.curves import k_curve
+from gpuclust.plot.matrix import clustermap
 from gpuclust.plot.page import report
 from gpuclust.plot.points import scatter
 from gpuclust.plot.profiles import heatmap
 from gpuclust.plot.silhouettes import silhouette
 from gpuclust.plot.tree import dendrogram
 
-__all__ = ["dendrogram", "heatmap", "k_curve", "report", "scatter", "silhouette"]
+__all__ = ["clustermap", "dendrogram", "heatmap", "k_curve", "report", "scatter", "silhouette"]

@@ -17,6 +17,7 @@ from gpuclust.plot.curves import k_curve
 from gpuclust.plot.ellipses import components_of
 from gpuclust.plot.points import scatter
 from gpuclust.plot.profiles import heatmap
+from gpuclust.plot.row_names import leaf_names
 from gpuclust.plot.silhouettes import silhouette
 from gpuclust.plot.tree import dendrogram
 from gpuclust.selection.geometry import silhouettes
@@ -43,6 +44,7 @@ class Pictures:
                 f"X has {len(table):,} rows, but the model was fitted on {len(model.labels_):,}"
             )
         self.model = model
+        self.table = table
         self.labels = model.labels_
         self.clustered = np.flatnonzero(self.labels != NOISE)
         self.values, self.fitted_encoding, self.numbers = as_fitted(model, table)
@@ -84,7 +86,8 @@ class Pictures:
         """The model's own tree, or else one that joins the clusters' means."""
         if self.found.tree is not None:
             leaves = renumbered(self.numbers, {"cluster": np.asarray(self.found.labels)})["cluster"]
-            dendrogram(self.found.tree, leaves, height=self.model.height, ax=ax)
+            names = leaf_names(self.model, self.table)
+            dendrogram(self.found.tree, leaves, names=names, height=self.model.height, ax=ax)
             return
         means = pd.DataFrame(self.points, copy=False).groupby(self.labels[self.drawn]).mean()
         means = means.drop(index=NOISE, errors="ignore")
