@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from gpuclust.hierarchy.bisecting_kmeans import BisectingKMeans as BisectingKMeans
     from gpuclust.hierarchy.divisive import DivisiveClustering as DivisiveClustering
     from gpuclust.hierarchy.linkage import linkage as linkage
+    from gpuclust.hierarchy.named import average as average
+    from gpuclust.hierarchy.named import centroid as centroid
+    from gpuclust.hierarchy.named import complete as complete
+    from gpuclust.hierarchy.named import median as median
+    from gpuclust.hierarchy.named import single as single
+    from gpuclust.hierarchy.named import ward as ward
+    from gpuclust.hierarchy.named import weighted as weighted
     from gpuclust.hierarchy.tree import cut_tree as cut_tree
     from gpuclust.io.reading import read_table as read_table
     from gpuclust.medoids.kmedoids import KMedoids as KMedoids
@@ -72,6 +79,10 @@ _FUNCTIONS = {
     "read_table": "io.reading",
     "save": "persistence.files",
     "select_k": "selection.search",
+    **dict.fromkeys(
+        ("single", "complete", "average", "weighted", "centroid", "median", "ward"),
+        "hierarchy.named",
+    ),
 }
 _SUBPACKAGES = ("metrics", "plot", "sampling")
 

@@ -11,6 +11,8 @@ from typing import Any
 # behaves as it did, which need not be the default. A function derives the value from the other
 # fields. An entry serves subclasses too. One that starts or ends with "_" is for fitted models.
 ADDED: dict[str, Any] = {
+    "AgglomerativeClustering.connectivity": None,
+    "AgglomerativeClustering.memory": None,
     # "Class.field": value,
     "GaussianMixture.verbose_interval": 10,
     "KMeans.algorithm": "lloyd",

@@ -94,7 +94,7 @@ def test_bad_observations(given, message):
 
 def test_sparse_input_is_refused():
     with pytest.raises(TypeError, match="sparse"):
-        linkage(scipy.sparse.csr_array(X))
+        DivisiveClustering().fit(scipy.sparse.csr_array(X))
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,9 @@ def as_distances(data: Any, name: str) -> Source:
     if hasattr(type(data), "nnz"):  # SciPy's or CuPy's
         raise TypeError(
             f"{name} is a sparse graph, but this needs the distance of every pair, and an absent "
-            "pair is not at distance 0. Pass the rows themselves, with their metric. Or give "
-            "linkage a full matrix with np.inf for the absent pairs. DBSCAN, HDBSCAN and "
-            "SpectralClustering take a SciPy graph as it is"
+            "pair is not at distance 0. Pass the rows themselves, with their metric. DBSCAN, "
+            "HDBSCAN, SpectralClustering, and single and complete linkage take a SciPy graph as "
+            "it is"
         )
     return as_source(data, name)
 
@@ -86,9 +86,12 @@ def warn_if_distances(source: Source, metric: Metric, ops: Ops, stacklevel: int 
     values = source.floats_on(ops)
     peak = source.largest_magnitude(values, ops)
     if peak > 0 and _fault(values, peak, ops) is None:
+        from scipy.cluster.hierarchy import ClusterWarning
+
         warnings.warn(
             f"{source.name} looks like a square distance matrix, but its rows are taken as "
             'observations; pass metric="precomputed" to use it as distances',
+            ClusterWarning,
             stacklevel=stacklevel,
         )
 

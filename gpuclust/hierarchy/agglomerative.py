@@ -1,5 +1,6 @@
 """The estimator for agglomerative hierarchies."""
 
+import os
 from dataclasses import replace
 from typing import Any, Self
 
@@ -7,11 +8,13 @@ import numpy as np
 from sklearn.utils import Tags
 
 from gpuclust.data.frames import record_columns
+from gpuclust.distances.catalogue import definition_of
 from gpuclust.distances.metric import is_gower
-from gpuclust.distances.objects import is_object_metric, read_objects
+from gpuclust.distances.objects import Objects
 from gpuclust.estimator import Abilities, Clusterer, Findings
-from gpuclust.hierarchy.linkage import build_hierarchy, condense_objects, read_leaves
-from gpuclust.hierarchy.tree import check_cut, cut_tree
+from gpuclust.hierarchy.connectivity import connected_hierarchy, read_connectivity
+from gpuclust.hierarchy.linkage import build_hierarchy, read_leaves
+from gpuclust.hierarchy.tree import check_cut, cut_tree, labels_after
 from gpuclust.ops.transfer import to_kind_of
 
 
@@ -24,13 +27,19 @@ class AgglomerativeClustering(Clusterer):
         How many clusters to cut. Must be None if `distance_threshold` is given.
     linkage : {"ward", "single", "complete", "average", "weighted", "centroid", "median"}
     metric : str or callable
-        One of `pairwise_distances`' metrics, or "precomputed" for a square distance matrix.
+        One of `pairwise_distances`' metrics, or "precomputed" for a square distance matrix. If that
+        is sparse, its absent pairs are unknown, and the linkage must be single or complete.
     metric_params : dict, optional
         The metric's arguments, such as `p` and `w`, as `pairwise_distances` takes them.
     distance_threshold : float, optional
         Clusters this far apart, or further, are not merged.
-    compute_full_tree, compute_distances
-        Accepted for scikit-learn's sake. The whole tree and its heights are always computed.
+    connectivity : matrix of shape (n, n), or a function of X that returns one, optional
+        Two clusters merge only if a cell that is not zero joins a row of each. Memory is then
+        linear in those cells. If the graph is in several components, a warning says so, and the
+        closest rows of each two become neighbours.
+    memory, compute_full_tree, compute_distances
+        scikit-learn's, which are checked and have no effect. Nothing is cached, and the whole tree
+        and its heights are always computed.
     max_memory, device, verbose
         As for `linkage`.
 
@@ -60,6 +69,8 @@ class AgglomerativeClustering(Clusterer):
         metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
         distance_threshold: float | None = None,
+        connectivity: Any = None,
+        memory: Any = None,
         compute_full_tree: bool | str = "auto",
         compute_distances: bool = False,
         max_memory: float | None = None,
@@ -71,6 +82,8 @@ class AgglomerativeClustering(Clusterer):
         self.metric = metric
         self.metric_params = metric_params
         self.distance_threshold = distance_threshold
+        self.connectivity = connectivity
+        self.memory = memory
         self.compute_full_tree = compute_full_tree
         self.compute_distances = compute_distances
         self.max_memory = max_memory
@@ -79,34 +92,53 @@ class AgglomerativeClustering(Clusterer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        cut = self.n_clusters, self.distance_threshold, "distance_threshold"
-        if is_object_metric(self.metric):
-            objects = read_objects(X, "X", self.metric, self.metric_params)
-            check_cut(len(objects), *cut)
-            source = condense_objects(objects, self.linkage, self.max_memory)
-            metric = None
+        self._check_unused_arguments()
+        leaves = read_leaves(X, "X", self.metric, self.metric_params)
+        leaves.data.require_rows(1)
+        check_cut(leaves.n, self.n_clusters, self.distance_threshold, "distance_threshold")
+        settings = self.linkage, self.max_memory, self.device, self.verbose
+        if self.connectivity is None:
+            tree, device, components = build_hierarchy(leaves, *settings)
         else:
-            source, metric = read_leaves(X, "X", self.metric, self.metric_params)
-            source.require_rows(1)
-            check_cut(source.shape[0], *cut)
+            edges = read_connectivity(self.connectivity, X, leaves)
+            tree, device, components = connected_hierarchy(leaves, edges, *settings)
 
-        tree, device = build_hierarchy(
-            source, self.linkage, metric, self.max_memory, self.device, self.verbose
-        )
-        labels = np.zeros(1, np.intp)  # of a single row
-        if len(tree):
-            labels = cut_tree(tree, self.n_clusters, self.distance_threshold)
-        if not is_object_metric(self.metric):
-            record_columns(self, source.columns, source.shape[1])
+        labels = self._labels(tree)
+        if not isinstance(leaves.data, Objects):
+            record_columns(self, leaves.data.columns, leaves.data.shape[1])
         self.device_ = device
         self.linkage_matrix_ = tree
         self.children_ = tree[:, :2].astype(np.intp)
         self.distances_ = tree[:, 2].copy()
         self.n_leaves_ = len(labels)
-        self.n_connected_components_ = 1
+        self.n_connected_components_ = components
         self.n_clusters_ = int(labels.max()) + 1
-        self.labels_ = to_kind_of(source.array, labels)
+        self.labels_ = to_kind_of(leaves.kind, labels)
         return self
+
+    def _check_unused_arguments(self) -> None:
+        if not (isinstance(self.memory, str | os.PathLike | None) or hasattr(self.memory, "cache")):
+            raise ValueError(
+                f"memory must be None, a folder or a joblib.Memory, not {self.memory!r}; "
+                "max_memory is the limit in bytes"
+            )
+        if self.compute_full_tree not in ("auto", True, False):
+            raise ValueError(
+                f'compute_full_tree must be "auto", True or False, not {self.compute_full_tree!r}'
+            )
+        if self.compute_distances not in (True, False):
+            raise ValueError(
+                f"compute_distances must be True or False, not {self.compute_distances!r}"
+            )
+
+    def _labels(self, tree: np.ndarray) -> np.ndarray:
+        if not len(tree):
+            return np.zeros(1, np.intp)
+        if self.connectivity is None or self.distance_threshold is None:
+            return cut_tree(tree, self.n_clusters, self.distance_threshold)
+        # Heights can fall along a graph, and scikit-learn then makes as many merges as are lower.
+        count = int(np.sum(tree[:, 2] < self.distance_threshold))
+        return labels_after(tree[:, :2].astype(np.intp), count)
 
     def _cut(self, k: int) -> None:
         """Become the model for k clusters, without building the tree again. For `select_k`."""
@@ -126,4 +158,8 @@ class AgglomerativeClustering(Clusterer):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
         tags.input_tags.allow_nan = tags.input_tags.string = is_gower(self.metric)
+        definition = definition_of(self.metric)
+        tags.input_tags.sparse = bool(definition and definition.sparse)
+        if tags.input_tags.pairwise:
+            tags.input_tags.sparse = self.linkage in ("single", "complete")
         return tags

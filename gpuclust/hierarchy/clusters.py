@@ -36,22 +36,43 @@ class Clusters(Protocol):
         """Merge the closest pair, `count` times."""
 
 
+def unweighted(points: Points, ops: Ops) -> Points:
+    """The same Euclidean distances, with column weights moved into the values.
+
+    That rounds them, so it takes float64 to keep the small gaps in float32 data.
+    """
+    if points.formula == Formula.SQUARES:
+        return points
+    xp = ops.xp
+    values, masses, weights = (
+        xp.astype(array, xp.float64) for array in (points.values, points.masses, points.weights)
+    )
+    values = (values - values[:1, :]) * xp.sqrt(weights)
+    ones = xp.ones_like(weights)
+    return replace(points, formula=Formula.SQUARES, values=values, masses=masses, weights=ones)
+
+
+def as_centroids(points: Points, method: Method, ops: Ops) -> Centroids:
+    """Each of the `unweighted` points as a cluster of its own."""
+    xp = ops.xp
+    (n, d) = points.values.shape
+    anchored = xp.stack([points.values, xp.zeros_like(points.values)], axis=-1)
+    formula, mass = (Formula.CENTROIDS, 0.5) if method.geometric else (Formula.SPREADS, 0)
+    values = xp.reshape(anchored, (n, 2 * d))
+    masses = ops.full(n, mass, anchored)
+    moving = replace(points, formula=formula, values=values, masses=masses)
+    return Centroids(method, moving, ops.full(n, 1, values))
+
+
 class CentroidClusters:
     """Ward, centroid and median linkage, and means of squared distances, in linear memory."""
 
     searches_apart = True
 
     def __init__(self, points: Points, method: Method, ops: Ops) -> None:
-        xp = ops.xp
-        (n, d) = points.values.shape
-        anchored = xp.stack([points.values, xp.zeros_like(points.values)], axis=-1)
-        formula, mass = (Formula.CENTROIDS, 0.5) if method.geometric else (Formula.SPREADS, 0)
-        values = xp.reshape(anchored, (n, 2 * d))
-        masses = ops.full(n, mass, anchored)
-        moving = replace(points, formula=formula, values=values, masses=masses)
-        self.centroids = Centroids(method, moving, ops.full(n, 1, values))
+        self.centroids = as_centroids(points, method, ops)
         self.agglomeration = ops.agglomeration()
-        self.slots = np.arange(n, dtype=np.int32)
+        self.slots = np.arange(len(points), dtype=np.int32)
         self.points = points
         self.search = ops.search().searcher(points)
 

@@ -28,7 +28,7 @@ from gpuclust.estimator import Abilities, Clusterer, Findings, device_after_fit
 from gpuclust.hierarchy import bisecting, rules
 from gpuclust.hierarchy.diana import diana_of
 from gpuclust.hierarchy.division import Decisions, Goal, divide
-from gpuclust.hierarchy.linkage import read_leaves
+from gpuclust.hierarchy.linkage import read_dense_leaves
 from gpuclust.hierarchy.monothetic import monothetic_splitter
 from gpuclust.hierarchy.tree import check_cut, labels_after, tie_at, warn_if_tied
 from gpuclust.ops.records import Array
@@ -208,7 +208,7 @@ class DivisiveClustering(Clusterer):
             source = objects.square(self.max_memory)
             metric = None
         else:
-            source, metric = read_leaves(X, "X", self.metric, self.metric_params)
+            source, metric = read_dense_leaves(X, "X", self.metric, self.metric_params)
         return _Input(source, None, diana_of(source, metric, self.max_memory, self.device))
 
     def _planes(self, X: Any) -> _Input:

@@ -5,9 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from gpuclust.data.arrays import Source, as_source
 from gpuclust.data.memory import memory_budget, require_gpu_memory, require_memory
+from gpuclust.distances.graph import read_graph
+from gpuclust.distances.input import DistanceInput
 from gpuclust.distances.metric import (
     Metric,
     as_metric_params,
@@ -25,10 +28,12 @@ from gpuclust.distances.precomputed import (
     count_objects,
     warn_if_distances,
 )
+from gpuclust.distances.sparse import read_sparse_rows
 from gpuclust.hierarchy.infinite import tree_with_infinities
 from gpuclust.hierarchy.routes import tree_of_distances, tree_of_points
+from gpuclust.hierarchy.sparse import is_graph, tree_of_graph, tree_of_sparse_rows
 from gpuclust.metrics.distances import pairwise_distances
-from gpuclust.ops.choice import back_end
+from gpuclust.ops.choice import back_end, host_ops
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.plan import kd_tree_pays
 from gpuclust.ops.portable import Ops
@@ -46,6 +51,7 @@ _ORDERING_BYTES_PER_CELL = 40  # SciPy's leaf ordering holds several square matr
 class Hierarchy(NamedTuple):
     tree: np.ndarray
     device: str
+    components: int = 1  # of the graph along which it merged
 
 
 def linkage(
@@ -68,10 +74,12 @@ def linkage(
 
     Parameters
     ----------
-    y : array or data frame
+    y : array, sparse matrix or data frame
         Observations of shape (n, d); a condensed vector of n (n - 1) / 2 distances; or, with
         `metric="precomputed"`, a square distance matrix. With "levenshtein" or a callable metric,
         n objects. An infinite distance puts off the merge of its pair to an infinite height.
+        A sparse matrix holds observations or, with "precomputed", the distances of some pairs,
+        which is enough for single and complete linkage.
     method : {"single", "complete", "average", "weighted", "centroid", "median", "ward"}
         The last three need Euclidean distances.
     metric : str or callable
@@ -83,7 +91,8 @@ def linkage(
     max_memory : number of bytes, optional
         The most to spend on distances, beside memory linear in the data; by default half of what
         is free. Observations whose matrix would be larger give the same tree, more slowly. Given
-        distances and objects need their matrix, and raise `MemoryError` if it does not fit.
+        distances, objects and sparse rows need their matrix, and raise `MemoryError` if it does
+        not fit.
     device : {"auto", "cpu", "cuda", "cuda:N"}
     verbose : bool
         Show a progress bar.
@@ -105,22 +114,17 @@ def linkage(
     params = keyword_params(
         p=p, w=w, categorical=categorical, ordinal=ordinal, asymmetric=asymmetric, **metric_params
     )
-    if is_object_metric(metric):
-        objects = read_objects(y, "y", metric, params)
-        objects.require_rows(2)
-        source = condense_objects(objects, method, max_memory)
-        chosen = None
-    else:
-        source, chosen = read_leaves(y, "y", metric, params)
-    if len(source.shape) == 2:
-        source.require_rows(2)
+    leaves = read_leaves(y, "y", metric, params)
+    if isinstance(leaves.data, Objects) or len(leaves.data.shape) == 2:
+        leaves.data.require_rows(2)
+    leaves = _without_objects(leaves, method, max_memory)
     if not optimal_ordering:
-        return build_hierarchy(source, method, chosen, max_memory, device, verbose).tree
+        return build_hierarchy(leaves, method, max_memory, device, verbose).tree
 
     from scipy.cluster.hierarchy import optimal_leaf_ordering
     from scipy.spatial.distance import squareform
 
-    n = _count_leaves(source, chosen)
+    n = leaves.n
     require_memory(
         _ORDERING_BYTES_PER_CELL * n * n,
         free_host_memory(),
@@ -128,11 +132,14 @@ def linkage(
         "Leave optimal_ordering off.",
         max_memory,
     )
-    tree = build_hierarchy(source, method, chosen, max_memory, device, verbose).tree
-    if chosen is None:
-        distances = to_numpy(source.array)
+    tree = build_hierarchy(leaves, method, max_memory, device, verbose).tree
+    if scipy.sparse.issparse(y):
+        space = leaves.space(host_ops())
+        distances = space.matrix() * space.unit
+    elif leaves.metric is None:
+        distances = to_numpy(leaves.data.array)
     else:
-        rows = y if chosen.gower else to_numpy(source.array)
+        rows = y if leaves.metric.gower else to_numpy(leaves.data.array)
         distances = to_numpy(pairwise_distances(rows, None, metric, device=device, **params))
     if distances.ndim == 2:
         distances = squareform(distances, checks=False)
@@ -146,7 +153,23 @@ def linkage(
     return ordered
 
 
-def read_leaves(data: Any, name: str, metric: str, params: Any) -> tuple[Source, Metric | None]:
+def read_leaves(data: Any, name: str, metric: Any, params: Any) -> DistanceInput:
+    """Objects, observations or distances. As in SciPy, one dimension means condensed distances."""
+    if is_object_metric(metric):
+        return DistanceInput(read_objects(data, name, metric, params))
+    params = as_metric_params(params)
+    if scipy.sparse.issparse(data) and metric != "precomputed":
+        return DistanceInput(*read_sparse_rows(data, metric, params))
+    if scipy.sparse.issparse(data):
+        refuse_metric_params(params)
+        return DistanceInput(read_graph(data), partial=True)
+    source, chosen = read_dense_leaves(data, name, metric, params)
+    return DistanceInput(source, chosen, partial=chosen is None)
+
+
+def read_dense_leaves(
+    data: Any, name: str, metric: str, params: Any
+) -> tuple[Source, Metric | None]:
     """Observations and their metric, or distances and None."""
     params = as_metric_params(params)
     flat = getattr(data, "ndim", None) == 1
@@ -163,24 +186,34 @@ def read_leaves(data: Any, name: str, metric: str, params: Any) -> tuple[Source,
     return source, chosen
 
 
-def condense_objects(objects: Objects, method_name: str, max_memory: float | None) -> Source:
-    """The arguments are checked first, since a metric may take long over all pairs."""
-    _as_method(method_name, "a function" if callable(objects.metric) else "levenshtein")
-    return objects.condensed(max_memory) if len(objects) > 1 else objects.square()
+def _without_objects(
+    leaves: DistanceInput, method_name: str, max_memory: float | None
+) -> DistanceInput:
+    """Their distances. The method is checked first, since a metric may take long over all pairs."""
+    objects = leaves.data
+    if not isinstance(objects, Objects):
+        return leaves
+    as_method(method_name, leaves)
+    return DistanceInput(objects.condensed(max_memory) if len(objects) > 1 else objects.square())
 
 
 def build_hierarchy(
-    source: Source,
-    method_name: str,
-    metric: Metric | None,
-    max_memory: float | None,
-    device: str,
-    verbose: bool,
+    leaves: DistanceInput, method_name: str, max_memory: float | None, device: str, verbose: bool
 ) -> Hierarchy:
     """Check the arguments of `linkage`, choose the back end, and build the tree."""
-    method = _as_method(method_name, metric.name if metric else "euclidean")
-    n = _count_leaves(source, metric)
+    method = as_method(method_name, leaves)
+    source = _without_objects(leaves, method_name, max_memory).data
+    assert isinstance(source, Source)
+    metric = leaves.metric
+    n = leaves.n
     title = f"{method_name.capitalize()} linkage of {n:,} rows"
+
+    if scipy.sparse.issparse(source.array):
+        with back_end(leaves.kind, device) as ops:
+            if is_graph(leaves):
+                return Hierarchy(tree_of_graph(leaves, method, max_memory, title, verbose), "cpu")
+            tree = tree_of_sparse_rows(leaves, method, max_memory, ops, title, verbose)
+        return Hierarchy(tree, ops.name)
 
     if metric is None:
         with back_end(source.array, device, source.job("linkage of given distances")) as ops:
@@ -233,7 +266,11 @@ def _tree_of_given(
         return tree_with_infinities(distances, n, method, ops, advance)
 
 
-def _as_method(name: str, metric_name: str) -> Method:
+def as_method(name: str, leaves: DistanceInput) -> Method:
+    """The linkage of that name, if it is defined for these leaves' metric."""
+    metric_name = leaves.metric.name if leaves.metric else "euclidean"
+    if isinstance(leaves.data, Objects):
+        metric_name = "a function" if callable(leaves.data.metric) else "levenshtein"
     method = _METHODS.get(name) if isinstance(name, str) else None
     if method is None:
         raise ValueError(f"the linkage must be one of {', '.join(_METHODS)}; got {name!r}")
@@ -254,7 +291,3 @@ def _single_linkage_with_blanks(points: Points, ops: Ops, advance: Advance) -> n
     tree = tree_of_points(replace(points, p=least), Method.SINGLE, 0, ops, advance)
     tree[:, 2] -= least
     return tree
-
-
-def _count_leaves(source: Source, metric: Metric | None) -> int:
-    return count_objects(source) if metric is None else source.shape[0]

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from gpuclust.distances.scaling import safe_scale
-from gpuclust.hierarchy.clusters import CentroidClusters, MatrixClusters
+from gpuclust.distances.space import Space
+from gpuclust.hierarchy.clusters import CentroidClusters, MatrixClusters, unweighted
 from gpuclust.hierarchy.members import MemberClusters
 from gpuclust.hierarchy.rounds import agglomerate, mutual_pairs
 from gpuclust.ops.portable import Ops
-from gpuclust.ops.records import Array, Formula, Matrix, Merges, Method, Points, joined
+from gpuclust.ops.records import Array, Matrix, Merges, Method, Points, joined
 from gpuclust.ops.sequential import linkage_matrix, raised_to_children
 from gpuclust.progress import Advance
 
@@ -20,9 +21,9 @@ def tree_of_points(
 ) -> np.ndarray:
     """`most_cells` is how many distances may be held at once."""
     if method == Method.SINGLE:
-        tree = _sorted_tree(ops.search().spanning_tree(points, advance))
+        tree = sorted_tree(ops.search().spanning_tree(points, advance))
     elif method.geometric or _averages_squares(points, method):
-        clusters = CentroidClusters(_unweighted(points, ops), method, ops)
+        clusters = CentroidClusters(unweighted(points, ops), method, ops)
         tree = _tree(agglomerate(clusters, len(points), method, advance), method)
     elif method == Method.COMPLETE:  # a root keeps the order, so it can wait for the heights
         tree = _tree_of_pairs(replace(points, exponent=1, unit=1), method, most_cells, ops, advance)
@@ -42,21 +43,41 @@ def tree_of_distances(
         agglomeration.load_condensed(matrix, distances)
     else:
         agglomeration.condense(matrix, distances, 0, n, 0)
-    scale = safe_scale(peak)
+    return _tree_of_matrix(matrix, safe_scale(peak), ops, advance)
+
+
+def tree_of_space(space: Space, method: Method, advance: Advance) -> np.ndarray:
+    """From float64 distances, in the space's unit, computed in blocks. Advances 2 n steps."""
+    ops = space.ops
+    everyone = np.arange(space.n)
+    agglomeration = ops.agglomeration()
+    matrix = agglomeration.new_matrix(method, ops.upload(np.ones(space.n)))
+    for rows in space.blocks(everyone):
+        first = int(rows[0])
+        block = space.take(rows).to(space.take(everyone[first:]))
+        agglomeration.condense(matrix, block, first, len(rows), 0)
+        advance(len(rows))
+    advance(1)
+    return _tree_of_matrix(matrix, 1.0, ops, advance)
+
+
+def _tree_of_matrix(matrix: Matrix, scale: float, ops: Ops, advance: Advance) -> np.ndarray:
+    """Of distances. Where the method squares them, they are multiplied by `scale` first."""
+    method = matrix.method
     if method.geometric:
         matrix.cells *= scale
         matrix.cells *= matrix.cells
-    tree = _tree(agglomerate(MatrixClusters(matrix, ops), n, method, advance), method)
+    tree = _tree(agglomerate(MatrixClusters(matrix, ops), matrix.n, method, advance), method)
     if method.geometric:
         tree[:, 2] = np.sqrt(tree[:, 2]) / scale
     return tree
 
 
 def _tree(merges: Merges, method: Method) -> np.ndarray:
-    return _sorted_tree(raised_to_children(merges)) if method.reducible else linkage_matrix(*merges)
+    return sorted_tree(raised_to_children(merges)) if method.reducible else linkage_matrix(*merges)
 
 
-def _sorted_tree(merges: Merges) -> np.ndarray:
+def sorted_tree(merges: Merges) -> np.ndarray:
     order = np.argsort(merges.heights, kind="stable")
     return linkage_matrix(*(field[order] for field in merges))
 
@@ -65,22 +86,6 @@ def _averages_squares(points: Points, method: Method) -> bool:
     """A mean of squared distances is that of the centroids plus the two clusters' spreads."""
     squares = points.centroids and points.exponent == 1
     return squares and method in (Method.AVERAGE, Method.WEIGHTED)
-
-
-def _unweighted(points: Points, ops: Ops) -> Points:
-    """The same Euclidean distances, with column weights moved into the values.
-
-    That rounds them, so it takes float64 to keep the small gaps in float32 data.
-    """
-    if points.formula == Formula.SQUARES:
-        return points
-    xp = ops.xp
-    values, masses, weights = (
-        xp.astype(array, xp.float64) for array in (points.values, points.masses, points.weights)
-    )
-    values = (values - values[:1, :]) * xp.sqrt(weights)
-    ones = xp.ones_like(weights)
-    return replace(points, formula=Formula.SQUARES, values=values, masses=masses, weights=ones)
 
 
 def _tree_of_pairs(

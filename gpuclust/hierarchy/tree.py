@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arguments import as_cluster_count
+from gpuclust.data.memory import require_memory
 from gpuclust.data.merges import as_merges
 from gpuclust.data.warning import warn_caller
+from gpuclust.ops.host import free_host_memory
 
 _TIE = 1e-12  # heights that differ by less than this share are equal but for rounding
 
@@ -16,36 +18,64 @@ class TieWarning(UserWarning):
     """A cut makes some merges of one height, and not others."""
 
 
-def cut_tree(Z: Any, n_clusters: int | None = None, height: float | None = None) -> np.ndarray:
+def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> np.ndarray:
     """Label each observation by its cluster after the first merges of a hierarchy.
 
     Parameters
     ----------
     Z : array of shape (n - 1, 4)
         A linkage matrix.
-    n_clusters : int
+    n_clusters : int, or a sequence of them
         Make the first n - n_clusters merges, which gives exactly that many clusters even where
         heights tie or fall. A cut between equal heights brings a warning.
-    height : float
-        Instead, stop before the first merge at or above this height.
+    height : float, or a sequence of them
+        Instead, stop before the first merge at or above this height. With neither argument, every
+        cut is made, from n clusters down to one.
 
     Returns
     -------
-    NumPy array of shape (n,)
+    NumPy array of shape (n,) for one number, and otherwise (n, cuts)
         Clusters are numbered from 0, in the order of their first observations.
 
     Examples
     --------
     >>> cut_tree([[0, 1, 1.0, 2], [2, 3, 4.5, 3]], n_clusters=2)
     array([0, 0, 1])
+    >>> cut_tree([[0, 1, 1.0, 2], [2, 3, 4.5, 3]], height=[0.5, 2])
+    array([[0, 0],
+           [1, 0],
+           [2, 1]])
     """
     children, heights = as_merges(Z, infinite=True)
     n = len(heights) + 1
+    if n_clusters is None and height is None:
+        counts = list(range(n))
+    elif height is None and _is_several(n_clusters):
+        counts = [_merges_made(heights, k, None) for k in n_clusters]
+    elif n_clusters is None and _is_several(height):
+        counts = [_merges_made(heights, None, one) for one in height]
+    else:
+        return labels_after(children, _merges_made(heights, n_clusters, height))
+
+    what = f"Making {len(counts):,} cuts of {n:,} rows"
+    require_memory(8 * n * len(counts), free_host_memory(), what, "Ask for fewer.")
+    cuts = np.empty((len(counts), n), np.intp)
+    for labels, count in zip(cuts, counts, strict=True):
+        labels[:] = labels_after(children, count)
+    return cuts.T
+
+
+def _is_several(cuts: Any) -> bool:
+    return np.iterable(cuts) and not isinstance(cuts, str)
+
+
+def _merges_made(heights: np.ndarray, n_clusters: Any, height: Any) -> int:
+    n = len(heights) + 1
     check_cut(n, n_clusters, height, "height")
     if n_clusters is None:
-        return labels_after(children, int(np.argmax(np.append(heights >= height, True))))
+        return int(np.argmax(np.append(heights >= height, True)))
     warn_if_tied(heights, int(n_clusters))
-    return labels_after(children, n - int(n_clusters))
+    return n - int(n_clusters)
 
 
 def labels_after(children: np.ndarray, count: int) -> np.ndarray:
@@ -71,8 +101,15 @@ def tie_at(heights: np.ndarray, k: int) -> range:
 
 
 def warn_if_tied(heights: np.ndarray, k: int) -> None:
-    if tie := tie_at(heights, k):
-        n = len(heights) + 1
+    tie = tie_at(heights, k)
+    n = len(heights) + 1
+    if tie and np.isinf(heights[tie.start]):
+        warn_caller(
+            f"the cut into {k:,} clusters falls inside a tie: infinite or unknown distances keep "
+            f"{n - tie.start:,} clusters apart, and which of those are joined is arbitrary",
+            TieWarning,
+        )
+    elif tie:
         warn_caller(
             f"the cut into {k:,} clusters falls inside a tie of {len(tie):,} merges at the height "
             f"{heights[tie.start]:.6g}, so the order of the rows can change them; the nearest cuts "

@@ -28,7 +28,7 @@ from gpuclust.kernels.formulas import AVERAGE, WARD, WEIGHTED
 
 
 @helper
-def _merge(
+def merge_pair(
     method: int, values: np.ndarray, masses: np.ndarray, sizes: np.ndarray, a: int, b: int,
     height: float,
 ) -> None:  # fmt: skip
@@ -48,7 +48,7 @@ def merge_centroids(
     method: int, values: np.ndarray, masses: np.ndarray, sizes: np.ndarray, merges: Any
 ) -> None:
     for i in range(len(merges.keep)):
-        _merge(method, values, masses, sizes, merges.keep[i], merges.drop[i], merges.heights[i])
+        merge_pair(method, values, masses, sizes, merges.keep[i], merges.drop[i], merges.heights[i])
 
 
 @helper
@@ -115,7 +115,7 @@ def merge_closest(
         if current:
             keep, drop = record_merge(queue, lows, i, merges, step)
             a, b = queue.live[keep], queue.live[drop]
-            _merge(method, values, masses, sizes, a, b, merges.heights[step])
+            merge_pair(method, values, masses, sizes, a, b, merges.heights[step])
             place(metric, values, masses, sketch, keep, keep + 1)
             step += 1
         else:

@@ -90,6 +90,7 @@ def with_labels(score, **options):
 
 
 TAKE_SPARSE = {
+    "linkage": lambda X: gpuclust.linkage(X, "single", optimal_ordering=True)[:, 2],
     "neighbors_graph": lambda X: gpuclust.neighbors_graph(X, 3).data,
     "silhouette_samples": with_labels(metrics.silhouette_samples, metric="manhattan"),
     "silhouette_score": with_labels(metrics.silhouette_score, metric="cosine"),
@@ -105,7 +106,10 @@ FUNCTIONS = TAKE_SPARSE | {
         if name.endswith("_score") and name != "silhouette_score"
     },
     "closest_pair": lambda X: gpuclust.closest_pair(X, w=frozen([1.0, 2, 3])),
-    "linkage": lambda X: gpuclust.linkage(X, "single", optimal_ordering=True)[:, 2],
+    **{
+        name: lambda X, name=name: getattr(gpuclust, name)(X)[:, 2]
+        for name in ("single", "complete", "average", "weighted", "centroid", "median", "ward")
+    },
     "pairwise_distances": lambda X: gpuclust.pairwise_distances(X, X, "gower"),
     "pairwise_distances-function": lambda X: gpuclust.pairwise_distances(
         X, X, lambda a, b: abs(a[0] - b[0])

@@ -87,6 +87,16 @@ def test_progress_goes_to_standard_error(capsys):
     assert not shown.out
 
 
+def test_arguments_without_effect_are_checked(tmp_path):
+    X = blobs(20)
+    model = AgglomerativeClustering(memory=str(tmp_path), compute_full_tree=False)
+    np.testing.assert_array_equal(model.fit_predict(X), AgglomerativeClustering().fit_predict(X))
+    assert not list(tmp_path.iterdir())
+    for name in ("memory", "compute_full_tree", "compute_distances"):
+        with pytest.raises(ValueError, match=f"^{name} must be"):
+            AgglomerativeClustering(**{name: 1e9}).fit(X)
+
+
 def test_a_bad_cut_is_refused_before_the_work():
     with pytest.raises(ValueError, match="n_clusters is 5, but there are only 3 rows"):
         AgglomerativeClustering(5, linkage="never looked at").fit(blobs(3))

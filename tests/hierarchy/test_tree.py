@@ -3,8 +3,10 @@ import pytest
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 
+import gpuclust
 from gpuclust import cut_tree, linkage
 from tests.hard_inputs import blobs, chain
+from tests.hierarchy.oracle import METHODS, assert_same_tree
 
 
 @pytest.mark.parametrize("method", ["single", "average", "ward"])
@@ -37,6 +39,26 @@ def test_a_height_cut_of_a_centroid_tree_is_fclusters():
         assert adjusted_rand_score(cut_tree(tree, height=height), expected) == 1
 
 
+def test_several_cuts_are_scipys():
+    tree = linkage(blobs(40), "ward")
+    for cuts in ({}, {"n_clusters": [9, 2, 9]}, {"n_clusters": range(3, 4)}, {"height": (9, 2.5)}):
+        np.testing.assert_array_equal(cut_tree(tree, **cuts), hierarchy.cut_tree(tree, **cuts))
+
+
+def test_all_cuts_of_a_large_tree_are_refused():
+    n = 10**6
+    steps = np.arange(n - 1)
+    tree = np.column_stack([steps + 1, np.append(0, n + steps[:-1]), steps, steps + 2])
+    with pytest.raises(MemoryError, match="1,000,000 cuts"):
+        cut_tree(tree)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_functions_named_after_a_linkage_are_scipys(method):
+    X = blobs(20)
+    assert_same_tree(getattr(gpuclust, method)(X), getattr(hierarchy, method)(X))
+
+
 def test_a_deep_tree():
     labels = cut_tree(linkage(chain(5000), "single"), 3)
     np.testing.assert_array_equal(labels, [0] * 4998 + [1, 2])
@@ -50,8 +72,10 @@ def test_scipy_draws_the_tree_even_of_equal_rows():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "exactly one of n_clusters and height"),
-        ({"n_clusters": 2, "height": 1}, "exactly one"),
+        ({"n_clusters": 2, "height": 1}, "exactly one of n_clusters and height"),
+        ({"n_clusters": [2], "height": [1]}, "exactly one"),
+        ({"n_clusters": [2, 4]}, "n_clusters is 4"),
+        ({"height": [[1, 2]]}, "height must be a number"),
         ({"n_clusters": 0}, "n_clusters must be a whole number"),
         ({"n_clusters": 2.5}, "n_clusters must be a whole number"),
         ({"n_clusters": 4}, "n_clusters is 4, but there are only 3 rows"),

@@ -1,11 +1,13 @@
 """Distances between clusters as they merge: from centroids, a matrix, or the clusters' points."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from gpuclust.kernels import formulas
+from gpuclust.kernels.cpu import contraction
 from gpuclust.ops.formulas import dissimilarities
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.neighbours import least_of_rows
@@ -13,6 +15,7 @@ from gpuclust.ops.records import (
     GONE,
     Array,
     Centroids,
+    Edges,
     Formula,
     Matrix,
     Merges,
@@ -22,6 +25,7 @@ from gpuclust.ops.records import (
     Queue,
     joined,
 )
+from gpuclust.progress import Advance
 
 
 class Agglomeration:
@@ -205,6 +209,46 @@ def merge_closest(
             bounds[i] = values.min()
             neighbours[i] = np.argmin(values) if bounds[i] < np.inf else i
     return joined(done)
+
+
+def contract_by_centroids(centroids: Centroids, edges: Edges, advance: Advance) -> Merges:
+    """Merge the closest pair that an edge joins, until none is left. On the host, in float64.
+
+    The edges must join different rows, each pair once.
+    """
+    points = centroids.points
+    n = len(points)
+    run = partial(
+        contraction.merge_by_centroids, int(centroids.method), points.values, points.masses,
+        centroids.sizes, contraction.Adjacency.of(n, *edges), contraction.Nodes.of(n),
+    )  # fmt: skip
+    return _contract(run, contraction.Heap.of(np.zeros(n)), n, advance)
+
+
+def contract_by_lengths(
+    n: int, edges: Edges, lengths: np.ndarray, method: Method, all_pairs: bool, advance: Advance
+) -> Merges:
+    """The same by the edges' float64 lengths, for a linkage that is not geometric.
+
+    A neighbour of both parts of a union gets the Lance-Williams update, and any other keeps its
+    length. With `all_pairs`, two clusters merge only if every pair of their rows has an edge.
+    """
+    graph = contraction.Adjacency.of(n, *edges)
+    run = partial(
+        contraction.merge_by_lengths, int(method), all_pairs, np.ones(n),
+        np.bincount(graph.ends, minlength=n), graph, contraction.EdgeTable.of(graph, lengths),
+    )  # fmt: skip
+    return _contract(run, contraction.Heap.of(lengths), n, advance)
+
+
+def _contract(run: Callable[..., int], heap: contraction.Heap, n: int, advance: Advance) -> Merges:
+    merges = Merges.empty(n - 1, np.dtype(np.float64))
+    done = 0
+    while np.isfinite(heap.keys[:1]).any():
+        reached = run(heap, merges, done)
+        advance(reached - done)
+        done = reached
+    return Merges(*(field[:done] for field in merges))
 
 
 class Members:

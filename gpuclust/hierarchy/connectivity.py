@@ -1,0 +1,148 @@
+"""Hierarchies in which only neighbours in a given graph merge, with scikit-learn's meaning."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import connected_components
+
+from gpuclust.data.arrays import as_source
+from gpuclust.data.memory import require_gpu_memory
+from gpuclust.data.sparse import as_sparse_rows
+from gpuclust.data.warning import warn_caller
+from gpuclust.distances.input import DistanceInput
+from gpuclust.distances.objects import Objects
+from gpuclust.distances.space import PointSpace, Space
+from gpuclust.hierarchy.edges import require_room, tree_by_centroids, tree_by_lengths
+from gpuclust.hierarchy.linkage import Hierarchy, as_method
+from gpuclust.hierarchy.sparse import is_graph
+from gpuclust.ops.choice import back_end
+from gpuclust.ops.records import Edges, Method, joined
+from gpuclust.ops.transfer import to_numpy
+from gpuclust.progress import progress_bar
+
+_WORKING_COPIES = 3  # of the rows on a GPU: converted, transformed, and in the order of components
+_FEWEST_SEARCHED = 1000  # rows of a component, that repay building an index of them
+
+
+def read_connectivity(connectivity: Any, X: Any, leaves: DistanceInput) -> Edges:
+    """Each pair of different rows of which either cell is not zero, once."""
+    if callable(connectivity):
+        of_numbers = not isinstance(leaves.data, Objects) and not (
+            scipy.sparse.issparse(X) or (leaves.metric and leaves.metric.gower)
+        )
+        connectivity = connectivity(to_numpy(leaves.data.array) if of_numbers else X)
+    if isinstance(connectivity, str):
+        raise ValueError(
+            "connectivity must be a matrix, or a function that makes one from X, such as "
+            f"lambda X: neighbors_graph(X, 10); got {connectivity!r}"
+        )
+    if type(connectivity).__module__.startswith("cupyx.scipy.sparse"):
+        connectivity = connectivity.get()
+    if not scipy.sparse.issparse(connectivity):
+        connectivity = to_numpy(as_source(connectivity, "connectivity").array)
+    n = leaves.n
+    if connectivity.shape != (n, n):
+        raise ValueError(
+            f"connectivity must have a row and a column for each of the {n:,} rows of X, but has "
+            f"the shape {connectivity.shape}"
+        )
+    if scipy.sparse.issparse(connectivity):
+        connectivity = as_sparse_rows(connectivity)
+        values = connectivity.data
+    else:
+        values = connectivity
+    if np.isnan(values).any():
+        raise ValueError("connectivity contains NaN; put 0 for two rows that are not neighbours")
+    rows, columns = (side.astype(np.int64) for side in connectivity.nonzero())
+    codes = np.sort((np.maximum(rows, columns) * n + np.minimum(rows, columns))[rows != columns])
+    first, second = np.divmod(codes[np.diff(codes, prepend=-1) > 0], n)
+    return Edges(first.astype(np.int32), second.astype(np.int32))
+
+
+def connected_hierarchy(
+    leaves: DistanceInput,
+    edges: Edges,
+    method_name: str,
+    max_memory: float | None,
+    device: str,
+    verbose: bool,
+) -> Hierarchy:
+    """Distances are measured on the chosen device. The merges are sequential, so on the host."""
+    method = _linkage_for(leaves, method_name)
+    n = leaves.n
+    title = f"{method_name.capitalize()} linkage of {n:,} rows"
+    graph = scipy.sparse.coo_array((np.ones(len(edges.first), bool), edges), shape=(n, n))
+    count, components = connected_components(graph, directed=False)
+    bridges = 0 if is_graph(leaves) else count * (count - 1) // 2
+    way_out = "Give each row fewer neighbours."
+    if bridges > len(edges.first):
+        way_out = f"Each two of the graph's {count:,} components get an edge, so connect them."
+    cells = n * leaves.data.shape[1] if method.geometric else 0
+    require_room(n, len(edges.first) + bridges, cells, title, way_out, max_memory)
+
+    job = leaves.job("linkage along edges", 0, 0)
+    with back_end(leaves.kind, device, job._replace(suits_cpu=True) if job else None) as ops:
+        require_gpu_memory(leaves.copied_bytes(_WORKING_COPIES, ops), ops, title, "Use the CPU.")
+        space = leaves.space(ops, stacklevel=4)
+        if n == 1:
+            return Hierarchy(np.empty((0, 4)), ops.name)
+        if bridges:  # the first words are scikit-learn's, by which its users filter the warning
+            warn_caller(
+                f"the number of connected components of the connectivity matrix is {count} > 1. "
+                "Completing it to avoid stopping the tree early. The closest rows of each two "
+                "components become neighbours."
+            )
+            edges = joined([edges, _bridges(space, components)])
+        with progress_bar(title, n - 1, verbose) as advance:
+            if method.geometric:
+                assert isinstance(space, PointSpace)
+                tree = tree_by_centroids(space.points, edges, method, ops, advance)
+            else:
+                tree = tree_by_lengths(n, edges, _lengths(space, edges), method, advance)
+    tree[:, 2] *= space.unit
+    return Hierarchy(tree, ops.name, count)
+
+
+def _linkage_for(leaves: DistanceInput, name: str) -> Method:
+    method = as_method(name, leaves)
+    if method.geometric and (leaves.metric is None or scipy.sparse.issparse(leaves.data.array)):
+        raise ValueError(
+            f"with connectivity, {name} linkage follows the clusters' means, so X must hold dense "
+            "rows; single, complete, average and weighted linkage also take distances and sparse "
+            "rows"
+        )
+    return method
+
+
+def _lengths(space: Space, edges: Edges) -> np.ndarray:
+    lengths = space.paired(edges).clip(min=0)
+    for at in np.flatnonzero(np.isinf(lengths))[:1]:
+        raise ValueError(
+            f"the tree needs the distance of rows {edges.second[at]} and {edges.first[at]}, which "
+            "connectivity makes neighbours, but X gives no finite one"
+        )
+    return lengths
+
+
+def _bridges(space: Space, components: np.ndarray) -> Edges:
+    """The closest pair of rows of each two components; of equally close pairs, the first."""
+    order = np.argsort(components, kind="stable").astype(np.int32)
+    sizes = np.bincount(components)
+    starts = np.cumsum(sizes) - sizes
+    found = []
+    for component in range(1, len(sizes)):
+        start = starts[component]
+        own = order[start : start + sizes[component]]
+        earlier = space.take(order[:start])
+        if len(own) < _FEWEST_SEARCHED:
+            near = earlier.nearest(space.take(own))
+        else:
+            near = earlier.neighbours_in(space.take(own), 1, lambda steps: None)
+        lengths = near.values.ravel()
+        shortest = np.minimum.reduceat(lengths, starts[:component])
+        codes = near.indices.ravel().astype(np.int64) * start + np.arange(start)
+        codes[lengths > np.repeat(shortest, sizes[:component])] = np.iinfo(np.int64).max
+        chosen = np.minimum.reduceat(codes, starts[:component])[shortest < np.inf]
+        found.append(Edges(own[chosen // start], order[chosen % start]))
+    return joined(found)
