@@ -60,7 +60,10 @@ def scatter(
     n, d = rows.shape
     components = None if mixture is None else components_of(mixture, columns, d)
     if labels is None and mixture is not None and not isinstance(mixture, tuple):
-        labels = mixture.predict(X if np.ndim(X) == 2 else rows)
+        from gpuclust.estimator import abilities  # which needs scikit-learn
+
+        if abilities(mixture).predicts:
+            labels = mixture.predict(X if np.ndim(X) == 2 else rows)
     names, clusters = rank_labels(labels, n)
     plane = choose_plane(rows, columns)
     points = plane.project(rows)
