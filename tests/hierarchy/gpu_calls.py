@@ -14,6 +14,8 @@ METRICS = (
     {"metric": "minkowski", "p": 3},
     {"metric": "hamming"},
     {"metric": "gower", "ordinal": [1]},
+    {"metric": "canberra"},
+    {"metric": "braycurtis"},
 )
 
 
@@ -23,6 +25,9 @@ def make_calls():
     for options in METRICS:
         gpuclust.pairwise_distances(few, device="cuda", **options)
         gpuclust.closest_pair(few, device="cuda", **options)
+    angles = few[:, :2] / 4
+    gpuclust.pairwise_distances(angles, metric="haversine", device="cuda")
+    gpuclust.closest_pair(angles, "haversine", device="cuda")
     for method in METHODS:
         gpuclust.linkage(few, method, device="cuda")
         gpuclust.linkage(pdist(few).astype(np.float32), method, device="cuda")

@@ -14,4 +14,5 @@ def make_calls():
     within_cluster_score(X, labels, device="cuda")
     for options in METRICS:
         silhouette_score(X, labels, device="cuda", **options)
+    silhouette_score(X[:, :2] / 32, labels, metric="haversine", device="cuda")
     silhouette_score(cdist(X, X).astype("float32"), labels, metric="precomputed", device="cuda")

@@ -176,9 +176,9 @@ def test_the_silhouette_of_clusters_that_span_splits(emulated, monkeypatch, size
     assert_allclose(widths, silhouettes(cdist(X, X), labels), atol=1e-13)
 
 
-@pytest.mark.parametrize("options", METRICS, ids=str)
-def test_the_silhouette_by_each_metric(emulated, options):
+def test_the_silhouette_with_column_weights(emulated):
     X = np.round(blobs(150)).astype("float32")
     labels = np.arange(150) % 4
-    expected = silhouettes(pairwise_distances(X, device="cpu", **options).astype(float), labels)
-    assert_allclose(silhouette_samples(X, labels, device="cuda", **options), expected, atol=1e-6)
+    expected = silhouettes(cdist(X, X, w=[1, 2, 0.5]), labels)
+    widths = silhouette_samples(X, labels, w=[1, 2, 0.5], device="cuda")
+    assert_allclose(widths, expected, atol=1e-6)

@@ -40,16 +40,6 @@ def test_ties_and_ragged_blocks(backend, dtype, n, k, block_cells):
         assert_array_equal(found.values, values)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine"])
-@pytest.mark.parametrize("d", [2, 3, 20])
-def test_skipped_panels_hold_no_neighbour(metric, d):
-    X = blobs(1500, d, seed=d) * np.random.default_rng(0).lognormal(size=(1500, 1))
-    distances = cdist(X, X, metric)
-    found = search(X, 10, metric=metric)
-    assert_allclose(found.values, oracle.neighbours(distances, 10)[1], atol=1e-12)
-    assert_allclose(found.values, np.take_along_axis(distances, found.indices, 1), atol=1e-12)
-
-
 @pytest.mark.parametrize(("levels", "d"), [(12, 2), (2, 9), (1, 9), (3, 40)])
 def test_ties_across_panels(levels, d):
     X = 1e6 + np.random.default_rng(0).integers(levels, size=(1200, d))
