@@ -5,7 +5,7 @@ scale. Let p be the product of their sketches, summed in float32 in any order. T
 
     (floor[x] + floor[y] - 2 p) / stretch <= D <= (ceiling[x] + ceiling[y] - 2 p) * stretch.
 
-docs/architecture.md has the proof. The bounds hold for every centre and scale. A row that does not
+docs/kernels.md has the proof. The bounds hold for every centre and scale. A row that does not
 fit is clipped, which makes no distance longer: it keeps a close floor, and has no ceiling.
 """
 
