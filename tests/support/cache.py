@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import cache, wraps
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -61,7 +62,7 @@ def numba_cache() -> Path:
     return folder
 
 
-def cuda_cache(package: str) -> list:
+def cuda_cache(package: str) -> list[Any]:
     """Patches that keep CUDA kernels compiled without a GPU apart from those for a real one."""
     import fcntl
 
@@ -73,7 +74,7 @@ def cuda_cache(package: str) -> list:
     save = inspect.unwrap(files.save)
 
     @wraps(save)
-    def save_alone(index, key, data):
+    def save_alone(index: Any, key: Any, data: Any) -> None:
         """Two processes could give one file name to two signatures."""
         with open(folder / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

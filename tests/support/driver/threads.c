@@ -20,11 +20,12 @@ static const char *fault_text;
 static char *stacks;
 static void *stack_pointers[MOST_THREADS], *scheduler;
 static int threads, current;
-static u64 progress; /* grows whenever a thread reaches a barrier or ends */
+static int progress; /* in this turn of all threads, one has reached a barrier or has ended */
 
 static int running, at_barrier, barriers_passed;
 static uint32_t alive[32], arrived[32]; /* the lanes of each warp */
-static u64 offered[MOST_THREADS];
+static u64 offered[MOST_THREADS], received[MOST_THREADS];
+static int sources[MOST_THREADS]; /* the lane that each thread reads in a shuffle */
 
 float as_f16(u64 bits) { return _cvtsh_ss(bits); }
 
@@ -44,19 +45,40 @@ __attribute__((naked)) static void switch_fiber(void **save, void *resume) {
             "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret");
 }
 
-static void yield(void) { switch_fiber(&stack_pointers[current], scheduler); }
+static void enter(int thread) {
+    current = thread;
+    place.laneid = thread % 32;
+    place.warpid = thread / 32;
+    int flat = (int)place.ntid[0] == threads;
+    place.tid[0] = flat ? thread : thread % place.ntid[0];
+    place.tid[1] = flat ? 0 : thread / place.ntid[0] % place.ntid[1];
+    place.tid[2] = flat ? 0 : thread / place.ntid[0] / place.ntid[1];
+}
+
+/* Straight on to the next living thread, since most of the time goes into switching. */
+static void yield(void) {
+    int from = current, next = current;
+    do {
+        if (++next < threads) continue;
+        if (!progress) fault(DEADLOCK, "threads wait at different barriers");
+        next = progress = 0;
+    } while (!(alive[next / 32] >> next % 32 & 1));
+    if (next == from) return;
+    enter(next);
+    switch_fiber(&stack_pointers[from], stack_pointers[next]);
+}
 
 void sync_block(void) {
     int barrier = barriers_passed;
     at_barrier++;
-    progress++;
+    progress = 1;
     while (barrier == barriers_passed) {
         if (at_barrier < running) {
             yield();
         } else {
             at_barrier = 0;
             barriers_passed++;
-            progress++;
+            progress = 1;
         }
     }
 }
@@ -71,28 +93,36 @@ int count_in_block(int predicate) {
     return count;
 }
 
-void sync_warp(uint32_t mask) {
+/* Wait for the lanes of the mask. The one that finds them all there is told which they are. */
+static inline uint32_t meet(uint32_t mask) {
     int warp = current / 32;
     uint32_t lane = 1u << current % 32;
     arrived[warp] |= lane;
-    progress++;
+    progress = 1;
     while (arrived[warp] & lane) {
         uint32_t expected = (mask | lane) & alive[warp];
         if ((arrived[warp] & expected) != expected) {
             yield();
         } else {
             arrived[warp] &= ~expected;
-            progress++;
+            progress = 1;
+            return expected;
         }
     }
+    return 0;
 }
+
+void sync_warp(uint32_t mask) { meet(mask); }
 
 u64 exchange(uint32_t mask, u64 value, int source_lane) {
     offered[current] = value;
-    sync_warp(mask);
-    if (source_lane >= 0) value = offered[current / 32 * 32 + source_lane];
-    sync_warp(mask);
-    return value;
+    sources[current] = source_lane < 0 ? current % 32 : source_lane;
+    int first = current / 32 * 32;
+    for (uint32_t lanes = meet(mask); lanes; lanes &= lanes - 1) {
+        int thread = first + __builtin_ctz(lanes);
+        received[thread] = offered[first + sources[thread]];
+    }
+    return received[current];
 }
 
 uint32_t ballot(uint32_t mask, int predicate) {
@@ -106,22 +136,12 @@ uint32_t ballot(uint32_t mask, int predicate) {
     return votes;
 }
 
-static void enter(int thread) {
-    current = thread;
-    place.laneid = thread % 32;
-    place.warpid = thread / 32;
-    int flat = (int)place.ntid[0] == threads;
-    place.tid[0] = flat ? thread : thread % place.ntid[0];
-    place.tid[1] = flat ? 0 : thread / place.ntid[0] % place.ntid[1];
-    place.tid[2] = flat ? 0 : thread / place.ntid[0] / place.ntid[1];
-}
-
 static void run_fiber(void) {
     kernel.body(arguments);
     alive[current / 32] &= ~(1u << current % 32);
-    running--;
-    progress++;
-    yield();
+    progress = 1;
+    if (--running) yield();
+    switch_fiber(&stack_pointers[current], scheduler);
 }
 
 static void run_block_in_fibers(void) {
@@ -138,15 +158,8 @@ static void run_block_in_fibers(void) {
         stack_pointers[thread] = return_address - SAVED_REGISTERS;
         alive[thread / 32] |= 1u << thread % 32;
     }
-    while (running) {
-        u64 before = progress;
-        for (int thread = 0; thread < threads; thread++) {
-            if (!(alive[thread / 32] >> thread % 32 & 1)) continue;
-            enter(thread);
-            switch_fiber(&scheduler, stack_pointers[thread]);
-        }
-        if (progress == before) fault(DEADLOCK, "threads wait at different barriers");
-    }
+    enter(0);
+    switch_fiber(&scheduler, stack_pointers[0]);
 }
 
 static void run_block(void) {
