@@ -14,6 +14,8 @@ ADDED: dict[str, Any] = {
     "AgglomerativeClustering.connectivity": None,
     "AgglomerativeClustering.memory": None,
     # "Class.field": value,
+    "Encoding.orders": {},
+    "Encoding.points": None,
     "GaussianMixture.verbose_interval": 10,
     "KMeans.algorithm": "lloyd",
     "KMeans.copy_x": True,
@@ -26,7 +28,15 @@ ADDED: dict[str, Any] = {
     "MixedPartitioner._named_order": lambda fields: list(fields["_layout"].categorical),
     "MixedPartitioner.cat_dissim": None,
     "MixedPartitioner.n_jobs": None,
+    "Scaling.factor": 1.0,
+    "Scaling.limits": None,
+    "Scaling.log": None,
     "TableClustering._baseline": None,
+    "TableClustering.column_weights": None,
+    "TableClustering.columns": None,
+    "TableClustering.extreme_rows_": None,
+    "TableClustering.min_size": None,
+    "TableClustering.ordinal": None,
 }
 
 # Pickles name a class by its module. For each module that is gone, where its classes are now.

@@ -1,6 +1,8 @@
 """`gpuclust cluster`."""
 
+import csv
 import re
+from collections.abc import Hashable
 from typing import Annotated
 
 from gpuclust.cli import flags
@@ -9,17 +11,24 @@ from gpuclust.cli.input import Input
 from gpuclust.cli.job import Outputs, run
 from gpuclust.cli.terminal import plain_messages
 from gpuclust.table.methods import METHODS, methods_taking
-from gpuclust.table.options import COVARIANCES, LINKAGES, METRICS, Options
+from gpuclust.table.options import COVARIANCES, LINKAGES, METRICS, SAMPLE_WEIGHT, Options
 
 _OWN = "Options of one method"
 _K = option("Method", "N", "How many clusters: a number, auto (2 to 10), or a range: 5-20.", "-k")
 _METHOD = option("Method", "M", f"auto, {', '.join(METHODS)}.")
-_SCALE = option("Method", "S", "standard, rank (against skew) or none.", default="standard")
+_SCALE = option(
+    "Method", "S", "auto evens out skew, wild cells and repeats; standard, rank or none."
+)
+_MIN_SIZE = option("Method", "N", "The fewest rows in a cluster, or their share: 5%.", default="1%")
 _SAMPLE = option("Method", "N", "Fit to a balanced sample of N rows, then label all of them.")
 _STARTS = option("Method", "N", "Keep the best of N random starts.", default="10")
 _LABEL = option("Columns", "COL", "Known classes to compare with.", default="ARFF's class")
 _DESCRIBE = option("Columns", "COL", "Profile, but do not cluster on; may be repeated.")
 _PER = option("Columns", "COL", "Turn a log into one row for each value of this column.")
+_COLUMNS = option("Columns", "PATTERN", "Cluster on these alone, such as 'Q*'; may be repeated.")
+_ORDINAL = option("Columns", "COL", "Count by rank; COL=low,mid,high gives the order.")
+_COLUMN_WEIGHT = option("Columns", "COL=W", "Count a column W times; may be repeated.")
+_WEIGHT = option("Columns", "COL", "Holds the rows' weights.", default=SAMPLE_WEIGHT)
 *_OTHERS, _LAST = methods_taking("metric")
 _METRIC = option(
     _OWN,
@@ -47,7 +56,8 @@ def cluster(
     file: flags.File,
     k: Annotated[str, _K] = "auto",
     method: Annotated[str, _METHOD] = "auto",
-    scale: Annotated[str | None, _SCALE] = None,
+    scale: Annotated[str, _SCALE] = "auto",
+    min_size: Annotated[str | None, _MIN_SIZE] = None,
     sample: Annotated[int | None, _SAMPLE] = None,
     starts: Annotated[int | None, _STARTS] = None,
     seed: flags.Seed = 0,
@@ -58,6 +68,10 @@ def cluster(
     numeric: flags.Numeric = None,
     ignore: flags.Ignore = None,
     per: Annotated[str | None, _PER] = None,
+    columns: Annotated[Names, _COLUMNS] = None,
+    ordinal: Annotated[Names, _ORDINAL] = None,
+    column_weight: Annotated[Names, _COLUMN_WEIGHT] = None,
+    weight: Annotated[str | None, _WEIGHT] = None,
     output: flags.Output = None,
     plot: flags.Plot = None,
     report: flags.Report = None,
@@ -99,6 +113,11 @@ def cluster(
             categorical=categorical,
             numeric=numeric,
             ignore=ignore,
+            columns=columns,
+            ordinal=_orders(ordinal) if ordinal else None,
+            column_weights=dict(map(_column_weight, column_weight)) if column_weight else None,
+            weight=weight,
+            min_size=None if min_size is None else _size(min_size),
             random_state=seed,
             device=device,
             flags=True,
@@ -109,6 +128,26 @@ def cluster(
             Outputs(output, plot, report, save, as_json),
             per,
         )
+
+
+def _orders(texts: list[str]) -> dict[str, list[str] | None]:
+    """Levels are written as a line of CSV, so that one with a comma can be quoted."""
+    parts = (text.partition("=") for text in texts)
+    return {name: next(csv.reader([levels])) or None for name, _, levels in parts}
+
+
+def _column_weight(text: str) -> tuple[Hashable, float]:
+    if not (parts := re.fullmatch(r"(.+)=(\d+\.?\d*|\.\d+)", text)):
+        raise ValueError(f"--column-weight takes a column and a weight, as in age=2, not {text!r}")
+    return parts[1], float(parts[2])
+
+
+def _size(text: str) -> float:
+    if not (parts := re.fullmatch(r"(\d{1,18}|\d*\.\d+)(%?)", text)):
+        raise ValueError(f"--min-size must be a number of rows or a share such as 5%, not {text!r}")
+    if parts[2] and float(parts[1]) >= 100:
+        raise ValueError(f"--min-size must be below 100%, not {text}")
+    return int(text) if text.isdecimal() else float(parts[1]) / (100 if parts[2] else 1)
 
 
 def _cluster_count(text: str) -> int | range | str:

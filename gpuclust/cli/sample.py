@@ -7,11 +7,10 @@ from gpuclust.cli import flags
 from gpuclust.cli.flags import option
 from gpuclust.cli.input import Input
 from gpuclust.cli.terminal import conclude, plain_messages
-from gpuclust.table.options import Options
+from gpuclust.table.options import SAMPLE_WEIGHT, Options
 
-_WEIGHT = "sample_weight"
 _ROWS = option("Method", "N", "How many rows to choose.", "-n")
-_OUTPUT = option("Output", "OUT", f"Write the rows with their {_WEIGHT}.", "-o", "--output")
+_OUTPUT = option("Output", "OUT", f"Write the rows with their {SAMPLE_WEIGHT}.", "-o", "--output")
 _SAMPLER = option("Method", "S", "cube, pivotal, random, stratified or vq.", default="cube")
 _CHANCES = option("Method", "P", "For cube and pivotal: distance, pca or equal.")
 _STRATA = option("Method", "COL", "Give each level of this column its share.")
@@ -52,11 +51,13 @@ def sample(
         may_stream = sampler in ("cube", "random") and probabilities != "pca"
         with source.open(may_stream, None) as table:
             writing.check_room(
-                output, table.preview if isinstance(table, Stream) else table, [_WEIGHT], n
+                output, table.preview if isinstance(table, Stream) else table, [SAMPLE_WEIGHT], n
             )
             chosen = draw_subset(table, n, options, **design)
             if isinstance(table, Stream):
-                writing.write_rows(output, table.excerpt(chosen.rows), {_WEIGHT: chosen.weights})
+                writing.write_rows(
+                    output, table.excerpt(chosen.rows), {SAMPLE_WEIGHT: chosen.weights}
+                )
             else:
-                writing.write_rows(output, table, {_WEIGHT: chosen.weights}, chosen.rows)
+                writing.write_rows(output, table, {SAMPLE_WEIGHT: chosen.weights}, chosen.rows)
         conclude(chosen.summary, subset_lines(chosen.summary, source.name), [output], as_json)

@@ -72,8 +72,10 @@ class Stream:
         extract = replace(self.file, pieces=[]).extract
         return self.file.assemble(self.workers.map("Reading", extract, *zip(*needed, strict=True)))
 
-    def blocks(self, kept: list[Any], device: str = "cpu") -> Blocks:
-        return self.workers.blocks(kept, self.sizes, device)
+    def blocks(
+        self, kept: list[Any], device: str = "cpu", weights: np.ndarray | None = None
+    ) -> Blocks:
+        return self.workers.blocks(kept, self.sizes, device, weights)
 
     def check_output(self, path: Path) -> None:
         """Refuse, before the work, a folder to which the workers cannot write."""

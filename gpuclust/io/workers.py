@@ -53,8 +53,8 @@ class LocalWorkers:
 
         return self.map(title, spool, *lists)
 
-    def blocks(self, kept: list[Any], sizes: list[int], device: str) -> Blocks:
-        return HostBlocks(lambda number: kept[number].load(), sizes, device)
+    def blocks(self, kept: list[Any], sizes: list[int], device: str, weights: Any) -> Blocks:
+        return HostBlocks(lambda number: kept[number].load(), sizes, device, weights)
 
     def share(self, folder: Path) -> None:
         """Let the workers write to a scratch folder, which this process can already."""
@@ -77,10 +77,10 @@ class DaskWorkers:
 
         return list(dask.persist(*self._tasks(function, lists)))
 
-    def blocks(self, kept: list[Any], sizes: list[int], device: str) -> Blocks:
+    def blocks(self, kept: list[Any], sizes: list[int], device: str, weights: Any) -> Blocks:
         from gpuclust.rows.on_dask import DaskBlocks
 
-        return DaskBlocks(kept, sizes, np.empty(0), device, None)
+        return DaskBlocks(kept, sizes, np.empty(0), device, weights)
 
     def share(self, folder: Path) -> None:
         """They may run as other users, so the folder gets the permissions of the one it lies in."""

@@ -351,12 +351,22 @@ def _encoding(encoding: Any) -> None:
     _require(len(encoding.scalings) == len(encoding.numeric), "the list of scales")
     for scaling in encoding.scalings:
         _record(scaling, "a scale", "Scaling")
+        for pair in (scaling.limits, scaling.log):
+            _require(pair is None or np.asarray(pair, float).shape == (2,), "a scale's steps")
+        _require(isinstance(scaling.factor, float), "a column's weight")
     count = len(encoding.categorical)
     _require(len(encoding.levels) == len(encoding.blanks) == count, "the list of levels")
     _require(all(isinstance(blank, bool) for blank in encoding.blanks), "the flags of blanks")
     for levels in encoding.levels:
         _require(isinstance(levels, list) and len(set(levels)) == len(levels), "a column's levels")
     _require(set(encoding.ordinal) <= set(encoding.code_positions), "the ordered columns")
+    _require(set(encoding.orders.keys()) <= set(encoding.numeric), "the ranked columns")
+    for order in encoding.orders.values():
+        _require(all(isinstance(rank, float) for rank in order.values()), "a column's ranks")
+    if encoding.points is not None:
+        _require(len(encoding.points) == count, "the points of the levels")
+        for points, levels in zip(encoding.points, encoding.levels, strict=True):
+            _array(points, "the points of the levels", (len(levels) + 2, None), "f")
 
 
 def _baseline(baseline: Any, encoding: Any) -> None:

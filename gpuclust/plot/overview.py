@@ -51,7 +51,7 @@ class Pictures:
         self.found = findings(model.estimator_)
         self.encoding = self.fitted_encoding
         if self.encoding.form != MATRIX:
-            scale = "rank" if model.summary_["scale"] == "rank" else "standard"
+            scale = model.summary_["scale"].replace("none", "standard")
             self.encoding = learn_encoding(self.values, MATRIX, scale)
         most = _DRAWN_CELLS // len(self.encoding.owners)
         self.drawn = self._some_rows(np.arange(len(table)), most)
@@ -69,8 +69,11 @@ class Pictures:
             columns = [*encoding.numeric, *encoding.categorical]
             names = [str(columns[owner]) for owner in encoding.owners]
             for c, scaling in enumerate(encoding.scalings):
-                if scaling.knots is None:
-                    both = np.ldexp([scaling.spread, scaling.centre], -scaling.exponent)
+                if scaling.log:
+                    names[c] += " (standardised logarithm)"
+                elif scaling.knots is None:
+                    unit = scaling.spread / (scaling.factor or 1)
+                    both = np.ldexp([unit, scaling.centre], -scaling.exponent)
                     slopes[c], origins[c] = both
                 else:
                     names[c] += " (standardised rank)"

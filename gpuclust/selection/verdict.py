@@ -6,7 +6,7 @@ from gpuclust.sampling.clustering import core
 from gpuclust.selection.criteria import CRITERIA, Criteria, Criterion, ScoreCurve, Study
 from gpuclust.selection.references import reference_for
 
-_STABLE = 0.8
+STABLE = 0.8
 _SCORED_ROWS = 4000  # enough to compare two silhouettes
 _OVER_CHANCE = 0.05  # by which a silhouette must beat that of a table with no clusters
 _REFERENCES = 4  # such tables
@@ -48,7 +48,16 @@ def judge(
     doubt = _doubt(study, criteria, scores, best, second)
     if doubt:
         return False, f"No k stands out: {winner} does best ({facts}), but {doubt}."
-    return True, f"{winner} stands out ({facts})."
+    top = int(np.nanargmax(rule.sign * values))
+    if rule.sign * (values[top] - values[best]) <= 0 or ks[top] == ks[best]:
+        return True, f"{winner} stands out ({facts})."
+    if study.candidates[top].degenerate:
+        reason = "is degenerate"
+    elif _unstable(criteria, scores)[top]:
+        reason = "is unstable"
+    else:
+        reason = "gains no more than noise could give"
+    return True, f"{winner} is the choice ({facts}); k = {ks[top]} scores better, but {reason}."
 
 
 def _order(rule: Criterion, scores: ScoreCurve, among: np.ndarray) -> list[int]:
@@ -123,7 +132,7 @@ def _by_chance(
 
 def _unstable(criteria: Criteria, scores: dict[str, ScoreCurve]) -> np.ndarray:
     if "stability" in criteria.names[1:]:
-        return scores["stability"].values < _STABLE
+        return scores["stability"].values < STABLE
     return np.zeros(len(scores[criteria.names[0]].values), bool)
 
 

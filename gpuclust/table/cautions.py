@@ -1,7 +1,7 @@
 """What in the clustered columns is likely to mislead a clustering."""
 
 import unicodedata
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,19 @@ _COMPARED_ROWS = 5000
 _COMPARED_COLUMNS = 1000
 
 
-def cautions(table: Columns, roles: dict[Hashable, Column], options: Options) -> list[str]:
-    """At most one warning of each kind, which lists its columns."""
+def cautions(
+    table: Columns,
+    roles: dict[Hashable, Column],
+    options: Options,
+    lightened: Container[Hashable] = (),
+) -> list[str]:
+    """At most one warning of each kind, which lists its columns. `lightened` ones count less."""
     used = {n: c for n, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
     numbers = {n: c.values for n, c in used.items() if isinstance(c.values, np.ndarray)}
     levels = {n: c.values for n, c in used.items() if isinstance(c.values, pd.Categorical)}
-    guessed = {n: values for n, values in numbers.items() if used[n].reason != "as asked"}
+    amounts = {n: values for n, values in numbers.items() if not used[n].order}
+    guessed = {n: values for n, values in amounts.items() if used[n].reason != "as asked"}
+    at_full_weight = {n: values for n, values in numbers.items() if n not in lightened}
     kinds = (
         (
             'values that may stand for "unknown" count as numbers',
@@ -34,12 +41,12 @@ def cautions(table: Columns, roles: dict[Hashable, Column], options: Options) ->
         ),
         (
             "a few extreme rows may decide the clusters, as there is heavy skew in",
-            _skewed(numbers if options.scale != "rank" else {}),
+            _skewed(numbers if options.scale not in ("auto", "rank") else {}),
             f"{options.spell('scale', 'rank')} evens that out",
         ),
         (
             "columns that nearly repeat each other count twice",
-            _near_duplicates(numbers),
+            _near_duplicates(at_full_weight),
             f"{options.spell('ignore')} leaves one out",
         ),
         (

@@ -2,21 +2,23 @@
 
 import math
 import warnings
-from contextlib import suppress
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpuclust.data.arguments import as_generator
-from gpuclust.data.labels import count_labels
+from gpuclust.data.labels import NOISE, count_labels
 from gpuclust.data.rows import take_rows
 from gpuclust.estimator import Model, abilities
-from gpuclust.progress import progress_bar
-from gpuclust.selection.candidates import new_grid
-from gpuclust.selection.criteria import Study
 from gpuclust.selection.search import Selection, select_k
+from gpuclust.table.chance import LEAST_REST, of_one_population, of_shuffled_columns
+from gpuclust.table.fitting import Rows
 from gpuclust.table.options import Options
+from gpuclust.table.stability import Stability, stability_text
+from gpuclust.table.weights import typical_rows
 
 CLEAR = "clear"
 WEAK = "weak"
@@ -27,49 +29,73 @@ Row = dict[str, Any]
 _ROWS = 3000
 _ROWS_A_CLUSTER = 50
 _HALVES = 5
-_SHUFFLES = 2
 _OVER_SHUFFLED = 0.02  # a smaller lead is within what one more shuffle would change
 _FAIR = 0.25  # Kaufman and Rousseeuw's least silhouette for a structure of any substance
-_LEAST_REST = 0.02  # the share of rows outside the largest cluster
 _LEAST_REST_IN_DOUBT = 0.1
 _HANDFUL = 5
+_MOST_ASIDE = 0.05
 
 
 def choose_k(
-    model: Model, X: Any, n: int, owners: list[int], options: Options, verbose: bool
+    build: Callable[[Options, int], Model],
+    table_rows: Rows,
+    owners: list[int],
+    least: int | None,
+    options: Options,
+    verbose: bool,
 ) -> Row | None:
     """The summary's "selection", or None if "auto" has too few different rows to try any k.
 
-    X holds the table's n rows, or random ones. `owners` gives the table's column for each of X's.
+    `owners` gives the table's column for each encoded one, and `least` the smallest size of a
+    segment. The search has a seed of its own, so that k belongs to the table and not to the user's.
     """
-    rng = as_generator(options.random_state)
+    rng = np.random.default_rng(0)
     ks = options.candidates or []
-    size = min(len(X), options.sample_count(n), max(_ROWS, _ROWS_A_CLUSTER * ks[-1]))
-    rows = X if size == len(X) else take_rows(X, np.sort(rng.choice(len(X), size, replace=False)))
+    n = len(table_rows)
+    X = table_rows.encoded
+    most = min(options.sample_count(n), max(_ROWS, _ROWS_A_CLUSTER * ks[-1]))
+    rows = take_rows(X, typical_rows(len(X), most, table_rows.weights, rng))
+    size = len(rows)
+    model = build(replace(options, n_clusters=ks[0], random_state=0), options.sample_count(n))
     if not (ks := _feasible(ks, rows, options)):
         return None
     by_bic = abilities(model).has_likelihood
     criteria = ["bic", "silhouette"] if by_bic else ["silhouette", "stability"]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # the final fit gives those that matter
-        found = select_k(
-            model, rows, ks, criteria, n_resamples=_HALVES, random_state=rng, verbose=verbose
-        )
+    least_share = (least or 0) / n
+    search = partial(select_k, n_resamples=_HALVES, random_state=rng, verbose=verbose)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the final fit warns
+        found = search(model, rows, ks, criteria)
+        aside = _in_small_clusters(found.labels[found.best_k], least_share)
+        if 0 < aside.mean() <= _MOST_ASIDE:  # as the final fit will set them aside
+            rest = take_rows(rows, np.flatnonzero(~aside))
+            if fewer := [k for k in ks if k <= min(len(rest) // 2, _distinct(rest))]:
+                rows = rest
+                ks = fewer
+                found = search(model, rows, ks, criteria)
         chance = {}
         if len(set(owners)) > 1:
-            chance = _by_chance(model, rows, owners, ks, rng, verbose)
+            chance = of_shuffled_columns(model, rows, owners, ks, rng, verbose)
 
     table = [
         {
             "k": int(row["k"]),
             **{name: _number(row[name]) for name in criteria},
-            **({"shuffled": chance.get(row["k"])} if chance else {}),
-            "smallest": float(row["smallest"] / size),
+            **({"shuffled": _number(chance[row["k"]])} if chance else {}),
+            "smallest": float(row["smallest"] / len(rows)),
         }
         for row in found.table.to_dict("records")
     ]
-    (best, *others), passed_over = _ranked(found, table)
+    (best, *others), passed_over = _ranked(found, table, least_share)
     structure, verdict = _verdict(found, best, passed_over, len(set(owners)) == 1)
+    if structure == CLEAR:
+        one = of_one_population(model, rows, owners, best["k"], rng)
+        if best["silhouette"] < one + _OVER_SHUFFLED:
+            structure = WEAK
+            verdict = [
+                f"k = {best['k']} does best, but does not stand out.",
+                f"Its silhouette is {best['silhouette']:.3f}, against {one:.3f} for one population "
+                "with such columns and correlations: the segments may be slices of a continuum.",
+            ]
     if "stability" in criteria and any(r["silhouette"] > best["silhouette"] + 1e-3 for r in others):
         verdict.append("Any other k with a higher silhouette is too unstable to be chosen.")
     words = "BIC" if by_bic else " and ".join(criteria)
@@ -86,12 +112,32 @@ def choose_k(
     }
 
 
+def with_stability(selection: Row, refits: Stability | None) -> Row:
+    """The verdict ends on whether other seeds agree, and is never clear if they do not."""
+    if refits is None:
+        return selection
+    structure = selection["structure"]
+    if structure == CLEAR and not refits.record["stable"]:
+        structure = WEAK
+    verdict = [*selection["verdict"], stability_text(refits.record)]
+    return selection | {"structure": structure, "verdict": verdict}
+
+
+def _in_small_clusters(labels: np.ndarray, least_share: float) -> np.ndarray:
+    sizes = count_labels(labels)[labels - NOISE]
+    return np.asarray((sizes < least_share * len(labels) - 1e-6) & (labels != NOISE))
+
+
+def _distinct(rows: Any) -> int:
+    return len(pd.DataFrame(rows).drop_duplicates())
+
+
 def _feasible(ks: list[int], rows: Any, options: Options) -> list[int]:
     """A cluster for every row or every distinct value would score perfectly, and say nothing."""
     n = len(rows)
     most = n // 2
     if options.is_auto:
-        distinct = len(pd.DataFrame(rows).drop_duplicates())
+        distinct = _distinct(rows)
         most = min(most, max(2, n // 3), distinct, max(4, distinct // 2))
     elif ks[-1] > most:
         raise ValueError(
@@ -101,37 +147,8 @@ def _feasible(ks: list[int], rows: Any, options: Options) -> list[int]:
     return [k for k in ks if k <= most]
 
 
-def _shuffled(rows: Any, owners: list[int], rng: np.random.Generator) -> Any:
-    """Each column keeps its values and loses its ties to the others. Indicators move together."""
-    orders = {owner: rng.permutation(len(rows)) for owner in dict.fromkeys(owners)}
-    if isinstance(rows, pd.DataFrame):
-        pairs = zip(rows.items(), owners, strict=True)
-        return pd.DataFrame({name: own.to_numpy()[orders[c]] for (name, own), c in pairs})
-    return np.column_stack([own[orders[c]] for own, c in zip(rows.T, owners, strict=True)])
-
-
-def _by_chance(
-    model: Model,
-    rows: Any,
-    owners: list[int],
-    ks: list[int],
-    rng: np.random.Generator,
-    verbose: bool,
-) -> dict[int, float | None]:
-    """The best silhouette that each k reaches on a few shuffles."""
-    scores = []
-    with progress_bar("Trying shuffled columns", _SHUFFLES, verbose) as advance:
-        for _ in range(_SHUFFLES):
-            with suppress(ValueError):  # too few distinct rows are left, or one that has no angle
-                grid = new_grid(model, ks, None, rng)
-                shuffled = _shuffled(rows, owners, rng)
-                scores.append(Study(grid, shuffled, lambda steps: None).silhouettes(range(len(ks))))
-            advance(1)
-    return dict(zip(ks, map(_number, np.fmax.reduce(scores)), strict=True)) if scores else {}
-
-
-def _ranked(found: Selection, table: list[Row]) -> tuple[list[Row], Row | None]:
-    """The candidates, best first; and the winner of `select_k`, if it has been passed over.
+def _ranked(found: Selection, table: list[Row], least_share: float) -> tuple[list[Row], str | None]:
+    """The candidates, best first; and why the winner of `select_k` is passed over, if it is.
 
     Setting a few extreme rows apart gives a high silhouette to any table with a skewed column.
     """
@@ -140,12 +157,18 @@ def _ranked(found: Selection, table: list[Row]) -> tuple[list[Row], Row | None]:
         sizes = count_labels(found.labels[row["k"]])[1:]
         rest = sizes.sum() - sizes.max()
         doubtful = rest < _HANDFUL or _beats_chance(row) is False
-        least = _LEAST_REST_IN_DOUBT if doubtful else _LEAST_REST
+        least = _LEAST_REST_IN_DOUBT if doubtful else LEAST_REST
         return found.criterion == "silhouette" and rest < least * found.n_rows
 
     order = [table[index] for index in found.table["rank"].dropna().sort_values().index]
     kept = [row for row in order if not is_trivial(row)] or order
-    return kept, None if kept[0] is order[0] else order[0]
+    kept = [row for row in kept if row["smallest"] >= least_share - 1e-9] or kept
+    if kept[0] is order[0]:
+        return kept, None
+    fault = "has a segment that is too small"
+    if is_trivial(order[0]):
+        fault = "only sets a few extreme rows apart"
+    return kept, f"k = {order[0]['k']} {fault}"
 
 
 def _beats_chance(row: Row) -> bool | None:
@@ -155,7 +178,7 @@ def _beats_chance(row: Row) -> bool | None:
 
 
 def _verdict(
-    found: Selection, best: Row, passed_over: Row | None, is_one_column: bool
+    found: Selection, best: Row, passed_over: str | None, is_one_column: bool
 ) -> tuple[str, list[str]]:
     k = best["k"]
     own = best["silhouette"]
@@ -163,8 +186,7 @@ def _verdict(
     clear = found.clear and not passed_over
     texts = [found.message]
     if passed_over:
-        trivial = f"k = {passed_over['k']} only sets a few extreme rows apart"
-        texts = [f"{trivial}; of the others, k = {k} does best."]
+        texts = [f"{passed_over}; of the others, k = {k} does best."]
     if beats is None:
         ranges = "With one column, segments are ranges of it, and skew alone can give this score."
         return WEAK, [*texts, ranges] if is_one_column else texts

@@ -1,13 +1,15 @@
 """The estimator for raw tables."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from gpuclust.data.arguments import as_row_weights
 from gpuclust.data.frames import record_columns
 from gpuclust.data.labels import NOISE, count_labels
 from gpuclust.data.warning import warn_caller
@@ -17,24 +19,27 @@ from gpuclust.io.streaming import Stream
 from gpuclust.progress import compile_notice, is_watched
 from gpuclust.rows.prediction import as_indices, by_rows
 from gpuclust.table.cautions import cautions
-from gpuclust.table.choosing import choose_k
+from gpuclust.table.choosing import choose_k, with_stability
 from gpuclust.table.columns import Columns, warn_of
 from gpuclust.table.display import as_html, summary_lines
 from gpuclust.table.drift import drift_warnings, learn_baseline, tally
-from gpuclust.table.features import Encoding, learn_encoding
-from gpuclust.table.fitting import Fit, check_rows, fit_estimator
+from gpuclust.table.features import Encoding
+from gpuclust.table.fitting import Fit, Rows, check_rows
 from gpuclust.table.options import Options
 from gpuclust.table.prediction import RowCounts, added_counts, place_rows, renumbered
-from gpuclust.table.profile import agreement, make_profile
+from gpuclust.table.preparing import Prepared, prepare, with_final_starts
+from gpuclust.table.profile import agreement, describe_extremes, make_profile
+from gpuclust.table.requests import WEIGHT, column_weights, requested_roles
 from gpuclust.table.roles import (
     CATEGORICAL,
     NUMERIC,
     Column,
-    assign_roles,
     check_size,
     evident_count,
     log_hint,
 )
+from gpuclust.table.sizes import extreme_rows, fit_large_enough, least_size
+from gpuclust.table.stability import stability
 from gpuclust.table.stream import column_frames
 from gpuclust.table.stream_fitting import EncodedStream
 from gpuclust.table.summary import describe_fit, spelling_of
@@ -45,8 +50,9 @@ Names = Hashable | Sequence[Hashable]
 class TableClustering(Clusterer):
     """Cluster a raw table, and say what sets each segment apart.
 
-    Columns are sorted into numbers, categories and those to leave out; numbers are standardised;
-    blanks are handled, and no row is dropped. Print the fitted model to read the result.
+    Columns are sorted into numbers, categories and those to leave out; skew, wild cells and
+    repeated facts are evened out; blanks are handled, and no row is dropped. Print the fitted
+    model to read the result.
 
     Parameters
     ----------
@@ -54,8 +60,8 @@ class TableClustering(Clusterer):
         "auto" chooses among 2 to 10, and a sequence among its members.
     method : str
         "kmeans", "kmodes", "kprototypes", "kmedoids", "gmm", "bayesian-gmm", "latent-class",
-        "agglomerative", "divisive", "bisecting-kmeans" or "spectral". "auto" picks one of the first
-        three by the kinds of column, unless an option of another method is given.
+        "agglomerative", "divisive", "bisecting-kmeans" or "spectral". "auto" is k-means, unless an
+        option of another method is given; with another `scale`, it picks one of the first three.
     metric, p : str and float, optional
         For kmedoids, agglomerative, divisive and spectral: one of `pairwise_distances`' metrics,
         and Minkowski's power. By default "euclidean", or "gower" if there are categories.
@@ -67,14 +73,24 @@ class TableClustering(Clusterer):
         For kmedoids "fasterpam" or "clara"; for divisive "diana", "bisecting" or "monothetic".
     gamma, covariance_type, n_neighbors, n_init : optional
         As for `KPrototypes`, `GaussianMixture`, `SpectralClustering` and `KMeans`.
-    scale : {"standard", "rank", "none"}, optional
-        "rank" replaces numbers by their ranks first, so that skew and outliers lose their pull.
+    scale : {"auto", "standard", "rank", "none"}
+        "auto" takes the logarithm of skewed numbers, caps wild cells, and lets no column or
+        repeated fact outweigh the rest. "standard" only gives numbers mean 0 and variance 1, and
+        "rank" replaces them by their ranks first.
+    min_size : int or float, optional
+        The fewest rows in a segment, or their fraction. Under ``scale="auto"`` it is 1%.
     sample_size : int or float, optional
         Fit to a balanced sample of so many rows, or of that fraction, and then label all of them.
     label : column name, optional
         Known classes to compare with.
     describe, categorical, numeric, ignore : column name or list of names, optional
         Columns to profile without clustering on them, to take as of that kind, or to leave out.
+    columns : name, pattern or a list of them, optional
+        Cluster on these alone. A pattern has wildcards, as in "Q*".
+    ordinal : name, pattern, a list of them or a dict, optional
+        Categories that count by rank. A dict lists each one's levels from low to high.
+    column_weights : dict, optional
+        From names or patterns to weights. A column of weight 2 counts as two.
     random_state : int, Generator, RandomState or None
     device : {"auto", "cpu", "cuda", "cuda:N"}
     verbose : bool or "auto"
@@ -89,7 +105,9 @@ class TableClustering(Clusterer):
     n_clusters_ : int
     profile_ : a record of the frames `segments`, `figures` and `typical`
     columns_ : DataFrame
-        Each column's `role` and the `reason` for it.
+        Each column's `role`, the `reason` for it, and its `treatment`.
+    extreme_rows_ : NumPy array
+        The positions of rows that have a wild cell or would have made a tiny segment.
     summary_ : dict
         The whole result in plain types, as ``gpuclust cluster --json`` prints it.
     estimator_ : the fitted estimator, which saw encoded rows and has its own numbering
@@ -102,7 +120,7 @@ class TableClustering(Clusterer):
     ...     {"plan": ["monthly"] * 4 + ["yearly"] * 2, "tenure": [2, 5, 3, None, 40, 46]}
     ... )
     >>> print(TableClustering(2).fit(table).profile_.segments.description[1])
-    100% plan = yearly against 33%; median tenure 43 against 5
+    plan is yearly for 100% against 33%; median tenure 43 against 5
     """
 
     _input_tags = ("allow_nan", "string")
@@ -121,13 +139,17 @@ class TableClustering(Clusterer):
         covariance_type: str | None = None,
         n_neighbors: int | None = None,
         n_init: int | None = None,
-        scale: str | None = None,
+        scale: str | None = "auto",
         sample_size: float | None = None,
         label: Hashable = None,
         describe: Names = None,
         categorical: Names = None,
         numeric: Names = None,
         ignore: Names = None,
+        columns: Names = None,
+        ordinal: Names | Mapping[Hashable, Sequence[Any] | None] = None,
+        column_weights: Mapping[Hashable, float] | None = None,
+        min_size: float | None = None,
         random_state: Any = 0,
         device: str = "auto",
         verbose: bool | str = "auto",
@@ -150,17 +172,27 @@ class TableClustering(Clusterer):
         self.categorical = categorical
         self.numeric = numeric
         self.ignore = ignore
+        self.columns = columns
+        self.ordinal = ordinal
+        self.column_weights = column_weights
+        self.min_size = min_size
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the rows of a data frame or an array. `y` is ignored."""
-        from_file = isinstance(X, FileTable | Stream)
-        self._fit(X, Options(**self.get_params(), flags=from_file))
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of a data frame or an array. `y` is ignored.
+
+        `sample_weight` holds a weight for each row, or names the column that does.
+        """
+        options = Options(**self.get_params(), flags=isinstance(X, FileTable | Stream))
+        if isinstance(sample_weight, str):
+            self._fit(X, replace(options, weight=sample_weight))
+        else:
+            self._fit(X, options, sample_weight)
         return self
 
-    def _fit(self, X: Any, options: Options) -> Fit:
+    def _fit(self, X: Any, options: Options, sample_weight: Any = None) -> Fit:
         is_streamed = isinstance(X, Stream)
         table = Columns(X.preview if is_streamed else X)
         n = len(X if is_streamed else table)
@@ -171,57 +203,93 @@ class TableClustering(Clusterer):
                 f"{options.spell('n_clusters')} is {options.k:,}, but the "
                 f"{'table' if size == n else 'sample'} has only {size:,} rows"
             )
-        roles = assign_roles(table, options)
+        roles = requested_roles(table, options)
         table.notes |= log_hint(table, roles, options)
+        weight = next((name for name, column in roles.items() if column.role == WEIGHT), None)
+        weights = as_row_weights(sample_weight, len(table))
+        if weights is None and weight is not None:
+            weights = np.asarray(roles[weight].values)
+        is_automatic = options.is_automatic
         if options.candidates and (count := evident_count(table, roles, options)):
             options = replace(options, n_clusters=count)
-        used = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
-        kinds = {column.role for column in used.values()}
-        options = options.resolved(NUMERIC in kinds, CATEGORICAL in kinds)
-        values = {name: column.values for name, column in used.items()}
-        encoding = learn_encoding(values, options.form, str(options.scale))
-        rows = encoding.encode(values)
-        check_rows(rows, table, options.metric)
-        stream = EncodedStream(X, column_frames(X, used, table), encoding) if is_streamed else None
+            is_automatic = False  # every level is a group, however rare
+        prepared = prepare(roles, options, n, weights, column_weights(table, roles, options))
+        options = prepared.options
+        encoding = prepared.encoding
+        least_size(options, n, is_automatic)  # which refuses what cannot be had
+        stream = _encoded_stream(X, table, roles, encoding, weight) if is_streamed else None
+        rows = Rows(encoding.encode(prepared.values), weights, stream)
+        check_rows(rows.encoded, table, options.metric)
         notes = warn_of(table.notes)
-        for caution in cautions(table, roles, options):
-            warn_caller(caution)
-            notes.append(caution)
 
+        def note(text: str) -> None:
+            warn_caller(text)
+            notes.append(text)
+
+        for caution in cautions(table, roles, options, encoding.lightened):
+            note(caution)
         verbose = self._shows_progress()
+        build = partial(_new_estimator, encoding, False)
         with compile_notice(verbose):
             selection = None
             if ks := options.candidates:
-                model = _new_estimator(replace(options, n_clusters=ks[0]), encoding, size, False)
-                selection = choose_k(model, rows, n, encoding.owners, options, verbose)
+                least = least_size(options, n, is_automatic)
+                selection = choose_k(build, rows, encoding.owners, least, options, verbose)
                 options = replace(options, n_clusters=selection["best"] if selection else ks[0])
                 if selection is None:
-                    notes.append(f"there are too few different rows to choose k, so it is {ks[0]}")
-                    warn_caller(notes[-1])
-            model = _new_estimator(options, encoding, size, verbose)
-            fit = fit_estimator(model, rows, stream, options)
+                    note(f"there are too few different rows to choose k, so it is {ks[0]}")
+            sized = fit_large_enough(
+                partial(_new_estimator, encoding, verbose, n=size),
+                rows,
+                with_final_starts(options, n, encoding),
+                least_size(options, n, is_automatic),
+            )
+            fit = sized.fit
+            if options.k:
+                options = replace(options, n_clusters=len(fit.sizes))
+            refits = stability(build, sized.rows, fit.placed["cluster"], options)
+        can = abilities(fit.estimator)
+        if sized.note:
+            note(sized.note)
+        if weights is not None and not can.takes_weights and (stream or fit.sample is None):
+            note(f"{options.method} takes no weights, so they count in the scales and the profile")
 
-        self._keep(fit, table, roles, encoding)
-        self._baseline = learn_baseline(values, self.labels_)
+        self._keep(fit, table, roles, prepared, weights)
+        self.extreme_rows_, where = extreme_rows(encoding, prepared.values, sized.rows.aside)
+        self._baseline = learn_baseline(prepared.values, self.labels_)
         records = self.profile_.records
         segments = [record for record in records if record["cluster"] != NOISE]
+        for record, own in zip(segments, refits.of_segments if refits else (), strict=False):
+            record["stability"] = None if np.isnan(own) else float(own)
         self.summary_ = {
             "rows": n,
             "profiled_rows": len(table),
             "n_clusters": self.n_clusters_,
             "sizes": fit.sizes.tolist(),
-            **describe_fit(roles, options, fit),
+            **describe_fit(roles, options, fit, encoding),
+            "treatment": {str(name): steps for name, steps in prepared.treatment.items() if steps},
+            "weighted": weights is not None,
+            "min_size": sized.least,
             "warnings": (table.file.notes if table.file else []) + notes,
-            "selection": selection,
+            "selection": selection and with_stability(selection, refits),
+            "stability": refits and refits.record,
             "segments": segments,
+            "extreme_rows": describe_extremes(
+                table, roles, self.labels_, self.extreme_rows_, where
+            ),
             "label": agreement(roles, self.labels_, self.n_clusters_),
         }
-        if fit.noise or abilities(model).marks_noise:
+        if fit.noise or can.marks_noise:
             self.summary_["noise"] = records[-1] if fit.noise else None
         return fit
 
     def _keep(
-        self, fit: Fit, table: Columns, roles: dict[Hashable, Column], encoding: Encoding
+        self,
+        fit: Fit,
+        table: Columns,
+        roles: dict[Hashable, Column],
+        prepared: Prepared,
+        weights: np.ndarray | None,
     ) -> None:
         found = findings(fit.estimator)
         k = len(fit.sizes)
@@ -229,19 +297,20 @@ class TableClustering(Clusterer):
             warn_caller("rows at distance 0 are split between clusters")
         self._numbers = fit.numbers
         self._names = table.names
-        self._encoding = encoding
+        self._encoding = prepared.encoding
         self._landmarks = fit.landmarks
         self.labels_ = fit.placed["cluster"]
         self.n_clusters_ = k
         self.probabilities_ = fit.placed.get("probability")
         self.estimator_ = fit.estimator
-        self.sample_indices_ = fit.sample
+        self.sample_indices_ = fit.seen if fit.landmarks else fit.sample
         self.device_ = found.device
         record_columns(self, table.names, len(table.names))
         self.columns_ = pd.DataFrame(
             [column[:2] for column in roles.values()], table.names, ["role", "reason"]
         )
-        self.profile_ = make_profile(table, roles, self.labels_, fit.sizes, fit.noise)
+        self.columns_["treatment"] = ["; ".join(prepared.treatment.get(n, ())) for n in roles]
+        self.profile_ = make_profile(table, roles, self.labels_, fit.sizes, fit.noise, weights)
         rules = dict(zip(fit.numbers.tolist(), found.rules, strict=False))
         for record in self.profile_.records:
             record["rule"] = rules.get(record["cluster"])
@@ -266,7 +335,9 @@ class TableClustering(Clusterer):
         with compile_notice(self._shows_progress()):
             placed = renumbered(self._numbers, place_rows(self.estimator_, self._landmarks, rows))
         sizes = count_labels(placed["cluster"], self.n_clusters_)
-        tallies = tally(self._baseline, values) if self._baseline else None
+        tallies = (
+            tally(self._baseline, self._encoding.with_ranks(values)) if self._baseline else None
+        )
         return placed, RowCounts(sizes, self._encoding.unseen(values), table.notes, tallies)
 
     def _warn_of_drift(self, counts: list[RowCounts], sizes: np.ndarray) -> list[str]:
@@ -288,7 +359,10 @@ class TableClustering(Clusterer):
         own = table.match(self._names, clustered, type(self).__name__)
         values: dict[Hashable, Any] = {}
         for name in encoding.numeric:
-            values[name] = table.read_numbers(own[name], spelling_of(self.summary_, name))
+            if name in encoding.orders:
+                values[name] = table.levels_like(own[name], list(encoding.orders[name]))
+            else:
+                values[name] = table.read_numbers(own[name], spelling_of(self.summary_, name))
         for name, known in zip(encoding.categorical, encoding.levels, strict=True):
             values[name] = table.levels_like(own[name], known)
         return values
@@ -316,10 +390,22 @@ def as_fitted(
     model: TableClustering, table: Columns
 ) -> tuple[dict[Hashable, Any], Encoding, np.ndarray]:
     """For pictures: the clustered columns, their encoding, and the numbers of `Fit`."""
-    return model._values(table), model._encoding, model._numbers
+    return model._encoding.with_ranks(model._values(table)), model._encoding, model._numbers
 
 
-def _new_estimator(options: Options, encoding: Encoding, n: int, verbose: bool) -> Model:
+def _encoded_stream(
+    stream: Stream,
+    preview: Columns,
+    roles: dict[Hashable, Column],
+    encoding: Encoding,
+    weight: Hashable,
+) -> EncodedStream:
+    read = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL, WEIGHT)}
+    encoded = EncodedStream(stream, column_frames(stream, read, preview), encoding)
+    return encoded if weight is None else encoded.weighted_by(weight)
+
+
+def _new_estimator(encoding: Encoding, verbose: bool, options: Options, n: int) -> Model:
     model = options.recipe.build(options, encoding, n)
     shared = {"device": options.device, "verbose": verbose}
     return model.set_params(**{name: shared[name] for name in shared.keys() & model.get_params()})

@@ -7,12 +7,20 @@ from typing import Any, NamedTuple
 from gpuclust.data.labels import NOISE
 from gpuclust.data.wording import shortened, some
 from gpuclust.table.columns import level_name
+from gpuclust.table.stability import stability_text
 from gpuclust.table.traits import figure, percent
 
 Summary = dict[str, Any]
 
 _MOST_SEGMENTS = 40
-_SCALES = {"standard": "standardised", "rank": "replaced by their ranks", "none": "not scaled"}
+_MOST_TREATMENTS = 8
+_PRINTED_EXTREMES = 5
+_SCALES = {
+    "auto": "standardised",
+    "standard": "standardised",
+    "rank": "replaced by their ranks",
+    "none": "not scaled",
+}
 _NOTHING = "nothing sets it apart from the whole table"
 _TOO_SMALL = "too small to be among the profiled rows"
 
@@ -28,12 +36,19 @@ def summary_lines(summary: Summary, name: str) -> Iterator[Line]:
     if summary["selection"]:
         yield Line(None, "")
         yield from _selection_lines(summary["selection"])
+    elif text := stability_verdict(summary):
+        yield Line(None, "")
+        yield Line(None if summary["stability"]["stable"] else "yellow", text)
     yield Line(None, "")
     yield from segment_lines(summary["segments"][:_MOST_SEGMENTS], summary["label"])
     if rest := summary["sizes"][_MOST_SEGMENTS:]:
         yield Line(None, f"and {len(rest):,} more clusters, with {sum(rest):,} rows in all")
     if noise := summary.get("noise"):
         yield from segment_lines([noise])
+    if texts := extreme_texts(summary, _PRINTED_EXTREMES):
+        yield Line(None, "")
+        yield Line("bold", texts[0])
+        yield from (Line(None, f"  {text}") for text in texts[1:])
     if summary["label"]:
         yield Line(None, "")
         yield Line(None, agreement_text(summary))
@@ -55,7 +70,7 @@ def segment_lines(segments: list[Summary], label: Summary | None = None) -> Iter
         if segment["cluster"]:
             yield Line(None, "")
         name = "Noise, labelled" if segment["cluster"] == NOISE else "Cluster"
-        yield Line("bold", f"{name} {segment['cluster']}: {size_text(segment)}")
+        yield Line("bold", f"{name} {segment['cluster']}: {size_text(segment)}{_title(segment)}")
         for text in trait_texts(segment):
             yield Line(None, f"  {text}")
         for text in outcome_texts(segment, label):
@@ -90,7 +105,7 @@ def column_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     for name, column in summary["columns"].items():
         reason = column["reason"] if column["role"] in ("vectors", "left out") else ""
         groups.setdefault((column["role"], reason), []).append(name)
-    for role in ("numeric", "categorical", "described", "label", "vectors", "left out"):
+    for role in ("numeric", "categorical", "described", "label", "weight", "vectors", "left out"):
         for (own, reason), names in groups.items():
             if own == role:
                 yield role.capitalize(), some(names) + (f" ({reason})" if reason else "")
@@ -101,10 +116,13 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if log := summary.get("per"):
         yield "Log", _log_text(log)
     yield from column_facts(summary)
+    yield from _treatment_facts(summary)
     if summary["blanks"]:
         counts = [f"{count:,} in {name}" for name, count in summary["blanks"].items()]
         yield "Blanks", f"{some(counts, 6)} ({summary['blank_rule']})"
     yield "Method", _method_text(summary)
+    if summary.get("weighted"):
+        yield "Weights", "shares, medians and means are weighted; counts of rows are not"
     if summary["sample"]:
         yield "Sample", f"fitted to a balanced sample of {summary['sample']:,} rows"
     if summary["trial_rows"]:
@@ -128,6 +146,51 @@ def _log_text(log: Summary) -> str:
 
 def size_text(segment: Summary) -> str:
     return f"{_counted(segment['rows'], 'row')} ({percent(segment['share'])})"
+
+
+def stability_verdict(summary: Summary) -> str | None:
+    """Models of the first release have none of what this and the next tell."""
+    return stability_text(summary["stability"]) if summary.get("stability") else None
+
+
+def extreme_texts(summary: Summary, most: int | None = None) -> list[str]:
+    """A heading and a line for each listed row, if any row is extreme."""
+    extremes = summary.get("extreme_rows")
+    if not extremes or not extremes["count"]:
+        return []
+    scope = summary["profiled_rows"]
+    among = f" among {scope:,} random ones" * (scope < summary["rows"])
+    texts = [f"{_counted(extremes['count'], 'extreme row')}{among}, labelled like any other"]
+    listed = extremes["rows"][:most]
+    for row in listed:
+        text = f"{shortened(row['name'], 40)} ({row['place']})" if row["name"] else row["place"]
+        text += ": noise" if row["cluster"] == NOISE else f": cluster {row['cluster']}"
+        if (column := row["column"]) is not None:
+            text += f", {shortened(column, 30)} {cell_text(row['values'][column])}"
+        texts.append(text)
+    more = extremes["count"] - len(listed)
+    return texts + [f"and {more:,} more"] * (more > 0)
+
+
+def _title(segment: Summary) -> str:
+    stability = segment.get("stability")
+    title = "" if stability is None else f", stability {stability:.2f}"
+    is_named = segment.get("name") and segment["cluster"] != NOISE
+    return f'{title}: "{segment["name"]}"' if is_named else title
+
+
+def _treatment_facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    """The columns of each step. Caps differ from column to column, so they are told as one."""
+    columns: dict[str, list[str]] = {}
+    for name, steps in summary.get("treatment", {}).items():
+        for step in dict.fromkeys(
+            "wild cells capped" if s.endswith("capped there") else s for s in steps
+        ):
+            columns.setdefault(step, []).append(name)
+    for step, names in list(columns.items())[:_MOST_TREATMENTS]:
+        yield "Treated", f"{some(names, 8)} ({step})"
+    if len(columns) > _MOST_TREATMENTS:
+        yield "Treated", f"in {len(columns) - _MOST_TREATMENTS:,} more ways, which the report lists"
 
 
 def trait_texts(segment: Summary) -> list[str]:
@@ -243,5 +306,6 @@ def templates() -> Any:
     loader = PackageLoader("gpuclust", ".")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     texts = (headline, facts, size_text, trait_texts, outcome_texts, typical_text, agreement_text)
-    environment.globals.update({text.__name__: text for text in (*texts, selection_cells)})
+    more = (selection_cells, stability_verdict, extreme_texts)
+    environment.globals.update({text.__name__: text for text in (*texts, *more)})
     return environment

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from gpuclust.data.arguments import as_generator
-from gpuclust.data.labels import count_labels
+from gpuclust.data.labels import NOISE, count_labels
+from gpuclust.data.rows import take_rows
 from gpuclust.distances.catalogue import definition_of
 from gpuclust.estimator import Membership, Model, abilities, findings, shallow_copy
 from gpuclust.rows.contract import Workload
 from gpuclust.rows.memory import SingleBlock
+from gpuclust.sampling.blockwise import Drawn
 from gpuclust.sampling.clustering import fit_to_sample
 from gpuclust.sampling.rows import blocks_to_sample, draw_sample
 from gpuclust.table.columns import Columns
@@ -29,7 +32,8 @@ _LIGHTER_VARIANTS = {"fasterpam": "clara", "diana": "bisecting"}
 class Fit(NamedTuple):
     estimator: Model
     landmarks: Landmarks | None  # if it cannot predict
-    sample: np.ndarray | None  # the rows that it saw, unless that is all
+    sample: np.ndarray | None  # the rows of a sample that was asked for
+    seen: np.ndarray | None  # the rows that it saw, unless that is all
     trial_rows: int | None  # on which the starts were compared, unless that is all it saw
     numbers: np.ndarray  # for each of its labels, that of the table: by size, the largest 0
     sizes: np.ndarray  # of the clusters that have rows, by those numbers
@@ -38,57 +42,74 @@ class Fit(NamedTuple):
     pieces: list[Any]  # of a stream: the same for each, by the estimator's labels, on its worker
 
 
-def fit_estimator(model: Model, rows: Any, stream: EncodedStream | None, options: Options) -> Fit:
-    """`rows` are encoded: all of the table, or the preview of a stream."""
+@dataclass(frozen=True)
+class Rows:
+    """An encoded table, and how much each row counts."""
+
+    encoded: Any  # all of the table, or the preview of a stream
+    weights: np.ndarray | None
+    stream: EncodedStream | None  # which has the weights of all its rows
+    aside: np.ndarray | None = None  # flags of the rows that are labelled, but not fitted to
+
+    def __len__(self) -> int:
+        return len(self.encoded if self.stream is None else self.stream)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Of the encoded rows that count."""
+        counts = np.ones(len(self.encoded), bool) if self.aside is None else ~self.aside
+        return np.flatnonzero(counts if self.weights is None else counts & (self.weights > 0))
+
+    @property
+    def share_aside(self) -> float:
+        return 0 if self.aside is None else float(self.aside.mean())
+
+    def without(self, flags: np.ndarray) -> Self:
+        return replace(self, aside=flags if self.aside is None else flags | self.aside)
+
+    def without_clusters(self, fit: Fit, clusters: np.ndarray) -> Self:
+        labels = np.flatnonzero(np.isin(fit.numbers, clusters))
+        stream = self.stream and self.stream.without(fit.pieces, labels)
+        return replace(self.without(np.isin(fit.placed["cluster"], clusters)), stream=stream)
+
+
+class _Trained(NamedTuple):
+    model: Model
+    rows: Any  # that it saw last, if they are in memory
+    sample: np.ndarray | None = None  # their positions among those that it was given
+    trial_rows: int | None = None
+
+
+def fit_estimator(model: Model, rows: Rows, options: Options) -> Fit:
+    """Rows that are set aside or weigh nothing are labelled as new ones would be."""
     rng = as_generator(options.random_state)
     can = abilities(model)
-    device = options.device
-    n = len(rows if stream is None else stream)
-    size = options.sample_count(n)
-    seen = rows
-    sample = trial_rows = None
+    stream = rows.stream
+    X = rows.encoded
+    weights = rows.weights
+    seen = None
+    if (rows.aside is not None or weights is not None) and len(kept := rows.positions) < len(X):
+        X = take_rows(X, kept)
+        weights = None if weights is None else weights[kept]
+        seen = None if stream else kept
+    size = options.sample_count(len(rows))
     with _explained_memory(options):
-        if size < n or (stream and options.sample_size):
-            model = clone(model)  # with random numbers of its own
-            # Without weights, a sample that favours remote rows would distort the proportions.
-            chances = "distance" if can.takes_weights else "equal"
-            if stream is None:
-                drawn = draw_sample(
-                    blocks_to_sample(rows),
-                    size,
-                    rng,
-                    device,
-                    probabilities=chances,
-                    categorical=can.categorical,
-                )
-            else:
-                drawn = stream.draw(size, rng, chances)
-            sample = drawn.indices
-            seen = drawn.rows
-            fit_to_sample(model, seen, drawn.weights)
-        elif stream:
-            trial_rows = len(rows)
-            _continue_fit(model.fit(rows), stream.blocks(device))
-            model = shallow_copy(model, "labels_")  # as many as the file has rows
-        elif _repays_a_trial(model, options, n):
-            trial_rows = _TRIAL_ROWS
-            model = clone(model)
-            whole = SingleBlock(rows, None, Workload("cpu"))
-            trial = draw_sample(
-                whole, trial_rows, rng, device, sampler="pivotal", categorical=can.categorical
-            )
-            fit_to_sample(model, trial.rows, trial.weights)
-            _continue_fit(model, rows)
+        if stream:
+            trained = _fit_stream(model, X, weights, stream, size, options, rng)
         else:
-            model.fit(rows)
+            trained = _fit_in_memory(model, X, weights, size, options, rng)
+    model = trained.model
+    if trained.sample is not None:
+        seen = trained.sample if seen is None else seen[trained.sample]
 
     found = findings(model)
     landmarks = None
     if not can.predicts:
-        landmarks = choose_landmarks(model, seen, _MOST_LANDMARKS if sample is None else size, rng)
+        most = _MOST_LANDMARKS if trained.sample is None else size
+        landmarks = choose_landmarks(model, trained.rows, most, rng)
     lacks_probabilities = can.membership == "probability" and found.probabilities is None
-    if sample is not None or found.labels is None or lacks_probabilities:
-        placed = place_rows(model, landmarks, rows, distances=False)
+    if seen is not None or found.labels is None or lacks_probabilities:
+        placed = place_rows(model, landmarks, rows.encoded, distances=False)
     elif found.probabilities is None:
         placed = {"cluster": found.labels}
     else:
@@ -96,21 +117,96 @@ def fit_estimator(model: Model, rows: Any, stream: EncodedStream | None, options
     if stream:
         pieces, counts = stream.place(model, landmarks)
     else:
-        if landmarks and sample is not None:
-            placed["cluster"][sample] = found.labels  # equal rows may lie in different clusters
+        if landmarks and seen is not None:
+            placed["cluster"][seen] = found.labels  # equal rows may lie in different clusters
         pieces = []
         counts = count_labels(placed["cluster"])
 
     noise = int(counts[0])
-    if noise == n:
-        raise ValueError(_all_noise(options, n))
+    if noise == len(rows):
+        raise ValueError(_all_noise(options, noise))
     k = max(options.k or 0, found.n_clusters, len(counts) - 1)
     sizes = np.pad(counts[1:], (0, k + 1 - len(counts)))
     by_size = np.argsort(-sizes, kind="stable")
+    if rows.weights is not None:
+        masses = np.bincount(placed["cluster"] - NOISE, rows.weights, k + 1)[1:]
+        by_size = np.lexsort((-sizes, -masses))
     numbers = np.argsort(by_size)
     sizes = sizes[by_size][: np.count_nonzero(sizes)]
     placed = renumbered(numbers, placed)
-    return Fit(model, landmarks, sample, trial_rows, numbers, sizes, noise, placed, pieces)
+    sample = None if trained.sample is None else seen
+    return Fit(
+        model, landmarks, sample, seen, trained.trial_rows, numbers, sizes, noise, placed, pieces
+    )
+
+
+def fit_weighted(model: Model, X: Any, weights: np.ndarray | None) -> Model:
+    """Without the weights, if the model takes none."""
+    if weights is None or not abilities(model).takes_weights:
+        return model.fit(X)
+    return model.fit(X, sample_weight=weights)
+
+
+def _fit_in_memory(
+    model: Model,
+    X: Any,
+    weights: np.ndarray | None,
+    size: int,
+    options: Options,
+    rng: np.random.Generator,
+) -> _Trained:
+    can = abilities(model)
+    is_sampled = size < len(X)
+    if not (is_sampled or _repays_a_trial(model, options, len(X))):
+        return _Trained(fit_weighted(model, X, weights), X)
+    chances = _chances(model) if weights is None else weights
+    drawn = draw_sample(
+        blocks_to_sample(X) if is_sampled else SingleBlock(X, None, Workload("cpu")),
+        size if is_sampled else _TRIAL_ROWS,
+        rng,
+        options.device,
+        sampler="cube" if is_sampled else "pivotal",
+        probabilities=chances,
+        categorical=can.categorical,
+    )
+    model = _fit_drawn(model, drawn, weights)
+    if is_sampled:
+        return _Trained(model, drawn.rows, drawn.indices)
+    _continue_fit(model, X, weights)
+    return _Trained(model, X, trial_rows=_TRIAL_ROWS)
+
+
+def _fit_stream(
+    model: Model,
+    preview: Any,
+    weights: np.ndarray | None,
+    stream: EncodedStream,
+    size: int,
+    options: Options,
+    rng: np.random.Generator,
+) -> _Trained:
+    if not options.sample_size:
+        _continue_fit(fit_weighted(model, preview, weights), stream.blocks(options.device), None)
+        # It has as many labels as the file has rows.
+        return _Trained(shallow_copy(model, "labels_"), preview, trial_rows=len(preview))
+    drawn = stream.draw(size, rng, _chances(model))
+    return _Trained(_fit_drawn(model, drawn, stream.weights), drawn.rows, drawn.indices)
+
+
+def _chances(model: Model) -> str:
+    """Without weights, a sample that favours remote rows would distort the proportions.
+
+    A method that marks noise counts neighbours, so it needs an even sample too.
+    """
+    can = abilities(model)
+    return "distance" if can.takes_weights and not can.marks_noise else "equal"
+
+
+def _fit_drawn(model: Model, drawn: Drawn, weights: np.ndarray | None) -> Model:
+    model = clone(model)  # with random numbers of its own
+    own = 1 if weights is None else weights[drawn.indices]
+    fit_to_sample(model, drawn.rows, drawn.weights * own)
+    return model
 
 
 def _repays_a_trial(model: Model, options: Options, n: int) -> bool:
@@ -125,7 +221,7 @@ def _repays_a_trial(model: Model, options: Options, n: int) -> bool:
     return is_lloyd and few_clusters and options.n_init is None and n >= 4 * _TRIAL_ROWS
 
 
-def _continue_fit(model: Model, rows: Any) -> None:
+def _continue_fit(model: Model, rows: Any, weights: np.ndarray | None) -> None:
     """From the parameters that it has. Its arguments stay as they were asked for."""
     asked = model.get_params(deep=False)
     if "warm_start" in asked:
@@ -133,7 +229,7 @@ def _continue_fit(model: Model, rows: Any) -> None:
     else:
         found = findings(model)
         model.set_params(init=found.centres, n_clusters=found.n_clusters)
-    model.fit(rows).set_params(**asked)
+    fit_weighted(model, rows, weights).set_params(**asked)
 
 
 @contextmanager

@@ -69,7 +69,7 @@ def plan_aggregation(
     key = str(table.find(key, "--per"))
     own = {str(name).casefold() for name in table.names}
     of_log: dict[str, Any] = {
-        option: [name for name in options.columns(option) if str(name).strip().casefold() in own]
+        option: [name for name in options.named(option) if str(name).strip().casefold() in own]
         for option in _ROLE_OPTIONS
     }
     log_options = replace(Options(label=options.label, flags=options.flags), **of_log)
@@ -94,7 +94,7 @@ def plan_aggregation(
     made = _made_names(plan)
     renamed: dict[str, Any] = {}
     for option, in_log in of_log.items():
-        names = [name for name in options.columns(option) if name not in in_log]
+        names = [name for name in options.named(option) if name not in in_log]
         for given in in_log:
             names += made.get(str(table.find(given, option)), [])
         renamed[option] = names or None

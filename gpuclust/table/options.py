@@ -1,7 +1,7 @@
 """What a user may choose when clustering a table. Light enough for --help to import."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, NoReturn, Self
@@ -11,14 +11,16 @@ from gpuclust.table.methods import CODES, METHODS, MIXED, NAMED, PRESENCE, Recip
 
 LINKAGES = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
 METRICS = (*catalogue.METRICS, "cityblock")
-SCALES = ("standard", "rank", "none")
+SCALES = ("auto", "standard", "rank", "none")
 COVARIANCES = ("full", "tied", "diag", "spherical")
 
 EUCLIDEAN_LINKAGES = ("ward", "centroid", "median")
 USUAL_CANDIDATES = range(2, 11)
+SAMPLE_WEIGHT = "sample_weight"  # the column that `gpuclust sample` adds
 
 _FORM_BY_CELLS = {"mixed": MIXED, "codes": CODES, "presence": PRESENCE}
 _WITHOUT_A_METRIC = ("bisecting", "monothetic")  # variants
+_HEAVIEST = 1_000_000  # weight of a column
 _FLAGS = {
     "n_clusters": "-k",
     "p": "-p",
@@ -27,6 +29,7 @@ _FLAGS = {
     "n_init": "--starts",
     "sample_size": "--sample",
     "random_state": "--seed",
+    "column_weights": "--column-weight",
 }
 _COLUMN_OPTIONS = ("label", "describe", "categorical", "numeric", "ignore")
 
@@ -55,23 +58,29 @@ class Options:
     categorical: Any = None
     numeric: Any = None
     ignore: Any = None
+    columns: Any = None
+    ordinal: Any = None
+    column_weights: Mapping[Hashable, float] | None = None
+    min_size: float | None = None
     random_state: Any = 0
     device: str = "auto"
     verbose: bool | str = "auto"
+    weight: Hashable | None = None  # the column of the rows' weights, which `fit` is told
     flags: bool = False  # whether messages name the command line's flags, or Python's arguments
 
     def __post_init__(self) -> None:
         self._check_words()
         self._check_numbers()
+        self._check_column_weights()
         self._check_cluster_count()
         self._check_combination()
 
     @property
     def arguments(self) -> dict[str, Any]:
-        names = (field.name for field in fields(self) if field.name != "flags")
+        names = (field.name for field in fields(self) if field.name not in ("weight", "flags"))
         return {name: getattr(self, name) for name in names}
 
-    def columns(self, name: str) -> list[Hashable]:
+    def named(self, name: str) -> list[Hashable]:
         """Those that an option names."""
         given = getattr(self, name)
         if name != "label" and isinstance(given, Iterable) and not isinstance(given, str):
@@ -84,6 +93,7 @@ class Options:
             flag = _FLAGS.get(name) or f"--{name.replace('_', '-')}"
             shown = repr(value) if name in _COLUMN_OPTIONS else value
             return flag if value is None else f"{flag} {shown}"
+        name = SAMPLE_WEIGHT if name == "weight" else name
         shown = "N" if value == "N" and name not in _COLUMN_OPTIONS else repr(value)
         return name if value is None else f"{name}={shown}"
 
@@ -124,6 +134,17 @@ class Options:
         return isinstance(self.n_clusters, str) and self.n_clusters == "auto"
 
     @property
+    def is_automatic(self) -> bool:
+        """Whether the treatment of the columns is left to us. Ask before `resolved`."""
+        return self.scale in (None, "auto")
+
+    @property
+    def ranks_levels(self) -> bool:
+        """Whether levels in an evident order count by rank. Models of categories keep them."""
+        has_numbers = self.form not in (CODES, NAMED, PRESENCE) and self.method != "latent-class"
+        return self.is_automatic and has_numbers
+
+    @property
     def k(self) -> int | None:
         """The number of clusters, if it is settled."""
         return int(self.n_clusters) if isinstance(self.n_clusters, Integral) else None
@@ -153,6 +174,11 @@ class Options:
         size = self.sample_size or n
         return min(int(size), n) if size >= 1 else max(2, round(size * n))
 
+    def least_rows(self, n: int) -> int | None:
+        """`min_size` for a table of n rows, if it is given."""
+        size = self.min_size
+        return None if size is None else math.ceil(round(size * n, 6) if size < 1 else size)
+
     def resolved(self, numbers: bool, categories: bool) -> Self:
         """With the defaults worked out, for a table that has these kinds of column."""
         method = self.implied_method
@@ -168,7 +194,9 @@ class Options:
         if "linkage" in recipe.options and not linkage:
             linkage = "ward" if metric == "euclidean" else "average"
         options = replace(self, method=method, variant=variant, metric=metric, linkage=linkage)
-        scale = self.scale or ("standard" if options.definition.standardised else "none")
+        scale = self.scale
+        if self.is_automatic:
+            scale = "auto" if options.definition.standardised else "none"
         return replace(options, scale="none" if options.form in (CODES, NAMED, PRESENCE) else scale)
 
     def _refuse(self, name: str, demand: str) -> NoReturn:
@@ -200,8 +228,22 @@ class Options:
         size = self.sample_size
         if not (size is None or _is_count(size, 2) or (isinstance(size, float) and 0 < size < 1)):
             self._refuse("sample_size", "2 or more rows, or a fraction below 1")
+        least = self.min_size
+        if not (least is None or _is_count(least) or (isinstance(least, float) and 0 < least < 1)):
+            self._refuse("min_size", "1 or more rows, or a fraction below 1")
         if isinstance(self.random_state, Integral) and not _is_count(self.random_state, 0):
             self._refuse("random_state", "a whole number, 0 or more")
+
+    def _check_column_weights(self) -> None:
+        weights = {} if self.column_weights is None else self.column_weights
+        if not isinstance(weights, Mapping):
+            self._refuse("column_weights", "a dict from columns to their weights")
+        for name, weight in weights.items():
+            if not (isinstance(weight, Real) and 0 <= float(weight) <= _HEAVIEST):
+                raise ValueError(
+                    f"{self.spell('column_weights')}: the weight of {name!r:.60} must be a number "
+                    f"from 0 to {_HEAVIEST:,}, not {weight!r:.60}"
+                )
 
     def _check_cluster_count(self) -> None:
         k = self.n_clusters
@@ -234,7 +276,7 @@ class Options:
                 f"{self.spell('linkage', self.linkage)} needs Euclidean distances; with "
                 f"{self.spell('metric', self.metric)}, choose average, complete, single or weighted"
             )
-        if (columns := self.definition.columns) and self.scale not in (None, "none"):
+        if (columns := self.definition.columns) and self.scale not in (None, "auto", "none"):
             raise ValueError(
                 f"{self.spell('metric', self.metric)} takes the {' and '.join(columns)} as they "
                 f"are, so leave out {self.spell('scale', self.scale)}"

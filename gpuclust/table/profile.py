@@ -17,12 +17,19 @@ from gpuclust.released import Stored
 from gpuclust.table.columns import Columns
 from gpuclust.table.display import as_html, segment_lines
 from gpuclust.table.roles import CATEGORICAL, DESCRIBED, LABEL, NUMERIC, Column
-from gpuclust.table.traits import Comparison, compare_levels, compare_numbers, span_text
+from gpuclust.table.telling import TraitChooser, segment_names
+from gpuclust.table.traits import (
+    Comparison,
+    as_dates,
+    compare_levels,
+    compare_numbers,
+    compare_ranks,
+    span_text,
+)
 
 MOST_PROFILED = 200
-_TRAITS = 5
 _TYPICAL = 3
-_LEAST_EFFECT = 0.3
+_LISTED_EXTREMES = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,8 +41,8 @@ class Profile(Stored):
 
     @property
     def segments(self) -> pd.DataFrame:
-        """Each cluster's `rows`, `share` and `description`."""
-        columns = ["cluster", "rows", "share", "description"]
+        """Each cluster's `rows`, `share`, `description`, `name` and `stability`."""
+        columns = ["cluster", "rows", "share", "description", "name", "stability"]
         return pd.DataFrame(self.records, columns=columns).set_index("cluster")
 
     @property
@@ -53,63 +60,103 @@ class Profile(Stored):
 
 
 def make_profile(
-    table: Columns, roles: dict[Hashable, Column], labels: np.ndarray, sizes: np.ndarray, noise: int
+    table: Columns,
+    roles: dict[Hashable, Column],
+    labels: np.ndarray,
+    sizes: np.ndarray,
+    noise: int,
+    weights: np.ndarray | None = None,
 ) -> Profile:
     """`labels` are numbered by `sizes`, which with `noise` may count more rows than the table has.
 
-    Noise is compared with the whole table as a cluster is.
+    Noise is compared with the whole table as a cluster is. Shares and figures follow `weights`.
     """
     seen = count_labels(labels) > 0
     present = np.flatnonzero(seen[: MOST_PROFILED + 1]) + NOISE
     labels = (np.cumsum(seen) - 1)[labels - NOISE]
     k = len(present)
-    traits: dict[str, list[Any]] = {NUMERIC: [], DESCRIBED: []}
-    traits[CATEGORICAL] = traits[NUMERIC]
-    figures = {}
-    oddness = np.zeros(len(labels))
-    profiled = {name: column for name, column in roles.items() if column.role in traits}
+    if weights is not None:  # a cluster whose rows all weigh nothing still has figures
+        weights = np.maximum(weights / weights.max(), 1e-20)
+    profiled = {n: c for n, c in roles.items() if c.role in (NUMERIC, CATEGORICAL, DESCRIBED)}
+    used = {name: column for name, column in profiled.items() if column.role != DESCRIBED}
 
     def compare(name: Hashable) -> Comparison:
-        role, _, values, _ = profiled[name]
-        if isinstance(values, np.ndarray):
-            return compare_numbers(name, values, labels, k)
-        return compare_levels(name, values, labels, k, role == DESCRIBED)
+        column = profiled[name]
+        values = column.values
+        if not isinstance(values, np.ndarray):
+            return compare_levels(name, values, labels, k, name not in used, weights)
+        if column.order:
+            return compare_ranks(name, values, column.order, labels, k, weights)
+        comparison = compare_numbers(name, values, labels, k, weights)
+        return as_dates(comparison) if column.spelling.date else comparison
 
+    figures = {}
+    oddness = np.zeros(len(labels))
+    chooser = TraitChooser(len(labels))
+    outcomes = []
     with ThreadPoolExecutor(thread_count()) as pool:
-        for column, comparison in zip(profiled.values(), pool.map(compare, profiled), strict=True):
-            traits[column.role].append(comparison.traits)
+        for name, comparison in zip(profiled, pool.map(compare, profiled), strict=True):
             figures.update(comparison.figures)
-            if column.role != DESCRIBED:
+            if name in used:
+                chooser.add(used[name].values, comparison)
                 oddness += comparison.oddness
+            else:
+                outcomes.append(comparison.traits)
 
-    naming = next((n for n, column in roles.items() if column.reason.endswith("or names")), None)
-    used = [column.values for column in roles.values() if column.role in (NUMERIC, CATEGORICAL)]
+    naming = _naming(roles)
+    first, *more = used.values()
     counts = dict(enumerate(sizes[:MOST_PROFILED].tolist())) | ({NOISE: noise} if noise else {})
     total = int(sizes.sum()) + noise
     records = {cluster: _record(cluster, count, total) for cluster, count in counts.items()}
     for i, cluster in enumerate(present.tolist()):
         record = records[cluster]
         members = np.flatnonzero(labels == i)
-        telling = [own[i] for own in traits[NUMERIC] if own[i]]
-        if len(used) > 1 or not isinstance(used[0], np.ndarray):
-            telling = _telling(telling, record["share"])
-        elif telling:  # the segments of one column are ranges, even the one at its middle
-            telling[0]["text"] += f", {span_text(used[0][members])}"
+        if weights is not None:
+            record["share"] = float(weights[members].sum() / weights.sum())
+        if more or first.order or not isinstance(first.values, np.ndarray):
+            telling = chooser.telling(i, record["share"])
+        elif telling := chooser.all(i):  # the segments of one column are ranges, even the middle
+            telling[0]["text"] += f", {span_text(first.values[members], bool(first.spelling.date))}"
         typical = members[np.argsort(oddness[members], kind="stable")[:_TYPICAL]]
         record["description"] = "; ".join(trait["text"] for trait in telling)
         record["traits"] = telling
-        record["outcomes"] = [own[i] for own in traits[DESCRIBED] if own[i]]
+        record["outcomes"] = [own[i] for own in outcomes if own[i]]
         record["typical"] = [_row(table, int(row), naming) for row in typical]
+    segments = [record for cluster, record in records.items() if cluster != NOISE]
+    for record, own in zip(segments, segment_names([s["traits"] for s in segments]), strict=True):
+        record["name"] = own
     headings = ["noise" if cluster == NOISE else str(cluster) for cluster in present]
     lines = pd.DataFrame(list(figures.values()), list(figures), ["overall", *headings])
     return Profile(list(records.values()), lines)
 
 
+def describe_extremes(
+    table: Columns,
+    roles: dict[Hashable, Column],
+    labels: np.ndarray,
+    rows: np.ndarray,
+    columns: list[Hashable],
+) -> dict[str, Any]:
+    """How many rows are extreme, and the first of them, each with its most extreme column."""
+    naming = _naming(roles)
+    listed = []
+    for row, column in zip(rows[:_LISTED_EXTREMES].tolist(), columns, strict=False):
+        own = {"cluster": int(labels[row]), "column": None if column is None else str(column)}
+        listed.append(_row(table, row, naming) | own)
+    return {"count": len(rows), "rows": listed}
+
+
+def _naming(roles: dict[Hashable, Column]) -> Hashable:
+    return next((n for n, column in roles.items() if column.reason.endswith("or names")), None)
+
+
 def _record(cluster: int, rows: int, total: int) -> dict[str, Any]:
     return {
         "cluster": cluster,
+        "name": "noise",
         "rows": rows,
         "share": rows / total,
+        "stability": None,
         "description": "",
         "rule": None,
         "traits": [],
@@ -143,13 +190,6 @@ def agreement(roles: dict[Hashable, Column], labels: np.ndarray, k: int) -> dict
         "purity": purity(classes, labels) if len(labels) else None,
         "commonest": commonest,
     }
-
-
-def _telling(traits: list[dict[str, Any]], share: float) -> list[dict[str, Any]]:
-    """A large cluster is near the overall figures because it makes them, so less is asked of it."""
-    least = _LEAST_EFFECT * max(1 - share, 0.25)
-    strong = [trait for trait in traits if abs(trait["effect"]) >= least and share < 1]
-    return sorted(strong, key=lambda trait: -abs(trait["effect"]))[:_TRAITS]
 
 
 def _row(table: Columns, row: int, naming: Hashable | None) -> dict[str, Any]:

@@ -54,6 +54,7 @@ class Column(NamedTuple):
     reason: str
     values: np.ndarray | pd.Categorical | None = None  # of numbers and of categories
     spelling: NumberSpelling = NumberSpelling()
+    order: dict[str, float] | None = None  # the ranks that stand in `values` for its levels
 
 
 def assign_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
@@ -125,7 +126,7 @@ def _named_columns(table: Columns, options: Options) -> dict[Hashable, set[str]]
     """The options that name each column."""
     named: dict[Hashable, set[str]] = {}
     for option in ("label", "describe", "categorical", "numeric", "ignore"):
-        for name in options.columns(option):
+        for name in options.named(option):
             named.setdefault(table.find(name, options.spell(option)), set()).add(option)
     for name, chosen in named.items():
         if len(chosen) > 1 and (len(chosen - {"describe"}) > 1 or chosen & {"ignore", "label"}):

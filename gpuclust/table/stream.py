@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gpuclust.io.cells.numbers import NumberSpelling
@@ -17,16 +16,18 @@ from gpuclust.table.roles import Column
 
 def column_frames(stream: Stream, columns: dict[Hashable, Column], preview: Columns) -> list[Any]:
     """A frame of these columns is kept for each piece. Their notes join those of the preview."""
-    readings = {
-        name: c.spelling if isinstance(c.values, np.ndarray) else c.values.categories.tolist()
-        for name, c in columns.items()
-        if c.values is not None
-    }
+    readings = {name: _reading(c) for name, c in columns.items() if c.values is not None}
     read = partial(_frame, replace(stream.file, pieces=[]), readings)
     frames = stream.workers.keep("Reading", read, stream.file.pieces)
     notes = stream.workers.map("Checking", lambda frame: frame.attrs["notes"], frames)
     preview.notes = first_notes([preview.notes, *notes])
     return frames
+
+
+def _reading(column: Column) -> NumberSpelling | list[str]:
+    if isinstance(column.values, pd.Categorical):
+        return list(column.values.categories)
+    return list(column.order) if column.order else column.spelling
 
 
 def _frame(

@@ -1,10 +1,10 @@
 """What a fit asks of a streamed table, whose pieces stay with their workers."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
-from typing import Any
+from operator import itemgetter, methodcaller
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from gpuclust.sampling.mapping import in_blocks
 from gpuclust.sampling.rows import draw_sample
 from gpuclust.table.features import Encoding
 from gpuclust.table.prediction import Landmarks, RowCounts, added_counts, place_rows, renumbered
+from gpuclust.table.weights import checked_weights
 
 
 @dataclass(frozen=True)
@@ -25,23 +26,47 @@ class EncodedStream:
     stream: Stream
     frames: list[Any]  # kept for each piece: its clustered columns
     encoding: Encoding
+    weights: np.ndarray | None = None  # of all rows; 0 for those that are set aside
 
     def __len__(self) -> int:
         return len(self.stream)
+
+    def weighted_by(self, name: Hashable) -> Self:
+        """By a column of the frames, which leaves them."""
+        workers = self.stream.workers
+        values = np.concatenate(workers.map("Weighing", itemgetter(name), self.frames))
+        weights = checked_weights(
+            values, name, lambda row: self.stream.excerpt(np.array([row])).place(0)
+        )
+        frames = workers.keep("Weighing", methodcaller("drop", columns=[name]), self.frames)
+        return replace(self, frames=frames, weights=weights)
+
+    def without(self, pieces: list[Any], labels: np.ndarray) -> Self:
+        """With no weight on the rows to which `place` gave these labels."""
+        flags = np.concatenate(self.stream.workers.map("Counting", partial(_among, labels), pieces))
+        return replace(
+            self, weights=np.where(flags, 0.0, 1 if self.weights is None else self.weights)
+        )
 
     def draw(self, size: int, rng: np.random.Generator, probabilities: str) -> Drawn:
         """Balanced on the columns as they are, and then encoded."""
         blocks = self.stream.blocks(self.frames)
         drawn = draw_sample(blocks, size, rng, "cpu", probabilities=probabilities)
+        counted = np.arange(len(drawn.indices))
+        if self.weights is not None:
+            counted = np.flatnonzero(self.weights[drawn.indices])
         return drawn._replace(
-            table=_encoded(self.encoding, drawn.rows), positions=np.arange(len(drawn.indices))
+            indices=drawn.indices[counted],
+            weights=drawn.weights[counted],
+            table=_encoded(self.encoding, drawn.rows),
+            positions=counted,
         )
 
     def blocks(self, device: str) -> Blocks:
         encoded = self.stream.workers.keep(
             "Encoding", partial(_encoded, self.encoding), self.frames
         )
-        return self.stream.blocks(encoded, device)
+        return self.stream.blocks(encoded, device, self.weights)
 
     def place(self, model: Model, landmarks: Landmarks | None) -> tuple[list[Any], np.ndarray]:
         """What is kept for `piece_columns`, and `count_labels` of all rows."""
@@ -57,6 +82,10 @@ def piece_columns(
     """For `Stream.write`: some parts of a piece's membership, under their names in the file."""
     placed = renumbered(numbers, kept[0])
     return {name: placed[part] for part, name in names.items()}, None
+
+
+def _among(labels: np.ndarray, kept: tuple[Membership, RowCounts]) -> np.ndarray:
+    return np.isin(kept[0]["cluster"], labels)
 
 
 def _values(frame: pd.DataFrame) -> dict[Hashable, Any]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpuclust.estimator import findings
 from gpuclust.io.cells.numbers import NumberSpelling
+from gpuclust.table.features import Encoding
 from gpuclust.table.fitting import Fit
 from gpuclust.table.methods import CODES, MATRIX, MIXED, NAMED, PRESENCE
 from gpuclust.table.options import Options
@@ -25,7 +26,9 @@ _BLANK_RULES = {
 }
 
 
-def describe_fit(roles: dict[Hashable, Column], options: Options, fit: Fit) -> dict[str, Any]:
+def describe_fit(
+    roles: dict[Hashable, Column], options: Options, fit: Fit, encoding: Encoding
+) -> dict[str, Any]:
     used = {name: c for name, c in roles.items() if c.role in (NUMERIC, CATEGORICAL)}
     counts = {name: int(np.sum(pd.isna(column.values))) for name, column in used.items()}
     blanks = {name: count for name, count in counts.items() if count}
@@ -36,7 +39,7 @@ def describe_fit(roles: dict[Hashable, Column], options: Options, fit: Fit) -> d
     return {
         "columns": describe_columns(roles),
         "blanks": {str(name): count for name, count in blanks.items()},
-        "blank_rule": _blank_rule(options, {used[name].role for name in blanks}),
+        "blank_rule": _blank_rule(options, {used[name].role for name in blanks}, encoding),
         "method": options.method,
         "variant": options.variant,
         "linkage": options.linkage,
@@ -72,8 +75,10 @@ def spelling_of(summary: dict[str, Any], name: Hashable) -> NumberSpelling:
     )
 
 
-def _blank_rule(options: Options, roles: set[str]) -> str | None:
+def _blank_rule(options: Options, roles: set[str], encoding: Encoding) -> str | None:
     of_numbers, of_levels = _BLANK_RULES[options.form]
+    if options.scale == "auto" and encoding.points is not None:
+        of_levels = of_numbers
     rules = {
         NUMERIC: of_numbers,
         CATEGORICAL: _OWN_LEVEL if options.method == "kprototypes" else of_levels,

@@ -8,42 +8,64 @@ import numpy as np
 import pandas as pd
 
 from gpuclust.data.wording import shortened
+from gpuclust.table.dates import date_text
+from gpuclust.table.ordinal import Order, steps_of
+from gpuclust.table.weights import group_medians
 
 BLANK = "(blank)"
+Trait = dict[str, Any]
+
 _LISTED_LEVELS = 5
-_ABSENCE = 0.6  # what a cluster has says more than what it lacks
+ABSENCE = 0.6  # what a cluster has says more than what it lacks
 
 
 class Comparison(NamedTuple):
     """One column, for each of the first k clusters."""
 
-    traits: list[dict[str, Any] | None]  # None where a cluster has only blanks
+    traits: list[Trait | None]  # None where a cluster has only blanks
     figures: dict[str, np.ndarray]  # named lines of k + 1 figures, the whole table's first
     oddness: np.ndarray  # (n,) how far each row is from what is usual in its cluster
+    spares: list[Trait | None] | None = None  # what each has most, where its trait is a lack
 
 
-def compare_numbers(name: Hashable, values: np.ndarray, labels: np.ndarray, k: int) -> Comparison:
+def compare_numbers(
+    name: Hashable,
+    values: np.ndarray,
+    labels: np.ndarray,
+    k: int,
+    weights: np.ndarray | None = None,
+) -> Comparison:
     """The effect is the difference of the means, in standard deviations; a blank adds nothing."""
     exponent = int(np.frexp(np.nanmax(np.abs(values)))[1])  # sums cannot overflow
     values, blank = np.ldexp(values, -exponent), np.isnan(values)
     filled = values[~blank]
-    centre = filled.mean()
-    spread = filled.std() if np.ptp(filled) else np.inf
-    sizes = np.bincount(labels)
-    counts = np.bincount(labels, ~blank)
-    effects = np.bincount(labels, np.where(blank, 0, values - centre)) / (sizes * spread)
+    own = None if weights is None else weights[~blank]
+    centre = np.average(filled, weights=own)
+    spread = np.sqrt(np.average((filled - centre) ** 2, weights=own)) if np.ptp(filled) else np.inf
+
+    def sums(cells: np.ndarray) -> np.ndarray:
+        return np.bincount(labels, cells if weights is None else cells * weights)
+
+    sizes = np.bincount(labels, weights)
+    counts = sums(~blank)
+    effects = sums(np.where(blank, 0, values - centre)) / (sizes * spread)
     mostly_blank = counts < sizes / 2
-    medians = pd.Series(values).groupby(labels).median().to_numpy()
+    if weights is None:
+        medians = pd.Series(values).groupby(labels).median().to_numpy()
+        middle = np.median(filled)
+    else:
+        medians = group_medians(values, labels, weights)
+        (middle,) = group_medians(values, np.zeros_like(labels), weights)
     oddness = np.where(blank, 0, np.abs(values - medians[labels]) / spread)
     oddness += 2.0 * (blank != mostly_blank[labels])
     with np.errstate(invalid="ignore"):
-        means = np.bincount(labels, np.where(blank, 0, values)) / counts
+        means = sums(np.where(blank, 0, values)) / counts
     lines = {
-        "median": np.ldexp(np.append(np.median(filled), medians[:k]), exponent),
+        "median": np.ldexp(np.append(middle, medians[:k]), exponent),
         "mean": np.ldexp(np.append(centre, means[:k]), exponent),
     }
 
-    def trait(cluster: int) -> dict[str, Any]:
+    def trait(cluster: int) -> Trait:
         # Where most rows share one value, medians hide a difference that means show.
         by_median, by_mean = (line[cluster + 1] - line[0] for line in lines.values())
         statistic = "median" if by_median * np.sign(by_mean) >= abs(by_mean) / 4 else "mean"
@@ -57,36 +79,89 @@ def compare_numbers(name: Hashable, values: np.ndarray, labels: np.ndarray, k: i
     return Comparison(traits, {f"{word} {name}": line for word, line in lines.items()}, oddness)
 
 
-def span_text(values: np.ndarray) -> str:
-    low, high = _figures(np.nanmin(values), np.nanmax(values))
+def compare_ranks(
+    name: Hashable,
+    ranks: np.ndarray,
+    order: Order,
+    labels: np.ndarray,
+    k: int,
+    weights: np.ndarray | None = None,
+) -> Comparison:
+    """As numbers, but told in the column's words: by the answers from some step up, or down."""
+    as_numbers = compare_numbers(name, ranks, labels, k, weights)
+    steps = steps_of(order)
+    words = list(steps.values())
+    codes = np.searchsorted(list(steps), ranks)  # a blank comes last
+    counts = _level_counts(codes, len(words) + 1, labels, k, weights)[:, :-1]
+    counts = np.vstack([counts.sum(axis=0), counts[:k]])
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+
+    def trait(cluster: int, effect: float) -> Trait:
+        way = -1 if effect > 0 else 1
+        own, overall = np.minimum(shares[[cluster + 1, 0], ::way].cumsum(axis=1), 1)
+        step = int(np.argmax((own - overall)[:-1])) if len(words) > 1 else 0
+        word = words[::way][step]
+        statistic = "at least" if effect > 0 else "at most"
+        answers = shortened(word) + f" or {'higher' if effect > 0 else 'lower'}" * (step > 0)
+        text = _share_text(name, answers, own[step], overall[step])
+        return _trait(name, statistic, word, own[step], overall[step], effect, text)
+
+    traits = [own and trait(i, own["effect"]) for i, own in enumerate(as_numbers.traits)]
+    figures = {f"{name} = {word}": shares[:, level] for level, word in enumerate(words)}
+    return Comparison(traits, figures, as_numbers.oddness)
+
+
+def as_dates(comparison: Comparison) -> Comparison:
+    """Of a column of days since 1970."""
+
+    def dated(trait: Trait) -> Trait:
+        days = (date_text(trait[key]) for key in ("value", "overall"))
+        text = "{} {} {} against {}".format(trait["statistic"], shortened(trait["column"]), *days)
+        return trait | {"text": text, "date": True}
+
+    return comparison._replace(traits=[trait and dated(trait) for trait in comparison.traits])
+
+
+def span_text(values: np.ndarray, are_dates: bool) -> str:
+    ends = np.nanmin(values), np.nanmax(values)
+    low, high = map(date_text, ends) if are_dates else _figures(*ends)
     return f"always {low}" if low == high else f"from {low} to {high}"
 
 
 def compare_levels(
-    name: Hashable, values: pd.Categorical, labels: np.ndarray, k: int, outcome: bool
+    name: Hashable,
+    values: pd.Categorical,
+    labels: np.ndarray,
+    k: int,
+    outcome: bool,
+    weights: np.ndarray | None = None,
 ) -> Comparison:
     """The effect is Cohen's h. An outcome of two levels is always told by the rarer one."""
     words = [BLANK, *values.categories]
     codes = values.codes.astype(np.intp) + 1
-    groups = np.minimum(labels, k)  # the clusters after the first k, as one
-    counts = np.bincount(groups * len(words) + codes, minlength=(k + 1) * len(words))
-    counts = counts.reshape(k + 1, len(words))
-    overall = counts.sum(axis=0) / len(codes)
+    counts = _level_counts(codes, len(words), labels, k, weights)
+    overall = counts.sum(axis=0) / counts.sum(axis=0).sum()
     shares = counts[:k] / counts[:k].sum(axis=1, keepdims=True)
     effects = 2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(overall)))
-    telling = np.maximum(effects, -_ABSENCE * effects) + 1e-9 * shares
+    telling = np.maximum(effects, -ABSENCE * effects) + 1e-9 * shares
     chosen = telling.argmax(axis=1)
-    if outcome and len(words) == 3:
+    most = (effects + 1e-9 * shares).argmax(axis=1)
+    is_rate = outcome and len(words) == 3
+    if is_rate:
         chosen[:] = 1 if overall[1] < overall[2] else 2
 
-    def trait(cluster: int, level: int) -> dict[str, Any]:
+    def spelt(level: int) -> str:
+        return shortened(words[level]) if level else "blank"
+
+    def trait(cluster: int, level: int) -> Trait:
         share = shares[cluster, level]
         word = words[level]
-        text = (
-            f"{percent(share)} {shortened(name)} = {shortened(word)} "
-            f"against {percent(overall[level])}"
-        )
         effect = effects[cluster, level]
+        text = _share_text(name, spelt(level), share, overall[level])
+        if effect < 0 and not is_rate:  # told by the other levels, and not by a share near 0
+            others = [spelt(other) for other in np.flatnonzero(overall).tolist() if other != level]
+            answers = " or ".join(others) if len(others) <= 2 else f"other than {spelt(level)}"
+            text = _share_text(name, answers, 1 - share, 1 - overall[level])
         return _trait(name, "share", word if level else None, share, overall[level], effect, text)
 
     common = np.argsort(-overall, kind="stable")[: min(_LISTED_LEVELS, np.count_nonzero(overall))]
@@ -94,8 +169,22 @@ def compare_levels(
         f"{name} = {words[level]}": np.append(overall[level], shares[:, level])
         for level in dict.fromkeys([*common, *chosen])
     }
-    oddness = codes != counts.argmax(axis=1)[groups]
-    return Comparison([trait(*pair) for pair in enumerate(chosen)], figures, oddness)
+    oddness = codes != counts.argmax(axis=1)[np.minimum(labels, k)]
+    spares = [None if own == chosen[i] else trait(i, own) for i, own in enumerate(most)]
+    return Comparison([trait(*pair) for pair in enumerate(chosen)], figures, oddness, spares)
+
+
+def _level_counts(
+    codes: np.ndarray, width: int, labels: np.ndarray, k: int, weights: np.ndarray | None
+) -> np.ndarray:
+    """Of shape (k + 1, width): the clusters after the first k count as one."""
+    cells = np.minimum(labels, k) * width + codes
+    return np.bincount(cells, weights, (k + 1) * width).reshape(k + 1, width)
+
+
+def _share_text(name: Hashable, answers: str, share: float, overall: float) -> str:
+    own, whole = (percent(round(float(part), 9)) for part in (share, overall))
+    return f"{shortened(name)} is {answers} for {own} against {whole}"
 
 
 def percent(share: float) -> str:
@@ -128,7 +217,7 @@ def _trait(
     overall: float,
     effect: float,
     text: str,
-) -> dict[str, Any]:
+) -> Trait:
     return {
         "column": str(name),
         "statistic": statistic,

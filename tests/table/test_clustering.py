@@ -23,7 +23,8 @@ def fitted(frame=FRAME, k=3, **arguments):
     [(["tenure"], "kmeans"), (["plan", "region"], "kmodes"), (["tenure", "plan"], "kprototypes")],
 )
 def test_auto_picks_the_method_by_the_columns(columns, method):
-    summary = TableClustering(3).fit(FRAME[columns]).summary_
+    assert TableClustering(3).fit(FRAME[columns]).summary_["method"] == "kmeans"
+    summary = TableClustering(3, scale="standard").fit(FRAME[columns]).summary_
     assert (summary["method"], summary["n_init"], summary["seed"]) == (method, 10, 0)
 
 
@@ -148,7 +149,8 @@ def test_a_matrix_that_cannot_fit_names_the_way_out(monkeypatch):
 def test_starts_are_compared_on_a_sample_of_a_large_table(method, monkeypatch):
     monkeypatch.setattr("gpuclust.table.fitting._TRIAL_ROWS", 60)
     monkeypatch.setattr("gpuclust.table.fitting._TRIAL_ROWS_A_CLUSTER", 10)
-    model, thorough = fitted(method=method), fitted(method=method, n_init=10)
+    model = fitted(method=method, scale="standard")
+    thorough = fitted(method=method, scale="standard", n_init=10)
     assert (model.summary_["trial_rows"], thorough.summary_["trial_rows"]) == (60, None)
     assert "compared on 60 rows" in str(model)
     assert model.estimator_.inertia_ == pytest.approx(thorough.estimator_.inertia_, rel=0.05)

@@ -40,7 +40,7 @@ def test_only_what_differs_is_told_and_outcomes_always(model):
     for segment in model.summary_["segments"]:
         assert {trait["column"] for trait in segment["traits"]} <= {"tenure", "spend", "plan"}
         assert [(one["column"], one["level"]) for one in segment["outcomes"]] == [("churn", "1")]
-    assert "plan = yearly" in model.profile_.segments.description[1]
+    assert "plan is yearly" in model.profile_.segments.description[1]
 
 
 def test_typical_rows_are_central_members(model):
@@ -63,7 +63,7 @@ def test_text_and_html_say_what_the_summary_says(model):
 def test_a_users_text_is_escaped_in_html():
     frame = pd.DataFrame({"<b>": ["<script>"] * 3 + ["a&b"] * 2})
     html = TableClustering(2).fit(frame)._repr_mimebundle_()["text/html"]
-    assert "&lt;b&gt; = &lt;script&gt;" in html
+    assert "&lt;b&gt; is &lt;script&gt;" in html
     assert "<script>" not in html
 
 
@@ -76,7 +76,7 @@ def test_a_cluster_of_blanks():
     labels = np.repeat([0, 1], 2)
     assert compare_numbers("x", np.array([1, 2, np.nan, np.nan]), labels, 2).traits[1] is None
     trait = compare_levels("x", pd.Categorical(["a", "b", None, None]), labels, 2, False).traits[1]
-    assert (trait["level"], trait["text"]) == (None, "100% x = (blank) against 50%")
+    assert (trait["level"], trait["text"]) == (None, "x is blank for 100% against 50%")
 
 
 def test_figures_are_short_and_true():
