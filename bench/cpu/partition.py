@@ -35,6 +35,8 @@ def rows(quick: bool) -> Iterator[Row]:
         target = {"target": "3x"} if kind == "blobs" else {}
         yield {"work": f"k-means, {kind}, geometric mean", "ratio": geometric_mean(ratios)} | target
     yield _k_prototypes(50_000 // shrink, repeats) | {"target": "150x"}
+    for kind in ("blobs", "uniform"):
+        yield _plus_plus(kind, *((5000, 128) if quick else (100_000, 4096)))
     yield _swaps(*((20, 2) if quick else (100, 10)))
 
 
@@ -72,6 +74,24 @@ def _k_means(kind: str, n: int, d: int, k: int, repeats: int) -> Row:
         "iterations": model.n_iter_,
         "cost over peer's": f"{cost:.5f}",  # lower where empty clusters are re-seeded better
         "agrees": bool(cost <= _COST_MARGIN),
+    }
+
+
+def _plus_plus(kind: str, n: int, k: int) -> Row:
+    """At most 2.5 times a random start's time is a ratio of 0.4."""
+    X = table(kind, n, 64, "float32")
+
+    def fit(init: str, rows: np.ndarray = X, k: int = k) -> KMeans:
+        return KMeans(k, init=init, n_init=1, max_iter=10, random_state=0, device="cpu").fit(rows)
+
+    fit("k-means++", X[:5000], 128)
+    row, model = measured(partial(fit, "k-means++"), 1)
+    seconds, plain = median_seconds(partial(fit, "random"), 1)
+    return beside(row, "our random start", seconds) | {
+        "work": f"k-means++ and 10 iterations, {kind}, {n:,} x 64 float32, k = {k:,}",
+        "cost over peer's": f"{model.inertia_ / plain.inertia_:.5f}",
+        "agrees": bool(model.inertia_ <= _COST_MARGIN * plain.inertia_),
+        "target": "0.4x",
     }
 
 

@@ -10,7 +10,9 @@ import scipy.sparse
 from scipy.spatial.distance import cdist
 
 from gpuclust.kernels.cpu import assign as direct
-from gpuclust.kernels.cpu import bounded, group_sum, steps
+from gpuclust.kernels.cpu import bounded, group_sum, seeding, steps
+from gpuclust.kernels.cpu.byte_filter import MOST_COLUMNS, ByteQueries
+from gpuclust.kernels.cpu.cells import build_cells
 from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.threads import for_ranges, thread_count
 from gpuclust.ops.portable import Ops
@@ -29,6 +31,12 @@ _CELLS_OF_A_SMALL_STEP = 1 << 20  # which take about as long as a step's Python
 _MOST_STEPS = 100  # in one kernel, so that Ctrl-C is prompt
 # Below this share of |x|^2 + |c|^2, a cost has lost too many digits to be taken from the product.
 _CANCELLED = 1e-5
+# What repays the 8-bit filter in k-means++: so many seeds, and so many rows x seeds x columns.
+_FILTERED_SEEDS = 64
+_FILTERED_WORK = 1 << 25
+_CELL_ROWS = 512, 8192  # the least and the most
+_MOST_CELLS_PER_SEED = 16  # each takes as long to make as a candidate to try
+_FILTER_BYTES_PER_ROW = 64  # beside a byte for each cell
 
 
 class CpuAssignment(Assignment):
@@ -85,6 +93,28 @@ class CpuAssignment(Assignment):
         taken = steps.lloyd_steps(arguments, self._panels(), running, table.gaps, scratch, most)
         return Prototypes(means, arguments[-2], prototypes.gammas), taken
 
+    def spread_out(self, gammas: np.ndarray, trials: int, rng: np.random.Generator) -> Prototypes:
+        if not self._filters_seeds(len(gammas)):
+            return super().spread_out(gammas, trials, rng)
+        seeds = list(self.draw(self.weights(), rng.random(1)))
+        least = self.costs(self.prototypes_at(seeds[0], gammas[:1]))[0]
+        search = SeedSearch(self.table.numbers, self.weights(), least, len(gammas))
+        seeds += [search.next_seed(rng.random(trials)) for _ in gammas[1:]]
+        return self.prototypes_at(np.array(seeds), gammas)
+
+    def _filters_seeds(self, k: int) -> bool:
+        """The filter takes plain distances whose squares suit float32."""
+        table = self.table
+        n, d = table.numbers.shape
+        repays = k >= _FILTERED_SEEDS and n * k * d >= _FILTERED_WORK
+        if not repays or n > k * _MOST_CELLS_PER_SEED * _CELL_ROWS[1]:
+            return False
+        is_plain = table.has_distances and bool((table.scales == 1).all())
+        in_range = d <= MOST_COLUMNS and 2.0**-24 < table.peak < 2.0**40
+        return (
+            is_plain and in_range and 2 * n * (d + _FILTER_BYTES_PER_ROW) < self.ops.free_memory()
+        )
+
     def _with(self, prototypes: Prototypes) -> tuple[np.ndarray, ...]:
         means = np.array(prototypes.means, "f8", order="C")
         modes = np.array(prototypes.modes, order="C")
@@ -105,6 +135,47 @@ class CpuAssignment(Assignment):
             panels = (aligned((c.shape[1], direct.WIDTH + 16), c.dtype) for c in self._columns)
             self._scratch[thread] = *panels, aligned((direct.WIDTH,), np.float64)
         return self._scratch[thread]
+
+
+class SeedSearch:
+    """Greedy k-means++ after its first seed; see `kernels.cpu.seeding`."""
+
+    def __init__(self, values: np.ndarray, weights: np.ndarray, least: np.ndarray, k: int) -> None:
+        n = len(values)
+        self.values = frozen(values)
+        self.cells = build_cells(values.__getitem__, n, int(np.clip(n // k, *_CELL_ROWS)))
+        rows = self.cells.rows
+        placed = np.where(rows >= 0, least[rows], 0)
+        self.costs = seeding.SeedCosts(
+            least=placed,
+            reach=seeding.reach_of(placed),
+            weights=weights[rows],
+            takers=np.zeros(len(rows), np.uint32),
+            sizes=(weights * least).astype(np.float64),
+            totals=np.full(-(-n // seeding.RUN), seeding.STALE),
+            waiting=np.empty(n + 1, np.int32),
+        )
+        count = len(self.cells.sizes)
+        self.step = -(-count // (3 * thread_count() - 2))
+        self.scratch = [ByteQueries.for_cells(self.cells) for _ in range(0, count, self.step)]
+
+    def next_seed(self, uniforms: np.ndarray) -> int:
+        """The row that lowers the cost most, of those that the uniforms draw."""
+        cells = self.cells
+        costs = self.costs
+        candidates = np.empty(len(uniforms), np.int32)
+        nowhere = np.zeros(len(uniforms), np.float32)
+        gains = np.empty((2, len(uniforms), len(cells.sizes)))
+
+        def task(start: int, stop: int) -> None:
+            work = self.scratch[start // self.step]
+            seeding.bound_gains(
+                cells, start, stop, self.values, candidates, nowhere, costs, work, gains
+            )
+
+        seeding.draw(costs.sizes, costs.totals, uniforms, candidates)
+        for_ranges(task, len(cells.sizes), self.step, self.values.size)
+        return int(seeding.accept_best(cells, self.values, candidates, gains, costs))
 
 
 class CpuBounds:
