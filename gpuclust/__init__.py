@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gpuclust.density.dbscan import DBSCAN as DBSCAN
     from gpuclust.density.hdbscan import HDBSCAN as HDBSCAN
     from gpuclust.distances.neighbours import neighbors_graph as neighbors_graph
+    from gpuclust.embedding.estimator import EmbeddingClustering as EmbeddingClustering
     from gpuclust.hierarchy.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from gpuclust.hierarchy.bisecting_kmeans import BisectingKMeans as BisectingKMeans
     from gpuclust.hierarchy.divisive import DivisiveClustering as DivisiveClustering
@@ -53,6 +54,7 @@ _ESTIMATORS = {
     "BisectingKMeans": "hierarchy.bisecting_kmeans",
     "DBSCAN": "density.dbscan",
     "DivisiveClustering": "hierarchy.divisive",
+    "EmbeddingClustering": "embedding.estimator",
     "ExponentialMixture": "mixture.rates",
     "GaussianMixture": "mixture.gaussian",
     "HDBSCAN": "density.hdbscan",

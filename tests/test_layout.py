@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 # A layer imports only from itself and from those after it.
 LAYERS = """
     __main__ cli diagnostics plot table persistence selection
-    sampling density spectral mixture hierarchy medoids partition
+    sampling density embedding spectral mixture hierarchy medoids partition
     metrics io rows estimator distances data ops progress released kernels
 """.split()  # noqa: SIM905
 SOURCES = [*(ROOT / "gpuclust").rglob("*.py"), *(ROOT / "kernels").rglob("*.py")]

@@ -15,6 +15,12 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
+def as_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def as_cluster_count(n_clusters: Any, n: int) -> int:
     k = as_count(n_clusters, "n_clusters")
     if k > n:

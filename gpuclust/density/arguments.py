@@ -4,7 +4,6 @@ import math
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
 from sklearn.utils import Tags
 
 from gpuclust.data.arguments import as_count
@@ -24,12 +23,6 @@ def as_choice(value: Any, name: str, *choices: str | None) -> Any:
     if not (isinstance(value, str | None) and value in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}")
     return value
-
-
-def as_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
 
 
 def check_route(algorithm: Any, leaf_size: Any, n_jobs: Any) -> None:

@@ -11,7 +11,7 @@ import scipy.sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.data.arguments import as_count
+from gpuclust.data.arguments import as_count, as_flag
 from gpuclust.data.arrays import Source
 from gpuclust.data.fitted import require_shape
 from gpuclust.data.frames import record_columns
@@ -21,7 +21,6 @@ from gpuclust.density import condensed, placing
 from gpuclust.density.arguments import (
     as_choice,
     as_distance,
-    as_flag,
     check_route,
     with_metric_tags,
 )

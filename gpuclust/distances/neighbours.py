@@ -4,10 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
-from gpuclust.data.arguments import as_count
-from gpuclust.distances.input import read_input
+from gpuclust.data.arguments import as_count, as_flag
+from gpuclust.data.arrays import Source
+from gpuclust.distances.input import DistanceInput, read_input
+from gpuclust.distances.lazy import LAZY_METRICS, lazily_searched
 from gpuclust.progress import progress_bar
 
 _BYTES_PER_NEIGHBOUR = 48  # in the lists of a search, and in the graph
@@ -18,6 +20,7 @@ def neighbors_graph(
     n_neighbors: int,
     metric: Any = "euclidean",
     *,
+    exact: bool = True,
     metric_params: dict[str, Any] | None = None,
     max_memory: float | None = None,
     device: str = "auto",
@@ -32,6 +35,10 @@ def neighbors_graph(
         A row is not its own neighbour, so this is at most n - 1.
     metric : str or callable
         Any metric of `linkage`, or "precomputed" for a square distance matrix, dense or sparse.
+    exact : bool
+        False lets a CPU save time on more than 32,768 dense rows of 16 or more columns, under the
+        plain "euclidean" or "cosine" metric. The graph then holds at least 95% of the true
+        neighbours, as a sample of the rows shows, and all its distances are true.
     metric_params : dict, optional
         The metric's `p` and `w`, and Gower's `categorical`, `ordinal` and `asymmetric`.
     max_memory : number of bytes, optional
@@ -63,13 +70,33 @@ def neighbors_graph(
         )
     title = f"The {k:,} nearest neighbours of {n:,} rows"
     needed = n * k * _BYTES_PER_NEIGHBOUR
-    with (
-        given.searched("neighbours", title, k, needed, max_memory, device) as space,
-        progress_bar(title, n, verbose) as advance,
-    ):
-        near = space.neighbours(k, advance)
+    if not as_flag(exact, "exact") and (lazy := _lazy_input(given)):
+        with (
+            lazily_searched(*lazy, k, title, needed, max_memory, device) as rows,
+            progress_bar(title, n, verbose) as advance,
+        ):
+            near = rows.neighbours(k, not rows.approximates(k), advance)
+        is_cosine = lazy[1] == "cosine"  # which is half the squared distance of unit rows
+        near = near if is_cosine else near._replace(values=np.sqrt(near.values))
+        unit = 0.5 if is_cosine else 1 / rows.scale
+    else:
+        with (
+            given.searched("neighbours", title, k, needed, max_memory, device) as space,
+            progress_bar(title, n, verbose) as advance,
+        ):
+            near = space.neighbours(k, advance)
+        unit = space.unit
     known = near.values < math.inf
     starts = np.concatenate([[0], np.cumsum(known.sum(axis=1))])
     starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
-    distances = near.values[known].clip(min=0) * space.unit
+    distances = near.values[known].clip(min=0) * unit
     return csr_array((distances, near.indices[known], starts), (n, n))
+
+
+def _lazy_input(given: DistanceInput) -> tuple[Source, str] | None:
+    """The rows and the metric's name, if a search can read them a few at a time."""
+    source = given.data
+    metric = given.metric
+    if metric is None or not isinstance(source, Source) or issparse(source.array):
+        return None
+    return (source, metric.name) if metric.name in LAZY_METRICS and metric.weights is None else None

@@ -1,16 +1,19 @@
 """Steps that each need the one before, and so run on the host for every back end.
 
-They are union-find, Boruvka's rounds, the condensed tree, the random walks of sampling, and the
-factors of small matrices.
+They are union-find, Boruvka's rounds, the condensed tree, a graph's communities, the random walks
+of sampling, and the factors of small matrices.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gpuclust.kernels.cpu import boruvka, condensed, cube, forest
 from gpuclust.kernels.cpu.cholesky import factorise
+from gpuclust.kernels.cpu.communities import Groups as Groups
+from gpuclust.kernels.cpu.communities import Moves, merge_groups, move_nodes
 from gpuclust.kernels.cpu.condensed import ClusterTable as ClusterTable
 from gpuclust.kernels.cpu.threads import for_ranges
 from gpuclust.ops.records import Merges, joined
@@ -109,6 +112,33 @@ def linkage_matrix(first: np.ndarray, second: np.ndarray, heights: np.ndarray) -
     tree[:, 2] = heights
     forest.number_clusters(first, second, np.arange(2 * len(heights) + 1), tree)
     return tree
+
+
+def moved_nodes(
+    graph: csr_array, volumes: np.ndarray, penalty: float, rng: np.random.Generator
+) -> np.ndarray:
+    """The community of each node, after all have started alone and moved in a random order."""
+    n = len(volumes)
+    labels = np.arange(n, dtype=np.int32)
+    moves = Moves(
+        queue=rng.permutation(labels),
+        queued=np.ones(n, bool),
+        totals=volumes.copy(),
+        links=np.zeros(n),
+        linked=np.empty(n + 1, np.int32),
+    )
+    starts = graph.indptr.astype(np.int64)
+    targets = graph.indices.astype(np.int32, copy=False)
+    move_nodes(starts, targets, graph.data, volumes, float(penalty), labels, moves)
+    return labels
+
+
+def greedy_merges(groups: Groups) -> np.ndarray:
+    """Shape (m - 1, 2): the slot that keeps each union, and the one that is dropped."""
+    m = len(groups.sizes)
+    merges = np.empty((m - 1, 2), np.int64)
+    merge_groups(groups, np.full(m, -1), np.full(m, -1.0), merges)
+    return merges
 
 
 class Variables(NamedTuple):

@@ -14,6 +14,7 @@ import pandas as pd
 from gpuclust.data.fitted import Shape, as_attribute, as_positions, require_shape
 from gpuclust.data.labels import NOISE
 from gpuclust.data.merges import as_merges
+from gpuclust.distances.lazy import FARTHEST, LAZY_METRICS
 from gpuclust.distances.metric import as_metric
 from gpuclust.estimator import abilities, findings
 from gpuclust.persistence.registry import ESTIMATORS, name_of
@@ -321,6 +322,19 @@ def _spectrum(model: Any) -> None:
     require_shape(model.affinity_matrix_, "affinity_matrix_", (len(model.embedding_),) * 2)
 
 
+def _layers(model: Any) -> None:
+    _require(model._metric in LAZY_METRICS, "the metric")
+    _require(isinstance(model._scale, Real) and 0 < model._scale < np.inf, "the scale")
+    _floats(model._prototypes, "the prototypes", (None, None))
+    as_attribute(model._prototypes, "the prototypes", (None, None), FARTHEST)
+    count, width = model._prototypes.shape
+    _names(model._columns, width)
+    _width(model, width)
+    _array(model._clusters, "the layers", (None, count), "i")
+    as_positions(model._clusters.ravel(), "the layers", count)
+    _require(model._clusters_of_layer().max() + 1 == model.n_clusters_, "n_clusters_")
+
+
 def _labeller(estimator: Any, centres: Any, labels: Any) -> None:
     """Rows get their labels from the estimator, or else from the nearest of some known rows."""
     _require(hasattr(estimator, "device_"), "estimator_")
@@ -421,6 +435,7 @@ _CHECKS: dict[str, Callable[[Any], None]] = {
     "BisectingKMeans": _bisections,
     "DBSCAN": _core_rows,
     "DivisiveClustering": _splits,
+    "EmbeddingClustering": _layers,
     "ExponentialMixture": _columns,
     "GaussianMixture": _gaussians,
     "HDBSCAN": _density_tree,

@@ -40,6 +40,7 @@ class Recipe:
     k: Literal["needed", "optional", "refused"] = "needed"
     probabilities: bool = False  # its output has a column of them
     metrics: tuple[str, ...] = ()  # the few that it takes when it is named; they do not pick it
+    scale: str | None = None  # its default, if that is not the usual one
 
 
 def methods_taking(option: str) -> list[str]:
@@ -140,6 +141,15 @@ def _spectral(options: Options, encoding: Encoding, n: int) -> Model:
     )
 
 
+def _embedding(options: Options, encoding: Encoding, n: int) -> Model:
+    return gpuclust.EmbeddingClustering(
+        options.n_clusters,
+        metric=str(options.metric),
+        n_neighbors=options.n_neighbors or "auto",
+        random_state=options.random_state,
+    )
+
+
 # With method="auto", an option picks the first method that takes it.
 METHODS = {
     "kmeans": Recipe(_kmeans, ("n_init",), metrics=("euclidean", "cosine"), streams=True),
@@ -159,4 +169,12 @@ METHODS = {
     ),
     "bisecting-kmeans": Recipe(_bisecting_kmeans, ("n_init",)),
     "spectral": Recipe(_spectral, ("n_neighbors", "metric")),
+    "embedding": Recipe(
+        _embedding,
+        ("n_neighbors", "metric"),
+        k="optional",
+        probabilities=True,
+        metrics=("cosine", "euclidean"),
+        scale="none",
+    ),
 }

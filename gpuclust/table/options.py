@@ -189,14 +189,14 @@ class Options:
         metric = self.metric
         if "metric" in recipe.options and variant not in _WITHOUT_A_METRIC and not metric:
             is_mixed = categories and self.linkage not in EUCLIDEAN_LINKAGES
-            metric = "gower" if is_mixed else "euclidean"
+            metric = next(iter(recipe.metrics), "gower" if is_mixed else "euclidean")
         linkage = self.linkage
         if "linkage" in recipe.options and not linkage:
             linkage = "ward" if metric == "euclidean" else "average"
         options = replace(self, method=method, variant=variant, metric=metric, linkage=linkage)
         scale = self.scale
         if self.is_automatic:
-            scale = "auto" if options.definition.standardised else "none"
+            scale = recipe.scale or ("auto" if options.definition.standardised else "none")
         return replace(options, scale="none" if options.form in (CODES, NAMED, PRESENCE) else scale)
 
     def _refuse(self, name: str, demand: str) -> NoReturn:

@@ -72,6 +72,7 @@ GEOMETRIC = [
         for kind in ("full", "tied", "diag", "spherical")
     ),
     Case("HDBSCAN", POINTS, {"min_cluster_size": 20}),
+    Case("EmbeddingClustering", POINTS, {"metric": "euclidean"}),
     Case("KMeans", POINTS),
     Case("BisectingKMeans", POINTS),
     Case("KMedoids", POINTS),

@@ -23,9 +23,9 @@ PARAMETERS = (
 
 
 def parameters_of(model):
-    """Where there is noise, `probabilities_` are the rows'."""
+    """Outside the mixtures, `probabilities_` are the rows'."""
     own = {name for name in PARAMETERS if hasattr(model, name)}
-    return own - {"probabilities_"} if abilities(model).marks_noise else own
+    return own if abilities(model).has_likelihood else own - {"probabilities_"}
 
 
 def rows_of(X, rows):

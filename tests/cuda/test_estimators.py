@@ -100,6 +100,14 @@ def hdbscan(case):
     assert_array_equal(labels, density.hdbscan(lengths, 15))
 
 
+def embedding_clustering(case):
+    X = case.numbers(16, gap=8)
+    model = gc.EmbeddingClustering()
+    assert adjusted_rand_score(case.fit(model, X), GROUPS) == 1
+    remoteness = np.sort(cdist(X, X, "cosine"))[:, 1:16].sum(axis=1)
+    case.assert_close(model.outlier_scores_, remoteness / (remoteness + np.median(remoteness)))
+
+
 def k_means(case):
     X = case.numbers()
     spherical = gc.KMeans(5, init=X[:5], metric="cosine")
@@ -258,6 +266,7 @@ CHECKS = {
     "BisectingKMeans": bisecting_k_means,
     "DBSCAN": dbscan,
     "DivisiveClustering": divisive_clustering,
+    "EmbeddingClustering": embedding_clustering,
     "ExponentialMixture": exponential_mixture,
     "GaussianMixture": gaussian_mixture,
     "HDBSCAN": hdbscan,

@@ -48,6 +48,7 @@ def cases():
         "DivisiveClustering": (new("DivisiveClustering", 3), POINTS),
         "DivisiveClustering-planes": (new("DivisiveClustering", 3, method="bisecting"), FRAME),
         "DivisiveClustering-rules": (new("DivisiveClustering", 3, method="monothetic"), MIXED),
+        "EmbeddingClustering": (new("EmbeddingClustering", 3), FRAME),
         "ExponentialMixture": (new("ExponentialMixture", 2), COUNTS[:, :2] ** 2 + 0.5),
         "GaussianMixture": (new("GaussianMixture", 3), FRAME),
         "HDBSCAN": (new("HDBSCAN", 5, 3), POINTS),

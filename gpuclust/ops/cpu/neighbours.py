@@ -5,6 +5,7 @@ import numpy as np
 from gpuclust.kernels.cpu import (
     byte_filter,
     byte_neighbours,
+    byte_probes,
     kd_nearest,
     kd_neighbours,
     kd_spanning,
@@ -18,7 +19,7 @@ from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.threads import for_ranges
 from gpuclust.ops.cpu import pack, unsearched
 from gpuclust.ops.plan import MOST_KD_COLUMNS, kd_tree_pays
-from gpuclust.ops.portable.neighbours import Search
+from gpuclust.ops.portable.neighbours import ReadPoints, Search
 from gpuclust.ops.records import Array, Formula, Merges, Neighbours, Points
 from gpuclust.ops.sequential import grow_forest
 from gpuclust.progress import Advance
@@ -26,6 +27,8 @@ from gpuclust.progress import Advance
 _ROWS = 64  # a task's rows share each panel while it is in the cache
 _PANELS_PER_TASK = 8
 _FEWEST_FILTERED_COLUMNS = 8
+_MOST_EXACT_ROWS = 1 << 15  # beyond which probing some cells is several times as fast
+_ROWS_PER_PROBED_NEIGHBOUR = 256
 _FEWEST_FOR_A_TREE = 1000  # searches, which repay its building
 _FEWEST_ROWS_FOR_A_TREE = 4096  # which repay compiling it, where the panels serve too
 _WORK_PER_POINT = 500
@@ -80,6 +83,18 @@ class CpuSearch(Search):
             return Neighbours(indices, x.distances(found))
         return super().between(x, y, k, advance)
 
+    def approximates(self, n: int, d: int, k: int) -> bool:
+        return _suits_probes(d) and n > max(_MOST_EXACT_ROWS, _ROWS_PER_PROBED_NEIGHBOUR * k)
+
+    def among_read(
+        self, read: ReadPoints, n: int, k: int, exact: bool, advance: Advance
+    ) -> Neighbours:
+        first = read(slice(0, 1))
+        if not _suits_probes(first.values.shape[1]):
+            return super().among_read(read, n, k, exact, advance)
+        indices, found = byte_probes.among(lambda rows: read(rows).values, n, k, exact, advance)
+        return Neighbours(indices, first.distances(found))
+
     def in_block(self, block: Array, start: int, k: int) -> Neighbours:
         found, indices = unsearched((len(block), k), block.dtype)
 
@@ -94,6 +109,10 @@ class CpuSearch(Search):
 def suits_bytes(points: Points) -> bool:
     d = points.values.shape[1]
     return points.formula.euclidean and _FEWEST_FILTERED_COLUMNS <= d <= byte_filter.MOST_COLUMNS
+
+
+def _suits_probes(d: int) -> bool:
+    return MOST_KD_COLUMNS < d <= byte_filter.MOST_COLUMNS
 
 
 def suits_kd_tree(points: Points) -> bool:

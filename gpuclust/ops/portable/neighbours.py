@@ -15,6 +15,9 @@ from gpuclust.ops.sequential import grow_forest
 from gpuclust.progress import Advance
 
 Searcher = Callable[[Points, np.ndarray, np.ndarray, np.ndarray], Neighbours]
+ReadPoints = Callable[[np.ndarray | slice], Points]
+
+_PARTS = 8  # in which rows are read, if not all at once
 
 
 class Search:
@@ -97,6 +100,34 @@ class Search:
             parts.append(self.in_block(block, len(y), k))
             advance(len(rows))
         return joined(parts)
+
+    def approximates(self, n: int, d: int, k: int) -> bool:
+        """Whether `among_read` saves time on so many rows by not being exact."""
+        return False
+
+    def among_read(
+        self, read: ReadPoints, n: int, k: int, exact: bool, advance: Advance
+    ) -> Neighbours:
+        """`among_points` for Euclidean rows of which only a part is held at a time.
+
+        Unless `exact`, the lists need hold only 95% of the true neighbours, with true distances.
+        """
+        parts = spans(n, -(-n // _PARTS))
+        found = []
+        for span in parts:
+            x = read(span)
+            lists = []
+            for other in parts:
+                y = read(other)
+                near = self.between(x, y, min(k + 1, len(y)), lambda steps: None)
+                lists.append(Neighbours(near.indices.T + other.start, near.values.T))
+            indices, values = joined(lists)
+            values[indices == np.arange(span.start, span.stop)] = np.inf
+            order = np.argsort(values, axis=0, kind="stable")[:k]
+            nearest = (np.take_along_axis(field, order, axis=0).T for field in (indices, values))
+            found.append(Neighbours(*nearest))
+            advance(len(x))
+        return joined(found)
 
     def in_matrix(self, matrix: Array, k: int, advance: Advance) -> Neighbours:
         """The same for a square, symmetric matrix of distances."""

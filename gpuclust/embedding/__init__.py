@@ -1,0 +1,1 @@
+"""Clusters of embeddings, in layers from coarse to fine."""

@@ -1,0 +1,127 @@
+"""Small groups of rows, each around a prototype, of which all clusters are made."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gpuclust.distances.lazy import LazyRows, squared_points
+from gpuclust.embedding.communities import louvain
+from gpuclust.ops.plan import spans
+from gpuclust.ops.records import Neighbours, joined
+from gpuclust.progress import Advance
+
+_ROWS_PER_RESOLUTION = 100  # which gives communities of about 20 rows
+_LEAST_RESOLUTION = 16
+_MOST_RESOLUTION = 200
+_MOST_PROTOTYPES = 2048  # unless the clusters that are asked for need more
+_PROTOTYPES_PER_CLUSTER = 3
+_RIVALS = 8  # the nearest prototypes, among which a row's membership is shared
+_SHARPNESS = 4  # of memberships: the power of the ratio of squared distances
+_SUMMED_CELLS = 1 << 18
+_PLACED_CELLS = 1 << 22
+
+
+class Microclusters(NamedTuple):
+    """Each holds the rows that are nearest to its prototype, and at least one."""
+
+    prototypes: np.ndarray  # (m, d)
+    near: Neighbours  # (n, rivals) of each row, with squared distances
+    sizes: np.ndarray  # (m,)
+    means: np.ndarray  # (m, d)
+    spreads: np.ndarray  # (m,) the mean squared distance of the rows from their mean
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.near.indices[:, 0]
+
+
+def most_prototypes(n: int, k: int) -> int:
+    return min(n, max(_MOST_PROTOTYPES, _PROTOTYPES_PER_CLUSTER * k))
+
+
+def find_microclusters(
+    rows: LazyRows, graph: csr_array, k: int, spherical: bool, rng: np.random.Generator
+) -> Microclusters:
+    """At least k, if so many rows can be told apart."""
+    n = len(rows)
+    resolution = float(np.clip(n / _ROWS_PER_RESOLUTION, _LEAST_RESOLUTION, _MOST_RESOLUTION))
+    resolution = max(resolution, k)
+    while True:
+        communities = louvain(graph, resolution, rng)
+        sizes = np.bincount(communities)
+        # Near copies form many islands. The largest get prototypes, and the others join them.
+        kept = np.sort(np.argsort(-sizes, kind="stable")[: most_prototypes(n, k)])
+        chosen = np.flatnonzero(np.isin(communities, kept))
+        prototypes = group_means(rows.take(chosen), np.searchsorted(kept, communities[chosen]))
+        found = _around(_unit_rows(prototypes) if spherical else prototypes, rows)
+        if len(found.sizes) >= k or len(sizes) == n:
+            return found
+        resolution *= 2
+
+
+def _unit_rows(values: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(values, axis=1, keepdims=True)
+    return values / np.where(lengths > 0, lengths, 1)
+
+
+def _around(prototypes: np.ndarray, rows: LazyRows) -> Microclusters:
+    near = nearest_prototypes(rows, prototypes)
+    labels = near.indices[:, 0]
+    sizes = np.bincount(labels, minlength=len(prototypes))
+    if not sizes.all():
+        kept = sizes > 0
+        stale = np.flatnonzero(~kept[near.indices].all(axis=1))
+        prototypes = prototypes[kept]
+        sizes = sizes[kept]
+        count = min(_RIVALS, len(prototypes))
+        indices = (np.cumsum(kept, dtype=np.int32) - 1)[near.indices[:, :count]]
+        near = Neighbours(indices, near.values[:, :count])
+        if len(stale):
+            again = nearest_prototypes(rows.take(stale), prototypes)
+            near.indices[stale] = again.indices
+            near.values[stale] = again.values
+        labels = near.indices[:, 0]
+    means = group_means(rows, labels)
+    shifts = np.square(means - prototypes, dtype=np.float64).sum(axis=1)
+    spreads = np.bincount(labels, near.values[:, 0]) / sizes - shifts
+    return Microclusters(prototypes, near, sizes, means, spreads.clip(min=0))
+
+
+def group_means(rows: LazyRows, labels: np.ndarray) -> np.ndarray:
+    """The labels have no gaps. Sums are of differences from a member, so offsets cost no digits."""
+    order = np.argsort(labels, kind="stable")
+    sizes = np.bincount(labels)
+    anchors = rows.on_host(order[np.cumsum(sizes) - sizes])
+    sums = np.zeros(anchors.shape)
+    for span in spans(len(order), _SUMMED_CELLS // rows.width):
+        own = labels[order[span]]
+        block = rows.on_host(order[span]) - anchors[own]
+        starts = np.searchsorted(own, np.arange(own[0], own[-1] + 2))
+        members = csr_array((np.ones(len(own), block.dtype), np.arange(len(own)), starts))
+        sums[own[0] : own[-1] + 1] += members @ block
+    return (anchors + sums / sizes[:, None]).astype(anchors.dtype)
+
+
+def nearest_prototypes(
+    rows: LazyRows, prototypes: np.ndarray, advance: Advance = lambda steps: None
+) -> Neighbours:
+    """A few for each row, with their squared distances."""
+    ops = rows.ops
+    stored = squared_points(ops.upload(prototypes.astype(rows.divisors.dtype)), ops)
+    count = min(_RIVALS, len(prototypes))
+    search = ops.search()
+    parts = spans(len(rows), max(_PLACED_CELLS, ops.block_cells) // rows.width)
+    return joined([search.between(rows.points(span), stored, count, advance) for span in parts])
+
+
+def memberships(near: Neighbours, clusters: np.ndarray) -> np.ndarray:
+    """How firmly each row is in the cluster of its nearest prototype rather than in the next.
+
+    `clusters` has one for each prototype. A row is at 1 if all its near prototypes are in its own
+    cluster, and at 0.5 on the border with another.
+    """
+    owners = clusters[near.indices]
+    rival = np.where(owners == owners[:, :1], np.inf, near.values).min(axis=1)
+    ratios = np.divide(near.values[:, 0], rival, out=np.ones(len(rival)), where=rival > 0)
+    return 1 / (1 + ratios**_SHARPNESS)
