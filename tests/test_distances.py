@@ -152,3 +152,22 @@ def test_bad_arguments(arguments, message):
 def test_a_result_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match=r"3,000,000 x 3,000,000 distances needs 72\.0 TB"):
         pairwise_distances(np.zeros((3_000_000, 1)), device="cpu")
+
+
+def test_scikit_learns_arguments():
+    X = np.random.default_rng(0).normal(size=(6, 2))
+    D = cdist(X, X)
+    idle = {"n_jobs": -1, "ensure_all_finite": False, "Y_norm_squared": (X**2).sum(axis=1)}
+    np.testing.assert_allclose(pairwise_distances(X, **idle), D)
+    np.testing.assert_allclose(pairwise_distances(X, squared=True), D**2)
+    assert pairwise_distances(D, metric="precomputed") is D
+    np.testing.assert_allclose(
+        pairwise_distances(X, X, "mahalanobis"), pairwise_distances(X, None, "mahalanobis")
+    )
+    for name, value in ("n_jobs", 0), ("ensure_all_finite", "yes"), ("X_norm_squared", [1.0]):
+        with pytest.raises(ValueError, match=f"{name} must"):
+            pairwise_distances(X, **{name: value})
+    with pytest.raises(ValueError, match="squared belongs"):
+        pairwise_distances(X, metric="cosine", squared=True)
+    with pytest.raises(ValueError, match=r"need the shape \(6, 6\)"):
+        pairwise_distances(X, metric="precomputed")

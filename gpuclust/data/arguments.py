@@ -15,6 +15,12 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
+def check_jobs(n_jobs: Any) -> None:
+    """Other libraries' number of workers. Our threads follow `OMP_NUM_THREADS`."""
+    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+
+
 def as_flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {value!r}")

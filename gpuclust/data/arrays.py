@@ -33,7 +33,7 @@ class Source:
     @property
     def itemsize(self) -> int:
         """Of the floats to compute in: 4 for float32 and narrower, 8 for everything else."""
-        xp = compat.array_namespace(self.array)
+        xp = np if scipy.sparse.issparse(self.array) else compat.array_namespace(self.array)
         is_float = xp.isdtype(self.array.dtype, "real floating")
         return 4 if is_float and xp.finfo(self.array.dtype).bits <= 32 else 8
 

@@ -19,10 +19,10 @@ def as_sparse_rows(X: Any) -> scipy.sparse.csr_array:
     return rows.astype(f"f{as_source(rows.data, 'X').itemsize}", copy=False)
 
 
-def sparse_peak(rows: scipy.sparse.csr_array) -> float:
+def sparse_peak(rows: scipy.sparse.csr_array, name: str = "X") -> float:
     """The largest magnitude. Refuses NaN and infinity."""
     for at in np.flatnonzero(~np.isfinite(rows.data))[:1]:
         what = "NaN" if np.isnan(rows.data[at]) else "infinity"
         row = np.searchsorted(rows.indptr, at, side="right") - 1
-        raise ValueError(f"X contains {what} at row {row}, column {rows.indices[at]}")
+        raise ValueError(f"{name} contains {what} at row {row}, column {rows.indices[at]}")
     return float(np.abs(rows.data).max(initial=0))

@@ -157,6 +157,7 @@ METRICS = {
         boxes=True,
         euclidean=True,
         centroids=True,
+        sparse=True,
         standardised=True,
     ),
     "manhattan": Definition(
@@ -224,6 +225,7 @@ METRICS = {
         spellings=("jacc", "ja", "j"),
         parameters=("w",),
         cells="presence",
+        sparse=True,
     ),
     "gower": Definition(
         "GOWER",
@@ -264,6 +266,19 @@ METRICS = {
         euclidean=True,
     ),
 }
+
+# These skip blanks pair by pair, so no transformation of single rows leads to them, and their rows
+# count as objects. Each is the metric of the table that it names, on the columns that a pair has.
+WITH_BLANKS = {"nan_correlation": "correlation", "nan_spearman": "spearman"}
+
+
+def skips_blanks(metric: Any) -> bool:
+    return isinstance(metric, str) and metric.lower() in WITH_BLANKS
+
+
+def takes_sparse_rows(spelling: Any) -> bool:
+    definition = definition_of(spelling)
+    return definition is not None and definition.sparse
 
 
 def metric_name(spelling: Any) -> str | None:

@@ -17,7 +17,7 @@ import numpy as np
 
 from gpuclust.data.arrays import Source, as_source, first_true, matched_by_name, require_width
 from gpuclust.data.frames import column_names, from_arrow, named_columns
-from gpuclust.distances.catalogue import METRICS, Definition, metric_name
+from gpuclust.distances.catalogue import METRICS, WITH_BLANKS, Definition, metric_name
 from gpuclust.distances.scaling import power_scale, refuse_swamping, safe_scale
 from gpuclust.ops.plan import Job
 from gpuclust.ops.portable import Ops
@@ -167,7 +167,7 @@ def is_gower(spelling: Any) -> bool:
 
 def keyword_params(**keywords: Any) -> dict[str, Any]:
     """A function's keywords as `metric_params`, if each is an argument of some metric."""
-    for key in keywords.keys() - _PARAMETERS:
+    for key in keywords.keys() - _PARAMETERS - {"min_periods"}:
         raise TypeError(f"got an unexpected keyword argument {key!r}")
     return keywords
 
@@ -224,7 +224,8 @@ def _checked_name(spelling: Any, params: dict[str, Any]) -> str:
     """Of a metric that takes those of the `params` that are set."""
     name = metric_name(spelling)
     if name is None:
-        raise ValueError(f"metric must be one of {', '.join(METRICS)}; got {spelling!r}")
+        names = ", ".join((*METRICS, *WITH_BLANKS))
+        raise ValueError(f"metric must be one of {names}; got {spelling!r}")
     for key, value in params.items():
         if value is not None and key not in METRICS[name].parameters:
             first, *others = (own for own in METRICS if key in METRICS[own].parameters)
@@ -267,7 +268,7 @@ def prepare(metric: Metric, ops: Ops, *sources: Source, in_units: bool = True) -
             widest = int(np.argmax(peaks))
             power = 1 if metric.p == math.inf else metric.p
             refuse_swamping(sources[widest], tables[widest], scale, power, ops)
-        _refuse_overflow(metric, peak, given, max(s.itemsize for s in sources) if in_units else 8)
+        refuse_overflow(metric, peak, given, max(s.itemsize for s in sources) if in_units else 8)
     if scale != 1:
         tables = [table * scale for table in tables]
 
@@ -280,7 +281,7 @@ def prepare(metric: Metric, ops: Ops, *sources: Source, in_units: bool = True) -
     ]
 
 
-def _refuse_overflow(metric: Metric, peak: float, weights: np.ndarray, itemsize: int) -> None:
+def refuse_overflow(metric: Metric, peak: float, weights: np.ndarray, itemsize: int) -> None:
     """No kernel has to cope with an infinite distance."""
     with np.errstate(over="ignore"):
         longest = 2 * peak * weights.sum() ** (1 / metric.p)

@@ -1,10 +1,11 @@
 """Objects that are not vectors: strings, sequences of symbols, and whatever a function compares.
 
-Their distances are computed on the host, as float64. An algorithm then treats them as given.
+Rows whose blanks are skipped pair by pair count as such too. The distances are computed on the
+host, as float64. An algorithm then treats them as given.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,9 @@ import numpy as np
 from gpuclust.data.arrays import Source
 from gpuclust.data.frames import column_names, from_arrow, named_columns
 from gpuclust.data.memory import require_memory
+from gpuclust.distances.blanks import distances_with_blanks, read_rows_with_blanks
+from gpuclust.distances.catalogue import skips_blanks
+from gpuclust.distances.duplicates import first_equal_rows
 from gpuclust.ops.host import free_host_memory, thread_count
 from gpuclust.ops.records import Neighbours
 from gpuclust.ops.transfer import is_array, to_numpy
@@ -29,7 +33,7 @@ class Objects:
     items: list[Any]
     name: str
     metric: str | Callable[..., float]
-    params: dict[str, Any]  # keywords of a callable
+    params: dict[str, Any]  # keywords of a callable, or `min_periods`
     columns: list[Any] | None = None  # of the frame whose rows these are
 
     def __len__(self) -> int:
@@ -51,6 +55,15 @@ class Objects:
         """More objects for the same metric. Frames are matched by name."""
         return read_objects(named_columns(data, self.columns, name), name, self.metric, self.params)
 
+    def originals(self) -> np.ndarray:
+        """For each object, the first that is known to equal it."""
+        if callable(self.metric):  # whose objects need not be hashable
+            return np.arange(len(self))
+        if skips_blanks(self.metric):
+            return first_equal_rows(np.array(self.items))
+        first: dict[Hashable, int] = {}
+        return np.array([first.setdefault(item, row) for row, item in enumerate(self.items)])
+
     def require_rows(self, least: int) -> None:
         if len(self) < least:
             raise ValueError(f"{self.name} has {len(self)} object(s), but needs at least {least}")
@@ -60,6 +73,8 @@ class Objects:
         what = f"A matrix of {len(self):,} x {len(others):,} distances"
         if len(self) * len(others) > _BLOCK_CELLS:
             require_memory(8 * len(self) * len(others), free_host_memory(), what, "Pass fewer.")
+        if skips_blanks(self.metric):
+            return distances_with_blanks(self.items, others.items, str(self.metric), self.params)
         if not callable(self.metric):
             return _edit_distances(self.items, others.items)
         block = np.empty((len(self), len(others)))
@@ -131,7 +146,8 @@ class Objects:
 
 
 def is_object_metric(metric: Any) -> bool:
-    return callable(metric) or (isinstance(metric, str) and metric.lower() == "levenshtein")
+    is_edit_distance = isinstance(metric, str) and metric.lower() == "levenshtein"
+    return callable(metric) or is_edit_distance or skips_blanks(metric)
 
 
 def read_objects(data: Any, name: str, metric: Any, params: Any = None) -> Objects:
@@ -144,6 +160,9 @@ def read_objects(data: Any, name: str, metric: Any, params: Any = None) -> Objec
     params = {key: value for key, value in (params or {}).items() if value is not None}
     data = from_arrow(data)
     columns = column_names(data)
+    if skips_blanks(metric):
+        rows = read_rows_with_blanks(data, name, metric.lower(), params)
+        return Objects(list(rows), name, metric.lower(), params, columns)
     if is_array(data):
         data = to_numpy(data)
     if isinstance(data, str | bytes | Mapping | Set) or not np.iterable(data):

@@ -5,7 +5,6 @@ distances, unless the kind knows a quicker way.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -320,10 +319,7 @@ class ObjectSpace(Space):
         return self.objects.nearest(others.objects)
 
     def originals(self) -> np.ndarray:
-        if callable(self.objects.metric):  # whose objects need not be hashable
-            return super().originals()
-        first: dict[Hashable, int] = {}
-        return np.array([first.setdefault(x, row) for row, x in enumerate(self.objects.items)])
+        return self.objects.originals()
 
 
 def _least(block: Array, axis: int, ops: Ops) -> Neighbours:

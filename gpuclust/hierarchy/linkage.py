@@ -270,7 +270,8 @@ def as_method(name: str, leaves: DistanceInput) -> Method:
     """The linkage of that name, if it is defined for these leaves' metric."""
     metric_name = leaves.metric.name if leaves.metric else "euclidean"
     if isinstance(leaves.data, Objects):
-        metric_name = "a function" if callable(leaves.data.metric) else "levenshtein"
+        own = leaves.data.metric
+        metric_name = "a function" if callable(own) else own
     method = _METHODS.get(name) if isinstance(name, str) else None
     if method is None:
         raise ValueError(f"the linkage must be one of {', '.join(_METHODS)}; got {name!r}")

@@ -6,8 +6,10 @@ import numpy as np
 
 from gpuclust.data.arguments import as_cluster_count, as_count
 from gpuclust.data.arrays import as_source
+from gpuclust.medoids.classic import alternate, pam
+from gpuclust.medoids.fasterpam import fasterpam
 from gpuclust.medoids.methods import PamOptions
-from gpuclust.medoids.seeding import SEEDINGS, Seeding
+from gpuclust.medoids.seeding import RANDOM_SEEDINGS, SEEDINGS, Seeding
 from gpuclust.ops.transfer import to_numpy
 
 if TYPE_CHECKING:
@@ -15,6 +17,13 @@ if TYPE_CHECKING:
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_ROWS_PER_CLUSTER = 4
+_SEARCHES = {
+    "fasterpam": fasterpam,
+    "clara": fasterpam,
+    "pam": pam,
+    "fastpam1": pam,  # it makes PAM's swaps
+    "alternate": alternate,
+}
 
 
 def as_options(model: "KMedoids", weights: np.ndarray) -> PamOptions:
@@ -23,12 +32,12 @@ def as_options(model: "KMedoids", weights: np.ndarray) -> PamOptions:
     n = int(np.count_nonzero(weights))
     if k > n:
         raise ValueError(f"n_clusters is {k}, but only {n} rows have a sample_weight above zero")
-    if not (isinstance(model.method, str) and model.method in ("fasterpam", "clara")):
-        raise ValueError(f'method must be "fasterpam" or "clara", not {model.method!r}')
+    if not (isinstance(model.method, str) and model.method in _SEARCHES):
+        raise ValueError(f"method must be one of {', '.join(_SEARCHES)}; got {model.method!r}")
     init = _as_init(model.init, k, weights)
     n_init = as_count(model.n_init, "n_init")
     n_samplings = as_count(model.n_samplings, "n_samplings")
-    if isinstance(init, np.ndarray) or model.init == "build":
+    if isinstance(init, np.ndarray) or model.init not in RANDOM_SEEDINGS:
         n_init = 1  # every start would be the same
     size = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
     if model.sample_size is not None:
@@ -38,7 +47,7 @@ def as_options(model: "KMedoids", weights: np.ndarray) -> PamOptions:
     max_iter = as_count(model.max_iter, "max_iter", 0)
     if model.method == "clara" and size < n:
         return PamOptions(k, init, n_init, max_iter, size, n_samplings)
-    return PamOptions(k, init, n_init, max_iter, None, 1)
+    return PamOptions(k, init, n_init, max_iter, None, 1, _SEARCHES[model.method])
 
 
 def _as_init(init: Any, k: int, weights: np.ndarray) -> Seeding | np.ndarray:

@@ -1,5 +1,6 @@
 """What a fit keeps of its medoids, and the distances from new rows to them."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -9,19 +10,21 @@ import numpy as np
 from gpuclust.data.arrays import Source, require_width
 from gpuclust.data.fitted import as_positions
 from gpuclust.data.memory import require_memory
+from gpuclust.data.rows import on_host
 from gpuclust.distances.metric import Metric, prepare
 from gpuclust.distances.objects import Objects
 from gpuclust.distances.precomputed import (
     as_distances,
     distances_to_fitted,
 )
-from gpuclust.distances.space import MatrixSpace, PointSpace
+from gpuclust.distances.space import MatrixSpace, PointSpace, Space
+from gpuclust.distances.sparse import any_sparse, read_more_rows, sparse_spaces
 from gpuclust.estimator import device_after_fit
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array, Neighbours
-from gpuclust.ops.transfer import to_kind_of, to_numpy
+from gpuclust.ops.transfer import kind_of, to_kind_of
 from gpuclust.released import Stored
 
 if TYPE_CHECKING:
@@ -52,13 +55,13 @@ class Centres(Stored):
         """With an estimator's `cluster_centers_`; for given distances, its `medoid_indices_`."""
         if self.metric is None:
             return replace(self, indices=as_positions(indices, "medoid_indices_", self.width))
-        source = self.metric.read(rows, "cluster_centers_", "the model")
-        source = replace(source, array=to_numpy(source.array))
+        source = read_more_rows(self.metric, rows, "cluster_centers_", "the model")
+        source = replace(source, array=on_host(source.array))
         return replace(self, indices=np.arange(source.shape[0]), rows=source)
 
     def read(self, X: Any, owner: str) -> Source:
         if self.metric:
-            return self.metric.read(X, "X", owner)
+            return read_more_rows(self.metric, X, "X", owner)
         source = as_distances(X, "X")
         source.require_rows(1)
         require_width(source.shape[1], self.width, "X", owner)
@@ -68,8 +71,7 @@ class Centres(Stored):
         """For each row, the first of the nearest medoids and the float64 distance, on the host."""
         with self._back_end(source, device) as ops:
             if self.metric and self.rows:
-                both = prepare(self.metric, ops, source, self.rows, in_units=False)
-                rows, medoids = (PointSpace.of(points, source.array, ops) for points in both)
+                rows, medoids = _spaces(self.metric, source, self.rows, ops)
                 indices, distances = rows.nearest(medoids)
                 return Neighbours(indices, rows.unit * distances)
             given = MatrixSpace(
@@ -88,7 +90,12 @@ class Centres(Stored):
                 f"A matrix of {n:,} x {k:,} distances",
                 "Pass fewer rows at a time; predict needs no matrix.",
             )
-            if self.metric and self.rows:
+            if self.metric and self.rows and any_sparse(source, self.rows):
+                rows, medoids = sparse_spaces(
+                    self.metric, ops, source, self.rows, itemsize=source.itemsize
+                )
+                result = rows.to(medoids) * rows.unit
+            elif self.metric and self.rows:
                 x, y = prepare(self.metric, ops, source, self.rows)
                 result = ops.empty((n, k), x.values)
                 ops.pairwise(x, y, result)
@@ -103,8 +110,17 @@ class Centres(Stored):
         n, d = source.shape
         work = n * d * len(self.indices)
         memory = 8 * WORKING_COPIES * n * d
-        job = self.metric.job("k-medoids", source, work, memory) if self.metric else None
-        return back_end(source.array, device_after_fit(device), job)
+        job = None
+        if self.metric and self.rows and not any_sparse(source, self.rows):
+            job = self.metric.job("k-medoids", source, work, memory)
+        return back_end(kind_of(source.array), device_after_fit(device), job)
+
+
+def _spaces(metric: Metric, rows: Source, medoids: Source, ops: Ops) -> Sequence[Space]:
+    if any_sparse(rows, medoids):
+        return sparse_spaces(metric, ops, rows, medoids)
+    both = prepare(metric, ops, rows, medoids, in_units=False)
+    return [PointSpace.of(points, rows.array, ops) for points in both]
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,10 @@ class Medoids:
         )
         self._assign(np.arange(n))
 
+    @property
+    def cost(self) -> float:
+        return float(np.sum(self.assignment.weights * self.assignment.nearest))
+
     def swap_if_better(self, row: int, distances: np.ndarray) -> bool:
         """Let `row` replace the medoid that is missed least, if that lowers the cost."""
         k, labels, nearest, second, weights = self.assignment
@@ -67,6 +71,13 @@ def batches(n: int) -> list[tuple[int, int]]:
     return [(start, min(start + size, n)) for start in range(0, n, size)]
 
 
+def swap_changes(search: SwapSearch, assignment: NearestMedoids) -> np.ndarray:
+    """For each row, the change in cost of the best swap that makes it a medoid."""
+    search.assign(assignment)
+    parts = [search.changes(*batch) for batch in batches(search.n)]
+    return np.concatenate(search.ops.download(*parts))
+
+
 def fasterpam(
     search: SwapSearch, start: np.ndarray, weights: np.ndarray, max_iter: int
 ) -> Solution:
@@ -82,5 +93,4 @@ def fasterpam(
         for best in np.argsort(changes, kind="stable")[: np.count_nonzero(changes < 0)]:
             if medoids.swap_if_better(rows[best], distances[best]):
                 quiet = 0
-    cost = float(np.sum(weights * medoids.assignment.nearest))
-    return Solution(medoids.rows, cost, -(-visits // len(ranges)), quiet == len(ranges))
+    return Solution(medoids.rows, medoids.cost, -(-visits // len(ranges)), quiet == len(ranges))

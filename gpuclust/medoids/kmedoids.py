@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
@@ -16,6 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 from gpuclust.data.arguments import as_generator, as_row_weights
 from gpuclust.data.arrays import Source
 from gpuclust.data.frames import from_arrow, record_columns
+from gpuclust.data.sparse import as_sparse_rows
+from gpuclust.distances.catalogue import skips_blanks, takes_sparse_rows
 from gpuclust.distances.input import read_input
 from gpuclust.distances.metric import is_gower
 from gpuclust.distances.objects import Objects
@@ -39,11 +42,14 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         `predict`, `transform` and `score` take distances to the fitted objects, one in each column.
     metric_params : dict, optional
         The metric's arguments, such as `p` and `w`, as `pairwise_distances` takes them.
-    method : {"fasterpam", "clara"}
+    method : {"fasterpam", "clara", "pam", "fastpam1", "alternate"}
         FasterPAM holds all n x n distances, and ends where no single swap lowers the cost. CLARA
         runs it on samples, in memory linear in n, and keeps the medoids that serve all rows best.
-    init : {"k-medoids++", "random", "build"} or k row numbers
+        The others are for comparison with other packages: "pam" and "fastpam1" make only the best
+        swap of each pass, and "alternate" moves each medoid to the middle of its cluster.
+    init : {"k-medoids++", "random", "build", "heuristic", "first"} or k row numbers
         "build" is PAM's greedy start, which draws nothing but reads the matrix k times.
+        "heuristic" takes the rows of least total distance, and "first" the first rows.
     n_init : int
         Random starts, of which the best is kept; for CLARA, on each sample.
     max_iter : int
@@ -64,7 +70,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         Ascending row numbers. There are fewer than `n_clusters`, with a warning, if X has fewer
         distinct rows.
     cluster_centers_ : array or data frame of shape (k, d)
-        Those rows of X as they were given: a list for a list of objects. None for "precomputed".
+        Those rows of X as they were given: a list for a list of objects, and a CSR array for sparse
+        rows. None for "precomputed".
     labels_ : array of shape (n,), of the input's kind
         The nearest medoid; of several, the first.
     inertia_ : float
@@ -118,7 +125,9 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the medoids. Rows of weight 0 get a label and have no other effect."""
         X = from_arrow(X)
-        given = read_input(X, self.metric, self.metric_params)
+        given = read_input(
+            X, self.metric, self.metric_params, sparse=takes_sparse_rows(self.metric)
+        )
         weights = _weights(sample_weight, given.data)
         if given.metric and given.metric.definition.learner and not weights.all():
             given = read_input(X, self.metric, self.metric_params, counted=np.flatnonzero(weights))
@@ -206,7 +215,9 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
-        tags.input_tags.allow_nan = tags.input_tags.string = is_gower(self.metric)
+        tags.input_tags.sparse = takes_sparse_rows(self.metric)
+        tags.input_tags.string = is_gower(self.metric)
+        tags.input_tags.allow_nan = is_gower(self.metric) or skips_blanks(self.metric)
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -224,6 +235,8 @@ def _own_rows(X: Any, rows: np.ndarray) -> Any:
     """A copy of some rows, of X's own kind and types. Lists give a NumPy array."""
     if hasattr(X, "columns"):
         return X.iloc[rows].copy() if hasattr(X, "iloc") else X[rows]
+    if scipy.sparse.issparse(X):
+        return as_sparse_rows(X)[rows]
     if isinstance(X, list | tuple):
         chosen = [X[row] for row in rows]
         array = np.array(chosen)

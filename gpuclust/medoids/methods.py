@@ -1,5 +1,6 @@
 """FasterPAM on all rows, and CLARA (Kaufman and Rousseeuw, 1990), which runs it on samples."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from gpuclust.distances.space import Space
 from gpuclust.medoids.fasterpam import Solution, fasterpam
 from gpuclust.medoids.seeding import Seeding
+from gpuclust.ops.portable.medoids import SwapSearch
 from gpuclust.progress import Advance
 
 
@@ -18,6 +20,7 @@ class PamOptions:
     max_iter: int
     sample_size: int | None  # None for no sampling
     n_samplings: int
+    improve: Callable[[SwapSearch, np.ndarray, np.ndarray, int], Solution] = fasterpam
 
 
 def find_medoids(
@@ -53,7 +56,7 @@ def _pam(
             start = np.searchsorted(rows, options.init)
         else:
             start = options.init(search, options.k, weights, rng)
-        solutions.append(fasterpam(search, start, weights, options.max_iter))
+        solutions.append(options.improve(search, start, weights, options.max_iter))
         advance(1)
     best = min(solutions, key=lambda solution: solution.cost)
     return best._replace(medoids=np.sort(rows[best.medoids]))

@@ -6,6 +6,7 @@ from gpuclust.data.arrays import Source
 from gpuclust.data.memory import require_gpu_memory, require_memory
 from gpuclust.distances.input import DistanceInput
 from gpuclust.distances.objects import Objects
+from gpuclust.distances.sparse import any_sparse
 from gpuclust.medoids.centres import WORKING_COPIES, Centres, ObjectCentres
 from gpuclust.medoids.fasterpam import Solution
 from gpuclust.medoids.methods import PamOptions, find_medoids
@@ -64,5 +65,8 @@ def _centres(given: DistanceInput, medoids: np.ndarray, ops: Ops) -> Centres | O
         return ObjectCentres(medoids, data.take(medoids))
     if metric is None:
         return Centres(medoids, given.n)
-    (rows,) = ops.download(ops.xp.take(data.floats_on(ops), ops.upload(medoids), axis=0))
+    if any_sparse(data):
+        rows = data.array[medoids]
+    else:
+        (rows,) = ops.download(ops.xp.take(data.floats_on(ops), ops.upload(medoids), axis=0))
     return Centres(medoids, metric.width, metric, Source(rows, "the medoids", None))

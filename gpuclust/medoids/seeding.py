@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpuclust.medoids.fasterpam import batches
+from gpuclust.medoids.fasterpam import swap_changes
 from gpuclust.ops.portable.medoids import NearestMedoids, SwapSearch
 
 Seeding: TypeAlias = Callable[[SwapSearch, int, np.ndarray, np.random.Generator], np.ndarray]
@@ -45,13 +45,27 @@ def build(search: SwapSearch, k: int, weights: np.ndarray, rng: np.random.Genera
     nearest = np.zeros(search.n)
     second = np.full(search.n, np.inf)
     for i in range(k):
-        search.assign(NearestMedoids(1, labels, nearest, second, weights))
-        parts = [search.changes(*batch) for batch in batches(search.n)]
-        changes = np.concatenate(search.ops.download(*parts))
+        changes = swap_changes(search, NearestMedoids(1, labels, nearest, second, weights))
         changes[chosen[:i]] = np.inf
         chosen[i] = np.argmin(changes)
         nearest = second = np.minimum(second, search.distances(chosen[i : i + 1])[0])
     return chosen
 
 
-SEEDINGS: dict[str, Seeding] = {"k-medoids++": spread_out, "random": at_random, "build": build}
+def most_central(
+    search: SwapSearch, k: int, weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The rows that would each serve all others best alone, as in the first step of `build`."""
+    n = search.n
+    no_medoid = NearestMedoids(1, np.zeros(n, np.int32), np.zeros(n), np.full(n, np.inf), weights)
+    return np.argsort(swap_changes(search, no_medoid), kind="stable")[:k]
+
+
+def first_rows(
+    search: SwapSearch, k: int, weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    return np.arange(k)
+
+
+RANDOM_SEEDINGS: dict[str, Seeding] = {"k-medoids++": spread_out, "random": at_random}
+SEEDINGS = RANDOM_SEEDINGS | {"build": build, "heuristic": most_central, "first": first_rows}

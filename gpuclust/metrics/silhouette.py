@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
-from gpuclust.data.arguments import as_count, as_generator
+from gpuclust.data.arguments import as_count, as_generator, check_jobs
 from gpuclust.distances.metric import keyword_params
 from gpuclust.distances.space import Space
 from gpuclust.metrics.labels import as_codes, require_labels
@@ -24,6 +25,7 @@ def silhouette_samples(
     ordinal: Any = None,
     asymmetric: Any = None,
     device: str = "auto",
+    n_jobs: int | None = None,
     **metric_params: Any,
 ) -> Array:
     """How much nearer each row is to its own cluster than to the next one.
@@ -35,11 +37,10 @@ def silhouette_samples(
     Parameters
     ----------
     X : array or data frame of shape (n, d), or n objects
-        With `metric="precomputed"`, a square or condensed distance matrix. A sparse array takes
-        the euclidean, cosine or manhattan metric.
+        With `metric="precomputed"`, a square or condensed distance matrix. Rows may be sparse.
     labels : array-like of shape (n,)
         Of any type, forming from 2 to n - 1 clusters.
-    metric, p, w, categorical, ordinal, asymmetric, device, **metric_params
+    metric, p, w, categorical, ordinal, asymmetric, device, n_jobs, **metric_params
         As for `pairwise_distances`.
 
     Returns
@@ -55,11 +56,13 @@ def silhouette_samples(
     params = keyword_params(
         p=p, w=w, categorical=categorical, ordinal=ordinal, asymmetric=asymmetric, **metric_params
     )
+    check_jobs(n_jobs)
     codes = as_codes(labels, "labels")
     with open_space(X, metric, params, device) as space:
         require_labels(codes, space.n, "the silhouette")
         widths = silhouette_widths(space, codes)
-        narrow = str(space.kind.dtype).endswith(("float32", "float16"))
+        dtype = (X if scipy.sparse.issparse(X) else space.kind).dtype
+        narrow = str(dtype).endswith(("float32", "float16"))
         return to_kind_of(space.kind, widths.astype(np.float32) if narrow else widths)
 
 
@@ -76,13 +79,14 @@ def silhouette_score(
     ordinal: Any = None,
     asymmetric: Any = None,
     device: str = "auto",
+    n_jobs: int | None = None,
     **metric_params: Any,
 ) -> float:
     """The mean of `silhouette_samples`. Higher is better.
 
     Parameters
     ----------
-    X, labels, metric, p, w, categorical, ordinal, asymmetric, device, **metric_params
+    X, labels, metric, p, w, categorical, ordinal, asymmetric, device, n_jobs, **metric_params
         As for `silhouette_samples`.
     sample_size : int, optional
         Average over this many random rows. Each is still scored against all rows, so the estimate
@@ -102,6 +106,7 @@ def silhouette_score(
     params = keyword_params(
         p=p, w=w, categorical=categorical, ordinal=ordinal, asymmetric=asymmetric, **metric_params
     )
+    check_jobs(n_jobs)
     codes = as_codes(labels, "labels")
     rng = as_generator(random_state)
     n = len(codes)

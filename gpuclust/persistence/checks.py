@@ -14,6 +14,8 @@ import pandas as pd
 from gpuclust.data.fitted import Shape, as_attribute, as_positions, require_shape
 from gpuclust.data.labels import NOISE
 from gpuclust.data.merges import as_merges
+from gpuclust.distances.blanks import read_rows_with_blanks
+from gpuclust.distances.catalogue import skips_blanks
 from gpuclust.distances.lazy import FARTHEST, LAZY_METRICS
 from gpuclust.distances.metric import as_metric
 from gpuclust.estimator import abilities, findings
@@ -121,8 +123,11 @@ def _centres(centres: Any) -> None:
 
 def _objects(objects: Any, what: str) -> None:
     _record(objects, what, "Objects")
-    _require(objects.metric == "levenshtein" and objects.params == {}, f"{what}' metric")
-    _require(all(isinstance(item, str | tuple) for item in objects.items), f"one of {what}")
+    if not skips_blanks(objects.metric):
+        _require(objects.metric == "levenshtein" and objects.params == {}, f"{what}' metric")
+        _require(all(isinstance(item, str | tuple) for item in objects.items), f"one of {what}")
+    elif objects.items:
+        read_rows_with_blanks(objects.items, what, objects.metric, objects.params)
     _names(objects.columns, len(objects.columns or ()))
 
 
@@ -409,7 +414,8 @@ def _table(model: Any) -> None:
     estimator = model.estimator_
     used = [repr(name) for name in encoding.numeric + encoding.categorical]  # a name can be NaN
     _require(len(set(used) & set(map(repr, model._names))) == len(used), "the list of columns")
-    _require(len(encoding.owners) == estimator.n_features_in_, "the encoding")
+    if abilities(estimator).input != "objects":  # which are compared only if their widths agree
+        _require(len(encoding.owners) == estimator.n_features_in_, "the encoding")
     _require("metric" in model.summary_.keys(), "summary_")  # noqa: SIM118
     for column in (model.summary_["columns"][str(name)] for name in encoding.numeric):
         _require(isinstance(column.get("unit", ""), str), "a column's unit")

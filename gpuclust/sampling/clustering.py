@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
@@ -14,6 +15,7 @@ from gpuclust.data.fitted import require_shape
 from gpuclust.data.frames import column_names, from_arrow, record_columns
 from gpuclust.data.levels import expecting_new_levels
 from gpuclust.data.mixed import as_frame, is_frame
+from gpuclust.data.sparse import as_sparse_rows, sparse_peak
 from gpuclust.estimator import (
     Abilities,
     Clusterer,
@@ -35,6 +37,7 @@ from gpuclust.sampling.blockwise import Drawn
 from gpuclust.sampling.mapping import as_centres, in_blocks, like_the_nearest
 from gpuclust.sampling.objects import as_objects, draw_objects, takes_objects
 from gpuclust.sampling.rows import blocks_to_sample, draw_sample
+from gpuclust.sampling.sparse import draw_sparse_rows
 
 _REFINING = ("init", "n_init", "max_iter")
 
@@ -48,7 +51,8 @@ class SampledClustering(Clusterer):
         A clone is fitted, with the sample's weights if its `fit` takes them. Rows are labelled by
         its `predict`, or else like the nearest sampled row under its `metric`, on its `device`.
         Its `categorical` columns are the sampler's too. Strings, sequences and other objects have
-        no columns to balance, and are drawn with equal probabilities by default.
+        no columns to balance, and are drawn with equal probabilities by default. Sparse rows stay
+        sparse, and are drawn by 16 random sums of their columns.
     sample_size : int or float
         A number of rows, or a fraction of them. A smaller table is used whole.
     sampler, probabilities, strata, landing
@@ -156,6 +160,8 @@ class SampledClustering(Clusterer):
         }
         if isinstance(table, list):
             return draw_objects(table, n, rng, **design)
+        if scipy.sparse.issparse(table):
+            return draw_sparse_rows(table, n, rng, **design)
         return draw_sample(
             blocks, n, rng, can.device or "auto", categorical=can.categorical, **design
         )
@@ -232,6 +238,9 @@ class SampledClustering(Clusterer):
         can = abilities(self.estimator)
         if takes_objects(can, X):
             return as_objects(can, X)
+        if scipy.sparse.issparse(X):
+            sparse_peak(rows := as_sparse_rows(X))
+            return rows
         if can.takes_blanks or can.input != "numbers" or can.categorical is not None:
             X = as_array(X) if is_array(X) else X
             if is_frame(X) or is_array(X):
@@ -250,6 +259,7 @@ class SampledClustering(Clusterer):
             inner = get_tags(self.estimator).input_tags
             tags.input_tags.allow_nan = inner.allow_nan
             tags.input_tags.string = inner.string
+            tags.input_tags.sparse = inner.sparse
         return tags
 
 

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from gpuclust.data.arrays import Source
 from gpuclust.data.labels import NOISE
 from gpuclust.data.rows import take_rows
 from gpuclust.distances.metric import learn_metric
 from gpuclust.distances.objects import read_objects
+from gpuclust.distances.sparse import read_sparse_rows
 from gpuclust.estimator import Membership, Model, abilities, device_after_fit
 from gpuclust.medoids.centres import Centres, ObjectCentres
 from gpuclust.ops.transfer import to_numpy
@@ -26,6 +28,8 @@ def in_blocks(label: Callable[[Any], Membership], table: Any, width: int = 1) ->
     if isinstance(table, list):  # of objects, whose distances come in blocks anyway
         return {name: to_numpy(column) for name, column in label(table).items()}
     n, d = table.shape
+    if scipy.sparse.issparse(table):
+        d = table.nnz // n
     step = max(1, _PREDICTED_CELLS // max(d, width))
     blocks = []
     for start in range(0, n, step):
@@ -51,6 +55,10 @@ def as_centres(rows: Any, model: Model) -> Centres | ObjectCentres:
     if can.input == "objects":
         objects = read_objects(rows, "the sample", can.metric, can.metric_params)
         return ObjectCentres(np.arange(len(objects)), objects)
+    if scipy.sparse.issparse(rows):
+        source, metric = read_sparse_rows(rows, can.metric, can.metric_params)
+        sample = Source(source.array, "the sample", None)
+        return Centres(np.arange(rows.shape[0]), metric.width, metric, sample)
     metric, (source,) = learn_metric(can.metric, can.metric_params, X=rows)
     m, d = source.shape
     on_host = Source(to_numpy(source.array), "the sample", None)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.data.arrays import is_dask, refuse_dask
+from gpuclust.distances.catalogue import skips_blanks
 from gpuclust.distances.objects import read_objects
 from gpuclust.estimator import Abilities
 from gpuclust.mixture.markov import as_sequences
@@ -13,8 +14,8 @@ from gpuclust.sampling.rows import sample_rows
 
 
 def takes_objects(can: Abilities, X: Any) -> bool:
-    """A function may also compare the rows of a table, and that can be balanced as usual."""
-    if callable(can.metric):
+    """The objects may also be the rows of a table, and that can be balanced as usual."""
+    if callable(can.metric) or skips_blanks(can.metric):
         return not is_dask(X) and len(getattr(X, "shape", ())) != 2
     return can.input in ("objects", "sequences")
 

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from gpuclust.data.arguments import as_generator
 from gpuclust.data.labels import NOISE, count_labels
 from gpuclust.data.rows import take_rows
-from gpuclust.distances.catalogue import definition_of
+from gpuclust.distances.catalogue import definition_of, skips_blanks
 from gpuclust.estimator import Membership, Model, abilities, findings, shallow_copy
 from gpuclust.rows.contract import Workload
 from gpuclust.rows.memory import SingleBlock
@@ -255,6 +255,12 @@ def _all_noise(options: Options, n: int) -> str:
 
 def check_rows(X: np.ndarray, table: Columns, metric: str | None) -> None:
     """Name the line, where the estimator could only name the row of the matrix."""
+    if skips_blanks(metric):
+        for row in np.flatnonzero(~(np.fmin.reduce(X, axis=1) < np.fmax.reduce(X, axis=1)))[:1]:
+            raise ValueError(
+                f"{table.place(int(row))} has no two different numbers in the clustered columns, "
+                f"so it has no {metric} distance; leave out such rows"
+            )
     definition = definition_of(metric)
     if definition is None or definition.undefined_for is None:
         return

@@ -10,7 +10,7 @@ from gpuclust.distances import catalogue
 from gpuclust.table.methods import CODES, METHODS, MIXED, NAMED, PRESENCE, Recipe, methods_taking
 
 LINKAGES = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
-METRICS = (*catalogue.METRICS, "cityblock")
+METRICS = (*catalogue.METRICS, *catalogue.WITH_BLANKS, "cityblock")
 SCALES = ("auto", "standard", "rank", "none")
 COVARIANCES = ("full", "tied", "diag", "spherical")
 
@@ -162,12 +162,15 @@ class Options:
         """Of the table, once the options are resolved."""
         if self.variant == "monothetic":
             return NAMED
+        if catalogue.skips_blanks(self.metric):
+            return MIXED
         return _FORM_BY_CELLS.get(self.definition.cells, self.recipe.form)
 
     @property
     def definition(self) -> catalogue.Definition:
         """Of the metric. A method that takes none treats the columns as the Euclidean one does."""
-        return catalogue.definition_of(self.metric) or catalogue.METRICS["euclidean"]
+        metric = catalogue.WITH_BLANKS.get(str(self.metric), self.metric)
+        return catalogue.definition_of(metric) or catalogue.METRICS["euclidean"]
 
     def sample_count(self, n: int) -> int:
         """How many of n rows the estimator sees."""
@@ -190,6 +193,11 @@ class Options:
         if "metric" in recipe.options and variant not in _WITHOUT_A_METRIC and not metric:
             is_mixed = categories and self.linkage not in EUCLIDEAN_LINKAGES
             metric = next(iter(recipe.metrics), "gower" if is_mixed else "euclidean")
+        if categories and catalogue.skips_blanks(metric):
+            raise ValueError(
+                f"{self.spell('metric', metric)} takes only numbers; leave out the columns of "
+                f"categories with {self.spell('ignore')} or {self.spell('describe')}"
+            )
         linkage = self.linkage
         if "linkage" in recipe.options and not linkage:
             linkage = "ward" if metric == "euclidean" else "average"

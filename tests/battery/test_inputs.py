@@ -90,6 +90,7 @@ def with_labels(score, **options):
 
 
 TAKE_SPARSE = {
+    "pairwise_distances-cosine": lambda X: gpuclust.pairwise_distances(X, metric="cosine"),
     "linkage": lambda X: gpuclust.linkage(X, "single", optimal_ordering=True)[:, 2],
     "neighbors_graph": lambda X: gpuclust.neighbors_graph(X, 3).data,
     "silhouette_samples": with_labels(metrics.silhouette_samples, metric="manhattan"),

@@ -20,7 +20,9 @@ REPEATS = "a random start, and ties, depend on the order and the number of the r
 
 @parametrize_with_checks(
     [KMedoids(3), KMedoids(3, method="clara", sample_size=15), KMedoids(3, metric="gower")],
-    expected_failed_checks=lambda _: {"check_sample_weight_equivalence_on_dense_data": REPEATS},
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{form}_data": REPEATS for form in ("dense", "sparse")
+    },
 )
 @pytest.mark.filterwarnings("ignore:n_clusters is")
 def test_scikit_learns_conventions(estimator, check):
@@ -177,8 +179,8 @@ def test_verbose_shows_a_bar(capsys):
         ({"n_clusters": 0}, "n_clusters must be"),
         ({"weights": [1] + [0] * 9}, "only 1 rows have a sample_weight"),
         ({"weights": [-1] * 10}, "sample_weight is -1"),
-        ({"method": "pam"}, 'method must be "fasterpam" or "clara"'),
-        ({"init": "heuristic"}, "init must be one of"),
+        ({"method": "fastermsc"}, "method must be one of"),
+        ({"init": "k-means++"}, "init must be one of"),
         ({"init": np.ones((2, 3))}, "or 2 row numbers"),
         ({"init": [1, 1]}, "distinct row numbers from 0 to 9"),
         ({"init": [1, 10]}, "distinct row numbers from 0 to 9"),
