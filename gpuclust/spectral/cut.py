@@ -12,18 +12,21 @@ from gpuclust.ops.portable import Ops
 from gpuclust.progress import Advance
 from gpuclust.spectral import graphs, labels
 from gpuclust.spectral.embedding import components_by_size, spectrum, without_negligible_edges
+from gpuclust.spectral.kernels import Kernel
 from gpuclust.spectral.suggestion import by_bottlenecks, eigengap, may_be_more
 
 
 class CutOptions(NamedTuple):
     k: int | None  # None for the suggestion
     eigenvalues: int  # how many to compute: more than k
-    affinity: str
+    affinity: str  # "nearest_neighbors", "rbf", or "precomputed" for all others
     n_neighbors: int | None  # None to suit the dimension
     gamma: float | None
     assign_labels: str
     n_init: int
     planar: bool  # the rows have at most two columns
+    n_components: int | None = None  # eigenvectors in the embedding; None for k
+    kernel: Kernel | None = None
 
     def most_neighbours(self, n: int) -> int:
         """How many to search for, before the dimension is known."""
@@ -55,11 +58,12 @@ class Graph(NamedTuple):
 
 class Cut(NamedTuple):
     labels: np.ndarray
-    embedding: np.ndarray  # (n, k)
+    embedding: np.ndarray  # (n, k), or (n, n_components)
     eigenvalues: np.ndarray
     suggestion: int
     components: int
     crowded: bool  # more eigenvalues may show more clusters
+    distinct: int  # rows
 
 
 def graph_of(space: Space, options: CutOptions, advance: Advance) -> Graph:
@@ -103,23 +107,26 @@ def normalised_cut(graph: Graph, options: CutOptions, rng: np.random.Generator, 
     # The bits then do not depend on the threads, and NumPy's BLAS does not contend with SciPy's.
     with one_blas_thread():
         count = min(options.eigenvalues, len(counts))
-        values, vectors = spectrum(weights, components, count, options.k or count - 1, rng, ops)
+        used = max(options.k or count - 1, options.n_components or 0)
+        values, vectors = spectrum(weights, components, count, used, rng, ops)
         suggestion = gap = eigengap(values, found)
         crowded = False
         if graph.high_dimensional and not options.n_neighbors:
             suggestion = by_bottlenecks(weights, values, vectors, gap)
             crowded = may_be_more(values, gap, suggestion)
     k = min(options.k or min(suggestion, options.eigenvalues - 1), len(counts))
-    embedding = np.ascontiguousarray(vectors[:, :k])
+    embedding = np.ascontiguousarray(vectors[:, : options.n_components or k])
     if found >= k:
         clusters = labels.by_components(components, k, weights, graph.space)
     elif options.assign_labels == "cluster_qr":
         clusters = labels.by_pivots(embedding)
-    elif options.assign_labels == "auto" and graph.high_dimensional and k > 2 and k != gap:
-        # With two clusters, or a gap after the k-th eigenvalue, no crowd forms near the origin.
-        clusters = labels.by_kmeans(labels.unit_rows(embedding), counts, options.n_init, rng, ops)
+    elif options.assign_labels == "discretize":
+        clusters = labels.by_rotation(embedding, counts)
     else:
-        clusters = labels.by_kmeans(embedding, counts, options.n_init, rng, ops)
+        # With two clusters, or a gap after the k-th eigenvalue, no crowd forms near the origin.
+        crowds = options.assign_labels == "auto" and graph.high_dimensional and k > 2 and k != gap
+        points = labels.unit_rows(embedding) if crowds else embedding
+        clusters = labels.by_kmeans(points, k, counts, options.n_init, rng, ops)
     rows = graph.vertices
     clusters = labels.by_first_rows(clusters)
-    return Cut(clusters[rows], embedding[rows], values, suggestion, found, crowded)
+    return Cut(clusters[rows], embedding[rows], values, suggestion, found, crowded, len(counts))

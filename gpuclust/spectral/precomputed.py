@@ -45,8 +45,9 @@ def given_graph(source: Source, stacklevel: int) -> csr_array:
         return f"cell [{i}, {j}] is {'NaN' if np.isnan(value) else value}"
 
     for at in np.flatnonzero(~(np.isfinite(graph.data) & (graph.data >= 0)))[:1]:
+        place = shown(*cell(graph, at))
         raise ValueError(
-            f"an affinity must be finite and not negative, but in X {shown(*cell(graph, at))}"
+            f"an affinity must be finite and not negative, but in {source.name} {place}"
         )
     zero_diagonal = graph.diagonal().max() <= _ROUNDING * graph.data.max(initial=0)
     graph.data[graph.indices == np.repeat(np.arange(graph.shape[0]), np.diff(graph.indptr))] = 0
@@ -57,7 +58,7 @@ def given_graph(source: Source, stacklevel: int) -> csr_array:
         i, j = cell(uneven, at)
         graph.data *= 2
         raise ValueError(
-            f"X is not symmetric: {shown(i, j)} and {shown(j, i)}; "
+            f"{source.name} is not symmetric: {shown(i, j)} and {shown(j, i)}; "
             "for a directed graph of weights (not of distances), pass X + X.T"
         )
     graph = graph + mirror  # which stores no zeros

@@ -8,6 +8,7 @@ from tests.interface.snapshot import RELEASES, parameters, snapshot
 
 # A default may give way to a better choice. Each such change is listed: (callable, parameter).
 BETTER_DEFAULTS = {
+    ("gpuclust.SpectralClustering", "affinity"),
     ("gpuclust.SpectralClustering", "n_neighbors"),
     ("gpuclust.SpectralClustering", "assign_labels"),
 }
