@@ -11,6 +11,8 @@ from bench.ceiling import share
 from bench.measure import Row, beside, in_new_process, median_seconds, peak_mb
 from bench.workloads import table
 
+_MOST_FOR_PAIRS = 50_000  # rows, beyond which a peer that measures all pairs is no rival
+
 
 class Job(NamedTuple):
     method: str
@@ -56,7 +58,7 @@ def height_error(tree: np.ndarray, expected: np.ndarray) -> float:
 
 def _peers(job: Job) -> list[str]:
     """Ward's `linkage_vector` measures pairs again and again, which loses with many columns."""
-    if job.method == "single" and job.d == 2 and find_spec("quitefastmst"):
+    if job.method == "single" and (job.d == 2 or job.n > _MOST_FOR_PAIRS) and find_spec("quitefastmst"):
         return ["quitefastmst"]
     if find_spec("fastcluster") is None:
         return ["scipy.linkage"]
@@ -68,7 +70,8 @@ def _measure(contender: str, job: Job, repeats: int) -> tuple[float, float, np.n
     X = table(job.kind, job.n, job.d, job.dtype)
     # Loads or compiles the kernels, also those of the k-d tree and those that need no matrix.
     small = job._replace(max_memory=job.max_memory and 1e5)
-    _linkage_of(contender, small)(X[: 10_000 if job.d == 2 and contender == "gpuclust" else 1000])
+    in_a_tree = contender == "gpuclust" and (job.d == 2 or job.method == "single")
+    _linkage_of(contender, small)(X[: 10_000 if in_a_tree else 1000])
     seconds, tree = median_seconds(partial(_linkage_of(contender, job), X), repeats)
     return seconds, peak_mb(), tree
 

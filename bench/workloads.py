@@ -16,6 +16,9 @@ def table(kind: str, n: int, d: int, dtype: str = "float64", k: int = 20) -> np.
     rng = np.random.default_rng(0)
     if kind == "blobs":  # k centres with standard deviation 4, and unit noise
         X = rng.normal(0, 4, (k, d))[rng.integers(k, size=n)] + rng.normal(size=(n, d))
+    elif kind == "blobs in noise":  # a tenth of the rows are uniform in the blobs' box
+        X = table("blobs", n, d, k=k)
+        X[::10] = np.random.default_rng(1).uniform(X.min(axis=0), X.max(axis=0), X[::10].shape)
     elif kind == "uniform":
         X = rng.random((n, d))
     elif kind == "equal":
