@@ -265,10 +265,14 @@ def to_point(norm: Norm, points: np.ndarray, start: int, others: np.ndarray, i: 
 def descend(
     tree: KdTree, node: int, points: np.ndarray, i: int, waiting: np.ndarray, depth: int
 ) -> int:
-    """Stack a node's children, with the one on the side of point i on top. Returns the depth."""
+    """Stack a node's children, with the one on the side of point i on top. Returns the depth.
+
+    Of two that are as near, the left goes on top: it has the first of equal rows, which win ties.
+    """
     axis = np.int64(at(tree.nodes, (node, AXIS)))
     right = at(tree.nodes, (node, RIGHT))
-    turn = at(points, (axis, i)) > at(tree.boxes, (node + 1, 1, axis))
+    reached = min(at(points, (axis, i)), at(tree.boxes, (right, 1, axis)))
+    turn = reached > at(tree.boxes, (node + 1, 1, axis))
     waiting[depth] = node + 1 if turn else right
     waiting[depth + 1] = right if turn else node + 1
     return depth + 2

@@ -21,7 +21,7 @@ def lists_of(graph):
 
 @pytest.fixture(params=[0, 10**9], ids=["k-d tree", "no tree"])
 def either_search(request, monkeypatch):
-    monkeypatch.setattr("gpuclust.ops.cpu.neighbours._FEWEST_ROWS_FOR_A_TREE", request.param)
+    monkeypatch.setattr("gpuclust.ops.cpu.neighbours.FEWEST_ROWS_FOR_A_TREE", request.param)
 
 
 @each_route

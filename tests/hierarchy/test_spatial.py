@@ -34,7 +34,7 @@ def by_tree(X, method, **options):
     with (
         mock.patch.object(neighbours, "kd_tree_pays", return_value=True),
         mock.patch("gpuclust.ops.cpu.neighbours._FEWEST_FOR_A_TREE", 0),
-        mock.patch("gpuclust.ops.cpu.neighbours._FEWEST_ROWS_FOR_A_TREE", 0),
+        mock.patch("gpuclust.ops.cpu.neighbours.FEWEST_ROWS_FOR_A_TREE", 0),
         mock.patch.object(kdtree, "build", wraps=kdtree.build) as build,
     ):
         tree = linkage(X, method, device="cpu", **options)

@@ -8,14 +8,17 @@ from gpuclust.kernels.cpu import byte_density, kd_density, kd_neighbours
 from gpuclust.kernels.cpu.boruvka import Forest
 from gpuclust.kernels.cpu.cells import build_cells
 from gpuclust.ops.cpu.neighbours import (
+    FEWEST_ROWS_FOR_A_TREE,
     complete_in_kd_tree,
     in_rows,
     kd_tree_of,
     norm_of,
+    pruning_kd_tree,
     suits_bytes,
     suits_kd_tree,
 )
 from gpuclust.ops.portable.density import (
+    LISTED,
     DenseRows,
     Density,
     Reachability,
@@ -28,7 +31,7 @@ from gpuclust.ops.records import Points
 from gpuclust.ops.sequential import roots_of
 from gpuclust.progress import Advance
 
-_LISTED = 16  # fewer than without a tree, in which a search costs little
+_LISTED_IN_A_TREE = 16  # few, as a search costs little there
 _CELL_SIZE = 512
 
 
@@ -36,12 +39,17 @@ class CpuDensity(Density):
     def reachability(
         self, points: Points, min_samples: int, alpha: float, advance: Advance
     ) -> Reachability:
-        if not suits_kd_tree(points):
+        tree = pruning_kd_tree(points)
+        if tree is None and suits_kd_tree(points):
+            # `predict` compiles the tree anyway, and only a tree need not store long lists.
+            is_needed = len(points) < FEWEST_ROWS_FOR_A_TREE or min_samples > LISTED
+            tree = kd_tree_of(points) if is_needed else None
+        if tree is None:
             return super().reachability(points, min_samples, alpha, advance)
         norm = norm_of(points)
-        tree = kd_tree_of(points)
         k = max(min_samples - 1, 1)
-        *lists, cores = kd_neighbours.nearest(norm, tree, tree, k, min(k, _LISTED), advance)
+        kept = min(k, _LISTED_IN_A_TREE)
+        *lists, cores = kd_neighbours.nearest(norm, tree, tree, k, kept, advance)
         if min_samples == 1:
             cores[:] = 0
         forest = Forest.of(stretched_cores(points, cores, alpha), *lists)

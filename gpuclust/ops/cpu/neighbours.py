@@ -30,8 +30,13 @@ _FEWEST_FILTERED_COLUMNS = 8
 _MOST_EXACT_ROWS = 1 << 15  # beyond which probing some cells is several times as fast
 _ROWS_PER_PROBED_NEIGHBOUR = 256
 _FEWEST_FOR_A_TREE = 1000  # searches, which repay its building
-_FEWEST_ROWS_FOR_A_TREE = 4096  # which repay compiling it, where the panels serve too
+FEWEST_ROWS_FOR_A_TREE = 4096  # which repay compiling it, where the panels serve too
 _WORK_PER_POINT = 500
+_MOST_PROBED_COLUMNS = 32
+_PROBES = 48
+_PROBED_NEIGHBOURS = 10
+_PROBED_LEAVES = 400
+_COLUMNS_PER_PAIR = 2  # that a tree reads in the time that a filter takes for a pair of rows
 
 
 class CpuSearch(Search):
@@ -55,15 +60,14 @@ class CpuSearch(Search):
         return Neighbours(rows ^ keys, best)
 
     def spanning_tree(self, points: Points, advance: Advance) -> Merges:
-        if len(points) < _FEWEST_ROWS_FOR_A_TREE or not suits_kd_tree(points):
+        tree = pruning_kd_tree(points)
+        if tree is None:
             return super().spanning_tree(points, advance)
-        forest = Forest.plain(len(points))
-        return complete_in_kd_tree(forest, norm_of(points), kd_tree_of(points), advance)
+        return complete_in_kd_tree(Forest.plain(len(points)), norm_of(points), tree, advance)
 
     def among_points(self, points: Points, k: int, advance: Advance) -> Neighbours:
         n = len(points)
-        if n >= _FEWEST_ROWS_FOR_A_TREE and suits_kd_tree(points):
-            tree = kd_tree_of(points)
+        if tree := pruning_kd_tree(points):
             return _list_by_kd_tree(points, tree, tree, k, advance)
         if suits_bytes(points):
             indices, found = byte_neighbours.among(points.values, k, advance)
@@ -127,6 +131,33 @@ def norm_of(points: Points) -> kdtree.Norm:
 
 def kd_tree_of(points: Points) -> kdtree.KdTree:
     return kdtree.build(points.values, np.arange(len(points)))
+
+
+def pruning_kd_tree(points: Points) -> kdtree.KdTree | None:
+    """A tree, if it is the quicker way to the nearest rows.
+
+    Where a filter could take all pairs, that depends on how well the rows are clustered.
+    """
+    if len(points) < FEWEST_ROWS_FOR_A_TREE:
+        return None
+    d = points.values.shape[1]
+    if not (suits_bytes(points) and d <= _MOST_PROBED_COLUMNS):
+        return kd_tree_of(points) if suits_kd_tree(points) else None
+    tree = kd_tree_of(points)
+    return tree if d * _share_within_reach(norm_of(points), tree) < _COLUMNS_PER_PAIR else None
+
+
+def _share_within_reach(norm: kdtree.Norm, tree: kdtree.KdTree) -> float:
+    """Of the leaves, those that the Euclidean search of a row has to read. From samples of both."""
+    n = len(tree.rows)
+    probes = tree.points[:, : n : -(-n // _PROBES)].T
+    queries = kdtree.build(probes, np.arange(len(probes)))
+    reach = kd_neighbours.nearest(norm, tree, queries, _PROBED_NEIGHBOURS, 0, lambda steps: None)[2]
+    leaves = np.flatnonzero(tree.nodes[:, kdtree.RIGHT] == 0)
+    boxes = tree.boxes[leaves[:: -(-len(leaves) // _PROBED_LEAVES)]]
+    probes = probes[queries.rows, None]
+    gaps = probes - probes.clip(boxes[:, 0], boxes[:, 1])
+    return float(np.mean(np.vecdot(gaps, gaps) < reach[:, None]))
 
 
 def in_rows(tree: kdtree.KdTree, values: np.ndarray) -> np.ndarray:
