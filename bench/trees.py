@@ -58,7 +58,11 @@ def height_error(tree: np.ndarray, expected: np.ndarray) -> float:
 
 def _peers(job: Job) -> list[str]:
     """Ward's `linkage_vector` measures pairs again and again, which loses with many columns."""
-    if job.method == "single" and (job.d == 2 or job.n > _MOST_FOR_PAIRS) and find_spec("quitefastmst"):
+    if (
+        job.method == "single"
+        and (job.d == 2 or job.n > _MOST_FOR_PAIRS)
+        and find_spec("quitefastmst")
+    ):
         return ["quitefastmst"]
     if find_spec("fastcluster") is None:
         return ["scipy.linkage"]

@@ -101,6 +101,7 @@ class Findings:
     gamma: Any = None  # the cost of a differing category
     layout: "Layout | None" = None  # the columns and levels, if it took categories
     states: np.ndarray | None = None  # the symbols of sequences
+    radius: float | None = None  # within which rows counted as near
 
 
 class Estimator(Stored, BaseEstimator):

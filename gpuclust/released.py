@@ -42,6 +42,8 @@ ADDED: dict[str, Any] = {
     "TableClustering.column_weights": None,
     "TableClustering.columns": None,
     "TableClustering.extreme_rows_": None,
+    "TableClustering.eps": None,
+    "TableClustering.min_samples": None,
     "TableClustering.min_size": None,
     "TableClustering.ordinal": None,
 }

@@ -50,6 +50,10 @@ _COVARIANCE = option(
     _OWN, "C", f"gmm, bayesian-gmm: {', '.join(COVARIANCES)}.", default="full; diag with categories"
 )
 _NEIGHBORS = option(_OWN, "N", "spectral: the neighbours of each row.", default="10 to 30")
+_EPS = option(_OWN, "E", "dbscan: the radius, after scaling.", default="makes 90% core rows")
+_MIN_SAMPLES = option(
+    _OWN, "N", "hdbscan and dbscan: the rows that make a place dense.", default="log2 of the rows"
+)
 
 
 def cluster(
@@ -91,6 +95,8 @@ def cluster(
     gamma: Annotated[float | None, _GAMMA] = None,
     covariance: Annotated[str | None, _COVARIANCE] = None,
     neighbors: Annotated[int | None, _NEIGHBORS] = None,
+    eps: Annotated[float | None, _EPS] = None,
+    min_samples: Annotated[int | None, _MIN_SAMPLES] = None,
 ) -> None:
     """Cluster the rows of a file, and say what sets each cluster apart."""
     with plain_messages():
@@ -105,6 +111,8 @@ def cluster(
             gamma=gamma,
             covariance_type=covariance,
             n_neighbors=neighbors,
+            eps=eps,
+            min_samples=min_samples,
             n_init=starts,
             scale=scale,
             sample_size=sample,

@@ -21,11 +21,14 @@ from gpuclust.distances.space import Space
 from gpuclust.estimator import Abilities, Clusterer, Findings
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_kind_of
-from gpuclust.progress import progress_bar
+from gpuclust.progress import Advance, progress_bar
 from gpuclust.rows.prediction import as_indices, by_rows
 
 _BYTES_PER_ROW = 400  # sums, labels and up to 64 listed neighbours
+_BYTES_PER_NEIGHBOUR = 40
 _LISTED = 64
+_CORE_SHARE = 0.9
+_ROUNDING = 1e-6  # of a distance
 _SAMPLED_ROWS = 301  # for the advice when all rows are noise
 
 
@@ -36,9 +39,9 @@ class DBSCAN(Clusterer):
 
     Parameters
     ----------
-    eps : float
+    eps : float or "auto"
         Rows at this distance or less are near each other. `plot.neighbor_distances` helps to
-        choose it.
+        choose it. "auto" is the least at which nine in ten rows are core rows, without weights.
     min_samples : int
         A row is a core row if so many rows, or so much weight, are near it. It counts itself.
         With 1 there is no noise, and the clusters are groups of near duplicates.
@@ -65,6 +68,8 @@ class DBSCAN(Clusterer):
     core_sample_indices_ : array, of the input's kind
     components_ : NumPy array, sparse matrix or list of objects
         The core rows, with Gower's categories as codes. None for "precomputed".
+    eps_ : float
+        The radius that was used.
     n_clusters_ : int
     n_features_in_, feature_names_in_
         As in scikit-learn.
@@ -80,7 +85,7 @@ class DBSCAN(Clusterer):
 
     def __init__(
         self,
-        eps: float = 0.5,
+        eps: float | str = 0.5,
         *,
         min_samples: int = 5,
         metric: Any = "euclidean",
@@ -107,17 +112,20 @@ class DBSCAN(Clusterer):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. Weights may be negative. Rows of weight 0 affect no others."""
-        eps = as_distance(self.eps, "eps")
+        is_auto = isinstance(self.eps, str) and self.eps == "auto"
+        eps = math.nan if is_auto else as_distance(self.eps, "eps")
         min_samples = as_count(self.min_samples, "min_samples")
         check_route(self.algorithm, self.leaf_size, self.n_jobs)
         given, weights = self._read(X, sample_weight)
         n = given.n
         title = f"DBSCAN of {n:,} rows"
-        needed = n * _BYTES_PER_ROW
+        needed = n * (_BYTES_PER_ROW + is_auto * min_samples * _BYTES_PER_NEIGHBOUR)
         with (
             given.searched("DBSCAN", title, _LISTED, needed, self.max_memory, self.device) as space,
-            progress_bar(title, n, self.verbose) as advance,
+            progress_bar(title, n * (1 + is_auto), self.verbose) as advance,
         ):
+            if is_auto:
+                eps = _usual_radius(space, min_samples, advance)
             threshold = threshold_of(eps / space.unit, weights, min_samples)
             is_core, labels, candidates = dense_regions(space, threshold, advance)
             known = KnownRows.of(given, np.flatnonzero(is_core))
@@ -134,7 +142,7 @@ class DBSCAN(Clusterer):
         self._known = known
         self._claimants = claimants
         self._claims = labels[cores]
-        self._eps = eps
+        self.eps_ = eps
         self.core_sample_indices_ = to_kind_of(given.kind, known.indices.copy())
         self.labels_ = to_kind_of(given.kind, labels)
         self.n_clusters_ = int(labels.max()) + 1
@@ -153,7 +161,7 @@ class DBSCAN(Clusterer):
             labels = np.full(rows.n, NOISE)
             if known is not None and len(self._claimants):
                 cores = known.take(self._claimants)
-                labels = claimed_labels(rows, cores, self._claims, self._eps / rows.unit)
+                labels = claimed_labels(rows, cores, self._claims, self.eps_ / rows.unit)
         return to_kind_of(rows.kind, labels)
 
     def _read(self, X: Any, sample_weight: Any) -> tuple[DistanceInput, np.ndarray]:
@@ -181,10 +189,22 @@ class DBSCAN(Clusterer):
         return replace(super()._abilities(), marks_noise=True, metric_params=self._metric_params())
 
     def _findings(self) -> Findings:
-        return replace(super()._findings(), layout=self._known.layout)
+        return replace(super()._findings(), layout=self._known.layout, radius=self.eps_)
 
     def __sklearn_tags__(self) -> Tags:
         return with_metric_tags(super().__sklearn_tags__(), self.metric)
+
+
+def _usual_radius(space: Space, min_samples: int, advance: Advance) -> float:
+    if not 1 < min_samples <= space.n:
+        raise ValueError(
+            f'eps="auto" needs a min_samples from 2 to the number of rows (n_samples={space.n}), '
+            f"not {min_samples}; give an eps"
+        )
+    needed = space.neighbours(min_samples - 1, advance).values[:, -1]
+    needed = needed[needed < math.inf]
+    radius = float(np.quantile(needed, _CORE_SHARE, method="higher")) if len(needed) else 0
+    return max(radius * space.unit * (1 + _ROUNDING), math.ulp(0))
 
 
 def _all_noise(space: Space, eps: float, min_samples: int) -> str:

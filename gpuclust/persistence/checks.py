@@ -160,7 +160,7 @@ def _core_rows(model: Any) -> None:
     count = len(model._claimants)
     _numbers_below(model._claimants, "the core rows", count, len(model._known.indices))
     _numbers_below(model._claims, "the core rows' labels", count, model.n_clusters_)
-    _require(isinstance(model._eps, float) and model._eps > 0, "eps")
+    _require(isinstance(model.eps_, float) and model.eps_ > 0, "eps_")
 
 
 def _density_tree(model: Any) -> None:

@@ -11,9 +11,11 @@ from scipy.spatial.distance import pdist
 from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.data.labels import NOISE
+from gpuclust.density.hdbscan import HDBSCAN
 from gpuclust.estimator import findings
 from gpuclust.plot.canvas import NEUTRAL, literal
 from gpuclust.plot.curves import k_curve
+from gpuclust.plot.density import condensed_tree
 from gpuclust.plot.ellipses import components_of
 from gpuclust.plot.points import scatter
 from gpuclust.plot.profiles import heatmap
@@ -101,6 +103,12 @@ class Pictures:
                 cut.remove()
         ax.set(xlabel=ax.get_xlabel().replace("row", "cluster"), ylabel="distance between means")
         ax.tick_params(axis="x", rotation=90 * (len(means) > 20), labelsize=9)
+
+    def condensed_tree(self, ax: Axes) -> None:
+        labels = renumbered(self.numbers, {"cluster": np.asarray(self.found.labels)})["cluster"]
+        estimator = self.model.estimator_
+        assert isinstance(estimator, HDBSCAN)
+        condensed_tree(estimator.condensed_tree_, labels, ax=ax)
 
     def heatmap(self, ax: Axes) -> None:
         heatmap(pd.DataFrame(self.values), self.labels, ax=ax)

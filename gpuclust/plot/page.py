@@ -81,6 +81,8 @@ def _meaningful(pictures: "Pictures") -> Iterator[tuple[str, Draw, tuple[float, 
         yield "heatmap", pictures.heatmap, (min(13, 6 + 0.7 * k), 2.2 + 0.25 * traits)
     if 2 < k <= _MOST_MEANS or tree is not None:
         yield "dendrogram", pictures.dendrogram, (6.4 if tree is None else 10, 4)
+    if model.summary_["method"] == "hdbscan":
+        yield "condensed_tree", pictures.condensed_tree, (6.4, 4)
     if model.summary_["selection"]:
         yield "k_curve", pictures.k_curve, (6.4, 4)
 

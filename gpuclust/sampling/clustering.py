@@ -158,6 +158,9 @@ class SampledClustering(Clusterer):
             "strata": self.strata,
             "landing": self.landing,
         }
+        if can.marks_noise and isinstance(self.probabilities, str):
+            # A sample that favours remote rows would even out the density.
+            design["probabilities"] = self.probabilities.replace("distance", "equal")
         if isinstance(table, list):
             return draw_objects(table, n, rng, **design)
         if scipy.sparse.issparse(table):
@@ -271,7 +274,10 @@ def core(model: Model) -> Model:
 
 
 def fit_to_sample(model: Model, rows: Any, weights: np.ndarray) -> None:
-    weighted = {"sample_weight": weights} if abilities(model).takes_weights else {}
+    can = abilities(model)
+    if can.marks_noise:  # its counts are of sampled rows, or a heavy row would be dense alone
+        weights = weights / weights.mean()
+    weighted = {"sample_weight": weights} if can.takes_weights else {}
     try:
         model.fit(rows, **weighted)
     except ValueError as error:

@@ -60,12 +60,13 @@ class TableClustering(Clusterer):
         "auto" chooses among 2 to 10, and a sequence among its members.
     method : str
         "kmeans", "kmodes", "kprototypes", "kmedoids", "gmm", "bayesian-gmm", "latent-class",
-        "agglomerative", "divisive", "bisecting-kmeans" or "spectral". "auto" is k-means, unless an
-        option of another method is given; with another `scale`, it picks one of the first three.
+        "agglomerative", "divisive", "bisecting-kmeans", "spectral", "hdbscan" or "dbscan". "auto"
+        is k-means, unless an option of another method is given; with another `scale`, it picks one
+        of the first three.
     metric, p : str and float, optional
-        For kmedoids, agglomerative, divisive and spectral: one of `pairwise_distances`' metrics,
-        and Minkowski's power. By default "euclidean", or "gower" if there are categories.
-        method="kmeans" takes "cosine".
+        For kmedoids, agglomerative, divisive, spectral, hdbscan and dbscan: one of
+        `pairwise_distances`' metrics, and Minkowski's power. By default "euclidean", or "gower" if
+        there are categories. method="kmeans" takes "cosine".
     linkage, height : str and float, optional
         For agglomerative: by default "ward", or "average" if the metric is not Euclidean; and, for
         divisive too, where to cut the tree instead of `n_clusters`.
@@ -73,6 +74,9 @@ class TableClustering(Clusterer):
         For kmedoids "fasterpam" or "clara"; for divisive "diana", "bisecting" or "monothetic".
     gamma, covariance_type, n_neighbors, n_init : optional
         As for `KPrototypes`, `GaussianMixture`, `SpectralClustering` and `KMeans`.
+    eps, min_samples : float and int, optional
+        For "dbscan", the radius after scaling; and for "hdbscan" too, the rows that make a place
+        dense. By default they follow the table. "hdbscan" takes `min_size` as its least cluster.
     scale : {"auto", "standard", "rank", "none"}
         "auto" takes the logarithm of skewed numbers, caps wild cells, and lets no column or
         repeated fact outweigh the rest. "standard" only gives numbers mean 0 and variance 1, and
@@ -138,6 +142,8 @@ class TableClustering(Clusterer):
         gamma: float | None = None,
         covariance_type: str | None = None,
         n_neighbors: int | None = None,
+        eps: float | None = None,
+        min_samples: int | None = None,
         n_init: int | None = None,
         scale: str | None = "auto",
         sample_size: float | None = None,
@@ -164,6 +170,8 @@ class TableClustering(Clusterer):
         self.gamma = gamma
         self.covariance_type = covariance_type
         self.n_neighbors = n_neighbors
+        self.eps = eps
+        self.min_samples = min_samples
         self.n_init = n_init
         self.scale = scale
         self.sample_size = sample_size

@@ -287,6 +287,10 @@ def _method_text(summary: Summary) -> str:
         summary["covariance_type"] and f"{summary['covariance_type']} covariances",
         summary["metric"] and f"{summary['metric']} distance{power}",
         summary["height"] is not None and f"cut at {summary['height']:g}",
+        "eps" in summary and f"eps {summary['eps']:.3g}",
+        "min_cluster_size" in summary
+        and f"clusters of {summary['min_cluster_size']:,} rows or more",
+        "min_samples" in summary and f"min samples {summary['min_samples']:,}",
         summary["n_init"] and _counted(summary["n_init"], "start"),
         summary["seed"] is not None and f"seed {summary['seed']}",
         "numeric" in roles and f"numbers {scale}",

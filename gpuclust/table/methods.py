@@ -6,6 +6,7 @@ going to see, for defaults that scale with it. `device` and `verbose` are set af
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -25,6 +26,7 @@ CODES = "codes"  # codes only, with numbers in bins and a code for blank
 NAMED = "named"  # a frame of the columns as they are, for rules in the user's own words
 
 _STARTS = 10
+_FEWEST_DENSE = 5  # rows
 _INDICATOR_RIDGE = 0.05
 _MOST_COMPONENTS = 10  # of a Bayesian mixture without a k
 
@@ -150,6 +152,21 @@ def _embedding(options: Options, encoding: Encoding, n: int) -> Model:
     )
 
 
+def _min_samples(options: Options, n: int) -> int:
+    return options.min_samples or min(max(math.ceil(math.log2(n)), _FEWEST_DENSE), n)
+
+
+def _hdbscan(options: Options, encoding: Encoding, n: int) -> Model:
+    size = max(options.least_rows(n) or max(_FEWEST_DENSE, math.isqrt(n), n // 100), 2)
+    min_samples = options.min_samples or min(_min_samples(options, n), size)
+    return gpuclust.HDBSCAN(size, min_samples, **metric_arguments(options, encoding))
+
+
+def _dbscan(options: Options, encoding: Encoding, n: int) -> Model:
+    arguments = metric_arguments(options, encoding)
+    return gpuclust.DBSCAN(options.eps or "auto", min_samples=_min_samples(options, n), **arguments)
+
+
 # With method="auto", an option picks the first method that takes it.
 METHODS = {
     "kmeans": Recipe(_kmeans, ("n_init",), metrics=("euclidean", "cosine"), streams=True),
@@ -169,6 +186,8 @@ METHODS = {
     ),
     "bisecting-kmeans": Recipe(_bisecting_kmeans, ("n_init",)),
     "spectral": Recipe(_spectral, ("n_neighbors", "metric")),
+    "hdbscan": Recipe(_hdbscan, ("min_samples", "metric"), k="refused", probabilities=True),
+    "dbscan": Recipe(_dbscan, ("eps", "min_samples", "metric"), k="refused"),
     "embedding": Recipe(
         _embedding,
         ("n_neighbors", "metric"),

@@ -47,6 +47,8 @@ class Options:
     covariance_type: str | None = None
     n_neighbors: int | None = None
     gamma: float | None = None
+    eps: float | None = None
+    min_samples: int | None = None
     metric: str | None = None
     n_init: int | None = None
 
@@ -225,12 +227,13 @@ class Options:
                 self._refuse(name, f"one of {', '.join(choices)}")
 
     def _check_numbers(self) -> None:
-        for name in ("height", "gamma", "p"):
+        for name in ("height", "gamma", "p", "eps"):
             value = getattr(self, name)
             usable = isinstance(value, Real) and 0 <= float(value) < math.inf
-            if value is not None and not (usable and (value or name != "p")):
-                self._refuse(name, f"finite and {'above' if name == 'p' else 'at least'} 0")
-        for name in ("n_init", "n_neighbors"):
+            takes_zero = name in ("height", "gamma")
+            if value is not None and not (usable and (value or takes_zero)):
+                self._refuse(name, f"finite and {'at least' if takes_zero else 'above'} 0")
+        for name in ("n_init", "n_neighbors", "min_samples"):
             if getattr(self, name) is not None and not _is_count(getattr(self, name)):
                 self._refuse(name, "a whole number, 1 or more")
         size = self.sample_size
@@ -276,6 +279,11 @@ class Options:
             raise ValueError(
                 f"{self.spell('n_clusters')} does not go with {self.implied_method}, which finds "
                 "the number of clusters itself"
+            )
+        if self.min_size is not None and self.implied_method == "dbscan":
+            raise ValueError(
+                f"{self.spell('min_size')} does not go with dbscan; raise "
+                f"{self.spell('min_samples')}, or use {self.spell('method', 'hdbscan')}"
             )
         if self.p is not None and self.metric != "minkowski":
             raise ValueError(f"{self.spell('p')} goes with {self.spell('metric', 'minkowski')}")

@@ -47,6 +47,12 @@ def describe_fit(
         "p": _float(options.p),
         "height": _float(options.height),
         "gamma": _float(found.gamma),
+        **({"eps": found.radius} if found.radius else {}),
+        **{
+            name: int(params[name])
+            for name in ("min_cluster_size", "min_samples")
+            if params.get(name)
+        },
         "covariance_type": params.get("covariance_type"),
         "n_init": int(params["n_init"]) if isinstance(params.get("n_init"), Integral) else None,
         "trial_rows": fit.trial_rows,
