@@ -388,23 +388,40 @@ def _encoding(encoding: Any) -> None:
             _array(points, "the points of the levels", (len(levels) + 2, None), "f")
 
 
-def _baseline(baseline: Any, encoding: Any) -> None:
+def _baseline(baseline: Any, encoding: Any, k: int) -> None:
     _record(baseline, "the baseline", "Baseline")
     d = len(encoding.numeric)
     width = d + len(encoding.categorical)
-    _require(len(baseline.marks) == len(baseline.columns) == width, "the baseline")
-    for c, (marks, counts) in enumerate(zip(baseline.marks, baseline.columns, strict=True)):
+    _require(len(baseline.marks) == width and len(baseline.shares) > 0, "the baseline")
+    for c, marks in enumerate(baseline.marks):
         if c < d:
             _array(marks, "the baseline's quantiles", marks.shape[:1])
         else:
             _require(isinstance(marks, list), "the baseline's levels")
             hash(tuple(marks))
-        _floats(counts, "the baseline's counts", (len(marks) + 2,), 0)
     _array(baseline.units, "the baseline's units", (2, d))
     _array(baseline.centres, "the baseline's centres", (len(baseline.centres), d))
     _array(baseline.reaches, "the baseline's reaches", (2,))
-    _array(baseline.medians, "the baseline's medians", (width,))
-    _require(type(baseline.sampled) is int and baseline.sampled > 0, "the baseline's rows")
+    for shares in baseline.shares:
+        _record(shares, "the baseline's shares", "FittedShares")
+        _require(isinstance(shares.rows, float) and shares.rows > 0, "the baseline's rows")
+        _array(shares.medians, "the baseline's medians", (width,))
+        _floats(shares.sizes, "the baseline's sizes", (k,), 0)
+        for marks, counts in zip(baseline.marks, shares.columns, strict=True):
+            _floats(counts, "the baseline's counts", (len(marks) + 2,), 0)
+
+
+def _aggregation(plan: Any) -> None:
+    texts = [plan["key"], *plan["numbers"], *plan["categories"], *plan["ordered"], *plan["dates"]]
+    texts += plan["dates"].values()
+    for spelling in plan["numbers"].values():
+        _require(spelling.keys() == {"unit", "decimal", "date"}, "a spelling in the log")
+        _require(spelling["decimal"] in (".", ","), "a decimal mark in the log")
+        texts += spelling.values()
+    for levels in plan["categories"].values():
+        _require(isinstance(levels, list) and len(set(levels)) == len(levels), "the log's levels")
+        texts += levels
+    _require(all(isinstance(text, str) for text in texts), "the aggregation of the log")
 
 
 def _table(model: Any) -> None:
@@ -421,8 +438,9 @@ def _table(model: Any) -> None:
         _require(isinstance(column.get("unit", ""), str), "a column's unit")
         _require(column.get("decimal", ".") in (".", ","), "a column's decimal mark")
     if model._baseline is not None:
-        _baseline(model._baseline, encoding)
-        _require(len(model.summary_["sizes"]) == model.n_clusters_, "the list of sizes")
+        _baseline(model._baseline, encoding, model.n_clusters_)
+    if (log := model.summary_.get("per")) is not None:
+        _aggregation(log)
     _array(model._numbers, "the clusters' numbers", (None,), "i")
     as_positions(model._numbers, "the clusters' numbers", len(model._numbers))
     if landmarks is None:

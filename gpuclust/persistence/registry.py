@@ -22,6 +22,7 @@ RECORDS = {
     "Encoding": "table.features.Encoding",
     "ExponentialLaw": "mixture.laws.Exponential",
     "FlatClusters": "density.condensed.FlatClusters",
+    "FittedShares": "table.drift.FittedShares",
     "GaussianFamily": "mixture.covariances.Gaussians",
     "GaussianLaw": "mixture.laws.Gaussian",
     "Gower": "distances.gower.Gower",

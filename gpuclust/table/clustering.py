@@ -264,7 +264,7 @@ class TableClustering(Clusterer):
 
         self._keep(fit, table, roles, prepared, weights)
         self.extreme_rows_, where = extreme_rows(encoding, prepared.values, sized.rows.aside)
-        self._baseline = learn_baseline(prepared.values, self.labels_)
+        self._baseline = learn_baseline(prepared.values, self.labels_, self.n_clusters_, weights)
         records = self.profile_.records
         segments = [record for record in records if record["cluster"] != NOISE]
         for record, own in zip(segments, refits.of_segments if refits else (), strict=False):
@@ -355,7 +355,7 @@ class TableClustering(Clusterer):
         clustered = [*self._encoding.numeric, *self._encoding.categorical]
         dated = {name: bool(spelling_of(self.summary_, name).date) for name in clustered}
         pieces = [own.tallies for own in counts if own.tallies]
-        lines = drift_warnings(self._baseline, pieces, dated, sizes[1:], self.summary_["sizes"])
+        lines = drift_warnings(self._baseline, pieces, dated, sizes[1:])
         for line in lines:
             warn_caller(line)
         return lines

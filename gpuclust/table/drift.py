@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 from scipy.special import rel_entr
 
-from gpuclust.data.labels import NOISE
+from gpuclust.data.labels import NOISE, count_labels
 from gpuclust.data.wording import quoted, some
 from gpuclust.table.dates import date_text
 from gpuclust.table.traits import figure, percent
@@ -49,6 +49,15 @@ class Tallies(NamedTuple):
     far: np.ndarray  # the rows beyond each of `Baseline.reaches`
 
 
+class FittedShares(NamedTuple):
+    """Counts as in `Tallies`, and of each cluster, out of so many rows of the fit."""
+
+    rows: float
+    columns: list[np.ndarray]
+    medians: np.ndarray
+    sizes: np.ndarray
+
+
 @dataclass(frozen=True)
 class Baseline:
     """What the rows of a fit were like, in the clustered columns: numbers, then categories."""
@@ -57,15 +66,16 @@ class Baseline:
     units: np.ndarray  # (2, numeric columns): the mean and the deviation
     centres: np.ndarray  # (k, numeric columns), in those units
     reaches: np.ndarray  # from the nearest centre: what few rows exceed, and what none should
-    sampled: int
-    columns: list[np.ndarray]  # this and the next as in `Tallies`
-    medians: np.ndarray
+    # A weighted fit has two: later rows may be like its sample, or like what that stands for.
+    shares: list[FittedShares]
 
 
-def learn_baseline(values: Values, labels: np.ndarray) -> Baseline:
+def learn_baseline(
+    values: Values, labels: np.ndarray, k: int, weights: np.ndarray | None
+) -> Baseline:
+    ordered = sorted(values.values(), key=lambda cells: not isinstance(cells, np.ndarray))
     rows = _sample(len(labels), len(values))
-    columns = [cells[rows] for cells in values.values()]
-    columns.sort(key=lambda cells: not isinstance(cells, np.ndarray))
+    columns = [cells[rows] for cells in ordered]
     marks = list(map(_marks, columns))
     numbers = _numbers(columns)
     units = np.array([_mean_and_deviation(cells) for cells in numbers.T]).reshape(-1, 2).T
@@ -74,8 +84,20 @@ def learn_baseline(values: Values, labels: np.ndarray) -> Baseline:
     means = centres.to_numpy(np.float64)
     has_reach = means.size and len(rows) >= _LEAST_ROWS_FOR_REACH
     reaches = _reaches(points, means) if has_reach else np.full(2, np.inf)
-    counts = list(map(_column_counts, columns, marks))
-    return Baseline(marks, units, means, reaches, len(rows), counts, _medians(columns))
+
+    def shares_of(chosen: np.ndarray, worth: float) -> FittedShares:
+        own = [cells[chosen] for cells in ordered]
+        counts = [worth / len(chosen) * count for count in map(_column_counts, own, marks)]
+        sizes = worth / len(chosen) * count_labels(labels[chosen], k)[1:]
+        return FittedShares(worth, counts, _medians(own), sizes)
+
+    shares = [shares_of(rows, float(len(rows)))]
+    if weights is not None:
+        chances = weights / weights.sum()
+        drawn = np.random.default_rng(0).choice(len(labels), _size(len(values)), p=chances)
+        effective = 1 / (chances @ chances + 1 / len(drawn))  # Kish's, less the noise of the draw
+        shares.append(shares_of(drawn, float(effective)))
+    return Baseline(marks, units, means, reaches, shares)
 
 
 def tally(baseline: Baseline, values: Values) -> Tallies:
@@ -96,7 +118,6 @@ def drift_warnings(
     pieces: Sequence[Tallies],
     dated: Mapping[Hashable, bool],
     sizes: np.ndarray,
-    fitted_sizes: Sequence[int],
 ) -> list[str]:
     """At most one of each kind.
 
@@ -105,25 +126,27 @@ def drift_warnings(
     new = _added(pieces)
     if new.rows < _LEAST_ROWS:
         return []
-    return [
-        *_column_warnings(baseline, new, dated),
-        *_far_warning(baseline, new),
-        *_share_warning(sizes, np.array(fitted_sizes)),
-    ]
+    against_each = (
+        [*_column_warnings(baseline, old, new, dated), *_share_warning(sizes, old.sizes)]
+        for old in baseline.shares
+    )
+    return [*min(against_each, key=len), *_far_warning(baseline.shares[0].rows, new)]
 
 
-def _column_warnings(baseline: Baseline, new: Tallies, dated: Mapping[Hashable, bool]) -> list[str]:
+def _column_warnings(
+    baseline: Baseline, old: FittedShares, new: Tallies, dated: Mapping[Hashable, bool]
+) -> list[str]:
     found: dict[str, list[str]] = {heading: [] for heading in (_BLANKS, _NUMBERS, _DATES, _SHARES)}
     for c, (name, is_dated) in enumerate(dated.items()):
-        for heading, text in _column_moves(baseline, new, c, is_dated):
+        for heading, text in _column_moves(baseline.marks[c], old, new, c, is_dated):
             found[heading].append(f"{quoted(name)} ({text})")
     return [f"{heading}: {some(texts, _NAMED)}" for heading, texts in found.items() if texts]
 
 
-def _far_warning(baseline: Baseline, new: Tallies) -> Iterator[str]:
+def _far_warning(fitted_rows: float, new: Tallies) -> Iterator[str]:
     far, remote = new.far
-    usual = _FAR_SHARE * baseline.sampled  # at most, by the choice of the reach
-    has_moved = _have_moved(far, new.sampled, usual, baseline.sampled, _FAR_SHARE)
+    usual = _FAR_SHARE * fitted_rows  # at most, by the choice of the reach
+    has_moved = _have_moved(far, new.sampled, usual, fitted_rows, _FAR_SHARE)
     count = far if has_moved and far > _FAR_SHARE * new.sampled else remote
     if count:
         about = "about " * (new.sampled < new.rows)
@@ -132,7 +155,7 @@ def _far_warning(baseline: Baseline, new: Tallies) -> Iterator[str]:
 
 
 def _share_warning(sizes: np.ndarray, before: np.ndarray) -> Iterator[str]:
-    if (n := sizes.sum()) < _LEAST_ROWS:
+    if (n := sizes.sum()) < _LEAST_ROWS or not before.any():
         return
     shares = sizes / n
     usual = before / before.sum()
@@ -146,15 +169,15 @@ def _share_warning(sizes: np.ndarray, before: np.ndarray) -> Iterator[str]:
 
 
 def _column_moves(
-    baseline: Baseline, new: Tallies, c: int, is_dated: bool
+    marks: Any, old: FittedShares, new: Tallies, c: int, is_dated: bool
 ) -> Iterator[tuple[str, str]]:
     """Each under its heading."""
     blank, counted, *events = new.columns[c]
-    was_blank, was_counted, *usual = baseline.columns[c]
+    was_blank, was_counted, *usual = old.columns[c]
     share = blank / new.sampled
-    old_share = was_blank / baseline.sampled
+    old_share = was_blank / old.rows
     least = 0 if np.isclose(share, 1) else _COLUMN_MOVE
-    if share > old_share and _have_moved(blank, new.sampled, was_blank, baseline.sampled, least):
+    if share > old_share and _have_moved(blank, new.sampled, was_blank, old.rows, least):
         now = "wholly blank," if np.isclose(share, 1) else percent(share)
         yield _BLANKS, f"{now} against {percent(old_share)}"
     if counted < _LEAST_ROWS or not was_counted:
@@ -162,12 +185,12 @@ def _column_moves(
     moved = _have_moved(np.array(events), counted, np.array(usual), was_counted, _COLUMN_MOVE)
     if not moved.any():
         return
-    if isinstance(marks := baseline.marks[c], list):
+    if isinstance(marks, list):
         i = int(moved.argmax())
         shares = f"{percent(events[i] / counted)} against {percent(usual[i] / was_counted)}"
         yield _SHARES, f"{quoted(marks[i])} has {shares}"
     else:
-        now, then = map(date_text if is_dated else figure, (new.medians[c], baseline.medians[c]))
+        now, then = map(date_text if is_dated else figure, (new.medians[c], old.medians[c]))
         yield _DATES if is_dated else _NUMBERS, f"typically {now} against {then}"
 
 
@@ -194,8 +217,12 @@ def _added(pieces: Sequence[Tallies]) -> Tallies:
     return Tallies(rows, round(rate * rows), columns, medians, far)
 
 
+def _size(width: int) -> int:
+    return max(1000, min(_SAMPLED_ROWS, _SAMPLED_CELLS // width))
+
+
 def _sample(n: int, width: int) -> np.ndarray:
-    size = max(1000, min(_SAMPLED_ROWS, _SAMPLED_CELLS // width))
+    size = _size(width)
     return np.arange(n) if n <= size else np.random.default_rng(0).choice(n, size, replace=False)
 
 

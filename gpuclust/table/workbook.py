@@ -68,6 +68,6 @@ def _settings(summary: Summary, source: str) -> list[list[Any]]:
     lines += [["Version", f"gpuclust {__version__}"], []]
     treatment = summary.get("treatment") or {}
     for name, column in summary["columns"].items():
-        parts = f"{column['role']} ({column['reason']})", treatment.get(name)
-        lines.append([f"Column {name}", "; ".join(filter(None, parts))])
+        parts = f"{column['role']} ({column['reason']})", *treatment.get(name, ())
+        lines.append([f"Column {name}", "; ".join(parts)])
     return lines

@@ -63,7 +63,8 @@ def same(found, expected):
         if found[name].dtype.kind in "if":
             np.testing.assert_allclose(found[name], cells, rtol=1e-14)
         else:
-            assert found[name].astype(object).fillna("").tolist() == cells.fillna("").tolist()
+            words = (own.astype(object).fillna("").tolist() for own in (found[name], cells))
+            assert next(words) == next(words)
 
 
 @pytest.fixture(autouse=True)

@@ -37,7 +37,9 @@ def test_what_is_no_date_is_refused_or_noted():
         days_of(["03/03/2024", "01/02/2024"])
     with pytest.raises(ValueError, match="neither numbers nor whole dates"):
         days_of(["09:30", "10:15"])
-    frame = pd.DataFrame({"day": ["1970-01-03", "soon", "1969-12-31", "1971-01-01"]})
+    frame = pd.DataFrame(
+        {"day": ["1970-01-03", "soon", "1969-12-31", "1971-01-01"], "x": [0.5, 1, 2, 3]}
+    )
     with pytest.warns(UserWarning, match="read as dates, with blanks .* 'soon' at row 1"):
         TableClustering(2, numeric="day").fit(frame)
 

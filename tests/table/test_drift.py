@@ -88,6 +88,15 @@ def test_shares_that_moved():
     assert text.count(" against ") == 2
 
 
+def test_a_weighted_fit_expects_its_sample_or_the_population():
+    sample = customers(0, 900, (0.1, 0.3, 0.6))
+    weights = np.select([sample.age < 35, sample.age < 55], [5, 1], 1 / 3)
+    model = TableClustering(3, ignore=["spent", "shop"]).fit(sample, sample_weight=weights)
+    assert warnings_of(model, customers(1, 2000)) == []
+    assert warnings_of(model, customers(1, 2000, (0.1, 0.3, 0.6))) == []
+    assert "shares have moved" in warnings_of(model, customers(1, 2000, (0.3, 0.6, 0.1)))[-1]
+
+
 def test_a_piece_counts_by_its_rows_and_not_by_its_sample(model, monkeypatch):
     monkeypatch.setattr(drift, "_SAMPLED_ROWS", 1000)
     usual = counts_of(model, customers(1, 9000))
@@ -97,7 +106,7 @@ def test_a_piece_counts_by_its_rows_and_not_by_its_sample(model, monkeypatch):
 
     def lines(*pieces):
         tallies = [piece.tallies for piece in pieces]
-        return drift.drift_warnings(model._baseline, tallies, dated, np.array(sizes), sizes)
+        return drift.drift_warnings(model._baseline, tallies, dated, np.array(sizes))
 
     assert lines(usual, blank) == []
     assert "'score' (6" in lines(usual, *[blank] * 10)[0]
