@@ -30,6 +30,7 @@ from gpuclust.released import Stored
 
 if TYPE_CHECKING:
     from gpuclust.data.mixed import Layout
+    from gpuclust.distances.metric import Metric
 
 # A "table" may hold text. The last two are square, with a row and a column for each thing.
 InputKind = Literal["numbers", "table", "sequences", "objects", "distances", "affinities"]
@@ -102,6 +103,7 @@ class Findings:
     layout: "Layout | None" = None  # the columns and levels, if it took categories
     states: np.ndarray | None = None  # the symbols of sequences
     radius: float | None = None  # within which rows counted as near
+    metric: "Metric | None" = None  # as it was learnt, if rows go to the nearest medoid by it
 
 
 class Estimator(Stored, BaseEstimator):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable
 from typing import Annotated
 
-from gpuclust.cli import flags
+from gpuclust.cli import flags, sql
 from gpuclust.cli.flags import Names, option
 from gpuclust.cli.input import Input
 from gpuclust.cli.job import Outputs, run
@@ -80,6 +80,9 @@ def cluster(
     plot: flags.Plot = None,
     report: flags.Report = None,
     save: flags.Save = None,
+    sql_path: sql.File = None,
+    sql_table: sql.Table = None,
+    sql_dialect: sql.Engine = None,
     as_json: flags.AsJson = False,
     encoding: flags.Encoding = "utf-8",
     sheet: flags.Sheet = None,
@@ -133,7 +136,14 @@ def cluster(
         run(
             Input(file, encoding, sheet, header, decimal, skip_line, scheduler),
             options,
-            Outputs(output, plot, report, save, as_json),
+            Outputs(
+                output,
+                plot,
+                report,
+                save,
+                as_json,
+                sql.output(sql_path, sql_table, sql_dialect, file),
+            ),
             per,
         )
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpuclust.cli.input import Input
+from gpuclust.cli.sql import SqlOutput
 from gpuclust.cli.terminal import conclude, working
 from gpuclust.table.options import Options
 
@@ -22,10 +23,12 @@ class Outputs(NamedTuple):
     report: Path | None
     model: Path | None
     as_json: bool = False
+    sql: SqlOutput | None = None
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (self.rows, self.plot, self.report, self.model) if path]
+        paths = self.rows, self.plot, self.report, self.model, self.sql and self.sql.path
+        return [path for path in paths if path]
 
     def check(self, source: Input) -> None:
         from gpuclust.io.writing import TABLE_SUFFIXES
@@ -44,6 +47,8 @@ def run(source: Input, options: Options, outputs: Outputs, per: str | None = Non
     if source.scheduler is not None and not may_stream:
         raise ValueError(f"{options.implied_method} needs its rows in one place; add --sample N")
     outputs.check(source)
+    if outputs.sql:
+        outputs.sql.check(source, options)
     with source.open(may_stream, outputs.rows if per is None else None) as table:
         log = {}
         if per is not None:
@@ -95,4 +100,6 @@ def _cluster(
             from gpuclust.plot.page import report
 
             report(model, table, outputs.report, title=name)
+        if outputs.sql:
+            outputs.sql.write(model)
     return model

@@ -130,6 +130,7 @@ class ObjectCentres(Stored):
     indices: np.ndarray
     medoids: Objects
     layout = None  # objects have no columns
+    metric = None
 
     def keep(self, chosen: np.ndarray) -> "ObjectCentres":
         return replace(

@@ -210,7 +210,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         return self._centres.read(X, type(self).__name__)
 
     def _findings(self) -> Findings:
-        return replace(super()._findings(), layout=self._centres.layout)
+        centres = self._centres
+        return replace(super()._findings(), layout=centres.layout, metric=centres.metric)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -39,6 +39,8 @@ from gpuclust.table.roles import (
     log_hint,
 )
 from gpuclust.table.sizes import extreme_rows, fit_large_enough, least_size
+from gpuclust.table.sql.dialects import dialect_of
+from gpuclust.table.sql.query import FittedTable, assigning_query
 from gpuclust.table.stability import stability
 from gpuclust.table.stream import column_frames
 from gpuclust.table.stream_fitting import EncodedStream
@@ -336,6 +338,15 @@ class TableClustering(Clusterer):
         self._warn_of_drift([counts], added_counts([counts]).sizes)
         return pd.DataFrame(placed, index=table.frame.index)
 
+    def to_sql(self, table: str | Sequence[str], dialect: str = "duckdb") -> str:
+        """One SELECT of a database table's columns and the `cluster` that `predict` would give.
+
+        `table` is a name such as "sales.customers", or a list of its parts. `dialect` is "duckdb",
+        "postgresql" or "sqlite". It is for k-means, k-modes, k-prototypes and k-medoids.
+        """
+        check_is_fitted(self)
+        return assigning_query(fitted_table(self), table, dialect_of(dialect, "dialect"), False)
+
     def _assign(self, table: Columns) -> tuple[Membership, RowCounts]:
         values = self._values(table)
         rows = self._encoding.encode(values)
@@ -392,6 +403,11 @@ def fit_table(X: Any, options: Options) -> tuple[TableClustering, Fit]:
     """As `TableClustering.fit`, for a caller that holds the options and writes the rows."""
     model = TableClustering(**options.arguments)
     return model, model._fit(X, options)
+
+
+def fitted_table(model: TableClustering) -> FittedTable:
+    parts = model.estimator_, model._encoding, model._numbers, model._names, model.summary_
+    return FittedTable(*parts)
 
 
 def as_fitted(

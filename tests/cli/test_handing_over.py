@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from python_calamine import CalamineWorkbook
 from gpuclust import read_table
 from gpuclust.io import streaming
 from gpuclust.io.formats import parquet
+from tests.table.databases import in_sqlite
 from tests.table.test_drift import customers
 
 
@@ -64,3 +66,34 @@ def test_streamed_pieces_give_the_warnings_of_the_whole(gpuclust, monkeypatch):
     monkeypatch.setattr(parquet, "_PIECE_CELLS", 125)  # 25 rows, too few to judge alone
     assert drift("blank.parquet") == whole
     assert drift("fresh.parquet") == []
+
+
+def test_the_query_gives_a_files_rows_what_the_command_gives(gpuclust):
+    for name, seed in ("fit.csv", 0), ("later.csv", 1):
+        frame = customers(seed, 200)
+        frame = frame.assign(shop=frame.shop.mask(frame.index % 3 == 0), old=1.0 * (frame.age > 40))
+        frame.to_csv(name, index=False, na_rep="?")
+    options = "--sql", "out.sql", "--sql-dialect", "sqlite", "--sql-table", "crm.people"
+    assert (
+        "Wrote out.sql" in gpuclust("cluster", "fit.csv", "-k", 5, "--save", "m", *options).stdout
+    )
+    gpuclust("predict", "m", "later.csv", "-o", "out.csv")
+    text = pd.read_csv("later.csv", dtype=str)  # as SQLite's own import leaves it
+    _, rows = in_sqlite(text, Path("out.sql").read_text("utf-8"), "crm", "people")
+    assert [row[-1] for row in rows] == read_table("out.csv").cluster.tolist()
+
+    gpuclust("cluster", "fit.csv", "-k", 2, "--sql", "out.sql")
+    assert 'FROM "fit" AS' in Path("out.sql").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        (["--sql", "out.sql", "--linkage", "ward"], "agglomerative does not assign rows so"),
+        (["--sql", "out.sql", "--sql-dialect", "mysql"], "--sql-dialect must be one of"),
+        (["--sql", "out.sql", "--save", "out.sql"], "two outputs are the same file"),
+        (["--sql-table", "t"], "go with --sql"),
+    ],
+)
+def test_a_query_that_cannot_be_written_is_refused_before_the_reading(gpuclust, options, fault):
+    assert fault in gpuclust("cluster", "absent.csv", *options, status=2).stderr

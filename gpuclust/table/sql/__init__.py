@@ -1,0 +1,1 @@
+"""A fitted table's `predict`, as one SELECT."""
