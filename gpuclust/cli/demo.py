@@ -21,10 +21,11 @@ def demo(
     with plain_messages(), as_file(files("gpuclust.cli") / "penguins.csv") as penguins:
         # Two penguins were not measured. The summary counts their blanks.
         warnings.filterwarnings("ignore", message=".*blank in every clustered column")
-        say("gpuclust cluster penguins.csv --label species --describe island --ignore year")
+        roles = "--label species --describe island --describe sex --ignore year"
+        say(f"gpuclust cluster penguins.csv {roles}")
         say()
         options = Options(
-            label="species", describe=["island"], ignore=["year"], device=device, flags=True
+            label="species", describe=["island", "sex"], ignore=["year"], device=device, flags=True
         )
         run(Input(penguins), options, Outputs(output, plot, report, save))
         say()

@@ -24,6 +24,7 @@ Notes = dict[Hashable, list[str]]
 _FIRST_LEVEL = MISSING + 1 - UNSEEN  # its row in `Encoding.level_points`
 _LEAST_IMPURITY = 0.2  # or a rare flag would put its few rows far from all others
 _FACT_SHARE = 1 / 3  # of all other facts together: the most that a repeated one counts
+_SAME_PAIR = 0.98  # two columns alone may correlate less than this because the rows form groups
 _RELATED = 0.2  # a correlation
 _UNRELATED_WEIGHT = 0.5
 _COMPARED_ROWS = 5000
@@ -156,10 +157,12 @@ def _repeats(facts: list[Fact], likeness: np.ndarray) -> list[tuple[list[Fact], 
     sizes = np.bincount(blocks)
     once = np.bincount(blocks, [fact.variance for fact in facts]) / sizes
     copies = np.maximum(1, _FACT_SHARE * (once.sum() - once))
-    return [
-        ([facts[i] for i in np.flatnonzero(blocks == block)], float(copies[block] / sizes[block]))
-        for block in np.flatnonzero(sizes > copies)
-    ]
+    repeats = []
+    for block in np.flatnonzero(sizes > copies):
+        members = np.flatnonzero(blocks == block)
+        if len(members) > 2 or likeness[tuple(members)] >= _SAME_PAIR:
+            repeats.append(([facts[i] for i in members], float(copies[block] / sizes[block])))
+    return repeats
 
 
 def _with_level_weights(

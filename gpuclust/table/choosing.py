@@ -13,7 +13,9 @@ import pandas as pd
 from gpuclust.data.labels import NOISE, count_labels
 from gpuclust.data.rows import take_rows
 from gpuclust.estimator import Model, abilities
+from gpuclust.selection.criteria import CRITERIA
 from gpuclust.selection.search import Selection, select_k
+from gpuclust.selection.verdict import STABLE
 from gpuclust.table.chance import LEAST_REST, of_one_population, of_shuffled_columns
 from gpuclust.table.fitting import Rows
 from gpuclust.table.options import Options
@@ -86,6 +88,19 @@ def choose_k(
         for row in found.table.to_dict("records")
     ]
     (best, *others), passed_over = _ranked(found, table, least_share)
+    is_by_ratio = False
+    if (options.scale, options.method) == ("auto", "kmeans"):
+        for row, cost in zip(table, found.table["cost"], strict=True):
+            row["variance_ratio"] = _variance_ratio(rows, cost, row["k"])
+        if not _has_a_lead(best, others, ks[-1]):
+            first, *others = sorted([best, *others], key=_by_ratio)
+            is_by_ratio = first is not best
+            best = first
+        if is_by_ratio:
+            passed_over = (
+                f"The silhouette singles out no k, so k = {best['k']} is chosen by its ratio of "
+                "the variance between segments to that within."
+            )
     structure, verdict = _verdict(found, best, passed_over, len(set(owners)) == 1)
     if structure == CLEAR:
         one = of_one_population(model, rows, owners, best["k"], rng)
@@ -96,7 +111,8 @@ def choose_k(
                 f"Its silhouette is {best['silhouette']:.3f}, against {one:.3f} for one population "
                 "with such columns and correlations: the segments may be slices of a continuum.",
             ]
-    if "stability" in criteria and any(r["silhouette"] > best["silhouette"] + 1e-3 for r in others):
+    higher = (row["silhouette"] > best["silhouette"] + 1e-3 for row in others)
+    if "stability" in criteria and not is_by_ratio and any(higher):
         verdict.append("Any other k with a higher silhouette is too unstable to be chosen.")
     words = "BIC" if by_bic else " and ".join(criteria)
     scope = f", on {size:,} random rows of {n:,}" if size < n else ""
@@ -168,7 +184,30 @@ def _ranked(found: Selection, table: list[Row], least_share: float) -> tuple[lis
     fault = "has a segment that is too small"
     if is_trivial(order[0]):
         fault = "only sets a few extreme rows apart"
-    return kept, f"k = {order[0]['k']} {fault}"
+    return kept, f"k = {order[0]['k']} {fault}; of the others, k = {kept[0]['k']} does best."
+
+
+def _has_a_lead(best: Row, others: list[Row], last_k: int) -> bool:
+    """Where segments overlap the silhouette is nearly flat, and its peak is an accident."""
+    own = best["silhouette"]
+    rivals = (row["silhouette"] for row in others if _is_stable(row))
+    is_ahead = own >= max(rivals, default=0) + CRITERIA["silhouette"].lead
+    return is_ahead and own >= _FAIR and _is_stable(best) and best["k"] < last_k
+
+
+def _is_stable(row: Row) -> bool:
+    return (row["stability"] or 0) >= STABLE
+
+
+def _variance_ratio(rows: np.ndarray, cost: float, k: int) -> float | None:
+    """Of Calinski and Harabasz (1974). None stands for infinity."""
+    between = len(rows) * rows.var(axis=0).sum() - cost
+    return _number(between / (k - 1) * (len(rows) - k) / cost) if cost else None
+
+
+def _by_ratio(row: Row) -> tuple[bool, float]:
+    ratio = row["variance_ratio"]
+    return not _is_stable(row), -math.inf if ratio is None else -ratio
 
 
 def _beats_chance(row: Row) -> bool | None:
@@ -184,9 +223,7 @@ def _verdict(
     own = best["silhouette"]
     beats = _beats_chance(best)
     clear = found.clear and not passed_over
-    texts = [found.message]
-    if passed_over:
-        texts = [f"{passed_over}; of the others, k = {k} does best."]
+    texts = [passed_over or found.message]
     if beats is None:
         ranges = "With one column, segments are ranges of it, and skew alone can give this score."
         return WEAK, [*texts, ranges] if is_one_column else texts

@@ -259,7 +259,8 @@ def _score_text(key: str, value: float | None) -> str:
         return "-"
     if key == "smallest":
         return f"{value:.1%}" if value >= 0.0005 else "<0.1%"
-    return format(value, {"k": "d", "bic": ",.1f", "stability": ".2f"}.get(key, ".3f"))
+    formats = {"k": "d", "bic": ",.1f", "variance_ratio": ",.1f", "stability": ".2f"}
+    return format(value, formats.get(key, ".3f"))
 
 
 def _selection_lines(selection: Summary) -> Iterator[Line]:

@@ -206,7 +206,9 @@ class Options:
         options = replace(self, method=method, variant=variant, metric=metric, linkage=linkage)
         scale = self.scale
         if self.is_automatic:
-            scale = recipe.scale or ("auto" if options.definition.standardised else "none")
+            # To a method that finds k from the density, capped cells would be a cluster.
+            usual = "standard" if recipe.k == "refused" else "auto"
+            scale = recipe.scale or (usual if options.definition.standardised else "none")
         return replace(options, scale="none" if options.form in (CODES, NAMED, PRESENCE) else scale)
 
     def _refuse(self, name: str, demand: str) -> NoReturn:

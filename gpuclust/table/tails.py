@@ -12,9 +12,10 @@ from gpuclust.table.weights import typical_rows
 Pair = tuple[float, float]
 
 _ROWS = 20_000  # that the rules look at
+_LEAST_ROWS = 10  # among fewer, none is out of the ordinary
 _SKEW_TAIL = 0.02  # at each end; it does not count towards the skew, since it may be wild
 _FAIR_SKEW = 0.5  # which is left alone
-_BENDS = 2.0 ** np.arange(-1, 6.1, 0.25)  # of log(1 + bend * x), for x from 0 to 1
+_BENDS = 2.0 ** np.arange(-1, 8.1, 0.25)  # of log(1 + bend * x), for x from 0 to 1
 _WILD_TAIL = 0.05  # the greatest share of wild cells at each end
 _RATING = 10  # so few values are a scale of steps, and no value within so many steps is wild
 _LEAST_VARIANCE = 1e-3  # within two groups, as a share of the whole; ties would make it 0
@@ -51,7 +52,7 @@ def learn_tails(values: np.ndarray, weights: np.ndarray | None) -> Tails:
         values = values[typical_rows(len(values), _ROWS, weights, np.random.default_rng(0))]
         weights = None
     distinct, inverse = np.unique(values, return_inverse=True)
-    if len(distinct) < 3:
+    if len(distinct) < 3 or len(values) < _LEAST_ROWS:
         return Tails(None, None)
     counts = np.bincount(inverse, weights)
     histogram = Histogram(distinct, counts / counts.sum(), len(values))

@@ -46,7 +46,7 @@ def test_published_shapes_are_recovered(gpuclust, data_dir, name, linkage, k, le
 
 @pytest.mark.parametrize(
     ("flags", "method"),
-    [("", "kmodes"), ("--metric hamming", "kmedoids"), ("--linkage ward", "agglomerative")],
+    [("", "kmeans"), ("--metric hamming", "kmedoids"), ("--linkage ward", "agglomerative")],
 )
 def test_votes_split_by_party(gpuclust, data_dir, flags, method):
     file = data_dir / "arff" / "vote.arff"
@@ -62,7 +62,7 @@ def test_the_summary_accounts_for_columns_blanks_and_scores(gpuclust, shops):
         "Numeric:     x\n",
         "Categorical: y\n",
         "id, note (identifiers or names)",
-        "1 in y (a blank is a level of its own)",
+        "1 in y (a blank is the column's mean)",
         "Device:      cpu",
         "median x -9.5 against 1\n",
         "typical: 007 (line 2)",

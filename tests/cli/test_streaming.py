@@ -208,3 +208,20 @@ def test_the_summary_and_the_report_keep_the_readers_warnings(gpuclust, streamed
     assert warning.startswith("line 2 is read as the header")
     assert result.stderr.count(warning) == 1
     assert "line 2 is read as the header" in Path("out.html").read_text()
+
+
+@pytest.mark.parametrize("flags", [(), ("--sample", 600)], ids=str)
+def test_weights_orders_and_the_least_size_hold_for_every_row(gpuclust, streamed, flags):
+    frame = FRAME[["tenure", "spend"]].assign(
+        size=np.array(["S", "M", "L"])[TRUTH], w=np.where(TRUTH == 2, 9, 1)
+    )
+    frame.loc[:11, "spend"] = 2e5
+    frame.to_csv("survey.csv", index=False)
+    streamed()
+    options = (
+        "--weight w --ordinal size=S,M,L --column-weight ten*=2 --scale standard --min-size 2%"
+    )
+    result = gpuclust("cluster", "survey.csv", "-k", 3, *options.split(), *flags, "-o", "out.csv")
+    assert "size (by rank)" in result.stdout
+    labels = read("out.csv").cluster
+    assert (labels[12:] == (TRUTH[12:] + 1) % 3).mean() > 0.99  # the heaviest comes first

@@ -89,7 +89,7 @@ def test_a_sample_is_stated_and_keeps_every_cluster(monkeypatch):
     monkeypatch.setattr("gpuclust.plot.overview._SCORED_ROWS", 20)
     X = np.append(np.linspace(0, 1, 299), 50)[:, None]
     with pytest.warns(UserWarning, match="skew"):
-        model = TableClustering(2).fit(X)
+        model = TableClustering(2, scale="standard").fit(X)
     Pictures(model, X).silhouette(ax := Figure().subplots())
     assert ax.get_title("left") == "20 random rows of 300"
     assert len(ax.get_yticklabels()) == 2
