@@ -81,7 +81,7 @@ class ByteQueries(NamedTuple):
 
 
 @inlined
-def _share(d: int) -> float:
+def rounding_share(d: int) -> float:
     return np.float32(2.0**-10 + d * 2.0**-23)  # type: ignore[return-value]
 
 
@@ -115,7 +115,7 @@ def _unordered_round(x: np.ndarray, centre: np.ndarray, work: ByteQueries, i: in
         total = np.int32(total + code)
         squares = np.int32(squares + code * code)
     norm = scale * scale * np.float32(squares)
-    share = _share(len(x))
+    share = rounding_share(len(x))
     work.sums[i] = total
     work.terms[i, 0] = scale
     work.terms[i, 1] = norm
@@ -135,7 +135,7 @@ def _unordered_distance(x: np.ndarray, y: np.ndarray) -> float:
     return math.sqrt(total)
 
 
-_distance = helper(_unordered_distance, fastmath=_UNORDERED)
+rough_distance = helper(_unordered_distance, fastmath=_UNORDERED)
 
 
 @kernel
@@ -230,11 +230,11 @@ def sift(
     centre = cells.centres[cell]
     width = _padded(cells.sizes[cell])
     widest = _largest_size(member_reach[: cells.sizes[cell]])
-    shrink = 1 - 2 * _share(len(centre))
+    shrink = 1 - 2 * rounding_share(len(centre))
     count = 0
     while first < len(rows) and count < QUERIES:
         query = queries[rows[first]]
-        if _distance(query, centre) * shrink <= cells.radii[cell] + max(reach[first], widest):
+        if rough_distance(query, centre) * shrink <= cells.radii[cell] + max(reach[first], widest):
             round_query(query, centre, work, count)
             work.chosen[count] = first
             count += 1

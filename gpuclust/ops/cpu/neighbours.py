@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuclust.kernels.cpu import (
     byte_filter,
+    byte_nearest,
     byte_neighbours,
     byte_probes,
     kd_nearest,
@@ -31,6 +32,9 @@ _MOST_EXACT_ROWS = 1 << 15  # beyond which probing some cells is several times a
 _ROWS_PER_PROBED_NEIGHBOUR = 256
 _FEWEST_FOR_A_TREE = 1000  # searches, which repay its building
 FEWEST_ROWS_FOR_A_TREE = 4096  # which repay compiling it, where the panels serve too
+_FEWEST_COLUMNS_FOR_BYTES = 128
+_FEWEST_SEARCHES_IN_BYTES = 512
+_FEWEST_ROWS_IN_BYTES = 4096  # which repay compiling it
 _WORK_PER_POINT = 500
 _MOST_PROBED_COLUMNS = 32
 _PROBES = 48
@@ -53,6 +57,8 @@ class CpuSearch(Search):
         tree_pays = len(rows) > _FEWEST_FOR_A_TREE and kd_tree_pays(len(columns), d)
         if cores is None and points.formula.euclidean and tree_pays:
             _search_kd_tree(points, rows, columns, groups, best, keys)
+        elif cores is None and points.formula.euclidean and _bytes_pay(len(rows), len(columns), d):
+            _search_bytes(points, rows, columns, groups, best, keys)
         else:
             search = _search_sketch if points.formula.euclidean else _search_panels
             cores = np.zeros(len(points), best.dtype) if cores is None else cores
@@ -206,6 +212,29 @@ def _search_panels(
         )  # fmt: skip
 
     for_ranges(task, len(rows), _ROWS, len(rows) * packed.size)
+
+
+def _bytes_pay(rows: int, columns: int, d: int) -> bool:
+    """Whether the searches repay the rounding of the columns."""
+    is_wide = _FEWEST_COLUMNS_FOR_BYTES <= d <= byte_filter.MOST_COLUMNS
+    return is_wide and rows >= _FEWEST_SEARCHES_IN_BYTES and columns >= _FEWEST_ROWS_IN_BYTES
+
+
+def _search_bytes(
+    points: Points,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    groups: np.ndarray,
+    best: np.ndarray,
+    keys: np.ndarray,
+) -> None:
+    """The sketch takes the rows for which 8 bits rule out too little."""
+    arguments = int(points.formula), frozen(points.values), points.masses, groups
+    left = byte_nearest.nearest(*arguments, rows, columns, best, keys)
+    if left.any():
+        rest = best[left], keys[left]
+        _search_sketch(points, rows[left], columns, groups, np.zeros_like(points.masses), *rest)
+        best[left], keys[left] = rest
 
 
 def _search_sketch(
