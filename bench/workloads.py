@@ -25,6 +25,8 @@ def table(kind: str, n: int, d: int, dtype: str = "float64", k: int = 20) -> np.
         X = np.ones((n, d))
     elif kind == "chain":  # a line with growing gaps
         X = np.arange(n)[:, None] ** 1.5 * rng.random(d)
+    elif kind == "squares":
+        X = np.arange(n)[:, None] ** 2 * np.ones(d)
     else:
         raise ValueError(f"no data of the kind {kind!r}")
     return X.astype(dtype)

@@ -18,6 +18,9 @@ def rows(quick: bool) -> Iterator[Row]:
     for method, kind in _OTHER_DATA:
         yield beside_peers(Job(method, kind, n, 16), repeats)
 
+    for count in (n, 10 * n):  # ten times the rows should take about twelve times as long
+        yield alone(Job("ward", "squares", count, 1), repeats)[0]
+
     equal = alone(Job("ward", "equal", n, 16), repeats)[0]
     yield equal | {"target": f"{3 * blobs['ward']['seconds']:.2f} s"}
     yield alone(Job("ward", "blobs", 5 * n, 16), 1)[0] | {"target": "600 MB"}

@@ -6,8 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from gpuclust.ops.portable import Ops
+from gpuclust.ops.portable.agglomeration import contract_by_centroids
 from gpuclust.ops.records import (
     Centroids,
+    Edges,
     Formula,
     Matrix,
     Merges,
@@ -16,6 +18,7 @@ from gpuclust.ops.records import (
     Points,
     Queue,
 )
+from gpuclust.progress import Advance
 
 
 class Clusters(Protocol):
@@ -74,6 +77,7 @@ class CentroidClusters:
         self.agglomeration = ops.agglomeration()
         self.slots = np.arange(len(points), dtype=np.int32)
         self.points = points
+        self.ops = ops
         self.search = ops.search().searcher(points)
 
     def cost(self, merges: Merges, stale: np.ndarray, live: np.ndarray) -> float:
@@ -89,6 +93,21 @@ class CentroidClusters:
 
     def merge_closest(self, queue: Queue, count: int) -> Merges:
         return self.agglomeration.merge_closest_centroids(self.centroids, queue, count)
+
+    def merge_along_line(self, live: np.ndarray, advance: Advance) -> Merges:
+        """All merges that are left, of Ward's linkage of one column, in n log n.
+
+        Clusters are intervals there, and no two are closer than all the adjacent ones between them.
+        """
+        points = self.centroids.points
+        arrays = self.ops.download(points.values, points.masses, self.centroids.sizes)
+        anchors, offsets = arrays[0][live].T
+        slots = live[np.lexsort((offsets, anchors))]
+        values, masses, sizes = (array[slots].astype(np.float64) for array in arrays)
+        ordered = Centroids(Method.WARD, replace(points, values=values, masses=masses), sizes)
+        places = np.arange(len(slots), dtype=np.int32)
+        merges = contract_by_centroids(ordered, Edges(places[1:], places[:-1]), advance)
+        return Merges(slots[merges.keep], slots[merges.drop], merges.heights)
 
 
 class MatrixClusters:

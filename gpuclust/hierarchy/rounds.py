@@ -1,5 +1,7 @@
 """Agglomeration: many mutual nearest pairs a round, then the closest pair one at a time."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gpuclust.hierarchy.clusters import Clusters
@@ -14,14 +16,22 @@ _COST_PER_ROUND = 512
 _MOST_CREDIT_PER_CLUSTER = 2
 _FEWEST_FOR_A_ROUND = 256
 _FEWEST_SEARCHES = 64
+_FEWEST_FOR_A_SHORTCUT = 4096  # fewer would not repay loading its kernel
+_LEAST_SHARE = 1 / 32  # of the clusters, that a round merges away unless it has stalled
 
 
 def agglomerate(
-    clusters: Clusters, n: int, method: Method, advance: Advance, until: int = 1
+    clusters: Clusters,
+    n: int,
+    method: Method,
+    advance: Advance,
+    until: int = 1,
+    shortcut: Callable[[np.ndarray, Advance], Merges] | None = None,
 ) -> Merges:
     """The merges that leave at most `until` clusters, which must be fewer than n.
 
-    Children come before parents, and all are in order if the method is not reducible.
+    Children come before parents, and all are in order if the method is not reducible. If the
+    rounds stall early, a `shortcut` merges all the live clusters.
     """
     live = np.arange(n, dtype=np.int32)
     found = clusters.nearest(live)  # by slot
@@ -29,6 +39,9 @@ def agglomerate(
     credit = _MOST_CREDIT_PER_CLUSTER * n if clusters.searches_apart else 0  # a sweep is dear
     while method.reducible and len(live) >= _FEWEST_FOR_A_ROUND:
         merges = mutual_pairs(found, live)
+        has_stalled = len(merges.keep) < _LEAST_SHARE * len(live)
+        if shortcut and has_stalled and len(live) >= _FEWEST_FOR_A_SHORTCUT:
+            return joined([*done, shortcut(live, advance)])
         survivors = np.delete(live, np.searchsorted(live, merges.drop))
         merged = np.zeros(n, bool)
         merged[merges.keep] = merged[merges.drop] = True

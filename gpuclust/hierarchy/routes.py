@@ -24,7 +24,9 @@ def tree_of_points(
         tree = sorted_tree(ops.search().spanning_tree(points, advance))
     elif method.geometric or _averages_squares(points, method):
         clusters = CentroidClusters(unweighted(points, ops), method, ops)
-        tree = _tree(agglomerate(clusters, len(points), method, advance), method)
+        on_a_line = method == Method.WARD and points.values.shape[1] == 1
+        shortcut = clusters.merge_along_line if on_a_line else None
+        tree = _tree(agglomerate(clusters, len(points), method, advance, shortcut=shortcut), method)
     elif method == Method.COMPLETE:  # a root keeps the order, so it can wait for the heights
         tree = _tree_of_pairs(replace(points, exponent=1, unit=1), method, most_cells, ops, advance)
     else:

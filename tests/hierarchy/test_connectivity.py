@@ -15,7 +15,7 @@ from sklearn.neighbors import kneighbors_graph
 
 import gpuclust
 from gpuclust import AgglomerativeClustering, pairwise_distances
-from gpuclust.hierarchy import connectivity
+from gpuclust.hierarchy import connectivity, rounds
 from gpuclust.ops.portable import agglomeration
 from tests.hierarchy.oracle import METHODS, assert_same_tree
 
@@ -173,6 +173,17 @@ def test_memory_and_work_stay_linear_where_one_cluster_could_take_all(method, sh
     assert peak < 480 * n
     assert sum(calls) == n - 1
     assert len(calls) <= 2  # of a million visits to edges each
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ward_of_one_column_goes_on_along_the_line_when_rounds_stall(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    column = rng.permutation(np.append(np.arange(500) ** 2.1, -rng.random(100 * seed)))[:, None]
+    monkeypatch.setattr(rounds, "_FEWEST_FOR_A_SHORTCUT", 2)
+    monkeypatch.delattr(rounds, "_one_at_a_time")
+    assert_same_tree(gpuclust.ward(column), hierarchy.ward(column))
+    repeated = np.repeat(column, 3, axis=0)
+    np.testing.assert_allclose(gpuclust.ward(repeated)[:, 2], hierarchy.ward(repeated)[:, 2])
 
 
 def test_the_graph_is_left_alone_and_stored_zeros_are_no_edges():
