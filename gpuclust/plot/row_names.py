@@ -39,7 +39,7 @@ def _row_names(model: TableClustering, table: Columns) -> np.ndarray | None:
 
 
 def _identifies(table: Columns, name: Hashable, reason: str) -> bool:
-    if reason == "ignored":
+    if reason.startswith(("ignored", "not in")):  # by the user, so nothing has looked at it yet
         cells = table[name]
         return table.kind(name) != "objects" and cells.dtype.kind != "f" and cells.is_unique
     return reason.startswith(("identifiers", "the index"))

@@ -47,7 +47,7 @@ def test_names_stay_text():
         dendrogram(TREE, names=NAMES[1:], ax=ax)
 
 
-@pytest.mark.parametrize("kind", ["index", "column", "ignored", "file", "sample"])
+@pytest.mark.parametrize("kind", ["index", "column", "ignored", "unchosen", "file", "sample"])
 def test_a_tables_tree_names_its_rows(kind, tmp_path):
     names = NAMES if kind in ("index", "ignored", "file") else "no. " + NAMES
     table = FRAME.reset_index(drop=True)
@@ -55,7 +55,11 @@ def test_a_tables_tree_names_its_rows(kind, tmp_path):
     if kind == "file":
         table.drop(columns="serial").to_csv(tmp_path / "table.csv", index=False)
         table = load_table(tmp_path / "table.csv")
-    options = {"ignored": {"ignore": "name"}, "sample": {"sample_size": 30}}.get(kind, {})
+    options = {
+        "ignored": {"ignore": "name"},
+        "unchosen": {"columns": ["a", "b"]},
+        "sample": {"sample_size": 30},
+    }.get(kind, {})
     model = TableClustering(3, linkage="ward", random_state=0, **options).fit(table)
     if kind == "sample":
         names = names[model.sample_indices_]
