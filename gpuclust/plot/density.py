@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogFormatter, PercentFormatter
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 import gpuclust
 from gpuclust.data.arguments import as_count
@@ -65,7 +66,8 @@ def condensed_tree(tree: np.ndarray, labels: Any = None, *, ax: Axes | None = No
         colour = NOISE_GREY if rank == NOISE else PALETTE[rank % len(PALETTE)]
         ax.fill_betweenx(heights, centre - halves, centre + halves, color=colour, linewidth=0.5)
         if rank != rank_above and len(names) <= _MOST_NAMED:
-            ax.text(centre, birth, literal(names[rank]), ha="center", va="top", fontsize=9)
+            name = ax.text(centre, birth, literal(names[rank]), ha="center", va="top", fontsize=9)
+            name.set_path_effects([withStroke(linewidth=2, foreground="white")])
         children = branches[tree["parent"][branches] == cluster]
         sizes = tree["child_size"][children]
         centres = centre + np.cumsum(sizes) - (sizes + sizes.sum()) / 2
@@ -75,7 +77,9 @@ def condensed_tree(tree: np.ndarray, labels: Any = None, *, ax: Axes | None = No
     ax.set(yscale="log", xticks=[], xlabel=f"width: rows, of {n:,}")
     ax.set_ylabel("mutual reachability distance")
     ax.yaxis.set_major_formatter("{x:g}")
-    ax.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
+    ax.yaxis.set_minor_formatter(NullFormatter())
+    if levels.max() < 1000 * levels.min():
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.spines[["top", "right", "bottom"]].set_visible(False)
     return ax
 
