@@ -1,14 +1,14 @@
 """Checks of the arguments that DBSCAN and HDBSCAN share with scikit-learn's."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from sklearn.utils import Tags
 
-from gpuclust.data.arguments import as_count
+from gpuclust.data.arguments import as_count, check_jobs
+from gpuclust.distances.catalogue import skips_blanks, takes_sparse_rows
 from gpuclust.distances.metric import is_gower
-from gpuclust.distances.objects import is_object_metric
 
 
 def as_distance(value: Any, name: str, zero: bool = False) -> float:
@@ -29,12 +29,12 @@ def check_route(algorithm: Any, leaf_size: Any, n_jobs: Any) -> None:
     """These choose scikit-learn's route to the result. Ours is chosen from the data."""
     as_choice(algorithm, "algorithm", "auto", "brute", "kd_tree", "ball_tree")
     as_count(leaf_size, "leaf_size")
-    if not isinstance(n_jobs, Integral | None):
-        raise ValueError(f"n_jobs must be a whole number or None, not {n_jobs!r}")
+    check_jobs(n_jobs)
 
 
 def with_metric_tags(tags: Tags, metric: Any) -> Tags:
     tags.input_tags.pairwise = metric == "precomputed"
-    tags.input_tags.allow_nan = tags.input_tags.string = is_gower(metric)
-    tags.input_tags.sparse = not (is_gower(metric) or is_object_metric(metric))
+    tags.input_tags.string = is_gower(metric)
+    tags.input_tags.allow_nan = is_gower(metric) or skips_blanks(metric)
+    tags.input_tags.sparse = tags.input_tags.pairwise or takes_sparse_rows(metric)
     return tags

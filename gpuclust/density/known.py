@@ -10,14 +10,13 @@ import numpy as np
 import scipy.sparse
 
 from gpuclust.data.arrays import Source, require_width
-from gpuclust.data.sparse import as_sparse_rows
 from gpuclust.distances.graph import GraphSpace, read_graph, symmetric
 from gpuclust.distances.input import DistanceInput
 from gpuclust.distances.metric import Metric, prepare
 from gpuclust.distances.objects import Objects
 from gpuclust.distances.precomputed import as_distances, distances_to_fitted
 from gpuclust.distances.space import MatrixSpace, ObjectSpace, PointSpace, Space
-from gpuclust.distances.sparse import sparse_space
+from gpuclust.distances.sparse import any_sparse, read_more_rows, sparse_spaces
 from gpuclust.estimator import device_after_fit
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.portable import Ops
@@ -91,13 +90,8 @@ class KnownRows(Stored):
     def _read(self, X: Any, owner: str) -> DistanceInput:
         if isinstance(self.rows, Objects):
             return DistanceInput(self.rows.read(X))
-        if self.metric and not scipy.sparse.issparse(self.table):
-            return DistanceInput(self.metric.read(X, "X", owner), self.metric)
         if self.metric:
-            rows = (
-                X if scipy.sparse.issparse(X) else to_numpy(self.metric.read(X, "X", owner).array)
-            )
-            source = Source(as_sparse_rows(scipy.sparse.csr_array(rows)), "X", None)
+            source = read_more_rows(self.metric, X, "X", owner)
         else:
             source = read_graph(X) if scipy.sparse.issparse(X) else as_distances(X, "X")
         source.require_rows(1)
@@ -113,15 +107,14 @@ class KnownRows(Stored):
             assert isinstance(self.rows, Objects)
             new = ObjectSpace(ops, n, given.kind, 1.0, data)
             return new, replace(new, n=count, objects=self.rows) if count else None
-        if self.metric and scipy.sparse.issparse(data.array):
-            stacked = scipy.sparse.vstack([data.array, self.table], "csr", np.float64)
-            both = sparse_space(scipy.sparse.csr_array(stacked), self.metric, ops)
-            return both.take(np.arange(n)), both.take(np.arange(n, n + count)) if count else None
         if self.metric:
             sources = [data, self.rows] if count and isinstance(self.rows, Source) else [data]
-            points = prepare(self.metric, ops, *sources, in_units=False)
-            new, *known = (PointSpace.of(own, given.kind, ops) for own in points)
-            return new, known[0] if known else None
+            if any_sparse(*sources):
+                spaces: list[Space] = [*sparse_spaces(self.metric, ops, *sources)]
+            else:
+                points = prepare(self.metric, ops, *sources, in_units=False)
+                spaces = [PointSpace.of(own, given.kind, ops) for own in points]
+            return spaces[0], spaces[1] if count else None
         if scipy.sparse.issparse(data.array):
             is_fitted = n == self.count and _checksum(data.array) == self.checksum
             graph = symmetric(data.array) if is_fitted else data.array

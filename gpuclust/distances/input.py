@@ -28,13 +28,12 @@ from gpuclust.distances.space import MatrixSpace, ObjectSpace, PointSpace, Space
 from gpuclust.distances.sparse import read_sparse_rows, sparse_space
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.host import free_host_memory
-from gpuclust.ops.plan import MOST_KD_COLUMNS, Job
+from gpuclust.ops.plan import MOST_KD_COLUMNS, Job, kd_tree_pays
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
 
 _SEARCHED_COPIES = 4  # of the rows: converted, transformed, kept, and packed or sketched
 _BYTES_PER_EDGE = 200  # of a given graph: both directions, and their order
-_MOST_COLUMNS_FOR_THE_CPU = 4  # in which its k-d tree leaves a GPU little to gain
 
 
 class DistanceInput(NamedTuple):
@@ -88,7 +87,7 @@ class DistanceInput(NamedTuple):
         """That of a search for the nearest among so many others."""
         width = self.metric.width if self.metric else 0
         job = self.job(name, self.data.shape[0] * others * width, memory)
-        suits_cpu = self.suits_kd_tree and width <= _MOST_COLUMNS_FOR_THE_CPU
+        suits_cpu = self.suits_kd_tree and kd_tree_pays(others, width)
         return job._replace(suits_cpu=suits_cpu) if job else None
 
     def with_one_call_a_pair(self, max_memory: float | None) -> "DistanceInput":

@@ -52,7 +52,8 @@ class SampledClustering(Clusterer):
         its `predict`, or else like the nearest sampled row under its `metric`, on its `device`.
         Its `categorical` columns are the sampler's too. Strings, sequences and other objects have
         no columns to balance, and are drawn with equal probabilities by default. Sparse rows stay
-        sparse, and are drawn by 16 random sums of their columns.
+        sparse, and are drawn by 16 random sums of their columns. An estimator that marks noise gets
+        equal probabilities by default, and its `min_samples` and the like count sampled rows.
     sample_size : int or float
         A number of rows, or a fraction of them. A smaller table is used whole.
     sampler, probabilities, strata, landing

@@ -9,9 +9,11 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
 
 from gpuclust import SpectralClustering, neighbors_graph
+from gpuclust.ops.cpu.neighbours import pruning_kd_tree
+from gpuclust.ops.records import Formula, Points
 from tests.density.oracle import in_noise
 from tests.density.tables import each_route, table_of
-from tests.hard_inputs import THIRDS, gps
+from tests.hard_inputs import THIRDS, blobs, gps
 from tests.spectral.oracle import neighbours
 
 
@@ -30,6 +32,14 @@ def test_the_nearest_by_each_metric(route, either_search):
     indices, values = lists_of(neighbors_graph(X, 7, **options))
     assert_allclose(values, neighbours(distances, 7)[1], atol=1e-12)
     assert_allclose(values, np.take_along_axis(distances, indices, 1), atol=1e-12)
+
+
+def test_a_tree_of_many_columns_is_taken_only_where_it_prunes():
+    def tree_of(X):
+        return pruning_kd_tree(Points(Formula.SQUARES, X, X[:, 0], X[0], 2, 0.5, 1, boxes=True))
+
+    assert tree_of(blobs(5000, 20, k=40))
+    assert not tree_of(blobs(5000, 20, k=1))
 
 
 @pytest.mark.parametrize("k", [3, 60, 499])

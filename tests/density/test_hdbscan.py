@@ -58,9 +58,11 @@ def test_each_back_end(backend, d, metric):
     assert_array_equal(backend.to_numpy(model.predict(given)), backend.to_numpy(model.labels_))
 
 
-@pytest.mark.parametrize("d", [3, 40])
+@pytest.mark.parametrize("d", [3, 20, 40])
 @pytest.mark.parametrize("table", [name for name in STRAINING if "underflow" not in name])
-def test_tables_that_strain_a_filter(table, d):
+def test_tables_that_strain_a_filter(table, d, monkeypatch):
+    monkeypatch.setattr("gpuclust.ops.cpu.neighbours.FEWEST_ROWS_FOR_A_TREE", 0)
+    monkeypatch.setattr("gpuclust.ops.cpu.neighbours._COLUMNS_PER_PAIR", 99)  # so 20 take the tree
     X = STRAINING[table](d).astype("float32")
     assert_exact_tree(HDBSCAN(10, 4).fit(X), cdist(X, X), 1e-5)
 
