@@ -116,10 +116,10 @@ class BisectingKMeans(MeansPartitioner):
         starts = as_starts(self._init(2), self.n_init, _USUAL_STARTS, np.ones(2), rng)
         blocks = SingleBlock(X, sample_weight, self._workload(2 * k.bit_length(), USUAL_ITERATIONS))
         with unchanged_on_failure(self):
-            source = blocks.learn(self._learn_columns)
+            blocks.learn(self._learn_columns)
             as_cluster_count(k, len(blocks))
             blocks.workload = blocks.workload._replace(workspace=LloydSpace(2, len(blocks)))
-            title = f"{type(self).__name__} of {source.shape[0]:,} rows"
+            title = f"{type(self).__name__} of {len(blocks):,} rows"
             with (
                 assignment_of(blocks, self._loader()) as (rows, self.device_),
                 progress_bar(title, k - 1, self.verbose) as advance,

@@ -116,12 +116,6 @@ def as_share(value: Any, name: str) -> float:
     return float(value)
 
 
-def as_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
 def as_word(value: Any, name: str, *words: str) -> str:
     if not (isinstance(value, str) and value in words):
         choices = " or ".join(f'"{word}"' for word in words)

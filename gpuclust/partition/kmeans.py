@@ -12,7 +12,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
+from gpuclust.data.arguments import as_cluster_count, as_count, as_flag, as_generator
 from gpuclust.data.arrays import Source, as_at_the_fit, as_source
 from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import named_columns, record_columns
@@ -22,7 +22,7 @@ from gpuclust.ops.plan import LloydSpace
 from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import to_numpy
-from gpuclust.partition.base import Partitioner, as_flag, as_word, cost_matrix
+from gpuclust.partition.base import Partitioner, as_word, cost_matrix
 from gpuclust.partition.lloyd import Partition
 from gpuclust.partition.seeding import SeedFunction, as_starts
 from gpuclust.partition.swaps import MOST_AUTO_ROUNDS, most_added, with_swaps

@@ -1,6 +1,5 @@
 """The arguments of the kmodes package, so that its programs run."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,6 @@ from gpuclust.data.mixed import Encoded, Layout
 from gpuclust.ops.transfer import is_array, to_numpy
 
 _OWN_COSTS = {"cat_dissim": "matching_dissim", "num_dissim": "euclidean_dissim"}
-
-
-def check_jobs(n_jobs: Any) -> None:
-    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
-        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
 
 
 def check_dissimilarity(function: Any, argument: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
+from gpuclust.data.arguments import as_cluster_count, as_count, as_generator, check_jobs
 from gpuclust.data.arrays import as_source
 from gpuclust.data.fitted import as_attribute
 from gpuclust.data.frames import record_columns
@@ -34,7 +34,7 @@ from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import kind_of, to_numpy
 from gpuclust.partition.base import Partitioner, cost_matrix
-from gpuclust.partition.kmodes_arguments import check_dissimilarity, check_jobs, is_pair, read_pair
+from gpuclust.partition.kmodes_arguments import check_dissimilarity, is_pair, read_pair
 from gpuclust.partition.seeding import as_starts
 from gpuclust.rows.choice import as_blocks
 from gpuclust.rows.contract import Block, Blocks, Loader, Workload

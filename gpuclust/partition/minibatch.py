@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuclust.data.arguments import as_cluster_count, as_count, as_generator
+from gpuclust.data.arguments import as_cluster_count, as_count, as_flag, as_generator
 from gpuclust.data.fitted import require_shape
 from gpuclust.data.warning import warn_caller
 from gpuclust.estimator import device_after_fit, unchanged_on_failure
 from gpuclust.ops.plan import LloydSpace
 from gpuclust.ops.portable.partition import Prototypes
-from gpuclust.partition.base import as_flag, as_share
+from gpuclust.partition.base import as_share
 from gpuclust.partition.kmeans import USUAL_ITERATIONS, MeansPartitioner
 from gpuclust.partition.lloyd import finish, one_cluster, settle
 from gpuclust.partition.online import (

@@ -135,7 +135,7 @@ def accept_best(
     contenders = 0
     for i in range(len(candidates)):
         contenders += _sum(gains[1, i]) >= floor
-    best = np.intp(0)
+    best: int | np.intp = np.intp(0)
     most = -1.0
     for i in range(len(candidates)):
         gain = _sum(gains[1, i])
