@@ -41,7 +41,7 @@ def condensed_tree(tree: np.ndarray, labels: Any = None, *, ax: Axes | None = No
     >>> from matplotlib.figure import Figure
     >>> model = gpuclust.HDBSCAN(3).fit([[0], [1], [2], [10], [11], [12], [50]])
     >>> ax = condensed_tree(model.condensed_tree_, model.labels_, ax=Figure().subplots())
-    >>> [text.get_text() for text in ax.texts]
+    >>> sorted(text.get_text() for text in ax.texts)
     ['0', '1']
     """
     if not (isinstance(tree, np.ndarray) and "lambda_val" in (tree.dtype.names or ())):

@@ -119,7 +119,8 @@ def test_every_estimator(cupy, driver, name, library, tmp_path, monkeypatch):
     assert_array_equal(to_numpy(labels), to_numpy(expected))
     if name not in ON_THE_HOST:
         assert (model.device_, Frame.on_host) == ("cuda:0", 0)
-        assert X.nbytes not in trace.downloads
+        keeps_its_rows = name in ("DBSCAN", "HDBSCAN")  # on the host, for `predict`
+        assert trace.downloads.count(X.nbytes) == keeps_its_rows
     gc.save(model, tmp_path / "model")
     copies = pickle.loads(pickle.dumps(model)), gc.load(tmp_path / "model")
     for copy in copies:
