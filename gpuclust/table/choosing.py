@@ -97,9 +97,10 @@ def choose_k(
             is_by_ratio = first is not best
             best = first
         if is_by_ratio:
+            reason = f"{passed_over.partition(';')[0]}. " if passed_over else ""
             passed_over = (
-                f"The silhouette singles out no k, so k = {best['k']} is chosen by its ratio of "
-                "the variance between segments to that within."
+                f"{reason}The silhouette singles out no k, so k = {best['k']} is chosen by its "
+                "ratio of the variance between segments to that within."
             )
     structure, verdict = _verdict(found, best, passed_over, len(set(owners)) == 1)
     if structure == CLEAR:

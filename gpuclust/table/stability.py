@@ -75,7 +75,7 @@ def stability_text(record: dict[str, Any]) -> str:
     refits = f"{record['refits']} refits to {record['rows']:,} random rows"
     least = np.floor(100 * record["least_ari"]) / 100
     if record["stable"]:
-        return f"Other seeds give the same segments (ARI {least:.2f} or more in {refits})."
+        return f"Other seeds give the same segments (lowest ARI {least:.2f} in {refits})."
     return (
         "The segments are unstable: other seeds or rows can give different ones "
         f"(ARI as low as {least:.2f} in {refits})."
