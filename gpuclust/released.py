@@ -39,13 +39,16 @@ ADDED: dict[str, Any] = {
     "Scaling.limits": None,
     "Scaling.log": None,
     "TableClustering._baseline": None,
+    "TableClustering._subject": None,
     "TableClustering.column_weights": None,
     "TableClustering.columns": None,
+    "TableClustering.embed": None,
     "TableClustering.extreme_rows_": None,
     "TableClustering.eps": None,
     "TableClustering.min_samples": None,
     "TableClustering.min_size": None,
     "TableClustering.ordinal": None,
+    "TableClustering.text": None,
 }
 
 # Pickles name a class by its module. For each module that is gone, where its classes are now.

@@ -29,6 +29,13 @@ _COLUMNS = option("Columns", "PATTERN", "Cluster on these alone, such as 'Q*'; m
 _ORDINAL = option("Columns", "COL", "Count by rank; COL=low,mid,high gives the order.")
 _COLUMN_WEIGHT = option("Columns", "COL=W", "Count a column W times; may be repeated.")
 _WEIGHT = option("Columns", "COL", "Holds the rows' weights.", default=SAMPLE_WEIGHT)
+_TEXT = option("Columns", "COL", "Find the topics of these texts; may be repeated.")
+_EMBED = option(
+    "Method",
+    "MODEL",
+    "Embeds texts: its name on Hugging Face, or a folder.",
+    default="TF-IDF",
+)
 *_OTHERS, _LAST = methods_taking("metric")
 _METRIC = option(
     _OWN,
@@ -64,8 +71,10 @@ def cluster(
     min_size: Annotated[str | None, _MIN_SIZE] = None,
     sample: Annotated[int | None, _SAMPLE] = None,
     starts: Annotated[int | None, _STARTS] = None,
+    embed: Annotated[str | None, _EMBED] = None,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
+    text: Annotated[Names, _TEXT] = None,
     label: Annotated[str | None, _LABEL] = None,
     describe: Annotated[Names, _DESCRIBE] = None,
     categorical: flags.Categorical = None,
@@ -128,6 +137,8 @@ def cluster(
             ordinal=_orders(ordinal) if ordinal else None,
             column_weights=dict(map(_column_weight, column_weight)) if column_weight else None,
             weight=weight,
+            text=text or None,
+            embed=embed,
             min_size=None if min_size is None else _size(min_size),
             random_state=seed,
             device=device,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from gpuclust.cli.input import Input
 from gpuclust.cli.sql import SqlOutput
 from gpuclust.cli.terminal import conclude, working
+from gpuclust.table.methods import METHODS, Recipe
 from gpuclust.table.options import Options
 
 if TYPE_CHECKING:
@@ -44,6 +45,10 @@ class Outputs(NamedTuple):
 def run(source: Input, options: Options, outputs: Outputs, per: str | None = None) -> None:
     """Check the output paths, read, cluster, write and report."""
     may_stream = per is not None or bool(options.sample_size) or options.recipe.streams
+    if options.asks_for_topics:
+        if per is not None or source.scheduler is not None:
+            raise ValueError("--text and --embed go with neither --per nor --scheduler")
+        may_stream = False
     if source.scheduler is not None and not may_stream:
         raise ValueError(f"{options.implied_method} needs its rows in one place; add --sample N")
     outputs.check(source)
@@ -69,16 +74,21 @@ def _cluster(
     from gpuclust.io import writing
     from gpuclust.io.atomic import replacing
     from gpuclust.io.streaming import Stream
-    from gpuclust.table.clustering import fit_table
+    from gpuclust.table.clustering import fit_table, is_of_topics
     from gpuclust.table.stream_fitting import piece_columns
     from gpuclust.table.workbook import result_sheets
 
+    def added_names(recipe: Recipe) -> dict[str, str]:
+        parts = ["cluster", "probability"] if recipe.probabilities else ["cluster"]
+        return dict(zip(parts, writing.added_names(table, parts), strict=True))
+
+    if isinstance(source, Stream) and is_of_topics(source.preview, options):
+        source = source.file.whole()
     table = source.preview if isinstance(source, Stream) else source
-    parts = ["cluster", "probability"] if options.recipe.probabilities else ["cluster"]
-    names = dict(zip(parts, writing.added_names(table, parts), strict=True))
     if outputs.rows:
-        writing.check_room(outputs.rows, table, list(names.values()))
+        writing.check_room(outputs.rows, table, list(added_names(options.recipe).values()))
     model, fit = fit_table(source, options)
+    names = added_names(METHODS[model.summary_["method"]])
     model.summary_ |= log
     if outputs.model:  # first, so that no later failure costs the fit
         from gpuclust.persistence.files import save

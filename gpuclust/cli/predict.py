@@ -15,6 +15,7 @@ _MODEL = typer.Argument(metavar="MODEL", help="From --save, or from gpuclust.sav
 _OUTPUT = option(
     "Output", "OUT", "Write the rows with their cluster and its distance.", "-o", "--output"
 )
+_EMBED = option("Reading", "MODEL", "Where the embedding model is, if it has moved since the fit.")
 
 
 def predict(
@@ -22,6 +23,7 @@ def predict(
     file: flags.File,
     output: Annotated[Path, _OUTPUT],
     as_json: flags.AsJson = False,
+    embed: Annotated[str | None, _EMBED] = None,
     encoding: flags.Encoding = "utf-8",
     sheet: flags.Sheet = None,
     header: flags.Header = None,
@@ -34,13 +36,21 @@ def predict(
         from gpuclust.io import writing
         from gpuclust.io.streaming import Stream
         from gpuclust.persistence.files import load
-        from gpuclust.table.applying import aggregation_of, apply_model, rows_for, summarise
+        from gpuclust.table.applying import (
+            aggregation_of,
+            apply_model,
+            move_embedding_model,
+            rows_for,
+            summarise,
+        )
         from gpuclust.table.display import prediction_lines
 
         source = Input(file, encoding, sheet, header, decimal, skip_line, scheduler)
         for kept in (source, Input(model)):
             kept.check_output(output, "-o", writing.TABLE_SUFFIXES)
         fitted = load(model)
+        if embed is not None:
+            move_embedding_model(fitted, embed)
         with source.open(True, None if aggregation_of(fitted) else output) as given:
             table = rows_for(fitted, given)
             writing.check_room(

@@ -26,9 +26,11 @@ class SqlOutput(NamedTuple):
     dialect: Dialect
 
     def check(self, source: Input, options: Options) -> None:
-        from gpuclust.table.sql.query import check_method, table_name
+        from gpuclust.table.sql.query import NO_TOPICS, check_method, table_name
 
         source.check_output(self.path, "--sql", ())
+        if options.asks_for_topics:
+            raise ValueError(NO_TOPICS)
         check_method(options.implied_method, options.metric)
         table_name(self.table)
 

@@ -54,7 +54,7 @@ def plain_messages() -> Iterator[None]:
             yield
         except BrokenPipeError:
             raise  # as in `| head`; typer ends quietly
-        except (ValueError, MemoryError, OSError, GpuUnavailableError) as error:
+        except (ValueError, MemoryError, OSError, ImportError, GpuUnavailableError) as error:
             say(f"Error: {_describe(error)}", stderr=True, style="red")
             raise typer.Exit(2) from None
 

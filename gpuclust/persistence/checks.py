@@ -424,15 +424,42 @@ def _aggregation(plan: Any) -> None:
     _require(all(isinstance(text, str) for text in texts), "the aggregation of the log")
 
 
+def _term_vectors(embedder: Any) -> None:
+    terms = embedder.terms
+    _require(isinstance(terms, list) and all(isinstance(term, str) for term in terms), "a term")
+    _require(len(set(terms)) == len(terms) > 0, "a term")
+    _floats(embedder.vectors, "the terms' vectors", (len(terms), None))
+
+
+def _pretrained(embedder: Any) -> None:
+    _require(isinstance(embedder.name, str) and isinstance(embedder.source, str), "the model")
+    _floats(embedder.probe, "the model's probe", (None,))
+
+
+def _subject(subject: Any) -> None:
+    _names(subject.texts, len(subject.texts))
+    _require(type(subject.width) is int and type(subject.spherical) is bool, "the vectors")
+    if subject.embedder is not None:
+        _record(subject.embedder, "the embedder", "TermVectors", "PretrainedModel")
+        _require(subject.texts and subject.embedder.width == subject.width, "the embedder")
+
+
 def _table(model: Any) -> None:
     _record(model._encoding, "the encoding", "Encoding")
     encoding = model._encoding
     landmarks = model._landmarks
     estimator = model.estimator_
-    used = [repr(name) for name in encoding.numeric + encoding.categorical]  # a name can be NaN
+    names = encoding.numeric + encoding.categorical
+    width = len(encoding.owners)
+    if model._subject is not None:
+        _record(model._subject, "the subject", "Subject")
+        _require(model.embed is None or isinstance(model.embed, str), "embed")
+        names = model._subject.needed
+        width = model._subject.width
+    used = [repr(name) for name in names]  # a name can be NaN
     _require(len(set(used) & set(map(repr, model._names))) == len(used), "the list of columns")
     if abilities(estimator).input != "objects":  # which are compared only if their widths agree
-        _require(len(encoding.owners) == estimator.n_features_in_, "the encoding")
+        _require(width == estimator.n_features_in_, "the encoding")
     _require("metric" in model.summary_.keys(), "summary_")  # noqa: SIM118
     for column in (model.summary_["columns"][str(name)] for name in encoding.numeric):
         _require(isinstance(column.get("unit", ""), str), "a column's unit")
@@ -483,5 +510,8 @@ _CHECKS: dict[str, Callable[[Any], None]] = {
     "Mahalanobis": _metric,
     "Metric": _metric,
     "ObjectCentres": _object_centres,
+    "PretrainedModel": _pretrained,
     "Scaling": _scaling,
+    "Subject": _subject,
+    "TermVectors": _term_vectors,
 }

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ class Encoder:
             return {"type": "scalar", "value": self._array(np.asarray(value), where)}
         if value is None or isinstance(value, bool | int | str):
             return value
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
         if isinstance(value, float) and math.isfinite(value):
             return value
         if isinstance(value, np.random.Generator | np.random.RandomState):

@@ -36,10 +36,13 @@ RECORDS = {
     "ObjectCentres": "medoids.centres.ObjectCentres",
     "Objects": "distances.objects.Objects",
     "PoissonLaw": "mixture.laws.Poisson",
+    "PretrainedModel": "table.topics.pretrained.PretrainedModel",
     "Profile": "table.profile.Profile",
     "Prototypes": "ops.portable.partition.Prototypes",
     "Scaling": "table.features.Scaling",
     "Source": "data.arrays.Source",
+    "Subject": "table.topics.reading.Subject",
+    "TermVectors": "table.topics.tfidf.TermVectors",
 }
 
 

@@ -21,6 +21,7 @@ from gpuclust.plot.points import scatter
 from gpuclust.plot.profiles import heatmap
 from gpuclust.plot.row_names import leaf_names
 from gpuclust.plot.silhouettes import silhouette
+from gpuclust.plot.topics import MAP_SIZE, topic_map
 from gpuclust.plot.tree import dendrogram
 from gpuclust.selection.geometry import silhouettes
 from gpuclust.table.clustering import TableClustering, as_fitted
@@ -33,18 +34,24 @@ _DRAWN_CELLS = 2**23
 _SCORED_ROWS = 5000
 
 
+def fitted_columns(model: TableClustering, X: Any) -> Columns:
+    """The table that a caller says the model was fitted on."""
+    if not isinstance(model, TableClustering):
+        raise ValueError(f"model must be a TableClustering, not a {type(model).__name__}")
+    check_is_fitted(model)
+    table = Columns(X)
+    if len(table) != len(model.labels_):
+        raise ValueError(
+            f"X has {len(table):,} rows, but the model was fitted on {len(model.labels_):,}"
+        )
+    return table
+
+
 class Pictures:
     """Each method draws one picture of the table that the model was fitted on."""
 
     def __init__(self, model: TableClustering, X: Any) -> None:
-        if not isinstance(model, TableClustering):
-            raise ValueError(f"model must be a TableClustering, not a {type(model).__name__}")
-        check_is_fitted(model)
-        table = Columns(X)
-        if len(table) != len(model.labels_):
-            raise ValueError(
-                f"X has {len(table):,} rows, but the model was fitted on {len(model.labels_):,}"
-            )
+        table = fitted_columns(model, X)
         self.model = model
         self.table = table
         self.labels = model.labels_
@@ -149,6 +156,11 @@ class Pictures:
 
 def overview(model: TableClustering, X: Any, name: str) -> Figure:
     """The clusters beside their tree, if they have one. It needs neither pyplot nor a display."""
+    if "topics" in model.summary_:
+        figure = Figure(figsize=MAP_SIZE, dpi=130, layout="constrained")
+        topic_map(model, fitted_columns(model, X), figure.subplots())
+        figure.suptitle(f"{literal(name)}: topics")
+        return figure
     pictures = Pictures(model, X)
     count = 1 if pictures.found.tree is None else 2
     figure = Figure(figsize=(1 + 6 * count, 5.8), dpi=130, layout="constrained")

@@ -4,6 +4,7 @@ import base64
 import io
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,8 @@ def report(
 ) -> None:
     """Write a page with a table's segments, their pictures, and what was done with each column.
 
-    The page has no scripts, loads nothing, and appears whole or not at all.
+    Topics come with a map and their layers. The page has no scripts, loads nothing, and appears
+    whole or not at all.
 
     Parameters
     ----------
@@ -48,17 +50,24 @@ def report(
     ...     "5 rows in 2 clusters" in path.read_text("utf-8")
     True
     """
-    from gpuclust.plot.overview import Pictures  # which imports the estimators
+    from gpuclust.plot.overview import Pictures, fitted_columns  # which imports the estimators
+    from gpuclust.plot.topics import MAP_SIZE, topic_map
     from gpuclust.table.display import templates
 
-    pictures = Pictures(model, X)
-    drawn = {name: _as_png(draw, size) for name, draw, size in _meaningful(pictures)}
+    table = fitted_columns(model, X)
+    has_tree = False
+    if "topics" in model.summary_:
+        drawn = {"map": _as_png(partial(topic_map, model, table), MAP_SIZE)}
+    else:
+        pictures = Pictures(model, X)
+        drawn = {name: _as_png(draw, size) for name, draw, size in _meaningful(pictures)}
+        has_tree = pictures.found.tree is not None
     template = templates().get_template("plot/page.html")
     page = template.render(
         title=title,
         result=model.summary_,
         pictures=drawn,
-        has_tree=pictures.found.tree is not None,
+        has_tree=has_tree,
         colours=(255 * PALETTE).round().astype(int).tolist(),
         grey=round(255 * NOISE_GREY[0]),
         version=gpuclust.__version__,

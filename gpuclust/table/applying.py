@@ -53,9 +53,15 @@ def aggregation_of(model: Model) -> Aggregation | None:
     return model.summary_.get("per") if isinstance(model, TableClustering) else None
 
 
+def move_embedding_model(model: Model, name: str) -> None:
+    if not (isinstance(model, TableClustering) and model.embed is not None):
+        raise ValueError("--embed is for a model that was fitted with --embed")
+    model.set_params(embed=name)
+
+
 def summarise(model: Model, counts: list[RowCounts]) -> dict[str, Any]:
     """Of the pieces of one table."""
-    sizes, unseen, *_ = added_counts(counts)
+    sizes, unseen, *_, skipped = added_counts(counts)
     by_name = {str(name): count for name, count in unseen.items()}
     summary = {"rows": int(sizes.sum()), "sizes": sizes[1:].tolist(), "unseen": by_name}
     if isinstance(model, TableClustering) and (drift := model._warn_of_drift(counts, sizes)):
@@ -63,7 +69,7 @@ def summarise(model: Model, counts: list[RowCounts]) -> dict[str, Any]:
     estimator = model.estimator_ if isinstance(model, TableClustering) else model
     if sizes[0] or abilities(estimator).marks_noise:
         summary["noise"] = int(sizes[0])
-    return summary
+    return summary | (skipped or {})
 
 
 def _input_for(model: Model, table: Columns) -> tuple[Any, Unseen]:

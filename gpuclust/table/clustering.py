@@ -1,5 +1,6 @@
 """The estimator for raw tables."""
 
+import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -28,7 +29,7 @@ from gpuclust.table.fitting import Fit, Rows, check_rows
 from gpuclust.table.options import Options
 from gpuclust.table.prediction import RowCounts, added_counts, place_rows, renumbered
 from gpuclust.table.preparing import Prepared, prepare, with_final_starts
-from gpuclust.table.profile import agreement, describe_extremes, make_profile
+from gpuclust.table.profile import Profile, agreement, describe_extremes, make_profile
 from gpuclust.table.requests import WEIGHT, column_weights, requested_roles
 from gpuclust.table.roles import (
     CATEGORICAL,
@@ -45,6 +46,10 @@ from gpuclust.table.stability import stability
 from gpuclust.table.stream import column_frames
 from gpuclust.table.stream_fitting import EncodedStream
 from gpuclust.table.summary import describe_fit, spelling_of
+from gpuclust.table.topics.describing import describe_topics
+from gpuclust.table.topics.finding import NO_COLUMNS, find_topics
+from gpuclust.table.topics.reading import Embedded, Subject
+from gpuclust.table.topics.subject import has_subject
 
 Names = Hashable | Sequence[Hashable]
 
@@ -97,6 +102,12 @@ class TableClustering(Clusterer):
         Categories that count by rank. A dict lists each one's levels from low to high.
     column_weights : dict, optional
         From names or patterns to weights. A column of weight 2 counts as two.
+    text : column name or list of names, optional
+        Find the topics of these texts, and profile the other columns beside them. A table whose
+        only usable column is text needs no `text`, and a column of vectors is taken as embeddings.
+    embed : str or path, optional
+        The name on the Hugging Face hub, or the folder, of a model that embeds the texts. It needs
+        the `embed` extra. Without one, texts are compared by TF-IDF.
     random_state : int, Generator, RandomState or None
     device : {"auto", "cpu", "cuda", "cuda:N"}
     verbose : bool or "auto"
@@ -105,7 +116,7 @@ class TableClustering(Clusterer):
     Attributes
     ----------
     labels_ : NumPy array of shape (n,)
-        Clusters are numbered by size, the largest 0. Noise, where a method marks it, is -1.
+        Clusters are numbered by size, the largest 0. Noise and empty texts are -1.
     probabilities_ : NumPy array of shape (n,), or None
         For the mixtures: that each row belongs to its cluster.
     n_clusters_ : int
@@ -158,6 +169,8 @@ class TableClustering(Clusterer):
         ordinal: Names | Mapping[Hashable, Sequence[Any] | None] = None,
         column_weights: Mapping[Hashable, float] | None = None,
         min_size: float | None = None,
+        text: Names = None,
+        embed: str | os.PathLike[str] | None = None,
         random_state: Any = 0,
         device: str = "auto",
         verbose: bool | str = "auto",
@@ -186,6 +199,8 @@ class TableClustering(Clusterer):
         self.ordinal = ordinal
         self.column_weights = column_weights
         self.min_size = min_size
+        self.text = text
+        self.embed = embed
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
@@ -219,6 +234,8 @@ class TableClustering(Clusterer):
         weights = as_row_weights(sample_weight, len(table))
         if weights is None and weight is not None:
             weights = np.asarray(roles[weight].values)
+        if has_subject(roles):
+            return self._fit_topics(table, roles, options, weights)
         is_automatic = options.is_automatic
         if options.candidates and (count := evident_count(table, roles, options)):
             options = replace(options, n_clusters=count)
@@ -264,7 +281,9 @@ class TableClustering(Clusterer):
         if weights is not None and not can.takes_weights and (stream or fit.sample is None):
             note(f"{options.method} takes no weights, so they count in the scales and the profile")
 
-        self._keep(fit, table, roles, prepared, weights)
+        profile = make_profile(table, roles, fit.placed["cluster"], fit.sizes, fit.noise, weights)
+        self._keep(fit, table, roles, prepared, profile)
+        self._subject: Subject | None = None
         self.extreme_rows_, where = extreme_rows(encoding, prepared.values, sized.rows.aside)
         self._baseline = learn_baseline(prepared.values, self.labels_, self.n_clusters_, weights)
         records = self.profile_.records
@@ -293,13 +312,51 @@ class TableClustering(Clusterer):
             self.summary_["noise"] = records[-1] if fit.noise else None
         return fit
 
+    def _fit_topics(
+        self,
+        table: Columns,
+        roles: dict[Hashable, Column],
+        options: Options,
+        weights: np.ndarray | None,
+    ) -> Fit:
+        column_weights(table, roles, options)  # which refuses them, as no column is clustered on
+        notes = warn_of(table.notes)
+        verbose = self._shows_progress()
+        with compile_notice(verbose):
+            build = partial(_new_estimator, NO_COLUMNS)
+            found = find_topics(table, roles, options, weights, build, verbose)
+        for note in found.notes:
+            warn_caller(note)
+        fit = found.fit
+        profile, topics = describe_topics(table, roles, found, weights)
+        self._keep(fit, table, roles, Prepared(found.options, {}, NO_COLUMNS, {}), profile)
+        self._subject = found.subject
+        self._baseline = None
+        self.extreme_rows_ = np.array([], np.intp)
+        self.summary_ = {
+            "rows": len(table),
+            "profiled_rows": len(table),
+            "n_clusters": self.n_clusters_,
+            "sizes": fit.sizes.tolist(),
+            **describe_fit(roles, found.options, fit, NO_COLUMNS),
+            "weighted": weights is not None,
+            "min_size": found.least,
+            "warnings": (table.file.notes if table.file else []) + notes + found.notes,
+            "selection": found.selection,
+            "topics": topics,
+            "segments": [record for record in profile.records if record["cluster"] != NOISE],
+            "noise": profile.records[-1] if fit.noise else None,
+            "label": agreement(roles, self.labels_, self.n_clusters_),
+        }
+        return fit
+
     def _keep(
         self,
         fit: Fit,
         table: Columns,
         roles: dict[Hashable, Column],
         prepared: Prepared,
-        weights: np.ndarray | None,
+        profile: Profile,
     ) -> None:
         found = findings(fit.estimator)
         k = len(fit.sizes)
@@ -320,7 +377,7 @@ class TableClustering(Clusterer):
             [column[:2] for column in roles.values()], table.names, ["role", "reason"]
         )
         self.columns_["treatment"] = ["; ".join(prepared.treatment.get(n, ())) for n in roles]
-        self.profile_ = make_profile(table, roles, self.labels_, fit.sizes, fit.noise, weights)
+        self.profile_ = profile
         rules = dict(zip(fit.numbers.tolist(), found.rules, strict=False))
         for record in self.profile_.records:
             record["rule"] = rules.get(record["cluster"])
@@ -348,6 +405,8 @@ class TableClustering(Clusterer):
         return assigning_query(fitted_table(self), table, dialect_of(dialect, "dialect"), False)
 
     def _assign(self, table: Columns) -> tuple[Membership, RowCounts]:
+        if self._subject:
+            return self._assign_topics(table)
         values = self._values(table)
         rows = self._encoding.encode(values)
         check_rows(rows, table, self.summary_["metric"])
@@ -358,6 +417,26 @@ class TableClustering(Clusterer):
             tally(self._baseline, self._encoding.with_ranks(values)) if self._baseline else None
         )
         return placed, RowCounts(sizes, self._encoding.unseen(values), table.notes, tallies)
+
+    def _assign_topics(self, table: Columns) -> tuple[Membership, RowCounts]:
+        embedded = self._embedded(table)
+        count, width = embedded.vectors.shape
+        X = embedded.vectors if count else np.eye(1, width)  # to learn which columns are due
+        with compile_notice(self._shows_progress()):
+            placed = renumbered(self._numbers, place_rows(self.estimator_, self._landmarks, X))
+        placed = embedded.spread({part: cells[:count] for part, cells in placed.items()})
+        sizes = count_labels(placed["cluster"], self.n_clusters_)
+        return placed, RowCounts(sizes, {}, {}, None, embedded.skipped)
+
+    def _embedded(self, table: Columns) -> Embedded:
+        """A lone column without a name is taken for the one that was clustered."""
+        assert self._subject is not None
+        subject = self._subject.with_model(self.embed)
+        names = table.names
+        if not (names == [0] and len(subject.needed) == 1):
+            own = table.match(self._names, subject.needed, type(self).__name__)
+            names = [own[name] for name in subject.needed]
+        return subject.embed(table, names, self.device, self._shows_progress())
 
     def _warn_of_drift(self, counts: list[RowCounts], sizes: np.ndarray) -> list[str]:
         """Of the pieces of one table, and their added sizes. A model of format 1 cannot tell."""
@@ -415,6 +494,15 @@ def as_fitted(
 ) -> tuple[dict[Hashable, Any], Encoding, np.ndarray]:
     """For pictures: the clustered columns, their encoding, and the numbers of `Fit`."""
     return model._encoding.with_ranks(model._values(table)), model._encoding, model._numbers
+
+
+def embedded_rows(model: TableClustering, table: Columns, rows: np.ndarray) -> np.ndarray:
+    """For the map of topics: the vectors of some rows that have one."""
+    return model._embedded(Columns(table.frame.iloc[rows])).vectors
+
+
+def is_of_topics(table: FileTable, options: Options) -> bool:
+    return has_subject(requested_roles(Columns(table), options))
 
 
 def _encoded_stream(

@@ -42,6 +42,10 @@ class Columns:
     """One view of both kinds of input. A file knows its lines and its cells' text."""
 
     def __init__(self, X: Any) -> None:
+        if _is_list_of_texts(X):
+            X = np.array(X, object)[:, None]
+        elif isinstance(X, pd.Series) and infer_dtype(X) == "string":
+            X = X.to_frame(0 if X.name is None else X.name)
         self.file = X if isinstance(X, FileTable) else None
         self.named = self.file is not None or is_frame(X)
         self.frame = X.values if isinstance(X, FileTable) else as_frame(X)
@@ -263,6 +267,12 @@ class Columns:
         if self._types[name] == "string":
             return none
         return np.array([c if isinstance(c, Real) else np.nan for c in self[name]], float)
+
+
+def _is_list_of_texts(X: Any) -> bool:
+    """Blanks may be among them."""
+    is_flat = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
+    return is_flat and infer_dtype(X) == "string"
 
 
 def _levels(column: pd.Series, kind: str) -> pd.Categorical:

@@ -8,11 +8,13 @@ from gpuclust.data.labels import NOISE
 from gpuclust.data.wording import shortened, some
 from gpuclust.table.columns import level_name
 from gpuclust.table.stability import stability_text
+from gpuclust.table.topics.wording import example_texts, topic_facts, topic_tree
 from gpuclust.table.traits import figure, percent
 
 Summary = dict[str, Any]
 
 _MOST_SEGMENTS = 40
+_MOST_TOPICS = 200
 _MOST_TREATMENTS = 8
 _PRINTED_EXTREMES = 5
 _SCALES = {
@@ -40,9 +42,10 @@ def summary_lines(summary: Summary, name: str) -> Iterator[Line]:
         yield Line(None, "")
         yield Line(None if summary["stability"]["stable"] else "yellow", text)
     yield Line(None, "")
-    yield from segment_lines(summary["segments"][:_MOST_SEGMENTS], summary["label"])
-    if rest := summary["sizes"][_MOST_SEGMENTS:]:
-        yield Line(None, f"and {len(rest):,} more clusters, with {sum(rest):,} rows in all")
+    most, kind = (_MOST_TOPICS, "topics") if "topics" in summary else (_MOST_SEGMENTS, "clusters")
+    yield from segment_lines(summary["segments"][:most], summary["label"])
+    if rest := summary["sizes"][most:]:
+        yield Line(None, f"and {len(rest):,} more {kind}, with {sum(rest):,} rows in all")
     if noise := summary.get("noise"):
         yield from segment_lines([noise])
     if texts := extreme_texts(summary, _PRINTED_EXTREMES):
@@ -62,13 +65,17 @@ def prediction_lines(summary: Summary, name: str) -> Iterator[Line]:
     if rest := summary["sizes"][_MOST_SEGMENTS:]:
         yield Line(None, f"and {sum(rest):,} in {len(rest):,} more clusters")
     if noise := summary.get("noise"):
-        yield Line(None, f"Noise, labelled {NOISE}: {noise:,} ({noise / n:.1%})")
+        kind = "No topic" if "empty" in summary else "Noise"
+        yield Line(None, f"{kind}, labelled {NOISE}: {noise:,} ({noise / n:.1%})")
 
 
 def segment_lines(segments: list[Summary], label: Summary | None = None) -> Iterator[Line]:
     for segment in segments:
         if segment["cluster"]:
             yield Line(None, "")
+        if "words" in segment:
+            yield from _topic_lines(segment, label)
+            continue
         name = "Noise, labelled" if segment["cluster"] == NOISE else "Cluster"
         yield Line("bold", f"{name} {segment['cluster']}: {size_text(segment)}{_title(segment)}")
         for text in trait_texts(segment):
@@ -79,6 +86,16 @@ def segment_lines(segments: list[Summary], label: Summary | None = None) -> Iter
             yield Line("dim", f"  typical: {typical_text(segment)}")
 
 
+def _topic_lines(topic: Summary, label: Summary | None) -> Iterator[Line]:
+    name = "No topic, labelled" if topic["cluster"] == NOISE else "Topic"
+    words = f": {topic['description']}" if topic["words"] else ""
+    yield Line("bold", f"{name} {topic['cluster']}: {size_text(topic)}{words}")
+    for text in example_texts(topic):
+        yield Line(None, f"  {text}")
+    for text in outcome_texts(topic, label):
+        yield Line("cyan", f"  not clustered on: {text}")
+
+
 def as_html(part: str, *arguments: Any) -> str:
     """One of the macros of summary.html."""
     return str(getattr(templates().get_template("table/summary.html").module, part)(*arguments))
@@ -86,8 +103,9 @@ def as_html(part: str, *arguments: Any) -> str:
 
 def headline(summary: Summary) -> str:
     noise = summary["noise"]["rows"] if summary.get("noise") else 0
-    clustered = f"{summary['rows'] - noise:,} rows in {_counted(summary['n_clusters'], 'cluster')}"
-    return f"{clustered}, and {_counted(noise, 'row')} of noise" if noise else clustered
+    kind, rest = ("topic", "in none") if "topics" in summary else ("cluster", "of noise")
+    clustered = f"{summary['rows'] - noise:,} rows in {_counted(summary['n_clusters'], kind)}"
+    return f"{clustered}, and {_counted(noise, 'row')} {rest}" if noise else clustered
 
 
 def fact_lines(facts: Iterable[tuple[str, str]]) -> list[Line]:
@@ -105,7 +123,8 @@ def column_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     for name, column in summary["columns"].items():
         reason = column["reason"] if column["role"] in ("vectors", "left out") else ""
         groups.setdefault((column["role"], reason), []).append(name)
-    for role in ("numeric", "categorical", "described", "label", "weight", "vectors", "left out"):
+    clustered = ("text", "embeddings", "numeric", "categorical")
+    for role in (*clustered, "described", "label", "weight", "vectors", "left out"):
         for (own, reason), names in groups.items():
             if own == role:
                 yield role.capitalize(), some(names) + (f" ({reason})" if reason else "")
@@ -116,6 +135,8 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if log := summary.get("per"):
         yield "Log", _log_text(log)
     yield from column_facts(summary)
+    if "topics" in summary:
+        yield from topic_facts(summary["topics"])
     yield from _treatment_facts(summary)
     if summary["blanks"]:
         counts = [f"{count:,} in {name}" for name, count in summary["blanks"].items()]
@@ -311,6 +332,6 @@ def templates() -> Any:
     loader = PackageLoader("gpuclust", ".")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     texts = (headline, facts, size_text, trait_texts, outcome_texts, typical_text, agreement_text)
-    more = (selection_cells, stability_verdict, extreme_texts)
+    more = (selection_cells, stability_verdict, extreme_texts, example_texts, topic_tree)
     environment.globals.update({text.__name__: text for text in (*texts, *more)})
     return environment

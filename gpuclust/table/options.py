@@ -1,6 +1,7 @@
 """What a user may choose when clustering a table. Light enough for --help to import."""
 
 import math
+import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
@@ -31,7 +32,7 @@ _FLAGS = {
     "random_state": "--seed",
     "column_weights": "--column-weight",
 }
-_COLUMN_OPTIONS = ("label", "describe", "categorical", "numeric", "ignore")
+_COLUMN_OPTIONS = ("label", "describe", "categorical", "numeric", "ignore", "text")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +63,8 @@ class Options:
     ignore: Any = None
     columns: Any = None
     ordinal: Any = None
+    text: Any = None
+    embed: str | os.PathLike[str] | None = None
     column_weights: Mapping[Hashable, float] | None = None
     min_size: float | None = None
     random_state: Any = 0
@@ -130,6 +133,10 @@ class Options:
         """The methods that the columns decide among differ only in their builder and form."""
         method = self.implied_method
         return METHODS["kmeans" if method == "auto" else method]
+
+    @property
+    def asks_for_topics(self) -> bool:
+        return self.text is not None or self.embed is not None
 
     @property
     def is_auto(self) -> bool:
@@ -217,6 +224,8 @@ class Options:
     def _check_words(self) -> None:
         if self.method not in ("auto", *METHODS):
             self._refuse("method", f"one of auto, {', '.join(METHODS)}")
+        if not (self.embed is None or (isinstance(self.embed, str | os.PathLike) and self.embed)):
+            self._refuse("embed", "a model's name on the hub, or its folder")
         variants = {name: method.variants for name, method in METHODS.items()}
         for name, choices in (
             ("linkage", LINKAGES),

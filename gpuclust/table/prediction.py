@@ -18,6 +18,7 @@ from gpuclust.released import Stored
 from gpuclust.sampling.mapping import as_centres, in_blocks, like_the_nearest
 from gpuclust.table.columns import first_notes, warn_of
 from gpuclust.table.drift import Tallies
+from gpuclust.table.topics.wording import skipped_text
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class RowCounts(NamedTuple):
     unseen: dict[Hashable, int]  # the cells of each column that hold a new level
     notes: dict[Hashable, str]  # on how columns were read
     tallies: Tallies | None = None  # for the comparison with the rows of the fit
+    skipped: dict[str, int] | None = None  # of a table of topics: as `Embedded.skipped`
 
 
 def choose_landmarks(model: Model, X: np.ndarray, most: int, rng: np.random.Generator) -> Landmarks:
@@ -70,11 +72,15 @@ def added_counts(counts: Sequence[RowCounts]) -> RowCounts:
     """Of the pieces of one table. Warns of the notes and the new levels."""
     sizes = np.zeros(max(len(own.sizes) for own in counts), np.int64)
     unseen = Counter[Hashable]()
+    skipped = Counter[str]()
     for own in counts:
         sizes[: len(own.sizes)] += own.sizes
         unseen.update(own.unseen)
+        skipped.update(own.skipped)
     notes = first_notes(own.notes for own in counts)
     warn_of(notes)
     if texts := [f"{count:,} in {quoted(name)}" for name, count in unseen.items()]:
         warn_caller(f"levels that the fit did not see match no cluster: {some(texts)}")
-    return RowCounts(sizes, dict(unseen), notes)
+    if text := skipped_text(skipped):
+        warn_caller(text)
+    return RowCounts(sizes, dict(unseen), notes, None, dict(skipped))

@@ -66,13 +66,16 @@ def make_profile(
     sizes: np.ndarray,
     noise: int,
     weights: np.ndarray | None = None,
+    oddness: np.ndarray | None = None,
+    most: int = MOST_PROFILED,
 ) -> Profile:
     """`labels` are numbered by `sizes`, which with `noise` may count more rows than the table has.
 
     Noise is compared with the whole table as a cluster is. Shares and figures follow `weights`.
+    The typical rows have the least `oddness`, to which each clustered column adds.
     """
     seen = count_labels(labels) > 0
-    present = np.flatnonzero(seen[: MOST_PROFILED + 1]) + NOISE
+    present = np.flatnonzero(seen[: most + 1]) + NOISE
     labels = (np.cumsum(seen) - 1)[labels - NOISE]
     k = len(present)
     if weights is not None:  # a cluster whose rows all weigh nothing still has figures
@@ -91,7 +94,7 @@ def make_profile(
         return as_dates(comparison) if column.spelling.date else comparison
 
     figures = {}
-    oddness = np.zeros(len(labels))
+    oddness = np.zeros(len(labels)) if oddness is None else oddness.copy()
     chooser = TraitChooser(len(labels))
     outcomes = []
     with ThreadPoolExecutor(thread_count()) as pool:
@@ -104,8 +107,8 @@ def make_profile(
                 outcomes.append(comparison.traits)
 
     naming = _naming(roles)
-    first, *more = used.values()
-    counts = dict(enumerate(sizes[:MOST_PROFILED].tolist())) | ({NOISE: noise} if noise else {})
+    only = next(iter(used.values())) if len(used) == 1 else None
+    counts = dict(enumerate(sizes[:most].tolist())) | ({NOISE: noise} if noise else {})
     total = int(sizes.sum()) + noise
     records = {cluster: _record(cluster, count, total) for cluster, count in counts.items()}
     for i, cluster in enumerate(present.tolist()):
@@ -113,10 +116,10 @@ def make_profile(
         members = np.flatnonzero(labels == i)
         if weights is not None:
             record["share"] = float(weights[members].sum() / weights.sum())
-        if more or first.order or not isinstance(first.values, np.ndarray):
+        if only is None or only.order or not isinstance(only.values, np.ndarray):
             telling = chooser.telling(i, record["share"])
         elif telling := chooser.all(i):  # the segments of one column are ranges, even the middle
-            telling[0]["text"] += f", {span_text(first.values[members], bool(first.spelling.date))}"
+            telling[0]["text"] += f", {span_text(only.values[members], bool(only.spelling.date))}"
         typical = members[np.argsort(oddness[members], kind="stable")[:_TYPICAL]]
         record["description"] = "; ".join(trait["text"] for trait in telling)
         record["traits"] = telling

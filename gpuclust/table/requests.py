@@ -18,14 +18,25 @@ from gpuclust.table.ordinal import (
     scale_order,
     steps_of,
 )
-from gpuclust.table.roles import CATEGORICAL, LEFT_OUT, NUMERIC, Column, assign_roles
+from gpuclust.table.roles import (
+    CATEGORICAL,
+    LEFT_OUT,
+    NUMERIC,
+    Column,
+    checked_roles,
+    judge_columns,
+)
+from gpuclust.table.topics.subject import beside_the_subject, has_subject, with_subject
 from gpuclust.table.weights import checked_weights
 
 WEIGHT = "weight"  # a role
 
 
 def requested_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
-    """As `assign_roles`. A column that counts by rank is numeric, and has its `order`."""
+    """As `assign_roles`. A column that counts by rank is numeric, and has its `order`.
+
+    Beside texts or embeddings that are clustered, the other columns are described.
+    """
     weight = _weight_column(table, options)
     ordinal = _ordinal_columns(table, options)
     unchosen = _unchosen(table, options)
@@ -39,7 +50,9 @@ def requested_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
         numeric=[*(_named(table, options, "numeric") - aside), *amounts],
         categorical=[*(_named(table, options, "categorical") - aside), *words],
     )
-    roles = assign_roles(table, plain)
+    roles = with_subject(table, judge_columns(table, plain), options)
+    if not has_subject(roles):
+        checked_roles(table, roles, plain)
     for name, column in roles.items():
         if name in weight:
             roles[name] = _weights(table, name, options)
@@ -54,7 +67,7 @@ def requested_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
             if order:
                 reason = f"ordered: {some(list(steps_of(order).values()))}"
                 roles[name] = Column(NUMERIC, reason, ranks_of(column.values, order), order=order)
-    return roles
+    return beside_the_subject(roles) if has_subject(roles) else roles
 
 
 def matching(table: Columns, pattern: Hashable, option: str) -> list[Hashable]:
@@ -101,7 +114,8 @@ def _refuse_both(table: Columns, name: Hashable, options: Options, own: str, *ot
 def _unchosen(table: Columns, options: Options) -> set[Hashable]:
     if options.columns is None:
         return set()
-    chosen = _named(table, options, "label") | _named(table, options, "describe")
+    uses = ("label", "describe", "text")
+    chosen = {name for use in uses for name in _named(table, options, use)}
     if options.label is None and table.file and table.file.label is not None:
         chosen.add(table.file.label)
     for pattern in options.named("columns"):

@@ -19,17 +19,19 @@ LABEL = "label"
 DESCRIBED = "described"
 VECTORS = "vectors"  # whose block `Columns.vectors` gives
 
-TIMES = "dates or times"  # a reason
+TIMES = "dates or times"  # reasons
+FREE_TEXT = "free text"
+NAMES = "identifiers or names"
 
 MOST_ROWS = 50_000_000
 MOST_COLUMNS = 10_000
 MOST_LEVELS = 10_000
 _USUAL_LEVELS = 1000  # a column with more is left out, unless it is named as categorical
+MANY_LEVELS = f"over {_USUAL_LEVELS:,} levels"
 _FEW = 20  # distinct values, which may well be codes
 _FEW_WORDS = 5  # different ones among numbers, which may well stand for blanks
 _SAMPLED_CELLS = 1000
 _SPARSE_NUMBERS = "numbers in under half of the cells"
-_NAMES = "identifiers or names"
 _INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)*")
 _CODE = re.compile(r"(?=.*[A-Z]).*\d{3}")  # B/7 2210
 _LIST = re.compile(r"\d\d?(, ?\d\d?){2,}")  # the answers 1,3,4
@@ -60,7 +62,12 @@ class Column(NamedTuple):
 def assign_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
     """A role for every column, in the table's order."""
     check_size(table)
-    roles = judge_columns(table, options)
+    return checked_roles(table, judge_columns(table, options), options)
+
+
+def checked_roles(
+    table: Columns, roles: dict[Hashable, Column], options: Options
+) -> dict[Hashable, Column]:
     if not any(column.role in (NUMERIC, CATEGORICAL) for column in roles.values()):
         messages = _nothing_to_cluster(roles, options), *log_hint(table, roles, options).values()
         raise ValueError("; ".join(messages))
@@ -125,11 +132,12 @@ def check_size(table: Columns) -> None:
 def _named_columns(table: Columns, options: Options) -> dict[Hashable, set[str]]:
     """The options that name each column."""
     named: dict[Hashable, set[str]] = {}
-    for option in ("label", "describe", "categorical", "numeric", "ignore"):
+    for option in ("label", "describe", "categorical", "numeric", "ignore", "text"):
         for name in options.named(option):
             named.setdefault(table.find(name, options.spell(option)), set()).add(option)
     for name, chosen in named.items():
-        if len(chosen) > 1 and (len(chosen - {"describe"}) > 1 or chosen & {"ignore", "label"}):
+        is_exclusive = chosen & {"ignore", "label", "text"}
+        if len(chosen) > 1 and (len(chosen - {"describe"}) > 1 or is_exclusive):
             both = " and ".join(map(options.spell, sorted(chosen)))
             raise ValueError(f"column {quoted(name)} is named by {both}; choose one")
     if options.label is None and table.file and table.file.label is not None:
@@ -190,7 +198,7 @@ def _by_content(table: Columns, name: Hashable, options: Options) -> Column:
     if _is_index(table, name):
         return Column(LEFT_OUT, "the index of a data frame")
     if table.file and name == table.file.key:
-        return Column(LEFT_OUT, _NAMES)
+        return Column(LEFT_OUT, NAMES)
     if (block := table.vectors(name)) is not None:
         return Column(VECTORS, f"{block.shape[1]:,} numbers each, not clustered on")
     if kind in ("times", "objects"):
@@ -320,8 +328,8 @@ def _unfit_levels(levels: pd.Categorical, kind: str) -> str | None:
     mostly_distinct = len(words) > filled / 2 and (len(words) >= 10 or len(words) == filled > 3)
     if mostly_distinct or len(words) > _USUAL_LEVELS:
         if np.mean([len(word.split()) for word in first]) >= 5:
-            return "free text"
-        return _NAMES if mostly_distinct else f"over {_USUAL_LEVELS:,} levels"
+            return FREE_TEXT
+        return NAMES if mostly_distinct else MANY_LEVELS
     return None
 
 
@@ -342,6 +350,7 @@ def _nothing_to_cluster(roles: dict[Hashable, Column], options: Options, other: 
     message = f"no {other}column is left to cluster: {some(reasons, 5)}"
     if len(roles) == 1 and not other and options.flags and " " in str(*roles):
         return f"{message}; columns must be separated by commas, semicolons, tabs or |"
-    if any(column.reason == "free text" for column in roles.values()):
-        return f"{message}; documents and sequences need MultinomialMixture or MarkovMixture"
+    if texts := [name for name, column in roles.items() if column.reason == FREE_TEXT]:
+        command = "gpuclust cluster " * options.flags
+        return f"{message}; {command}{options.spell('text', texts[0])} finds its topics"
     return f"{message}; {options.spell('numeric')} and {options.spell('categorical')} overrule that"

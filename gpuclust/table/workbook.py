@@ -9,6 +9,7 @@ from gpuclust.io.writing import Percentage, Sheets
 from gpuclust.table.dates import date_text
 from gpuclust.table.display import Summary, agreement_text, facts, headline, outcome_texts
 from gpuclust.table.profile import Profile
+from gpuclust.table.topics.wording import example_texts
 
 
 def result_sheets(summary: Summary, profile: Profile, source: str) -> Sheets:
@@ -27,6 +28,8 @@ def _segments(summary: Summary, profile: Profile) -> list[list[Any]]:
             "stability": segment.get("stability"),
             "rule": segment["rule"],
             "traits": "\n".join(trait["text"] for trait in segment["traits"]),
+            "words": ", ".join(segment.get("words", ())),
+            "typical rows": "\n".join(example_texts(segment) if "words" in segment else ()),
             "not clustered on": "\n".join(outcome_texts(segment, summary["label"])),
         }
         for segment in profile.records

@@ -21,6 +21,8 @@ MIXED = FRAME.assign(
 DISTANCES = np.abs(POINTS[:, None] - POINTS).sum(axis=2)
 WORDS = [["aaaa", "bbbbbbb", "cdcdcdcdcd"][i % 3] + "xyz"[: i % 4] for i in ROW]
 COUNTS = np.column_stack([9 * GROUP + ROW % 2, 20 - 9 * GROUP + ROW % 4, ROW % 5])
+SUBJECTS = ["Lost <b>cards</b> were stolen", "die größere Lieferung fehlt", "信用卡丢失"]
+TICKETS = FRAME.assign(body=[f"{SUBJECTS[i % 3]} x{i % 4}" for i in ROW])
 
 
 def new(name, *arguments, **options):
@@ -75,6 +77,7 @@ def cases():
         "TableClustering-baseline": table("kprototypes"),
         "TableClustering-gmm": table("gmm"),
         "TableClustering-kmeans": table("kmeans", sample_size=18),
+        "TableClustering-text": (new("TableClustering", 3, linkage="ward", text="body"), TICKETS),
         "TableClustering-tree": table("agglomerative"),
     }
 

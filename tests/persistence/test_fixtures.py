@@ -91,7 +91,7 @@ def test_every_estimator_and_record_has_a_fixture():
             assert registry.name_of(item), f"add {name} to the registry and to cases.py"
     for name in registry.ESTIMATORS:
         assert type(load(stored_file(name))) is registry.class_of(name)
-    files = FIXTURES.glob("v*/*.gpuclust")
+    files = FIXTURES.rglob("*.gpuclust")
     stored = {field[0] for path in files for field in stored_fields(path)}
     assert stored == {*registry.ESTIMATORS, *registry.RECORDS}
 

@@ -16,6 +16,8 @@ from gpuclust.table.sql.costs import METRICS, cells_of, costs
 from gpuclust.table.sql.dialects import Dialect, identifier
 from gpuclust.table.summary import spelling_of
 
+NO_TOPICS = "there is no SQL for texts or embeddings; save the model and use predict"
+
 _METHODS = ("kmeans", "kmodes", "kprototypes", "kmedoids")
 _MOST_CLUSTERS = 1000  # each takes a column of one step
 _MOST_TERMS = 500_000
@@ -57,6 +59,8 @@ def assigning_query(
     fitted: FittedTable, table: str | Sequence[str], dialect: Dialect, as_file: bool
 ) -> str:
     """With `as_file`, text is read as the command line reads it, and otherwise as in a frame."""
+    if "topics" in fitted.summary:
+        raise ValueError(NO_TOPICS)
     check_method(fitted.summary["method"], fitted.summary["metric"])
     encoding = fitted.encoding
     source = f"{table_name(table)} AS {_ROW}"

@@ -1,0 +1,1 @@
+"""Topics: the clusters of a column of texts, or of their embeddings."""
