@@ -82,7 +82,7 @@ def _print_failures(outcomes: list[Outcome]) -> Counter[str]:
     causes = Counter[str]()
     for (family, _, cause), (first, *others) in groups.items():
         more = f" and {len(others)} more" if others else ""
-        print(f"\n{family} {first.test}{more}: {cause}\n    {first.failure}", end="")
+        print(f"\n{family} {first.test}{more}: {cause}\n    {first.failure:.300}", end="")
         causes[cause] += 1 + len(others)
     return causes
 

@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bench.drop_in.swap import Outcome
@@ -10,18 +9,15 @@ from bench.drop_in.swap import Outcome
 UNEXPLAINED = "UNEXPLAINED"
 
 _PRIVATE = re.compile(r"AttributeError: .*(has no|does not have the) attribute '_[a-z]")
-_WORDING = re.compile(r"Regex pattern did not match")  # the error or warning is of the right class
-_KNOWN = tomllib.loads(Path(__file__).with_name("differences.toml").read_text("utf-8"))
+KNOWN = tomllib.loads(Path(__file__).with_name("differences.toml").read_text("utf-8"))
 
 
 def cause_of(outcome: Outcome) -> str:
     failure = str(outcome.failure)
     if _PRIVATE.search(failure):
         return "private name"
-    if _WORDING.search(failure):
-        return "wording"
-    for cause, tests in _KNOWN.items():
-        for test, symptom in tests.items():
-            if fnmatchcase(outcome.test.partition("[")[0], test) and symptom in failure:
-                return cause
+    test = outcome.test.partition("[")[0]
+    for cause, symptoms in KNOWN.items():
+        if test in symptoms and symptoms[test] in failure:
+            return cause
     return UNEXPLAINED

@@ -122,4 +122,4 @@ def _failure(call: pytest.CallInfo) -> str:
     if call.excinfo is None:
         return "passed, though they expect it to fail"
     message = re.sub(r"\s+", " ", str(call.excinfo.value)).strip()
-    return f"{call.excinfo.typename}: {message[:300]}"
+    return f"{call.excinfo.typename}: {message[:2000]}"
