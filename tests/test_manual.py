@@ -141,8 +141,10 @@ def test_the_page_on_the_command_line_lists_every_flag_and_no_other():
 
 
 def test_the_opening_examples_of_mixtures():
-    first, _, of_a_table, *_ = blocks_of(DOCS / "mixtures.md")
-    assert run_code([first])["model"].converged_
+    *of_gaussians, of_a_table, _ = blocks_of(DOCS / "mixtures.md")
+    names = run_code(of_gaussians)
+    assert names["model"].converged_
+    assert (names["bayesian"].weights_ > 0.01).sum() == 2
     assert run_code([of_a_table])["model"].families_["visits"] == "poisson"
 
 

@@ -47,7 +47,8 @@ def main() -> int:
         parser.exit(1, "No test reached our code.\n")
     causes = _print_failures(swap.outcomes)
     share = _print_totals(swap.outcomes)
-    print("\nFailures:", ", ".join(f"{count} {cause}" for cause, count in causes.most_common()))
+    counted = ", ".join(f"{count} {cause}" for cause, count in causes.most_common())
+    print("\nFailures:", counted or "none")
     return int(bool(swap.unread or causes[UNEXPLAINED] or share < _TARGET))
 
 

@@ -18,6 +18,6 @@ def cause_of(outcome: Outcome) -> str:
         return "private name"
     test = outcome.test.partition("[")[0]
     for cause, symptoms in KNOWN.items():
-        if test in symptoms and symptoms[test] in failure:
+        if test in symptoms and re.search(symptoms[test], failure):
             return cause
     return UNEXPLAINED

@@ -12,7 +12,7 @@ from gpuclust.ops.portable import Ops
 from gpuclust.progress import Advance
 from gpuclust.spectral import graphs, labels
 from gpuclust.spectral.embedding import components_by_size, spectrum, without_negligible_edges
-from gpuclust.spectral.kernels import Kernel
+from gpuclust.spectral.kernels import AffinityKernel
 from gpuclust.spectral.suggestion import by_bottlenecks, eigengap, may_be_more
 
 
@@ -26,7 +26,7 @@ class CutOptions(NamedTuple):
     n_init: int
     planar: bool  # the rows have at most two columns
     n_components: int | None = None  # eigenvectors in the embedding; None for k
-    kernel: Kernel | None = None
+    kernel: AffinityKernel | None = None
 
     def most_neighbours(self, n: int) -> int:
         """How many to search for, before the dimension is known."""

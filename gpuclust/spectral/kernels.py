@@ -26,7 +26,7 @@ KERNELS = {
 }
 
 
-class Kernel(NamedTuple):
+class AffinityKernel(NamedTuple):
     function: Any  # a name, or a function of two rows
     params: dict[str, Any]
 
@@ -41,7 +41,9 @@ class Kernel(NamedTuple):
         return Source(values, "the kernel's matrix", None)
 
 
-def as_kernel(affinity: Any, gamma: Any, degree: Any, coef0: Any, params: Any) -> Kernel | None:
+def as_kernel(
+    affinity: Any, gamma: Any, degree: Any, coef0: Any, params: Any
+) -> AffinityKernel | None:
     """None for an affinity of another kind. As in scikit-learn, each reads only its own."""
     if not (isinstance(degree, Real) and 0 <= float(degree) < math.inf):
         raise ValueError(f"degree must be a number, 0 or more, not {degree!r}")
@@ -50,13 +52,13 @@ def as_kernel(affinity: Any, gamma: Any, degree: Any, coef0: Any, params: Any) -
     if not isinstance(params, dict | None):
         raise ValueError(f"kernel_params must be a dict, not {params!r}")
     if callable(affinity):
-        return Kernel(affinity, params or {})
+        return AffinityKernel(affinity, params or {})
     if params:
         warn_caller(f"kernel_params is for a function, and has no effect with {affinity=}")
     if affinity not in KERNELS:
         return None
     given = {"gamma": 1.0 if gamma is None else gamma, "degree": degree, "coef0": coef0}
-    return Kernel(affinity, {name: given[name] for name in KERNELS[affinity]})
+    return AffinityKernel(affinity, {name: given[name] for name in KERNELS[affinity]})
 
 
 def kernel_source(X: Any) -> Source:

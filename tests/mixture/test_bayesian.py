@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuclust
 from gpuclust import BayesianGaussianMixture, GaussianMixture, TableClustering
@@ -129,6 +130,11 @@ def test_a_series_as_the_mean_is_matched_by_name():
 def test_a_bad_argument_is_named(name, value):
     with pytest.raises(ValueError, match=f"^{name} must"):
         ours(**{name: value}).fit(X)
+
+
+@parametrize_with_checks([BayesianGaussianMixture()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
 
 
 def test_a_table_needs_no_k():
