@@ -26,7 +26,7 @@ def test_the_training_file_gets_the_fits_labels(gpuclust, method):
     gpuclust("predict", "model", "in.csv", "-o", "again.csv")
     fit, again = pd.read_csv("fit.csv"), pd.read_csv("again.csv")
     pd.testing.assert_frame_equal(again[fit.columns], fit)
-    if method in ("gmm", "latent-class", "embedding"):
+    if method in ("gmm", "bayesian-gmm", "latent-class", "embedding"):
         assert fit.probability.between(1 / 3, 1).all()
     else:
         assert list(again.columns) == [*FRAME.columns, "cluster", "distance"]
