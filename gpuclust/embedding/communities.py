@@ -37,14 +37,19 @@ def louvain(graph: csr_array, resolution: float, rng: np.random.Generator) -> np
 
 def contracted(graph: csr_array, labels: np.ndarray) -> csr_array:
     """A node for each label, with the sums of the edges."""
-    n = len(labels)
-    shape = n, int(labels.max()) + 1
-    places = np.arange(n + 1, dtype=np.int32)
-    members = csr_array((np.ones(n, np.float32), labels.astype(np.int32), places), shape)
-    total = csr_array((shape[1], shape[1]), dtype=np.float32)
-    for span in spans(n, _ROWS_AT_A_TIME):
+    k = int(labels.max()) + 1
+    members = membership_matrix(labels, k)
+    total = csr_array((k, k), dtype=np.float32)
+    for span in spans(len(labels), _ROWS_AT_A_TIME):
         total += members[span].T.tocsr() @ (graph[span] @ members)
     return total
+
+
+def membership_matrix(labels: np.ndarray, k: int) -> csr_array:
+    """Shape (n, k), with a 1 in each row."""
+    n = len(labels)
+    places = np.arange(n + 1, dtype=np.int32)
+    return csr_array((np.ones(n, np.float32), labels.astype(np.int32), places), (n, k))
 
 
 def without_gaps(labels: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ class EmbeddingClustering(Clusterer):
     Parameters
     ----------
     n_clusters : int or "auto"
-        "auto" takes the layer with the best silhouette, less a small price for more clusters.
+        "auto" takes the layer that best joins a high silhouette with few cut links.
     metric : {"cosine", "euclidean"}
     n_neighbors : int or "auto"
         Of each row in the graph. "auto" takes 15, or the root of the number of rows if less.

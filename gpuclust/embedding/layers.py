@@ -10,11 +10,19 @@ from gpuclust.embedding.microclusters import Microclusters
 _SCORED_ROWS = 2048
 _SCORED_CELLS = 1 << 23  # of their distances to the micro-clusters
 _STEP = 1.06  # between the numbers of clusters that are scored
-_PRICE = 0.0022  # in silhouette, times the square of the logarithm of the number of clusters
+# The exponents of a cut's worth, fitted to 50 labelled sets. docs/embeddings.md has the formula.
+_BALANCE = 0.25
+_LEAK = 3.5
+_FINENESS = 0.008
+_LEAST_SILHOUETTE = 1e-3
 _LEAST_RATIO = 1.8  # between the numbers of clusters of two layers
 
 
-def candidate_counts(m: int, asked: int | None) -> list[int]:
+def scored_rows(n: int, m: int, rng: np.random.Generator) -> np.ndarray:
+    return np.sort(rng.choice(n, min(n, _SCORED_ROWS, _SCORED_CELLS // m + 1), replace=False))
+
+
+def _candidate_counts(m: int, asked: int | None) -> list[int]:
     """Every small number of clusters, and larger ones a step apart."""
     ladder = np.geomspace(1, m, 2 + int(math.log(m, _STEP))).round().astype(int)
     return sorted({*ladder[ladder > 1].tolist(), m, asked or m})
@@ -22,21 +30,20 @@ def candidate_counts(m: int, asked: int | None) -> list[int]:
 
 def silhouettes(
     rows: LazyRows,
+    sample: np.ndarray,
     repeated: np.ndarray,
     micro: Microclusters,
     merges: np.ndarray,
-    counts: list[int],
-    rng: np.random.Generator,
+    asked: int | None = None,
 ) -> dict[int, float]:
-    """By number of clusters, the mean silhouette of some rows, by squared distances.
+    """By number of clusters, the mean silhouette of a sample of rows, by squared distances.
 
     The mean squared distance to a group follows from its mean and its spread. A row that is a
     cluster by itself scores 0, unless it is `repeated` in the table.
     """
     m = len(micro.sizes)
-    count = min(len(rows), _SCORED_ROWS, _SCORED_CELLS // m + 1)
-    sample = np.sort(rng.choice(len(rows), count, replace=False))
-    scored = np.arange(count)
+    counts = _candidate_counts(m, asked)
+    scored = np.arange(len(sample))
     means = squared_distances(micro.means, rows.on_host(sample), rows.ops)
     means += micro.spreads[:, None]
     sizes = micro.sizes.astype(np.float64)
@@ -59,15 +66,35 @@ def silhouettes(
     return {k: scores[k] for k in counts}
 
 
-def ranked_layers(scores: dict[int, float], asked: int | None) -> list[int]:
-    """Numbers of clusters that lie well apart: the one asked for or the best, then the next best.
+def by_worth(scores: dict[int, float], links: np.ndarray, merges: np.ndarray) -> list[int]:
+    """The numbers of clusters that have a silhouette in `scores`, best first.
 
-    Texts come in bunches of paraphrases, so the silhouette creeps up as topics are cut into those.
-    Finer layers must therefore pay a price.
+    The silhouette alone misleads at both ends. It rewards setting a few remote rows apart, and it
+    creeps up as topics are cut into bunches of paraphrases, which cuts many `links`.
     """
-    by_worth = sorted(scores, key=lambda k: _PRICE * math.log(k) ** 2 - scores[k])
-    layers = [asked or by_worth[0]]
-    for k in by_worth:
+    shares = links / max(links.sum(), 1)
+    volumes = shares.sum(axis=1)
+    homes = np.arange(len(links))
+    across = shares.sum() - shares.trace()
+    worth = {1: 0.0}
+    for k, (keep, drop) in zip(range(len(links), 1, -1), merges.tolist(), strict=True):
+        if k in scores:
+            by_chance = 1 - np.square(volumes).sum()  # the share of random links that it would cut
+            leak = min(across / by_chance, 1)
+            price = math.exp(_LEAK * leak**2 + _FINENESS * math.log(k) ** 2)
+            worth[k] = max(scores[k], _LEAST_SILHOUETTE) * by_chance**_BALANCE / price
+        across -= 2 * shares[drop, homes == keep].sum()
+        shares[keep] += shares[drop]
+        volumes[keep] += volumes[drop]
+        volumes[drop] = 0
+        homes[homes == drop] = keep
+    return sorted(scores, key=lambda k: -worth[k])
+
+
+def layer_counts(ranked: list[int], chosen: int) -> list[int]:
+    """The chosen number of clusters and the best others that lie well apart, ascending."""
+    layers = [chosen]
+    for k in ranked:
         if all(max(k, other) >= _LEAST_RATIO * min(k, other) for other in layers):
             layers.append(k)
-    return layers
+    return sorted(layers)

@@ -1,19 +1,23 @@
 """From rows to layers of clusters."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gpuclust.distances.lazy import LazyRows
-from gpuclust.embedding.communities import rank_graph
-from gpuclust.embedding.layers import candidate_counts, ranked_layers, silhouettes
-from gpuclust.embedding.microclusters import find_microclusters, memberships
+from gpuclust.embedding.communities import contracted, rank_graph
+from gpuclust.embedding.layers import by_worth, layer_counts, scored_rows, silhouettes
+from gpuclust.embedding.microclusters import Microclusters, find_microclusters, memberships
+from gpuclust.embedding.refinement import refined
 from gpuclust.embedding.tree import clusters_at, merge_order
 from gpuclust.ops.records import Neighbours
 from gpuclust.progress import Advance
 
-STEPS_PER_ROW = 4  # of progress. The graph takes all but one.
+_GRAPH_STEPS = 4  # of progress, for each row
+STEPS_PER_ROW = _GRAPH_STEPS + 2
 _MOST_NEIGHBOURS = 15
 
 
@@ -53,33 +57,44 @@ def find_layers(
         near = rows.neighbours(
             min(options.n_neighbors, n - 1),
             options.exact,
-            lambda done: advance((STEPS_PER_ROW - 1) * done),
+            lambda done: advance(_GRAPH_STEPS * done),
         )
     outlier_scores = _outlier_scores(near.values)
     graph = rank_graph(near.indices)
     del near
 
     micro = find_microclusters(rows, graph, options.k or 1, options.spherical, rng)
-    merges = merge_order(micro, graph, rows.ops)
-    m = len(micro.sizes)
-    asked = min(options.k, m) if options.k else None
-    scores = silhouettes(rows, copies > 1, micro, merges, candidate_counts(m, asked), rng)
-    ranked = ranked_layers(scores, asked)
+    links = _links(graph, micro)
+    merges = merge_order(micro, links, rows.ops)
+    scored = partial(silhouettes, rows, scored_rows(n, len(links), rng), copies > 1)
+    k = min(options.k or by_worth(scored(micro, merges), links, merges)[0], len(links))
     advance(n)
 
-    counts = sorted(ranked)
+    cut = clusters_at(merges, k, micro.sizes)
+    if k > 1 and (better := refined(rows, graph, micro, cut, options.spherical)):
+        micro, cut = better
+        links = _links(graph, micro)
+        merges = merge_order(micro, links, rows.ops, cut)
+    scores = scored(micro, merges, k)
+    counts = layer_counts(by_worth(scores, links, merges), k)
+    advance(n)
+
     sizes = np.bincount(micro.labels, copies)
-    clusters = np.array([clusters_at(merges, k, sizes) for k in counts])
-    chosen = counts.index(ranked[0])
+    clusters = np.array([clusters_at(merges, count, sizes) for count in counts])
+    chosen = counts.index(k)
     return Layers(
         prototypes=micro.prototypes,
         clusters=clusters,
-        silhouettes=np.array([scores[k] for k in counts]),
+        silhouettes=np.array([scores[count] for count in counts]),
         chosen=chosen,
         nearest=micro.labels,
         probabilities=memberships(micro.near, clusters[chosen]),
         outlier_scores=outlier_scores,
     )
+
+
+def _links(graph: csr_array, micro: Microclusters) -> np.ndarray:
+    return contracted(graph, micro.labels).toarray().astype(np.float64)
 
 
 def _outlier_scores(squares: np.ndarray) -> np.ndarray:

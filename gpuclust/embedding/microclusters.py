@@ -6,10 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpuclust.distances.lazy import LazyRows, squared_points
-from gpuclust.embedding.communities import louvain
+from gpuclust.embedding.communities import louvain, without_gaps
 from gpuclust.ops.plan import spans
 from gpuclust.ops.records import Neighbours, joined
-from gpuclust.progress import Advance
 
 _ROWS_PER_RESOLUTION = 100  # which gives communities of about 20 rows
 _LEAST_RESOLUTION = 16
@@ -51,41 +50,52 @@ def find_microclusters(
         communities = louvain(graph, resolution, rng)
         sizes = np.bincount(communities)
         # Near copies form many islands. The largest get prototypes, and the others join them.
-        kept = np.sort(np.argsort(-sizes, kind="stable")[: most_prototypes(n, k)])
-        chosen = np.flatnonzero(np.isin(communities, kept))
-        prototypes = group_means(rows.take(chosen), np.searchsorted(kept, communities[chosen]))
-        found = _around(_unit_rows(prototypes) if spherical else prototypes, rows)
+        kept = np.argsort(np.argsort(-sizes, kind="stable")) < most_prototypes(n, k)
+        found, _ = microclusters_of(rows, communities, kept, spherical)
         if len(found.sizes) >= k or len(sizes) == n:
             return found
         resolution *= 2
 
 
-def _unit_rows(values: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(values, axis=1, keepdims=True)
-    return values / np.where(lengths > 0, lengths, 1)
-
-
-def _around(prototypes: np.ndarray, rows: LazyRows) -> Microclusters:
+def microclusters_of(
+    rows: LazyRows, groups: np.ndarray, kept: np.ndarray, spherical: bool
+) -> tuple[Microclusters, np.ndarray]:
+    """Around the centres of the groups that are `kept`; and the group that each comes from."""
+    members = np.flatnonzero(kept[groups])
+    centres = group_means(rows.take(members), without_gaps(groups[members]))
+    prototypes = unit_rows(centres) if spherical else centres
     near = nearest_prototypes(rows, prototypes)
+    used = np.bincount(near.indices[:, 0], minlength=len(prototypes)) > 0
+    if not used.all():
+        prototypes = prototypes[used]
+        near = _among_the_used(near, used, rows, prototypes)
     labels = near.indices[:, 0]
-    sizes = np.bincount(labels, minlength=len(prototypes))
-    if not sizes.all():
-        kept = sizes > 0
-        stale = np.flatnonzero(~kept[near.indices].all(axis=1))
-        prototypes = prototypes[kept]
-        sizes = sizes[kept]
-        count = min(_RIVALS, len(prototypes))
-        indices = (np.cumsum(kept, dtype=np.int32) - 1)[near.indices[:, :count]]
-        near = Neighbours(indices, near.values[:, :count])
-        if len(stale):
-            again = nearest_prototypes(rows.take(stale), prototypes)
-            near.indices[stale] = again.indices
-            near.values[stale] = again.values
-        labels = near.indices[:, 0]
+    sizes = np.bincount(labels)
     means = group_means(rows, labels)
     shifts = np.square(means - prototypes, dtype=np.float64).sum(axis=1)
     spreads = np.bincount(labels, near.values[:, 0]) / sizes - shifts
-    return Microclusters(prototypes, near, sizes, means, spreads.clip(min=0))
+    micro = Microclusters(prototypes, near, sizes, means, spreads.clip(min=0))
+    return micro, np.flatnonzero(kept)[used]
+
+
+def _among_the_used(
+    near: Neighbours, used: np.ndarray, rows: LazyRows, prototypes: np.ndarray
+) -> Neighbours:
+    """Only the rows that list an unused prototype search again."""
+    count = min(_RIVALS, len(prototypes))
+    numbers = np.cumsum(used, dtype=np.int32) - 1
+    renewed = Neighbours(numbers[near.indices[:, :count]], near.values[:, :count])
+    stale = np.flatnonzero(~used[near.indices].all(axis=1))
+    if len(stale):
+        renewed.indices[stale], renewed.values[stale] = nearest_prototypes(
+            rows.take(stale), prototypes
+        )
+    return renewed
+
+
+def unit_rows(values: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(values, axis=1, keepdims=True)
+    return values / np.where(lengths > 0, lengths, 1)
 
 
 def group_means(rows: LazyRows, labels: np.ndarray) -> np.ndarray:
@@ -103,16 +113,16 @@ def group_means(rows: LazyRows, labels: np.ndarray) -> np.ndarray:
     return (anchors + sums / sizes[:, None]).astype(anchors.dtype)
 
 
-def nearest_prototypes(
-    rows: LazyRows, prototypes: np.ndarray, advance: Advance = lambda steps: None
-) -> Neighbours:
+def nearest_prototypes(rows: LazyRows, prototypes: np.ndarray) -> Neighbours:
     """A few for each row, with their squared distances."""
     ops = rows.ops
     stored = squared_points(ops.upload(prototypes.astype(rows.divisors.dtype)), ops)
     count = min(_RIVALS, len(prototypes))
     search = ops.search()
     parts = spans(len(rows), max(_PLACED_CELLS, ops.block_cells) // rows.width)
-    return joined([search.between(rows.points(span), stored, count, advance) for span in parts])
+    return joined(
+        [search.between(rows.points(span), stored, count, lambda steps: None) for span in parts]
+    )
 
 
 def memberships(near: Neighbours, clusters: np.ndarray) -> np.ndarray:

@@ -1,32 +1,36 @@
 """The order in which micro-clusters merge, and the clusters after some of the merges."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from gpuclust.distances.lazy import squared_distances
-from gpuclust.embedding.communities import contracted
 from gpuclust.embedding.microclusters import Microclusters
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.sequential import Groups, greedy_merges
 
+# Each row also links its micro-cluster weakly to the next nearest, which bridges the graph's gaps.
 _RIVAL_WEIGHT = 0.1
 _RIVALS = 2
 _LEAST_LINK = 0.01  # between any two halves of the graph, so that islands merge by Ward's rule
+_LAST = 2.0**-400  # a factor that outweighs any ratio of costs and densities
 
 
-def merge_order(micro: Microclusters, graph: csr_array, ops: Ops) -> np.ndarray:
+def merge_order(
+    micro: Microclusters, links: np.ndarray, ops: Ops, clusters: np.ndarray | None = None
+) -> np.ndarray:
     """First those that are densely linked, and that add little to the sum of squares.
 
     Each merge is the micro-cluster that stands for the union, and the one that ceases to stand.
+    If the micro-clusters have `clusters`, those are completed before any two of them merge.
     """
-    links = contracted(graph, micro.labels).toarray().astype(np.float64)
     m = len(links)
     for rivals in micro.near.indices.T[1 : 1 + _RIVALS]:
         pairs = np.bincount(micro.labels.astype(np.int64) * m + rivals, minlength=m * m)
         counts = pairs.reshape(m, m)
-        links += _RIVAL_WEIGHT * (counts + counts.T)
+        links = links + _RIVAL_WEIGHT * (counts + counts.T)
     volumes = np.maximum(links.sum(axis=1), 1)
     densities = links / np.outer(volumes, volumes) + _LEAST_LINK / volumes.sum() ** 2
+    if clusters is not None:
+        densities[clusters[:, None] != clusters] *= _LAST
     sizes = micro.sizes.astype(np.float64)
     costs = squared_distances(micro.means, micro.means, ops) / (1 / sizes[:, None] + 1 / sizes)
     return greedy_merges(Groups(densities, costs, volumes, sizes))

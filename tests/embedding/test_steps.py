@@ -8,8 +8,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
+from gpuclust.data.arrays import as_source
+from gpuclust.distances.lazy import lazy_rows
 from gpuclust.embedding.communities import contracted, louvain, rank_graph
-from gpuclust.embedding.layers import ranked_layers
+from gpuclust.embedding.layers import by_worth, layer_counts
+from gpuclust.embedding.microclusters import microclusters_of
+from gpuclust.embedding.refinement import refined
+from gpuclust.embedding.tree import clusters_at, merge_order
+from gpuclust.ops.choice import host_ops
 from gpuclust.ops.sequential import Groups, greedy_merges
 from tests.embedding.tables import sheet, topics
 from tests.spectral.oracle import neighbours
@@ -69,7 +75,44 @@ def test_each_merge_has_the_least_cost_for_its_density(seed):
         members[keep] += members.pop(drop)
 
 
-def test_layers_lie_apart_and_finer_ones_pay():
-    scores = {2: 0.1, 5: 0.3, 6: 0.29, 10: 0.2, 100: 0.31}
-    assert ranked_layers(scores, None) == [5, 100, 10, 2]
-    assert ranked_layers(scores, 6) == [6, 100, 2]
+def test_cuts_are_ranked_by_the_formula_of_the_manual():
+    rng = np.random.default_rng(0)
+    m = 30
+    links = rng.lognormal(0, 2, (m, m)) + np.diag(rng.uniform(100, 900, m))
+    links += links.T
+    slots = rng.permutation(m)
+    merges = np.array([(slots[rng.integers(last)], slots[last]) for last in range(m - 1, 0, -1)])
+    scores = {k: rng.uniform(0.2, 0.3) for k in range(2, m + 1)}
+
+    def worth(k):
+        members = np.eye(k)[clusters_at(merges, k, np.ones(m))]
+        shares = members.T @ links @ members / links.sum()
+        chance = 1 - np.sum(shares.sum(axis=1) ** 2)
+        leak = (1 - np.trace(shares)) / chance
+        return scores[k] * chance**0.25 * np.exp(-3.5 * leak**2 - 0.008 * np.log(k) ** 2)
+
+    assert by_worth(scores, links, merges) == sorted(scores, key=worth, reverse=True)
+
+
+def test_layers_lie_apart():
+    assert layer_counts([5, 6, 100, 10, 2], 5) == [2, 5, 10, 100]
+    assert layer_counts([5, 6, 100, 10, 2], 6) == [2, 6, 100]
+
+
+def test_refinement_mends_a_border_and_the_tree_keeps_it():
+    X, groups = topics([60, 60, 60])
+    rows = lazy_rows(as_source(X, "X"), "cosine", host_ops(), 4)
+    graph = graph_of(X, 10)
+    rough = np.where((groups == 1) & (np.arange(180) < 12), 3, groups)  # a stray micro-cluster
+    micro, _ = microclusters_of(rows, rough, np.ones(4, bool), spherical=True)
+    cut = np.array([0, 1, 2, 0])
+    assert adjusted_rand_score(groups, cut[micro.labels]) < 0.97
+    micro, cut = refined(rows, graph, micro, cut, spherical=True)
+    assert_array_equal(cut[micro.labels], groups)
+    assert refined(rows, graph, micro, cut, spherical=True) is None
+
+    odd = np.arange(len(cut)) % 2  # which the merges would never choose
+    merges = merge_order(
+        micro, contracted(graph, micro.labels).toarray().astype(float), rows.ops, odd
+    )
+    assert adjusted_rand_score(odd, clusters_at(merges, 2, micro.sizes)) == 1
