@@ -30,7 +30,7 @@ from gpuclust.progress import progress_bar
 from gpuclust.rows.prediction import as_indices, by_rows
 
 _BYTES_PER_NEIGHBOUR = 40  # in the lists, and then in both directions of the graph
-_BYTES_PER_PAIR = 48  # of prototypes
+_BYTES_PER_PAIR = 24  # of prototypes
 _PER_ROW = ("labels_", "layers_", "probabilities_", "outlier_scores_")
 
 
@@ -68,7 +68,7 @@ class EmbeddingClustering(Clusterer):
     layer_ : int
         The one that is `labels_`.
     layer_scores_ : NumPy array of shape (layers,)
-        The mean silhouette of each layer, by squared distances, of up to 2,048 rows.
+        The mean silhouette of each layer, by squared distances, of up to 1,024 rows.
     probabilities_ : array of shape (n,), of the input's kind
         How firmly each row is in its cluster: from 0.5, on the border with another, to 1.
     outlier_scores_ : array of shape (n,), of the input's kind

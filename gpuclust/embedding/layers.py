@@ -3,11 +3,13 @@
 import math
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gpuclust.distances.lazy import LazyRows, squared_distances
 from gpuclust.embedding.microclusters import Microclusters
 
-_SCORED_ROWS = 2048
+_SCORED_ROWS = 1024
+_DECIDING_ROWS = 2048  # where the number of clusters hangs on them
 _SCORED_CELLS = 1 << 23  # of their distances to the micro-clusters
 _STEP = 1.06  # between the numbers of clusters that are scored
 # The exponents of a cut's worth, fitted to 50 labelled sets. docs/embeddings.md has the formula.
@@ -18,10 +20,6 @@ _LEAST_SILHOUETTE = 1e-3
 _LEAST_RATIO = 1.8  # between the numbers of clusters of two layers
 
 
-def scored_rows(n: int, m: int, rng: np.random.Generator) -> np.ndarray:
-    return np.sort(rng.choice(n, min(n, _SCORED_ROWS, _SCORED_CELLS // m + 1), replace=False))
-
-
 def _candidate_counts(m: int, asked: int | None) -> list[int]:
     """Every small number of clusters, and larger ones a step apart."""
     ladder = np.geomspace(1, m, 2 + int(math.log(m, _STEP))).round().astype(int)
@@ -30,11 +28,11 @@ def _candidate_counts(m: int, asked: int | None) -> list[int]:
 
 def silhouettes(
     rows: LazyRows,
-    sample: np.ndarray,
     repeated: np.ndarray,
     micro: Microclusters,
     merges: np.ndarray,
-    asked: int | None = None,
+    asked: int | None,
+    rng: np.random.Generator,
 ) -> dict[int, float]:
     """By number of clusters, the mean silhouette of a sample of rows, by squared distances.
 
@@ -43,7 +41,9 @@ def silhouettes(
     """
     m = len(micro.sizes)
     counts = _candidate_counts(m, asked)
-    scored = np.arange(len(sample))
+    count = min(len(rows), _SCORED_ROWS if asked else _DECIDING_ROWS, _SCORED_CELLS // m + 1)
+    sample = np.sort(rng.choice(len(rows), count, replace=False))
+    scored = np.arange(count)
     means = squared_distances(micro.means, rows.on_host(sample), rows.ops)
     means += micro.spreads[:, None]
     sizes = micro.sizes.astype(np.float64)
@@ -66,18 +66,19 @@ def silhouettes(
     return {k: scores[k] for k in counts}
 
 
-def by_worth(scores: dict[int, float], links: np.ndarray, merges: np.ndarray) -> list[int]:
+def by_worth(scores: dict[int, float], links: csr_array, merges: np.ndarray) -> list[int]:
     """The numbers of clusters that have a silhouette in `scores`, best first.
 
     The silhouette alone misleads at both ends. It rewards setting a few remote rows apart, and it
     creeps up as topics are cut into bunches of paraphrases, which cuts many `links`.
     """
-    shares = links / max(links.sum(), 1)
+    shares = links.toarray().astype(np.float64)
+    shares /= max(shares.sum(), 1)
     volumes = shares.sum(axis=1)
-    homes = np.arange(len(links))
+    homes = np.arange(len(shares))
     across = shares.sum() - shares.trace()
     worth = {1: 0.0}
-    for k, (keep, drop) in zip(range(len(links), 1, -1), merges.tolist(), strict=True):
+    for k, (keep, drop) in zip(range(len(shares), 1, -1), merges.tolist(), strict=True):
         if k in scores:
             by_chance = 1 - np.square(volumes).sum()  # the share of random links that it would cut
             leak = min(across / by_chance, 1)

@@ -1,16 +1,14 @@
 """From rows to layers of clusters."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from gpuclust.distances.lazy import LazyRows
 from gpuclust.embedding.communities import contracted, rank_graph
-from gpuclust.embedding.layers import by_worth, layer_counts, scored_rows, silhouettes
-from gpuclust.embedding.microclusters import Microclusters, find_microclusters, memberships
+from gpuclust.embedding.layers import by_worth, layer_counts, silhouettes
+from gpuclust.embedding.microclusters import find_microclusters, memberships
 from gpuclust.embedding.refinement import refined
 from gpuclust.embedding.tree import clusters_at, merge_order
 from gpuclust.ops.records import Neighbours
@@ -64,18 +62,21 @@ def find_layers(
     del near
 
     micro = find_microclusters(rows, graph, options.k or 1, options.spherical, rng)
-    links = _links(graph, micro)
+    links = contracted(graph, micro.labels)
     merges = merge_order(micro, links, rows.ops)
-    scored = partial(silhouettes, rows, scored_rows(n, len(links), rng), copies > 1)
-    k = min(options.k or by_worth(scored(micro, merges), links, merges)[0], len(links))
+    repeated = copies > 1
+    if options.k:
+        k = min(options.k, len(micro.sizes))
+    else:
+        k = by_worth(silhouettes(rows, repeated, micro, merges, None, rng), links, merges)[0]
     advance(n)
 
     cut = clusters_at(merges, k, micro.sizes)
     if k > 1 and (better := refined(rows, graph, micro, cut, options.spherical)):
         micro, cut = better
-        links = _links(graph, micro)
+        links = contracted(graph, micro.labels)
         merges = merge_order(micro, links, rows.ops, cut)
-    scores = scored(micro, merges, k)
+    scores = silhouettes(rows, repeated, micro, merges, k, rng)
     counts = layer_counts(by_worth(scores, links, merges), k)
     advance(n)
 
@@ -91,10 +92,6 @@ def find_layers(
         probabilities=memberships(micro.near, clusters[chosen]),
         outlier_scores=outlier_scores,
     )
-
-
-def _links(graph: csr_array, micro: Microclusters) -> np.ndarray:
-    return contracted(graph, micro.labels).toarray().astype(np.float64)
 
 
 def _outlier_scores(squares: np.ndarray) -> np.ndarray:

@@ -15,10 +15,9 @@ _LEAST_RESOLUTION = 16
 _MOST_RESOLUTION = 200
 _MOST_PROTOTYPES = 2048  # unless the clusters that are asked for need more
 _PROTOTYPES_PER_CLUSTER = 3
-_RIVALS = 8  # the nearest prototypes, among which a row's membership is shared
+_RIVALS = 4  # the nearest prototypes, among which a row's membership is shared
 _SHARPNESS = 4  # of memberships: the power of the ratio of squared distances
 _SUMMED_CELLS = 1 << 18
-_PLACED_CELLS = 1 << 22
 
 
 class Microclusters(NamedTuple):
@@ -119,7 +118,7 @@ def nearest_prototypes(rows: LazyRows, prototypes: np.ndarray) -> Neighbours:
     stored = squared_points(ops.upload(prototypes.astype(rows.divisors.dtype)), ops)
     count = min(_RIVALS, len(prototypes))
     search = ops.search()
-    parts = spans(len(rows), max(_PLACED_CELLS, ops.block_cells) // rows.width)
+    parts = spans(len(rows), ops.block_cells // (2 * rows.width))
     return joined(
         [search.between(rows.points(span), stored, count, lambda steps: None) for span in parts]
     )

@@ -1,6 +1,7 @@
 """The order in which micro-clusters merge, and the clusters after some of the merges."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gpuclust.distances.lazy import squared_distances
 from gpuclust.embedding.microclusters import Microclusters
@@ -15,24 +16,26 @@ _LAST = 2.0**-400  # a factor that outweighs any ratio of costs and densities
 
 
 def merge_order(
-    micro: Microclusters, links: np.ndarray, ops: Ops, clusters: np.ndarray | None = None
+    micro: Microclusters, links: csr_array, ops: Ops, clusters: np.ndarray | None = None
 ) -> np.ndarray:
     """First those that are densely linked, and that add little to the sum of squares.
 
     Each merge is the micro-cluster that stands for the union, and the one that ceases to stand.
     If the micro-clusters have `clusters`, those are completed before any two of them merge.
     """
-    m = len(links)
+    densities = links.toarray().astype(np.float64)
     for rivals in micro.near.indices.T[1 : 1 + _RIVALS]:
-        pairs = np.bincount(micro.labels.astype(np.int64) * m + rivals, minlength=m * m)
-        counts = pairs.reshape(m, m)
-        links = links + _RIVAL_WEIGHT * (counts + counts.T)
-    volumes = np.maximum(links.sum(axis=1), 1)
-    densities = links / np.outer(volumes, volumes) + _LEAST_LINK / volumes.sum() ** 2
+        np.add.at(densities, (micro.labels, rivals), _RIVAL_WEIGHT)
+        np.add.at(densities, (rivals, micro.labels), _RIVAL_WEIGHT)
+    volumes = np.maximum(densities.sum(axis=1), 1)
+    densities /= volumes
+    densities /= volumes[:, None]
+    densities += _LEAST_LINK / volumes.sum() ** 2
     if clusters is not None:
-        densities[clusters[:, None] != clusters] *= _LAST
+        np.multiply(densities, _LAST, out=densities, where=clusters[:, None] != clusters)
     sizes = micro.sizes.astype(np.float64)
-    costs = squared_distances(micro.means, micro.means, ops) / (1 / sizes[:, None] + 1 / sizes)
+    costs = 1 / sizes[:, None] + 1 / sizes
+    np.divide(squared_distances(micro.means, micro.means, ops), costs, out=costs)
     return greedy_merges(Groups(densities, costs, volumes, sizes))
 
 

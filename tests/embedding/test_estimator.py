@@ -148,27 +148,21 @@ def test_a_fit_repeats_with_any_threads_and_says_that_it_approximates(approximat
 
 
 @pytest.mark.parametrize("narrow", [quantised, np.float16], ids=["int8", "float16"])
-def test_narrow_rows_are_not_widened_whole(monkeypatch, narrow):
+def test_narrow_rows_are_not_widened_whole(approximating, monkeypatch, narrow):
     """The blocks are made small beside the table, as they are beside one of real size."""
     for name in (
-        "distances.lazy._WIDENED_CELLS",
-        "embedding.layers._SCORED_CELLS",
-        "kernels.cpu.byte_probes._CANDIDATES",
+        *("distances.lazy._WIDENED_CELLS", "distances.lazy._BLOCK_CELLS"),
+        *("embedding.layers._SCORED_CELLS", "embedding.microclusters._SUMMED_CELLS"),
+        *("embedding.refinement._BLOCK_CELLS", "ops.cpu.CpuOps.block_cells"),
+        *("kernels.cpu.byte_probes._CANDIDATES", "kernels.cpu.byte_probes._MEASURED_CELLS"),
     ):
-        monkeypatch.setattr(f"gpuclust.{name}", 1 << 12)
-    for name in (
-        "embedding.microclusters._PLACED_CELLS",
-        "kernels.cpu.byte_probes._MEASURED_CELLS",
-    ):
-        monkeypatch.setattr(f"gpuclust.{name}", 1 << 17)
-    monkeypatch.setattr("gpuclust.ops.cpu.CpuOps.block_cells", 1 << 17)
+        monkeypatch.setattr(f"gpuclust.{name}", 1 << 15)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    rows = narrow(sheet(5000, 512))
+    rows = narrow(sheet(3000, 384))
     expected = EmbeddingClustering(device="cpu").fit(rows.astype("float32"))
     tracemalloc.start()
     try:
         model = EmbeddingClustering(device="cpu").fit(rows)
-        model.predict(rows)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
@@ -91,7 +92,7 @@ def test_cuts_are_ranked_by_the_formula_of_the_manual():
         leak = (1 - np.trace(shares)) / chance
         return scores[k] * chance**0.25 * np.exp(-3.5 * leak**2 - 0.008 * np.log(k) ** 2)
 
-    assert by_worth(scores, links, merges) == sorted(scores, key=worth, reverse=True)
+    assert by_worth(scores, csr_array(links), merges) == sorted(scores, key=worth, reverse=True)
 
 
 def test_layers_lie_apart():
@@ -112,7 +113,5 @@ def test_refinement_mends_a_border_and_the_tree_keeps_it():
     assert refined(rows, graph, micro, cut, spherical=True) is None
 
     odd = np.arange(len(cut)) % 2  # which the merges would never choose
-    merges = merge_order(
-        micro, contracted(graph, micro.labels).toarray().astype(float), rows.ops, odd
-    )
+    merges = merge_order(micro, contracted(graph, micro.labels), rows.ops, odd)
     assert adjusted_rand_score(odd, clusters_at(merges, 2, micro.sizes)) == 1
