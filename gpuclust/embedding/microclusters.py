@@ -12,7 +12,7 @@ from gpuclust.ops.records import Neighbours, joined
 
 _ROWS_PER_RESOLUTION = 100  # which gives communities of about 20 rows
 _LEAST_RESOLUTION = 16
-_MOST_RESOLUTION = 200
+_MOST_RESOLUTION = 128
 _MOST_PROTOTYPES = 2048  # unless the clusters that are asked for need more
 _PROTOTYPES_PER_CLUSTER = 3
 _RIVALS = 4  # the nearest prototypes, among which a row's membership is shared
@@ -50,18 +50,21 @@ def find_microclusters(
         sizes = np.bincount(communities)
         # Near copies form many islands. The largest get prototypes, and the others join them.
         kept = np.argsort(np.argsort(-sizes, kind="stable")) < most_prototypes(n, k)
-        found, _ = microclusters_of(rows, communities, kept, spherical)
+        found, _ = microclusters_around(kept_means(rows, communities, kept), rows, spherical)
         if len(found.sizes) >= k or len(sizes) == n:
             return found
         resolution *= 2
 
 
-def microclusters_of(
-    rows: LazyRows, groups: np.ndarray, kept: np.ndarray, spherical: bool
-) -> tuple[Microclusters, np.ndarray]:
-    """Around the centres of the groups that are `kept`; and the group that each comes from."""
+def kept_means(rows: LazyRows, groups: np.ndarray, kept: np.ndarray) -> np.ndarray:
     members = np.flatnonzero(kept[groups])
-    centres = group_means(rows.take(members), without_gaps(groups[members]))
+    return group_means(rows.take(members), without_gaps(groups[members]))
+
+
+def microclusters_around(
+    centres: np.ndarray, rows: LazyRows, spherical: bool
+) -> tuple[Microclusters, np.ndarray]:
+    """With a mask of the centres that have rows, which alone become prototypes."""
     prototypes = unit_rows(centres) if spherical else centres
     near = nearest_prototypes(rows, prototypes)
     used = np.bincount(near.indices[:, 0], minlength=len(prototypes)) > 0
@@ -73,8 +76,7 @@ def microclusters_of(
     means = group_means(rows, labels)
     shifts = np.square(means - prototypes, dtype=np.float64).sum(axis=1)
     spreads = np.bincount(labels, near.values[:, 0]) / sizes - shifts
-    micro = Microclusters(prototypes, near, sizes, means, spreads.clip(min=0))
-    return micro, np.flatnonzero(kept)[used]
+    return Microclusters(prototypes, near, sizes, means, spreads.clip(min=0)), used
 
 
 def _among_the_used(

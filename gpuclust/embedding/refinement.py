@@ -5,11 +5,18 @@ from scipy.sparse import csr_array
 
 from gpuclust.distances.lazy import LazyRows, squared_distances
 from gpuclust.embedding.communities import contracted, membership_matrix
-from gpuclust.embedding.microclusters import Microclusters, microclusters_of, unit_rows
+from gpuclust.embedding.microclusters import (
+    Microclusters,
+    kept_means,
+    microclusters_around,
+    unit_rows,
+)
 from gpuclust.ops.plan import spans
 
-_ROUNDS = 3
-_PULL = 2  # all of a row's links outweigh a squared distance e^(1 / 2) times as large
+# Of the centres, in each round. All of a row's links outweigh e^(1 / pull) in squared distance.
+_PULLS = (2, 2, 3, 3)
+_SLACK = 0.004  # of modularity
+_SHRINKAGE = 0.5  # of the new prototypes towards their cluster's centre, which smooths its border
 _LEAST_PIECE = 3  # rows that leave a micro-cluster together, and get a prototype of their own
 _BLOCK_CELLS = 1 << 20
 
@@ -19,17 +26,17 @@ def refined(
 ) -> tuple[Microclusters, np.ndarray] | None:
     """New micro-clusters and the cluster of each; None if the old ones are best left alone.
 
-    A round is kept only if it leaves the modularity no lower than it was at first. That protects
-    clusters which are far from round.
+    A round is kept only if it leaves the modularity about as high as it was at first. That
+    protects clusters which are far from round.
     """
     k = int(clusters.max()) + 1
     labels = first = clusters[micro.labels]
-    least = _modularity(graph, labels)
+    least = _modularity(graph, labels) - _SLACK
     sums = np.zeros((k, rows.width))
     np.add.at(sums, clusters, micro.means * micro.sizes[:, None])
-    for _ in range(_ROUNDS):
+    for pull in _PULLS:
         centres = (sums / np.bincount(labels)[:, None]).astype(micro.means.dtype)
-        moved = _moved(rows, graph, labels, unit_rows(centres) if spherical else centres)
+        moved = _moved(rows, graph, labels, unit_rows(centres) if spherical else centres, pull)
         if np.array_equal(moved, labels) or _modularity(graph, moved) < least:
             break
         movers = np.flatnonzero(moved != labels)
@@ -44,13 +51,19 @@ def refined(
     pieces, members, sizes = np.unique(
         micro.labels * np.int64(k) + labels, return_inverse=True, return_counts=True
     )
-    kept = (sizes >= _LEAST_PIECE) | (pieces % k == clusters[pieces // k])
-    new, origins = microclusters_of(rows, members, kept, spherical)
-    owners = pieces[origins] % k
-    return (new, owners) if len(np.unique(owners)) == k else None
+    kept = (sizes >= max(_LEAST_PIECE, micro.sizes.mean() / 5)) | (
+        pieces % k == clusters[pieces // k]
+    )
+    owners = pieces[kept] % k
+    means = kept_means(rows, members, kept)
+    means += _SHRINKAGE * ((sums / np.bincount(labels)[:, None])[owners] - means)
+    new, used = microclusters_around(means, rows, spherical)
+    return (new, owners[used]) if len(np.unique(owners[used])) == k else None
 
 
-def _moved(rows: LazyRows, graph: csr_array, labels: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def _moved(
+    rows: LazyRows, graph: csr_array, labels: np.ndarray, centres: np.ndarray, pull: float
+) -> np.ndarray:
     """Each row with links to other clusters weighs its links against its distances to the centres.
 
     The rows of a cluster that they would all leave stay.
@@ -67,7 +80,7 @@ def _moved(rows: LazyRows, graph: csr_array, labels: np.ndarray, centres: np.nda
             shares /= shares.sum(axis=1, keepdims=True)
             squares = squared_distances(rows.on_host(span.start + border), centres, rows.ops)
             with np.errstate(divide="ignore"):
-                moved[span.start + border] = (_PULL * np.log(squares) - shares).argmin(axis=1)
+                moved[span.start + border] = (pull * np.log(squares) - shares).argmin(axis=1)
     while not (sizes := np.bincount(moved, minlength=k)).all():
         moved = np.where(sizes[labels] == 0, labels, moved)
     return moved

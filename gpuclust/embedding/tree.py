@@ -8,8 +8,8 @@ from gpuclust.embedding.microclusters import Microclusters
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.sequential import Groups, greedy_merges
 
-# Each row also links its micro-cluster weakly to the next nearest, which bridges the graph's gaps.
-_RIVAL_WEIGHT = 0.1
+# Each row also links its micro-cluster to the next nearest, which see farther than its neighbours.
+_RIVAL_WEIGHT = 0.6
 _RIVALS = 2
 _LEAST_LINK = 0.01  # between any two halves of the graph, so that islands merge by Ward's rule
 _LAST = 2.0**-400  # a factor that outweighs any ratio of costs and densities

@@ -329,7 +329,7 @@ def _spectrum(model: Any) -> None:
 
 def _layers(model: Any) -> None:
     _require(model._metric in LAZY_METRICS, "the metric")
-    _require(isinstance(model._scale, Real) and 0 < model._scale < np.inf, "the scale")
+    _require(isinstance(model._scale, Real) and 0 < float(model._scale) < np.inf, "the scale")
     _floats(model._prototypes, "the prototypes", (None, None))
     as_attribute(model._prototypes, "the prototypes", (None, None), FARTHEST)
     count, width = model._prototypes.shape

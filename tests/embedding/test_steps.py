@@ -13,7 +13,7 @@ from gpuclust.data.arrays import as_source
 from gpuclust.distances.lazy import lazy_rows
 from gpuclust.embedding.communities import contracted, louvain, rank_graph
 from gpuclust.embedding.layers import by_worth, layer_counts
-from gpuclust.embedding.microclusters import microclusters_of
+from gpuclust.embedding.microclusters import group_means, microclusters_around
 from gpuclust.embedding.refinement import refined
 from gpuclust.embedding.tree import clusters_at, merge_order
 from gpuclust.ops.choice import host_ops
@@ -105,7 +105,7 @@ def test_refinement_mends_a_border_and_the_tree_keeps_it():
     rows = lazy_rows(as_source(X, "X"), "cosine", host_ops(), 4)
     graph = graph_of(X, 10)
     rough = np.where((groups == 1) & (np.arange(180) < 12), 3, groups)  # a stray micro-cluster
-    micro, _ = microclusters_of(rows, rough, np.ones(4, bool), spherical=True)
+    micro, _ = microclusters_around(group_means(rows, rough), rows, spherical=True)
     cut = np.array([0, 1, 2, 0])
     assert adjusted_rand_score(groups, cut[micro.labels]) < 0.97
     micro, cut = refined(rows, graph, micro, cut, spherical=True)
