@@ -102,6 +102,7 @@ class Findings:
     gamma: Any = None  # the cost of a differing category
     layout: "Layout | None" = None  # the columns and levels, if it took categories
     states: np.ndarray | None = None  # the symbols of sequences
+    shortcuts: Sequence[str] = ()  # what the fit approximated of its own accord
     radius: float | None = None  # within which rows counted as near
     metric: "Metric | None" = None  # as it was learnt, if rows go to the nearest medoid by it
 

@@ -56,7 +56,9 @@ _GAMMA = option(_OWN, "G", "kprototypes: the cost of a differing category.", def
 _COVARIANCE = option(
     _OWN, "C", f"gmm, bayesian-gmm: {', '.join(COVARIANCES)}.", default="full; diag with categories"
 )
-_NEIGHBORS = option(_OWN, "N", "spectral: the neighbours of each row.", default="10 to 30")
+_NEIGHBORS = option(
+    _OWN, "N", "spectral and embedding: the neighbours of each row.", default="10 to 30"
+)
 _EPS = option(_OWN, "E", "dbscan: the radius, after scaling.", default="makes 90% core rows")
 _MIN_SAMPLES = option(
     _OWN, "N", "hdbscan and dbscan: the rows that make a place dense.", default="log2 of the rows"

@@ -31,6 +31,7 @@ from gpuclust.rows.prediction import as_indices, by_rows
 
 _BYTES_PER_NEIGHBOUR = 40  # in the lists, and then in both directions of the graph
 _BYTES_PER_PAIR = 24  # of prototypes
+_APPROXIMATE = "to save time, the graph holds only 95% or more of the true nearest neighbours"
 _PER_ROW = ("labels_", "layers_", "probabilities_", "outlier_scores_")
 
 
@@ -216,4 +217,8 @@ class EmbeddingClustering(Clusterer):
         return replace(super()._abilities(), membership="probability")
 
     def _findings(self) -> Findings:
-        return replace(super()._findings(), probabilities=getattr(self, "probabilities_", None))
+        return replace(
+            super()._findings(),
+            probabilities=getattr(self, "probabilities_", None),
+            shortcuts=() if self.exact_graph_ else (_APPROXIMATE,),
+        )

@@ -67,7 +67,8 @@ class TableClustering(Clusterer):
         "auto" chooses among 2 to 10, and a sequence among its members.
     method : str
         "kmeans", "kmodes", "kprototypes", "kmedoids", "gmm", "bayesian-gmm", "latent-class",
-        "agglomerative", "divisive", "bisecting-kmeans", "spectral", "hdbscan" or "dbscan". "auto"
+        "agglomerative", "divisive", "bisecting-kmeans", "spectral", "embedding", "hdbscan" or
+        "dbscan". "auto"
         is k-means, unless an option of another method is given; with another `scale`, it picks one
         of the first three.
     metric, p : str and float, optional
@@ -278,6 +279,8 @@ class TableClustering(Clusterer):
         can = abilities(fit.estimator)
         if sized.note:
             note(sized.note)
+        for shortcut in findings(fit.estimator).shortcuts:
+            note(shortcut)
         if weights is not None and not can.takes_weights and (stream or fit.sample is None):
             note(f"{options.method} takes no weights, so they count in the scales and the profile")
 

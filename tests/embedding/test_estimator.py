@@ -208,6 +208,12 @@ def test_under_sampling_and_tables():
         TableClustering(method="embedding", metric="gower").fit(X)
 
 
+def test_a_table_says_that_its_graph_is_approximate(approximating):
+    with pytest.warns(UserWarning, match="the graph holds only 95% or more") as caught:
+        table = TableClustering(method="embedding", device="cpu").fit(sheet(600))
+    assert str(caught[-1].message) in table.summary_["warnings"]
+
+
 def with_cell(value, columns=slice(2, 3)):
     rows = X.copy()
     rows[300, columns] = value
