@@ -134,5 +134,9 @@ def memberships(near: Neighbours, clusters: np.ndarray) -> np.ndarray:
     """
     owners = clusters[near.indices]
     rival = np.where(owners == owners[:, :1], np.inf, near.values).min(axis=1)
-    ratios = np.divide(near.values[:, 0], rival, out=np.ones(len(rival)), where=rival > 0)
-    return 1 / (1 + ratios**_SHARPNESS)
+    return 1 / (1 + odds(near.values[:, 0], rival))
+
+
+def odds(own: np.ndarray, rival: np.ndarray) -> np.ndarray:
+    """From 0 to 1, that rows belong to a rival prototype, by their squared distances to both."""
+    return np.divide(own, rival, out=np.ones(len(rival)), where=rival > 0) ** _SHARPNESS

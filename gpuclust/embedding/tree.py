@@ -4,12 +4,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpuclust.distances.lazy import squared_distances
-from gpuclust.embedding.microclusters import Microclusters
+from gpuclust.embedding.microclusters import Microclusters, odds
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.sequential import Groups, greedy_merges
 
 # Each row also links its micro-cluster to the next nearest, which see farther than its neighbours.
-_RIVAL_WEIGHT = 0.6
+_RIVAL_WEIGHT = 1.0  # where they are as near as its own
 _RIVALS = 2
 _LEAST_LINK = 0.01  # between any two halves of the graph, so that islands merge by Ward's rule
 _LAST = 2.0**-400  # a factor that outweighs any ratio of costs and densities
@@ -24,9 +24,10 @@ def merge_order(
     If the micro-clusters have `clusters`, those are completed before any two of them merge.
     """
     densities = links.toarray().astype(np.float64)
-    for rivals in micro.near.indices.T[1 : 1 + _RIVALS]:
-        np.add.at(densities, (micro.labels, rivals), _RIVAL_WEIGHT)
-        np.add.at(densities, (rivals, micro.labels), _RIVAL_WEIGHT)
+    for rivals, squares in zip(*(field.T[1 : 1 + _RIVALS] for field in micro.near), strict=True):
+        weights = _RIVAL_WEIGHT * odds(micro.near.values[:, 0], squares)
+        np.add.at(densities, (micro.labels, rivals), weights)
+        np.add.at(densities, (rivals, micro.labels), weights)
     volumes = np.maximum(densities.sum(axis=1), 1)
     densities /= volumes
     densities /= volumes[:, None]
