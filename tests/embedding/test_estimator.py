@@ -157,6 +157,7 @@ def test_narrow_rows_are_not_widened_whole(approximating, monkeypatch, narrow):
         *("kernels.cpu.byte_probes._CANDIDATES", "kernels.cpu.byte_probes._MEASURED_CELLS"),
     ):
         monkeypatch.setattr(f"gpuclust.{name}", 1 << 15)
+    monkeypatch.setattr("gpuclust.kernels.cpu.cells._SAMPLED_PER_CELL", 7)  # a sixth, as usual
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     rows = narrow(sheet(3000, 384))
     expected = EmbeddingClustering(device="cpu").fit(rows.astype("float32"))
