@@ -1,6 +1,5 @@
 """`EmbeddingClustering` as its users meet it."""
 
-import tracemalloc
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -15,6 +14,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gpuclust import EmbeddingClustering, SampledClustering, TableClustering, load, save
+from gpuclust.distances.lazy import LazyRows
 from gpuclust.estimator import membership
 from tests.embedding.tables import quantised, sheet, topics
 
@@ -154,20 +154,26 @@ def test_narrow_rows_are_not_widened_whole(approximating, monkeypatch, narrow):
         *("distances.lazy._WIDENED_CELLS", "distances.lazy._BLOCK_CELLS"),
         *("embedding.layers._SCORED_CELLS", "embedding.microclusters._SUMMED_CELLS"),
         *("embedding.refinement._BLOCK_CELLS", "ops.cpu.CpuOps.block_cells"),
-        *("kernels.cpu.byte_probes._CANDIDATES", "kernels.cpu.byte_probes._MEASURED_CELLS"),
+        "kernels.cpu.byte_probes._MEASURED_CELLS",
     ):
-        monkeypatch.setattr(f"gpuclust.{name}", 1 << 15)
+        monkeypatch.setattr(f"gpuclust.{name}", 1 << 13)
     monkeypatch.setattr("gpuclust.kernels.cpu.cells._SAMPLED_PER_CELL", 7)  # a sixth, as usual
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    rows = narrow(sheet(3000, 384))
+    rows = narrow(sheet(1200))
     expected = EmbeddingClustering(device="cpu").fit(rows.astype("float32"))
-    tracemalloc.start()
-    try:
-        model = EmbeddingClustering(device="cpu").fit(rows)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 4 * rows.size
+    floats = LazyRows.floats
+    heights = []
+
+    def counted(self, some):
+        assert self.values.dtype == rows.dtype
+        block = floats(self, some)
+        if self.width == rows.shape[1]:
+            heights.append(len(block))
+        return block
+
+    monkeypatch.setattr(LazyRows, "floats", counted)
+    model = EmbeddingClustering(device="cpu").fit(rows)
+    assert_array_equal(model.predict(rows), model.labels_)
+    assert max(heights) <= len(rows) / 2
     assert_same_fit(model, expected)
 
 
