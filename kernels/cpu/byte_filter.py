@@ -175,7 +175,8 @@ def multiply(cells: ByteCells, cell: int, work: ByteQueries) -> None:
 def _square(query: tuple[int, float, float], total: int, scale: float, norm: float) -> float:
     """t^2, from `_terms` of a query, its product with a member, and the member's own terms."""
     offset, factor, query_norm = query
-    return query_norm + norm + factor * scale * np.float32(np.int32(total - offset))
+    product = np.float32(np.int32(total - offset))
+    return query_norm + norm + factor * scale * product  # type: ignore[return-value]
 
 
 @inlined
