@@ -35,7 +35,8 @@ def topic_map(model: TableClustering, table: Columns, ax: Axes) -> None:
     points = _layout(vectors)
     labels = model.labels_[rows]
     size = float(np.clip(400 / np.sqrt(len(rows)), 10, 60))
-    ax.scatter(*points.T, s=size, c=PALETTE[labels % len(PALETTE)], alpha=0.75, linewidths=0)
+    x, y = points.T
+    ax.scatter(x, y, s=size, c=PALETTE[labels % len(PALETTE)], alpha=0.75, linewidths=0)
     _name_topics(ax, points, labels, model.summary_["segments"])
     if len(rows) < (n := sum(model.summary_["sizes"])):
         ax.set_title(f"{len(rows):,} random rows of {n:,}", loc="left", fontsize=8, color=NEUTRAL)

@@ -90,8 +90,8 @@ def choose_k(
     (best, *others), passed_over = _ranked(found, table, least_share)
     is_by_ratio = False
     if (options.scale, options.method) == ("auto", "kmeans"):
-        for row, cost in zip(table, found.table["cost"], strict=True):
-            row["variance_ratio"] = _variance_ratio(rows, cost, row["k"])
+        for row, k, cost in zip(table, found.table["k"], found.table["cost"], strict=True):
+            row["variance_ratio"] = _variance_ratio(rows, cost, k)
         if not _has_a_lead(best, others, ks[-1]):
             first, *others = sorted([best, *others], key=_by_ratio)
             is_by_ratio = first is not best

@@ -23,7 +23,7 @@ from gpuclust.table.cautions import cautions
 from gpuclust.table.choosing import choose_k, with_stability
 from gpuclust.table.columns import Columns, warn_of
 from gpuclust.table.display import as_html, summary_lines
-from gpuclust.table.drift import drift_warnings, learn_baseline, tally
+from gpuclust.table.drift import Baseline, drift_warnings, learn_baseline, tally
 from gpuclust.table.features import Encoding
 from gpuclust.table.fitting import Fit, Rows, check_rows
 from gpuclust.table.options import Options
@@ -288,7 +288,9 @@ class TableClustering(Clusterer):
         self._keep(fit, table, roles, prepared, profile)
         self._subject: Subject | None = None
         self.extreme_rows_, where = extreme_rows(encoding, prepared.values, sized.rows.aside)
-        self._baseline = learn_baseline(prepared.values, self.labels_, self.n_clusters_, weights)
+        self._baseline: Baseline | None = learn_baseline(
+            prepared.values, self.labels_, self.n_clusters_, weights
+        )
         records = self.profile_.records
         segments = [record for record in records if record["cluster"] != NOISE]
         for record, own in zip(segments, refits.of_segments if refits else (), strict=False):

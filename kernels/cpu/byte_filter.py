@@ -172,7 +172,7 @@ def multiply(cells: ByteCells, cell: int, work: ByteQueries) -> None:
 
 
 @inlined
-def _square(query: tuple[int, float, float], total: int, scale: float, norm: float) -> float:
+def _square(query: tuple[int, float, float], total: int, scale: float, norm: float) -> np.float32:
     """t^2, from `_terms` of a query, its product with a member, and the member's own terms."""
     offset, factor, query_norm = query
     product = np.float32(np.int32(total - offset))

@@ -152,7 +152,7 @@ def _layers(found: FoundTopics, vocabulary: Vocabulary) -> list[Record]:
     if not isinstance(estimator, EmbeddingClustering):
         return []
     layers = []
-    parents = None
+    parents: np.ndarray | None = None
     for depth, own in enumerate(estimator.layers_):
         layer: Record = {
             "n_clusters": int(own.max()) + 1,

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from gpuclust.data.wording import quoted, some
 from gpuclust.table.columns import Columns
@@ -145,7 +146,11 @@ def _written_columns(table: Columns, roles: Roles) -> dict[Hashable, float]:
         if column.reason in (FREE_TEXT, NAMES, MANY_LEVELS) and table.kind(name) != "numbers":
             least = _PHRASE
             texts = table[name].dropna().head(_READ_TEXTS)
-        elif column.role == CATEGORICAL and column.reason != "as asked" and levels is not None:
+        elif (
+            column.role == CATEGORICAL
+            and column.reason != "as asked"
+            and isinstance(levels, pd.Categorical)
+        ):
             least = _SENTENCE  # and few different ones, each of them many times
             texts = levels.categories[:_READ_TEXTS]
             if len(texts) <= _FEW_LEVELS:
