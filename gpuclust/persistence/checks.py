@@ -456,6 +456,8 @@ def _table(model: Any) -> None:
         _require(model.embed is None or isinstance(model.embed, str), "embed")
         names = model._subject.needed
         width = model._subject.width
+        roles = {model.summary_["columns"][str(name)]["role"] for name in names}
+        _require(roles <= {"text", "embeddings"}, "the subject's columns")
     used = [repr(name) for name in names]  # a name can be NaN
     _require(len(set(used) & set(map(repr, model._names))) == len(used), "the list of columns")
     if abilities(estimator).input != "objects":  # which are compared only if their widths agree
