@@ -34,9 +34,9 @@ class AgglomerativeClustering(Clusterer):
     distance_threshold : float, optional
         Clusters this far apart, or further, are not merged.
     connectivity : matrix of shape (n, n), or a function of X that returns one, optional
-        Two clusters merge only if a cell that is not zero joins a row of each. Memory is then
-        linear in those cells. If the graph is in several components, a warning says so, and the
-        closest rows of each two become neighbours.
+        Two clusters merge only if a cell that is not zero, or a 0 that `neighbors_graph` stores,
+        joins a row of each. Memory is then linear in those cells. If the graph is in several
+        components, a warning says so, and the closest rows of each two become neighbours.
     memory, compute_full_tree, compute_distances
         scikit-learn's, which are checked and have no effect. Nothing is cached, and the whole tree
         and its heights are always computed.
@@ -100,8 +100,8 @@ class AgglomerativeClustering(Clusterer):
         if self.connectivity is None:
             tree, device, components = build_hierarchy(leaves, *settings)
         else:
-            edges = read_connectivity(self.connectivity, X, leaves)
-            tree, device, components = connected_hierarchy(leaves, edges, *settings)
+            graph = read_connectivity(self.connectivity, X, leaves)
+            tree, device, components = connected_hierarchy(leaves, graph, *settings)
 
         labels = self._labels(tree)
         if not isinstance(leaves.data, Objects):

@@ -1,6 +1,7 @@
 """Hierarchies in which only neighbours in a given graph merge, with scikit-learn's meaning."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -25,8 +26,14 @@ _WORKING_COPIES = 3  # of the rows on a GPU: converted, transformed, and in the 
 _FEWEST_SEARCHED = 1000  # rows of a component, that repay building an index of them
 
 
-def read_connectivity(connectivity: Any, X: Any, leaves: DistanceInput) -> Edges:
-    """Each pair of different rows of which either cell is not zero, once."""
+class Connectivity(NamedTuple):
+    """Pairs of different rows, each once."""
+
+    edges: Edges  # of which either cell is not zero
+    zeros: Edges  # the others that a sparse matrix stores
+
+
+def read_connectivity(connectivity: Any, X: Any, leaves: DistanceInput) -> Connectivity:
     if callable(connectivity):
         of_numbers = not isinstance(leaves.data, Objects) and not (
             scipy.sparse.issparse(X) or (leaves.metric and leaves.metric.gower)
@@ -48,21 +55,30 @@ def read_connectivity(connectivity: Any, X: Any, leaves: DistanceInput) -> Edges
             f"the shape {connectivity.shape}"
         )
     if scipy.sparse.issparse(connectivity):
-        connectivity = as_sparse_rows(connectivity)
-        values = connectivity.data
+        cells = as_sparse_rows(connectivity).tocoo()
+        rows, columns = cells.coords
+        values = cells.data
     else:
-        values = connectivity
+        rows, columns = connectivity.nonzero()
+        values = connectivity[rows, columns]
     if np.isnan(values).any():
         raise ValueError("connectivity contains NaN; put 0 for two rows that are not neighbours")
-    rows, columns = (side.astype(np.int64) for side in connectivity.nonzero())
-    codes = np.sort((np.maximum(rows, columns) * n + np.minimum(rows, columns))[rows != columns])
+    codes = np.maximum(rows, columns).astype(np.int64) * n + np.minimum(rows, columns)
+    edges = codes[(rows != columns) & (values != 0)]
+    zeros = codes[(rows != columns) & (values == 0)]
+    zeros = np.setdiff1d(zeros, edges) if len(zeros) else zeros
+    return Connectivity(_pairs(edges, n), _pairs(zeros, n))
+
+
+def _pairs(codes: np.ndarray, n: int) -> Edges:
+    codes = np.sort(codes)
     first, second = np.divmod(codes[np.diff(codes, prepend=-1) > 0], n)
     return Edges(first.astype(np.int32), second.astype(np.int32))
 
 
 def connected_hierarchy(
     leaves: DistanceInput,
-    edges: Edges,
+    connectivity: Connectivity,
     method_name: str,
     max_memory: float | None,
     device: str,
@@ -72,14 +88,9 @@ def connected_hierarchy(
     method = _linkage_for(leaves, method_name)
     n = leaves.n
     title = f"{method_name.capitalize()} linkage of {n:,} rows"
-    graph = scipy.sparse.coo_array((np.ones(len(edges.first), bool), edges), shape=(n, n))
-    count, components = connected_components(graph, directed=False)
-    bridges = 0 if is_graph(leaves) else count * (count - 1) // 2
-    way_out = "Give each row fewer neighbours."
-    if bridges > len(edges.first):
-        way_out = f"Each two of the graph's {count:,} components get an edge, so connect them."
+    stored = sum(len(pairs.first) for pairs in connectivity)
     cells = n * leaves.data.shape[1] if method.geometric else 0
-    require_room(n, len(edges.first) + bridges, cells, title, way_out, max_memory)
+    require_room(n, stored, cells, title, "Give each row fewer neighbours.", max_memory)
 
     job = leaves.job("linkage along edges", 0, 0)
     with back_end(leaves.kind, device, job._replace(suits_cpu=True) if job else None) as ops:
@@ -87,8 +98,13 @@ def connected_hierarchy(
         space = leaves.space(ops, stacklevel=4)
         if n == 1:
             return Hierarchy(np.empty((0, 4)), ops.name)
-        if bridges:  # the first words are scikit-learn's, by which its users filter the warning
-            warn_caller(
+        edges = _neighbours(space, connectivity)
+        graph = scipy.sparse.coo_array((np.ones(len(edges.first), bool), edges), shape=(n, n))
+        count, components = connected_components(graph, directed=False)
+        if count > 1 and not is_graph(leaves):
+            way_out = f"Each two of the graph's {count:,} components get an edge, so connect them."
+            require_room(n, stored + math.comb(count, 2), cells, title, way_out, max_memory)
+            warn_caller(  # the first words are scikit-learn's, by which its users filter it
                 f"the number of connected components of the connectivity matrix is {count} > 1. "
                 "Completing it to avoid stopping the tree early. The closest rows of each two "
                 "components become neighbours."
@@ -113,6 +129,16 @@ def _linkage_for(leaves: DistanceInput, name: str) -> Method:
             "rows"
         )
     return method
+
+
+def _neighbours(space: Space, connectivity: Connectivity) -> Edges:
+    """A stored zero is a cut edge, unless the zeros are just the pairs at distance 0.
+
+    The graph then holds distances, as that of `neighbors_graph` does.
+    """
+    edges, zeros = connectivity
+    are_equal = len(zeros.first) and (space.paired(zeros) <= 0).all()
+    return joined([edges, zeros]) if are_equal and (space.paired(edges) > 0).all() else edges
 
 
 def _lengths(space: Space, edges: Edges) -> np.ndarray:

@@ -194,6 +194,22 @@ def test_the_graph_is_left_alone_and_stored_zeros_are_no_edges():
     np.testing.assert_array_equal(tree, [[1, 2, 8, 2], [0, 3, 9, 3]])
 
 
+@pytest.mark.parametrize("method", SHARED)
+def test_the_equal_rows_of_a_graph_of_distances_are_neighbours(method):
+    twice = np.vstack([X, X])
+    graph = gpuclust.neighbors_graph(twice, 15)
+    marked = graph.copy()
+    marked.data[:] = 1
+    heights = tree_of(twice, graph, method)[:, 2]
+    assert np.count_nonzero(heights == 0) == len(X)
+    np.testing.assert_allclose(np.sort(heights), np.sort(tree_of(twice, marked, method)[:, 2]))
+
+
+def test_an_edge_that_is_set_to_zero_between_equal_rows_stays_cut():
+    ring = scipy.sparse.csr_array(([0.0, 1, 1, 1], [1, 2, 3, 0], [0, 1, 2, 3, 4]))
+    np.testing.assert_array_equal(tree_of([[0], [0], [5], [5]], ring, "single")[:, 2], [0, 5, 5])
+
+
 def test_one_row_and_a_model_file(tmp_path):
     assert AgglomerativeClustering(1, connectivity=[[1]]).fit_predict([[5]]).tolist() == [0]
     model = AgglomerativeClustering(4, connectivity=GRID).fit(X)
