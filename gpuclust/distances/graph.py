@@ -94,6 +94,7 @@ def read_graph(X: Any) -> Source:
     graph = csr_array(X, dtype=np.float32 if X.dtype == np.float32 else np.float64, copy=True)
     source = Source(graph, "X", None)
     source.require_rows(1)
+    graph.check_format()  # compiled code trusts the indices, and other searches pad lists with -1
     graph.sum_duplicates()
     finite = graph.data < math.inf
     noise = _NOISE * min(graph.data[finite].max(initial=0), 1)

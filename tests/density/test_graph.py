@@ -89,6 +89,13 @@ def test_a_faulty_graph_is_refused_by_its_cell(cells, message):
         neighbors_graph(csr_array(np.array(cells, float)), 1, "precomputed")
 
 
+@pytest.mark.parametrize("index", [-1, 3])
+def test_a_neighbour_that_is_no_row_is_refused(index):
+    graph = csr_array(([1.0, 1, 1], [1, 0, index], [0, 1, 2, 3]), shape=(3, 3))
+    with pytest.raises(ValueError, match=r"ind(ex|ices)"):
+        neighbors_graph(graph, 1, "precomputed")
+
+
 def test_too_many_neighbours_are_refused():
     with pytest.raises(ValueError, match="a row has only 2 others"):
         neighbors_graph(np.eye(3), 3)
