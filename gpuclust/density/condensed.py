@@ -63,7 +63,8 @@ class FlatClusters(NamedTuple):
 
 def condensed_tree(edges: np.ndarray, min_size: int) -> CondensedTree:
     """From the sorted edges (n - 1, 3) of a spanning tree."""
-    return CondensedTree(*condense(linkage_matrix(*_ends(edges), edges[:, 2]), min_size))
+    tree = linkage_matrix(*_ends(edges), edges[:, 2])
+    return CondensedTree(*condense(tree, min(min_size, len(edges) + 1)))
 
 
 def as_spanning_tree(value: Any, n: int) -> np.ndarray:

@@ -41,7 +41,8 @@ class DBSCAN(Clusterer):
     ----------
     eps : float or "auto"
         Rows at this distance or less are near each other. `plot.neighbor_distances` helps to
-        choose it. "auto" is the least at which nine in ten rows are core rows, without weights.
+        choose it. "auto" is the least at which nine in ten rows are core rows, if each row
+        that has a weight counts once.
     min_samples : int
         A row is a core row if so many rows, or so much weight, are near it. It counts itself.
         With 1 there is no noise, and the clusters are groups of near duplicates.
@@ -125,7 +126,9 @@ class DBSCAN(Clusterer):
             progress_bar(title, n * (1 + is_auto), self.verbose) as advance,
         ):
             if is_auto:
-                eps = _usual_radius(space, min_samples, advance)
+                counted = space if weights.all() else space.take(np.flatnonzero(weights))
+                eps = _usual_radius(counted, min_samples, advance)
+                advance(n - counted.n)
             threshold = threshold_of(eps / space.unit, weights, min_samples)
             is_core, labels, candidates = dense_regions(space, threshold, advance)
             known = KnownRows.of(given, np.flatnonzero(is_core))
@@ -157,11 +160,12 @@ class DBSCAN(Clusterer):
     def predict(self, X: Any) -> Array:
         """The label of each row's nearest core row, or -1 if that is farther than `eps`."""
         check_is_fitted(self)
+        eps = as_distance(self.eps_, "eps_")
         with self._known.beside(X, type(self).__name__, self.device) as (rows, known):
             labels = np.full(rows.n, NOISE)
             if known is not None and len(self._claimants):
                 cores = known.take(self._claimants)
-                labels = claimed_labels(rows, cores, self._claims, self.eps_ / rows.unit)
+                labels = claimed_labels(rows, cores, self._claims, eps / rows.unit)
         return to_kind_of(rows.kind, labels)
 
     def _read(self, X: Any, sample_weight: Any) -> tuple[DistanceInput, np.ndarray]:
@@ -198,8 +202,8 @@ class DBSCAN(Clusterer):
 def _usual_radius(space: Space, min_samples: int, advance: Advance) -> float:
     if not 1 < min_samples <= space.n:
         raise ValueError(
-            f'eps="auto" needs a min_samples from 2 to the number of rows (n_samples={space.n}), '
-            f"not {min_samples}; give an eps"
+            "to choose eps, min_samples must be from 2 to the number of rows "
+            f"(n_samples={space.n}), not {min_samples}; give an eps"
         )
     needed = space.neighbours(min_samples - 1, advance).values[:, -1]
     needed = needed[needed < math.inf]

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuclust.data.arguments import as_count, as_flag
 from gpuclust.data.arrays import Source
-from gpuclust.data.fitted import require_shape
+from gpuclust.data.fitted import as_attribute, require_shape
 from gpuclust.data.frames import record_columns
 from gpuclust.data.memory import require_memory
 from gpuclust.data.warning import warn_caller
@@ -166,7 +166,8 @@ class HDBSCAN(Clusterer):
         selection = self._selection()
         alpha = as_distance(self.alpha, "alpha")
         check_route(self.algorithm, self.leaf_size, self.n_jobs)
-        as_flag(self.copy, "copy")
+        if str(self.copy) != "warn":  # scikit-learn's default
+            as_flag(self.copy, "copy")
         given = read_input(X, self.metric, self.metric_params, sparse=True, partial=True)
         n = given.n
         min_samples = self._min_samples(n)
@@ -312,6 +313,8 @@ class HDBSCAN(Clusterer):
     def _cores(self) -> np.ndarray:
         cores = np.asarray(self.core_distances_, np.float64)
         require_shape(cores, "core_distances_", (self._known.count,))
+        if not (cores >= 0).all():
+            raise ValueError("core_distances_ must hold distances, but one is negative or NaN")
         return cores
 
     @contextmanager
@@ -331,9 +334,11 @@ class HDBSCAN(Clusterer):
         return replace(usual, probabilities=self.probabilities_, layout=self._known.layout)
 
     def _membership(self, X: Any) -> Membership:
-        with self._attached(X) as (_, _, (labels, levels)):
+        """A row leaves its cluster no later than the fitted row that it is attached to."""
+        with self._attached(X) as (_, _, (labels, levels, ends)):
             strengths = condensed.strengths(labels, levels, self._flat.floors)
-        return {"cluster": labels, "probability": strengths}
+        fitted = as_attribute(self.probabilities_, "probabilities_", (self._known.count,))
+        return {"cluster": labels, "probability": np.minimum(strengths, fitted[ends])}
 
     def __sklearn_tags__(self) -> Tags:
         return with_metric_tags(super().__sklearn_tags__(), self.metric)

@@ -18,6 +18,7 @@ class Attachment(NamedTuple):
 
     labels: np.ndarray
     levels: np.ndarray
+    ends: np.ndarray  # the fitted row that it leads to
 
 
 def attach(
@@ -27,7 +28,7 @@ def attach(
 
     The last of them gives its core distance. So a fitted row keeps its own, and attaches to itself.
     """
-    found = Attachment(np.empty(rows.n, np.intp), np.empty(rows.n))
+    found = Attachment(np.empty(rows.n, np.intp), np.empty(rows.n), np.empty(rows.n, np.intp))
     for span in spans(rows.n, _LISTED_AT_ONCE // min_samples):
         part = rows.take(np.arange(span.start, span.stop))
         near = part.neighbours_in(known, min_samples, lambda steps: None)
@@ -39,7 +40,8 @@ def attach(
             misfits = np.nan_to_num(np.abs(cores[ends] - distances[:, -1:]))
         misfits[distances > 0] = np.inf
         best = np.where(distances[:, :1] > 0, levels, misfits).argmin(axis=1, keepdims=True)
-        labels = flat.labels[np.take_along_axis(ends, best, 1)[:, 0]]
+        found.ends[span] = np.take_along_axis(ends, best, 1)[:, 0]
+        labels = flat.labels[found.ends[span]]
         found.levels[span] = np.take_along_axis(levels, best, 1)[:, 0]
         reaches = np.append(flat.reaches, 0)[labels]
         is_within = (found.levels[span] <= reaches) | (distances[:, 0] <= 0)

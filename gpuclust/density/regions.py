@@ -23,10 +23,11 @@ class Regions(NamedTuple):
 
 def threshold_of(radius: float, weights: np.ndarray, min_samples: int) -> Threshold:
     """Weights are rounded up until their sums are exact, so ten tenths make one in any order."""
+    enough = float(min_samples)
     if weights.min() >= 0:
-        weights = np.minimum(weights, min_samples)
+        weights = np.minimum(weights, enough)
     exponent = math.frexp(np.abs(weights).max())[1] + len(weights).bit_length() - _EXACT_BITS
-    return Threshold(radius, np.ldexp(np.ceil(np.ldexp(weights, -exponent)), exponent), min_samples)
+    return Threshold(radius, np.ldexp(np.ceil(np.ldexp(weights, -exponent)), exponent), enough)
 
 
 def dense_regions(space: Space, threshold: Threshold, advance: Advance) -> Regions:

@@ -167,3 +167,19 @@ def test_p_is_minkowskis_alone():
     assert_exact(DBSCAN(metric="minkowski", p=1).fit(X), cdist(X, X, "cityblock"))
     with pytest.warns(UserWarning, match="p=1 has no effect"):
         DBSCAN(p=1).fit(X)
+
+
+def test_rows_of_weight_zero_do_not_move_an_automatic_radius():
+    more = np.vstack([X, 100 * X[:200]])
+    model = DBSCAN("auto").fit(more, sample_weight=np.arange(len(more)) < len(X))
+    expected = DBSCAN("auto").fit(X)
+    assert model.eps_ == expected.eps_
+    assert_array_equal(model.labels_[: len(X)], expected.labels_)
+
+
+def test_a_huge_count_and_an_edited_radius():
+    with pytest.warns(UserWarning, match="every row is noise"):
+        model = DBSCAN(min_samples=10**30).fit(X)
+    model.eps_ = -1.0
+    with pytest.raises(ValueError, match="eps_ must be a finite positive number"):
+        model.predict(X)

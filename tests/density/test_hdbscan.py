@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from gpuclust import HDBSCAN, neighbors_graph
+from gpuclust.estimator import membership
 from tests import hard_inputs
 from tests.density import oracle
 from tests.density.oracle import in_noise, numbered
@@ -43,6 +44,7 @@ def test_the_tree_is_exact_and_fitted_rows_keep_their_labels(route, min_samples,
     model = HDBSCAN(8, min_samples, alpha=alpha, **options).fit(X)
     assert_exact_tree(model, distances)
     assert_array_equal(model.predict(X), model.labels_)
+    assert_allclose(membership(model, X)["probability"], model.probabilities_)
 
 
 @pytest.mark.parametrize(
@@ -231,6 +233,19 @@ def test_all_noise_brings_advice():
 def test_bad_arguments_are_named(params, message):
     with pytest.raises(ValueError, match=message):
         HDBSCAN(**params).fit(X)
+
+
+def test_scikit_learns_defaults_and_any_least_size_are_taken():
+    model = HDBSCAN(**sklearn.cluster.HDBSCAN().get_params()).fit(X)
+    assert_array_equal(model.labels_, HDBSCAN().fit_predict(X))
+    assert_array_equal(model.recut(min_cluster_size=10**30).labels_, -1)
+
+
+def test_edited_core_distances_are_checked():
+    model = HDBSCAN().fit(X)
+    model.core_distances_[0] = np.nan
+    with pytest.raises(ValueError, match="core_distances_ must hold distances"):
+        model.predict(X)
 
 
 def test_work_that_will_not_fit_is_refused():
