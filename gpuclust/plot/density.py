@@ -118,7 +118,8 @@ def neighbor_distances(
 ) -> Axes:
     """Draw, in ascending order, the `eps` that each row needs to be a core row of `DBSCAN`.
 
-    The curve bends upwards where the clusters end and the noise begins.
+    The curve bends upwards where the clusters end and the noise begins. A few remote rows may lie
+    above the picture.
 
     Parameters
     ----------
@@ -152,8 +153,17 @@ def neighbor_distances(
         label = f"eps = {eps:.3g}: {np.sum(needed <= eps) / n:.0%} are core rows"
         ax.axhline(eps, color=NEUTRAL, linestyle="--", linewidth=1, label=label)
         ax.legend(frameon=False, loc="upper left")
-    ax.set(xlim=(0, 1.01), ylim=(0, None), xlabel="share of the rows")
+    ax.set(xlim=(0, 1.01), ylim=(0, _top(needed, eps)), xlabel="share of the rows")
     ax.set_ylabel(f"distance that holds {min_samples} rows")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def _top(needed: np.ndarray, eps: float | None) -> float | None:
+    """None to show all, unless a few remote rows would flatten the curve."""
+    apart = needed[needed > 0]
+    if not len(apart):
+        return None
+    top = 4 * max(float(np.quantile(apart, 0.95, method="lower")), eps or 0)
+    return top if apart[-1] > top else None

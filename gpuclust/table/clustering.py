@@ -267,7 +267,7 @@ class TableClustering(Clusterer):
                 if selection is None:
                     note(f"there are too few different rows to choose k, so it is {ks[0]}")
             sized = fit_large_enough(
-                partial(_new_estimator, encoding, verbose, n=size),
+                lambda own: _new_estimator(encoding, verbose, own.for_sample(n), size),
                 rows,
                 with_final_starts(options, n, encoding),
                 least_size(options, n, is_automatic),

@@ -1,5 +1,6 @@
 """Fit an estimator to an encoded table, in memory or streamed, and label every row."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -93,7 +94,10 @@ def fit_estimator(model: Model, rows: Rows, options: Options) -> Fit:
         weights = None if weights is None else weights[kept]
         seen = None if stream else kept
     size = options.sample_count(len(rows))
-    with _explained_memory(options):
+    weights = weights_for(model, weights, options)
+    with _explained_memory(options), warnings.catch_warnings():
+        # Its advice names arguments that a table lacks, and an error follows.
+        warnings.filterwarnings("ignore", "every row is noise.*min_cluster_size")
         if stream:
             trained = _fit_stream(model, X, weights, stream, size, options, rng)
         else:
@@ -138,6 +142,13 @@ def fit_estimator(model: Model, rows: Rows, options: Options) -> Fit:
     return Fit(
         model, landmarks, sample, seen, trained.trial_rows, numbers, sizes, noise, placed, pieces
     )
+
+
+def weights_for(model: Model, weights: np.ndarray | None, options: Options) -> np.ndarray | None:
+    """The default `min_samples` is a number of rows, so the unit of the weights must not count."""
+    if weights is None or options.min_samples or not abilities(model).marks_noise:
+        return weights
+    return weights / weights.mean()
 
 
 def fit_weighted(model: Model, X: Any, weights: np.ndarray | None) -> Model:
@@ -246,7 +257,8 @@ def _explained_memory(options: Options) -> Iterator[None]:
 
 
 def _all_noise(options: Options, n: int) -> str:
-    own = ", ".join(map(options.spell, (*options.recipe.options, "scale")))
+    sizes = ["min_size"] if options.method == "hdbscan" else []
+    own = ", ".join(map(options.spell, (*sizes, *options.recipe.options, "scale")))
     return (
         f"{options.method} finds no cluster: all {n:,} rows are noise. Try other values of {own}, "
         f"or {options.spell('method', 'auto')}, which puts every row in a cluster"

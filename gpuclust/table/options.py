@@ -191,6 +191,11 @@ class Options:
         size = self.min_size
         return None if size is None else math.ceil(round(size * n, 6) if size < 1 else size)
 
+    def for_sample(self, n: int) -> Self:
+        """With `min_size` in the rows that the estimator sees of a table of n."""
+        least = self.least_rows(n)
+        return replace(self, min_size=-(-least * self.sample_count(n) // n)) if least else self
+
     def resolved(self, numbers: bool, categories: bool) -> Self:
         """With the defaults worked out, for a table that has these kinds of column."""
         method = self.implied_method

@@ -15,7 +15,7 @@ from gpuclust.estimator import Model, findings
 from gpuclust.metrics.agreement import adjusted_rand
 from gpuclust.ops.transfer import to_numpy
 from gpuclust.selection.verdict import STABLE
-from gpuclust.table.fitting import Rows, fit_weighted
+from gpuclust.table.fitting import Rows, fit_weighted, weights_for
 from gpuclust.table.options import Options
 
 _REFITS = 5
@@ -52,8 +52,9 @@ def stability(
             some = np.sort(rng.choice(usable, size, replace=False))
             X = take_rows(rows.encoded, some)
             model = build(replace(options, random_state=int(rng.integers(2**31 - 1))), size)
+            weights = None if rows.weights is None else rows.weights[some]
             with suppress(ValueError):  # these rows are too few, or too much alike
-                fit_weighted(model, X, None if rows.weights is None else rows.weights[some])
+                fit_weighted(model, X, weights_for(model, weights, options))
                 found = findings(model).labels
                 again = to_numpy(model.predict(X) if found is None else found)
                 agreements.append(adjusted_rand(labels[some], again))

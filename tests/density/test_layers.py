@@ -39,10 +39,27 @@ def test_a_tables_counts_follow_its_rows_unless_they_are_given():
     assert counts(X[::10]) == (11, 7)
     assert counts(X) == (34, 11)
     assert counts(X, min_size=0.1, min_samples=3) == (122, 3)
+    assert counts(X, min_size=180, sample_size=202) == (30, 8)
     with pytest.raises(ValueError, match="min_size does not go with dbscan"):
         TableClustering(eps=1, min_size=9).fit(X)
     with pytest.raises(ValueError, match="eps must be finite and above 0"):
         TableClustering(eps=0).fit(X)
+
+
+def test_the_unit_of_a_tables_weights_counts_only_beside_a_given_min_samples():
+    def labels(weight, **options):
+        model = TableClustering(eps=0.2, **options)
+        return model.fit(X[::4], sample_weight=np.full(len(X) // 4, weight)).labels_
+
+    assert_array_equal(labels(1000), TRUTH[::4])
+    assert_array_equal(labels(0.001), TRUTH[::4])
+    assert labels(1000, min_samples=1000).min() == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_table_of_noise_gets_advice_in_its_own_options():
+    with pytest.raises(ValueError, match=r"are noise\. Try other values of min_size, min_samples"):
+        TableClustering(method="hdbscan", min_size=200).fit(X[12:312])
 
 
 def test_a_branch_is_as_wide_as_its_rows_and_has_their_colour():
@@ -61,3 +78,9 @@ def test_a_branch_is_as_wide_as_its_rows_and_has_their_colour():
 def test_the_curve_holds_each_rows_core_distance():
     ax = plot.neighbor_distances(X[:99], 4, ax=Figure().subplots())
     assert_allclose(ax.lines[0].get_ydata(), np.sort(np.sort(cdist(X[:99], X[:99]))[:, 3]))
+
+
+def test_a_remote_row_does_not_flatten_the_curve():
+    ax = plot.neighbor_distances(X[11:99], 4, ax=Figure().subplots())
+    *usual, remote = ax.lines[0].get_ydata()
+    assert max(usual) < ax.get_ylim()[1] < remote / 10
