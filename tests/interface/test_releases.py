@@ -11,6 +11,8 @@ BETTER_DEFAULTS = {
     ("gpuclust.SpectralClustering", "affinity"),
     ("gpuclust.SpectralClustering", "n_neighbors"),
     ("gpuclust.SpectralClustering", "assign_labels"),
+    ("gpuclust.TableClustering", "scale"),
+    ("gpuclust cluster", "--scale"),
 }
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
