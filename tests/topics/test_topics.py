@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from gpuclust import TableClustering, load, read_table
+from gpuclust import EmbeddingClustering, TableClustering, load, read_table
 from gpuclust.io import streaming
 from tests.topics.tickets import SIZES, TRUTH, WORDS, tickets
 
@@ -136,6 +137,15 @@ def test_other_methods_and_samples_pass_over_empty_texts(options):
 def test_what_cannot_be_done_is_refused(options, table, message):
     with pytest.raises(ValueError, match=message):
         TableClustering(**options).fit(table)
+
+
+def test_an_approximate_graph_is_told(monkeypatch):
+    found = EmbeddingClustering._findings
+    monkeypatch.setattr(
+        EmbeddingClustering, "_findings", lambda self: replace(found(self), shortcuts=["roughly"])
+    )
+    with pytest.warns(UserWarning, match="roughly"):
+        assert TableClustering(3, text="body").fit(TICKETS).summary_["warnings"] == ["roughly"]
 
 
 def test_there_is_no_sql_for_topics(gpuclust):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.data.wording import quoted, some
-from gpuclust.estimator import Model, abilities
+from gpuclust.estimator import Model, abilities, findings
 from gpuclust.table.choosing import choose_k
 from gpuclust.table.columns import Columns
 from gpuclust.table.features import Encoding
@@ -76,6 +76,7 @@ def find_topics(
         seen=None if fit.seen is None else embedded.rows[fit.seen],
     )
     notes = [sized.note] if sized.note else []
+    notes += findings(fit.estimator).shortcuts
     if weights is not None and not abilities(fit.estimator).takes_weights and fit.sample is None:
         notes.append(f"{options.method} takes no weights, so they count only in the profile")
     return FoundTopics(subject, texts, embedded, options, fit, selection, least, notes)
