@@ -16,8 +16,9 @@ from gpuclust.progress import compile_notice, is_watched
 from gpuclust.sampling.clustering import core
 from gpuclust.table.clustering import TableClustering
 from gpuclust.table.columns import Columns, level_name
-from gpuclust.table.logs import Aggregation, aggregate, is_aggregated
+from gpuclust.table.logs import Aggregation, aggregate, for_later_table, is_aggregated
 from gpuclust.table.prediction import RowCounts, added_counts, place_rows
+from gpuclust.table.roles import CATEGORICAL, NUMERIC
 
 Unseen = dict[Hashable, int]
 
@@ -44,6 +45,10 @@ def rows_for(model: Model, table: FileTable | Stream) -> FileTable | Stream:
     plan = aggregation_of(model)
     if plan is None:
         return table
+    assert isinstance(model, TableClustering)
+    columns = model.summary_["columns"]
+    clustered = {name for name in columns if columns[name]["role"] in (NUMERIC, CATEGORICAL)}
+    plan = for_later_table(plan, table, clustered)
     if is_aggregated(table, plan):
         return table.file.whole() if isinstance(table, Stream) else table
     return aggregate(table, plan).table

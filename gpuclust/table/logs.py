@@ -24,7 +24,7 @@ from gpuclust.io.source import FileTable, unique_names
 from gpuclust.io.streaming import Stream
 from gpuclust.table.columns import Columns, first_notes, warn_of
 from gpuclust.table.dates import date_text
-from gpuclust.table.options import Options
+from gpuclust.table.options import SAMPLE_WEIGHT, Options
 from gpuclust.table.roles import TIMES, judge_columns
 
 _ROLE_OPTIONS = ("describe", "categorical", "numeric", "ignore")
@@ -67,12 +67,7 @@ def plan_aggregation(
     """
     table = Columns(log.preview if isinstance(log, Stream) else log)
     key = str(table.find(key, "--per"))
-    own = {str(name).casefold() for name in table.names}
-    of_log: dict[str, Any] = {
-        option: [name for name in options.named(option) if str(name).strip().casefold() in own]
-        for option in _ROLE_OPTIONS
-    }
-    log_options = replace(Options(label=options.label, flags=options.flags), **of_log)
+    log_options = _for_the_log(table, options)
     plan = Aggregation(key=key, numbers={}, dates={}, categories={}, ordered=[], left_out={})
     for found, column in judge_columns(table, log_options).items():
         if (name := str(found)) == key:
@@ -90,21 +85,87 @@ def plan_aggregation(
             plan["ordered"] += [name] if column.values.ordered else []
         else:
             plan["left_out"][name] = column.reason
+    if SAMPLE_WEIGHT in plan["numbers"] and not _is_named(table, SAMPLE_WEIGHT, options):
+        del plan["numbers"][SAMPLE_WEIGHT]
+        plan["left_out"][SAMPLE_WEIGHT] = "weights of single events"
+    return plan, _for_the_customers(table, options, _made_names(plan))
 
+
+def _in_log(log: Columns, given: Hashable) -> str | None:
+    """The log's column that an option names, unless it names one that is made."""
+    is_own = str(given).strip().casefold() in {str(name).casefold() for name in log.names}
+    return str(log.find(given, "--per")) if given is not None and is_own else None
+
+
+def _columns_of(log: Columns, options: Options, option: str) -> list[str]:
+    return [name for given in options.named(option) if (name := _in_log(log, given))]
+
+
+def _is_named(log: Columns, name: str, options: Options) -> bool:
+    return any(name in _columns_of(log, options, use) for use in (*_ROLE_OPTIONS, "weight"))
+
+
+def _for_the_log(log: Columns, options: Options) -> Options:
+    """A weight is averaged, and an ordinal column keeps its levels."""
+    named: dict[str, Any] = {use: _columns_of(log, options, use) for use in _ROLE_OPTIONS}
+    for option, kind in ("weight", "numeric"), ("ordinal", "categorical"):
+        for name in _columns_of(log, options, option):
+            for use in ("label", "numeric", "categorical", "ignore"):
+                if name in _columns_of(log, options, use):
+                    both = f"{options.spell(option)} and {options.spell(use)}"
+                    raise ValueError(f"column {quoted(name)} is named by {both}; choose one")
+            named[kind].append(name)
+    return Options(label=options.label, flags=options.flags, **named)
+
+
+def _for_the_customers(log: Columns, options: Options, made: dict[str, list[str]]) -> Options:
+    """With the columns that are made, in place of the log's."""
+
+    def expanded(given: Hashable) -> Sequence[Hashable]:
+        name = _in_log(log, given)
+        return [given] if name is None else made.get(name, [])
+
+    renamed: dict[str, Any] = {
+        use: [name for given in options.named(use) for name in expanded(given)]
+        for use in _ROLE_OPTIONS
+    }
+    if options.columns is not None:
+        chosen = options.named("columns")
+        renamed["columns"] = [name for given in chosen for name in expanded(given) or [given]]
+    if weights := options.column_weights:
+        renamed["column_weights"] = {
+            name: weights[given] for given in weights for name in expanded(given) or [given]
+        }
+    if (weight := _in_log(log, options.weight)) in made:
+        total, renamed["weight"] = made[str(weight)]
+        renamed["ignore"].append(total)
+    return replace(options, **{use: names or None for use, names in renamed.items()})
+
+
+def for_later_table(
+    plan: Aggregation, table: FileTable | Stream, clustered: set[str]
+) -> Aggregation:
+    """Without the columns that it lacks and that are not clustered on, such as an outcome."""
     made = _made_names(plan)
-    renamed: dict[str, Any] = {}
-    for option, in_log in of_log.items():
-        names = [name for name in options.named(option) if name not in in_log]
-        for given in in_log:
-            names += made.get(str(table.find(given, option)), [])
-        renamed[option] = names or None
-    return plan, replace(options, **renamed)
+    header = set(_header(table))
+
+    def kept(sources: dict[str, Any]) -> dict[str, Any]:
+        return {n: own for n, own in sources.items() if n in header or clustered & set(made[n])}
+
+    later = plan.copy()
+    for kind in ("numbers", "dates", "categories"):
+        later[kind] = kept(plan[kind])
+    keeps_names = _made_names(later).items() <= made.items()  # of which alike ones are numbered
+    return later if keeps_names else plan
+
+
+def _header(table: FileTable | Stream) -> list[str]:
+    return list(table.file.header if isinstance(table, Stream) else table.header)
 
 
 def is_aggregated(table: FileTable | Stream, plan: Aggregation) -> bool:
     """Whether it has one row for each key already."""
-    header = table.file.header if isinstance(table, Stream) else table.header
-    return set(header) >= {name for names in _made_names(plan).values() for name in names}
+    return set(_header(table)) >= {name for names in _made_names(plan).values() for name in names}
 
 
 def aggregate(log: FileTable | Stream, plan: Aggregation) -> Customers:

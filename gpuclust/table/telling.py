@@ -84,7 +84,7 @@ def _cells(values: np.ndarray | pd.Categorical, trait: Trait) -> np.ndarray:
 
 
 def _tag(trait: Trait) -> str:
-    column = shortened(trait["column"], 24)
+    column = shortened(trait["column"], 40)
     is_above = trait["effect"] > 0
     if trait["statistic"] != "share":
         if abs(trait["effect"]) < _LEAST_EFFECT / 4:  # as the middle range of a single column is

@@ -177,3 +177,44 @@ def test_the_public_log(data_dir):
     frame = pd.read_csv(path).set_axis(["customer_id", "day", "amount"], axis="columns")
     frame = frame.assign(day=pd.to_datetime(frame.day, format="%d-%b-%y"), shop="web")
     np.testing.assert_allclose(per(table), by_pandas(frame).drop(columns="shop"), rtol=1e-14)
+
+
+def test_weights_orders_and_chosen_columns_name_the_logs_own(gpuclust):
+    frame = purchases()
+    number = frame.customer_id.str[1:].astype(int)
+    frame = frame.assign(w=1 + number % 4, stars=1 + number % 3, left=number % 2)
+    frame.to_csv("log.csv", index=False)
+    options = "--weight w --ordinal stars=3,2,1 --label left --column-weight amount=2 --columns "
+    options += "amount --columns stars --describe day -k 2 -o fit.csv --save model --json"
+    summary = json.loads(
+        gpuclust("cluster", "log.csv", "--per", "customer_id", *options.split()).stdout
+    )
+    roles = {name: column["role"] for name, column in summary["columns"].items()}
+    assert [n for n in roles if roles[n] == "numeric"] == ["amount_total", "amount_mean", "stars"]
+    assert {"weight 2, as asked"} == {
+        summary["treatment"][f"amount_{n}"][-1] for n in ("total", "mean")
+    }
+    fit = pd.read_csv("fit.csv")
+    weights = frame.groupby("customer_id").w.first().to_numpy()
+    shares = np.bincount(fit.cluster, weights) / weights.sum()
+    np.testing.assert_allclose([own["share"] for own in summary["segments"]], shares)
+
+    for later in frame[["customer_id", "amount", "stars"]], fit.drop(columns=["left", "cluster"]):
+        later.to_csv("later.csv", index=False)
+        gpuclust("predict", "model", "later.csv", "-o", "placed.csv")
+        assert pd.read_csv("placed.csv").cluster.equals(fit.cluster)
+    frame.drop(columns="amount").to_csv("later.csv", index=False)
+    assert "amount" in gpuclust("predict", "model", "later.csv", "-o", "x.csv", status=2).output
+
+
+def test_a_sampled_log_is_not_clustered_on_its_weights():
+    log = saved(purchases().assign(sample_weight=np.linspace(1, 9, 300)))
+    assert list(per(log)) == list(by_pandas(purchases()))
+    with pytest.raises(ValueError, match="sample_weight and ignore"):
+        per(log, weight="amount", ignore="amount")
+
+
+def test_the_names_of_segments_spell_out_the_columns_that_are_made():
+    name = "days_since_first_transaction_date"
+    model = TableClustering(2).fit(pd.DataFrame({name: [1.5, 2.5, 3.5, 90.5, 91.5]}))
+    assert [own["name"] for own in model.summary_["segments"]] == [f"low {name}", f"high {name}"]
