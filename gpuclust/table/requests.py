@@ -58,15 +58,18 @@ def requested_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
             roles[name] = _weights(table, name, options)
         elif name in unchosen:
             roles[name] = Column(LEFT_OUT, f"not in {options.spell('columns')}")
-        elif column.role == CATEGORICAL and isinstance(column.values, pd.Categorical):
+        elif isinstance(column.values, pd.Categorical):
             order = None
             if name in ordinal:
                 order = _asked_order(name, column.values, ordinal[name], options)
-            elif column.reason != "as asked" and options.ranks_levels:
+            elif (
+                column.role == CATEGORICAL and column.reason != "as asked" and options.ranks_levels
+            ):
                 order = _evident_order(column.values)
             if order:
                 reason = f"ordered: {some(list(steps_of(order).values()))}"
-                roles[name] = Column(NUMERIC, reason, ranks_of(column.values, order), order=order)
+                role = NUMERIC if column.role == CATEGORICAL else column.role
+                roles[name] = Column(role, reason, ranks_of(column.values, order), order=order)
     return beside_the_subject(roles) if has_subject(roles) else roles
 
 
