@@ -75,7 +75,8 @@ def _suits_kmeans(values: Values, n: int) -> bool:
 
 def _adds_columns_up(options: Options) -> bool:
     """Mixtures, and Gower's and Mahalanobis' distances, rescale each column in their own way."""
-    if options.recipe.probabilities or options.metric == "mahalanobis":
+    is_mixture = options.recipe.probabilities and options.metric is None
+    if is_mixture or options.metric == "mahalanobis":
         return False
     return options.form == MATRIX or (options.form == MIXED and options.metric is None)
 

@@ -106,7 +106,7 @@ def make_profile(
             else:
                 outcomes.append(comparison.traits)
 
-    naming = _naming(roles)
+    naming = _naming(table, roles)
     only = next(iter(used.values())) if len(used) == 1 else None
     counts = dict(enumerate(sizes[:most].tolist())) | ({NOISE: noise} if noise else {})
     total = int(sizes.sum()) + noise
@@ -141,7 +141,7 @@ def describe_extremes(
     columns: list[Hashable],
 ) -> dict[str, Any]:
     """How many rows are extreme, and the first of them, each with its most extreme column."""
-    naming = _naming(roles)
+    naming = _naming(table, roles)
     listed = []
     for row, column in zip(rows[:_LISTED_EXTREMES].tolist(), columns, strict=False):
         own = {"cluster": int(labels[row]), "column": None if column is None else str(column)}
@@ -149,8 +149,15 @@ def describe_extremes(
     return {"count": len(rows), "rows": listed}
 
 
-def _naming(roles: dict[Hashable, Column]) -> Hashable:
-    return next((n for n, column in roles.items() if column.reason.endswith("or names")), None)
+def _naming(table: Columns, roles: dict[Hashable, Column]) -> Hashable:
+    def names_rows(name: Hashable) -> bool:
+        if not roles[name].reason.startswith("not in"):
+            return roles[name].reason.endswith("or names")
+        # It is outside the chosen columns, so nothing has looked at it yet.
+        is_key = table.file is not None and name == table.file.key
+        return is_key or (table.kind(name) == "text" and table[name].is_unique)
+
+    return next(filter(names_rows, roles), None)
 
 
 def _record(cluster: int, rows: int, total: int) -> dict[str, Any]:

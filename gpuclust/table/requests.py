@@ -60,11 +60,10 @@ def requested_roles(table: Columns, options: Options) -> dict[Hashable, Column]:
             roles[name] = Column(LEFT_OUT, f"not in {options.spell('columns')}")
         elif isinstance(column.values, pd.Categorical):
             order = None
+            is_inferred = column.role == CATEGORICAL and column.reason != "as asked"
             if name in ordinal:
                 order = _asked_order(name, column.values, ordinal[name], options)
-            elif (
-                column.role == CATEGORICAL and column.reason != "as asked" and options.ranks_levels
-            ):
+            elif is_inferred and options.ranks_levels:
                 order = _evident_order(column.values)
             if order:
                 reason = f"ordered: {some(list(steps_of(order).values()))}"

@@ -16,6 +16,7 @@ BLANK = "(blank)"
 Trait = dict[str, Any]
 
 _LISTED_LEVELS = 5
+_PEAK = 0.8  # a large effect, by Cohen's convention
 ABSENCE = 0.6  # what a cluster has says more than what it lacks
 
 
@@ -87,7 +88,10 @@ def compare_ranks(
     k: int,
     weights: np.ndarray | None = None,
 ) -> Comparison:
-    """As numbers, but told in the column's words: by the answers from some step up, or down."""
+    """As numbers, but told in the column's words: by the answers from some step up, or down.
+
+    A cluster that keeps to one of the middle answers is told by that, as its mean says little.
+    """
     as_numbers = compare_numbers(name, ranks, labels, k, weights)
     steps = steps_of(order)
     words = list(steps.values())
@@ -97,6 +101,12 @@ def compare_ranks(
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
     def trait(cluster: int, effect: float) -> Trait:
+        gains = _cohens_h(shares[cluster + 1], shares[0])
+        peak = int(gains.argmax())
+        if 0 < peak < len(words) - 1 and gains[peak] > max(_PEAK, abs(effect)):
+            share, whole = shares[[cluster + 1, 0], peak]
+            text = _share_text(name, shortened(words[peak]), share, whole)
+            return _trait(name, "share", words[peak], share, whole, gains[peak], text)
         way = -1 if effect > 0 else 1
         own, overall = np.minimum(shares[[cluster + 1, 0], ::way].cumsum(axis=1), 1)
         step = int(np.argmax((own - overall)[:-1])) if len(words) > 1 else 0
@@ -142,7 +152,7 @@ def compare_levels(
     counts = _level_counts(codes, len(words), labels, k, weights)
     overall = counts.sum(axis=0) / counts.sum(axis=0).sum()
     shares = counts[:k] / counts[:k].sum(axis=1, keepdims=True)
-    effects = 2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(overall)))
+    effects = _cohens_h(shares, overall)
     telling = np.maximum(effects, -ABSENCE * effects) + 1e-9 * shares
     chosen = telling.argmax(axis=1)
     most = (effects + 1e-9 * shares).argmax(axis=1)
@@ -172,6 +182,10 @@ def compare_levels(
     oddness = codes != counts.argmax(axis=1)[np.minimum(labels, k)]
     spares = [None if own == chosen[i] else trait(i, own) for i, own in enumerate(most)]
     return Comparison([trait(*pair) for pair in enumerate(chosen)], figures, oddness, spares)
+
+
+def _cohens_h(shares: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    return np.asarray(2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(overall))))
 
 
 def _level_counts(

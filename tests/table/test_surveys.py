@@ -127,3 +127,30 @@ def test_patterns_choose_the_columns():
 def test_what_cannot_be_done_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         new(**options).fit(FRAME)
+
+
+def test_a_middle_answer_a_described_order_and_names_outside_the_chosen_columns():
+    group = np.repeat([1, 0, 2], [24, 20, 16])
+    frame = pd.DataFrame(
+        {
+            "who": [f"person {i}" for i in range(60)],
+            "mood": np.array(["Disagree", "Neutral", "Agree"])[group],
+            "size": np.array(["S", "M", "L"])[(group > 0) * (1 + (np.arange(60) % 3 > 0))],
+        }
+    )
+    options = {"columns": "mood", "describe": "size", "ordinal": {"size": ["S", "M", "L"]}}
+    middle = TableClustering(3, **options).fit(frame).summary_["segments"][0]
+    assert middle["name"] == "mood Neutral"
+    assert middle["description"] == "mood is Neutral for 100% against 40%"
+    assert middle["outcomes"][0]["text"] == "size is M or higher for 100% against 67%"
+    assert middle["typical"][0]["name"].startswith("person")
+
+
+def test_a_density_method_takes_the_weights_of_columns():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(80, 2)) + 9 * rng.integers(2, size=(80, 2))).add_prefix(
+        "x"
+    )
+    model = TableClustering(method="hdbscan", min_size=12, column_weights={"x1": 0}).fit(frame)
+    assert model.n_clusters_ == 2
+    assert (frame.x0 > 4.5).groupby(model.labels_).nunique()[[0, 1]].tolist() == [1, 1]
