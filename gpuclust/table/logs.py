@@ -139,7 +139,8 @@ def _for_the_customers(log: Columns, options: Options, made: dict[str, list[str]
     if (weight := _in_log(log, options.weight)) in made:
         total, renamed["weight"] = made[str(weight)]
         renamed["ignore"].append(total)
-    return replace(options, **{use: names or None for use, names in renamed.items()})
+    renamed = {use: names or None for use, names in renamed.items()}
+    return replace(options, **renamed)
 
 
 def for_later_table(
