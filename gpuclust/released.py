@@ -27,6 +27,7 @@ ADDED: dict[str, Any] = {
     "MiniBatchKMeans.tol": 0.0,
     "MixedPartitioner._named_order": lambda fields: list(fields["_layout"].categorical),
     "MixedPartitioner.cat_dissim": None,
+    "MixedPartitioner.epoch_costs_": lambda fields: [fields["inertia_"]],
     "MixedPartitioner.n_jobs": None,
     "SpectralClustering.coef0": 1,
     "SpectralClustering.degree": 3,

@@ -17,7 +17,7 @@ from gpuclust.estimator import Clusterer
 from gpuclust.ops.plan import LloydSpace
 from gpuclust.ops.portable.partition import Prototypes
 from gpuclust.ops.records import Array
-from gpuclust.partition.lloyd import Partition, Start, best_of
+from gpuclust.partition.lloyd import Gauge, Partition, Start, best_of
 from gpuclust.progress import progress_bar
 from gpuclust.rows.assignment import Assigner, assignment_of, in_precision, nearest_labels
 from gpuclust.rows.contract import Blocks, Loader, Workload
@@ -82,7 +82,8 @@ class Partitioner(Clusterer, ABC):
         k: int,
         tol: float,
         improve: Callable[[Assigner, Partition], Partition] = lambda rows, best: best,
-    ) -> Prototypes:
+        gauge: Gauge | None = None,
+    ) -> Partition:
         """Keep the best of all starts."""
         max_iter = as_count(self.max_iter, "max_iter")
         tol = as_share(tol, "tol")
@@ -90,10 +91,10 @@ class Partitioner(Clusterer, ABC):
         title = f"{type(self).__name__} of {len(blocks):,} rows"
         with assignment_of(blocks, loader) as (rows, self.device_):
             with progress_bar(title, len(starts) * max_iter, self.verbose) as advance:
-                best = best_of(rows, starts, max_iter, tol, advance)
+                best = best_of(rows, starts, max_iter, tol, advance, gauge)
             best = improve(rows, best)
         self._keep(best, blocks, loader, k)
-        return best.prototypes
+        return best
 
     def _keep(self, best: Partition, blocks: Blocks, loader: Loader, k: int) -> None:
         if best.labels is None:

@@ -222,7 +222,8 @@ class KMeans(MeansPartitioner):
             init = self._init(k)
             starts = as_starts(init, self.n_init, _USUAL_STARTS, np.ones(k), rng, blocks.spread)
             improve = partial(self._after_swaps, rounds, rng)
-            self._keep_centres(self._fit_lloyd(blocks, starts, k, self.tol, improve), blocks)
+            best = self._fit_lloyd(blocks, starts, k, self.tol, improve)
+            self._keep_centres(best.prototypes, blocks)
             self.inertia_ *= self._cost_unit()
         return self
 

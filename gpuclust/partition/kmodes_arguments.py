@@ -1,5 +1,6 @@
 """The arguments of the kmodes package, so that its programs run."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,12 @@ from gpuclust.ops.transfer import is_array, to_numpy
 _OWN_COSTS = {"cat_dissim": "matching_dissim", "num_dissim": "euclidean_dissim"}
 
 
-def check_dissimilarity(function: Any, argument: str) -> None:
-    """kmodes' default is the cost that we use."""
-    own = _OWN_COSTS[argument]
-    name = getattr(function, "__name__", function)
+def as_dissimilarity(function: Any, argument: str) -> Callable[..., Any] | None:
+    """None also for kmodes' default, which is the cost that our kernels have."""
+    if not (function is None or callable(function)):
+        raise ValueError(f"{argument} must be None or a function, not {function!r}")
     is_theirs = getattr(function, "__module__", None) == "kmodes.util.dissim"
-    if not (function is None or (is_theirs and name == own)):
-        raise ValueError(
-            f"{argument} must be None or kmodes' {own}, not {name!r}: means and modes minimise "
-            "only squared differences and mismatches. KMedoids(metric=function) takes any other"
-        )
+    return None if is_theirs and function.__name__ == _OWN_COSTS[argument] else function
 
 
 def is_pair(init: Any, k: int) -> bool:

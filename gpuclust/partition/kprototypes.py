@@ -30,14 +30,18 @@ from gpuclust.distances.scaling import require_squarable
 from gpuclust.estimator import Abilities, Findings, Membership, unchanged_on_failure
 from gpuclust.ops.host import free_host_memory
 from gpuclust.ops.plan import most_dense_counts
-from gpuclust.ops.portable.partition import Prototypes
+from gpuclust.ops.portable.partition import Prototypes, Statistics
 from gpuclust.ops.records import Array
 from gpuclust.ops.transfer import kind_of, to_numpy
 from gpuclust.partition.base import Partitioner, cost_matrix
-from gpuclust.partition.kmodes_arguments import check_dissimilarity, is_pair, read_pair
+from gpuclust.partition.dissimilarity import Dissimilarities, Function, load_for_functions
+from gpuclust.partition.kmodes_arguments import as_dissimilarity, is_pair, read_pair
+from gpuclust.partition.lloyd import cost_from_sums
 from gpuclust.partition.seeding import as_starts
+from gpuclust.rows.assignment import Assigner
 from gpuclust.rows.choice import as_blocks
 from gpuclust.rows.contract import Block, Blocks, Loader, Workload
+from gpuclust.rows.memory import SingleBlock
 from gpuclust.rows.prediction import by_cluster, for_each_row
 from gpuclust.rows.upload import Loaded, load_mixed
 
@@ -89,8 +93,7 @@ class MixedPartitioner(Partitioner):
         k = as_count(self.n_clusters, "n_clusters")
         rng = as_generator(self.random_state)
         check_jobs(self.n_jobs)
-        check_dissimilarity(self.cat_dissim, "cat_dissim")
-        blocks = as_blocks(X, sample_weight, self._workload(k, _USUAL_ITERATIONS))
+        blocks = self._rows_to_fit(X, sample_weight, self._workload(k, _USUAL_ITERATIONS))
         with unchanged_on_failure(self):
             cover = partial(mixed_covering_rows, categorical)
             blocks.learn(partial(self._learn_columns, categorical), cover)
@@ -104,8 +107,26 @@ class MixedPartitioner(Partitioner):
             elif not isinstance(init, str):
                 init = self._encoded(init, "init", gammas)
             starts = as_starts(init, self.n_init, _USUAL_STARTS, gammas, rng, blocks.spread)
-            self._keep_prototypes(self._fit_lloyd(blocks, starts, k, 0), blocks)
+            gauge = _total_cost if any(self._functions()) else partial(cost_from_sums, self._fill)
+            best = self._fit_lloyd(blocks, starts, k, 0, gauge=gauge)
+            self._keep_prototypes(best.prototypes, blocks)
+            self.epoch_costs_ = list(best.epoch_costs)
         return self._prototypes.gammas
+
+    def _functions(self) -> tuple[Function | None, Function | None]:
+        """The user's costs of the numbers and of the categories."""
+        return None, as_dissimilarity(self.cat_dissim, "cat_dissim")
+
+    def _rows_to_fit(self, X: Any, sample_weight: Any, workload: Workload) -> Blocks:
+        """A function is shown all rows at once, so they have to be in memory."""
+        if not any(self._functions()):
+            return as_blocks(X, sample_weight, workload)
+        if self.device not in ("auto", "cpu"):
+            raise ValueError(
+                'a function as cat_dissim or num_dissim runs on the CPU only; use device="auto" '
+                f'or "cpu", not {self.device!r}'
+            )
+        return SingleBlock(X, sample_weight, workload)
 
     def _require_room(self, n: int) -> None:
         """On the host, where the modes are found."""
@@ -154,7 +175,11 @@ class MixedPartitioner(Partitioner):
     def _loader(self) -> Loader:
         encode = partial(self._layout.encode, owner=type(self).__name__)
         levels = np.array([len(levels) + 1 for levels in self._layout.levels], np.int32)
-        return partial(_load, encode, self._scales, levels, self._fill)
+        loader = partial(_load, encode, self._scales, levels, self._fill)
+        if not any(self._functions()):
+            return loader
+        order = np.searchsorted(self._layout.categorical, self._named_order)
+        return partial(load_for_functions, Dissimilarities(*self._functions(), order), loader)
 
     def _fitted_prototypes(self) -> Prototypes:
         """As `cluster_centers_` and `gamma_` have them, which users may edit."""
@@ -217,8 +242,11 @@ class KPrototypes(MixedPartitioner):
         How many starts to try; "auto" is 10. Cao's start and given rows are tried once.
     max_iter, random_state, device, verbose
         As for `KMeans`.
-    n_jobs, cat_dissim, num_dissim
-        As in kmodes. `n_jobs` has no effect, and of its functions only the defaults are taken.
+    cat_dissim, num_dissim : function, optional
+        Other costs of the categories and of the numbers, as in kmodes. They are called for each
+        row, which is slow. `num_dissim` gets the input's units, and takes the place of `scale`.
+    n_jobs
+        As in kmodes. It is checked, and has no effect.
 
     Attributes
     ----------
@@ -226,6 +254,8 @@ class KPrototypes(MixedPartitioner):
         The prototypes, in the input's columns and units.
     cluster_centroids_, cost_
         kmodes' forms of `cluster_centers_` and `inertia_`, for reading only.
+    epoch_costs_ : list of float
+        The cost at the best start, and after each of its iterations.
     gamma_ : float or array
     inertia_ : float
         The weighted sum of the rows' costs.
@@ -277,11 +307,14 @@ class KPrototypes(MixedPartitioner):
         self, X: Any, y: Any = None, sample_weight: Any = None, *, categorical: Any = None
     ) -> Self:
         """Cluster the rows of a data frame or array. `categorical` overrides the estimator's."""
-        check_dissimilarity(self.num_dissim, "num_dissim")
         categorical = self.categorical if categorical is None else categorical
-        gammas = self._fit(X, sample_weight, categorical, self.gamma, self.scale)
+        scale = self.scale and not self._functions()[0]
+        gammas = self._fit(X, sample_weight, categorical, self.gamma, scale)
         self.gamma_ = gammas.copy() if np.asarray(self.gamma).ndim else float(gammas[0])
         return self
+
+    def _functions(self) -> tuple[Function | None, Function | None]:
+        return as_dissimilarity(self.num_dissim, "num_dissim"), super()._functions()[1]
 
     def _abilities(self) -> Abilities:
         params = {"scale": self.scale}
@@ -312,7 +345,7 @@ class KModes(MixedPartitioner):
         The modes. Of equally frequent levels, a mode is the first in sorted order.
     inertia_ : float
         The weighted number of cells that differ from their modes.
-    cluster_centroids_, cost_
+    cluster_centroids_, cost_, epoch_costs_
         As for `KPrototypes`.
     labels_, n_clusters_, n_iter_, n_features_in_, feature_names_in_, device_
         As for `KMeans`.
@@ -376,6 +409,10 @@ def _load(
 ) -> AbstractContextManager[Loaded]:
     encoded = block.encoded(encode)
     return load_mixed(encoded, kind_of(block.rows), scales, levels, fill, block.weights, workload)
+
+
+def _total_cost(rows: Assigner, prototypes: Prototypes, statistics: Statistics) -> float:
+    return rows.total_cost()
 
 
 def _block_moments(layout: Layout, block: Block) -> ColumnMoments:

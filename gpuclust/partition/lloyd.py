@@ -12,6 +12,8 @@ from gpuclust.rows.assignment import Assigner
 from gpuclust.rows.sphere import unit_means
 
 Start = Callable[[Assigner], Prototypes]
+# The cost of the last assignment, give or take a constant of the table.
+Gauge = Callable[[Assigner, Prototypes, Statistics], float]
 
 _TIE = 1 - 1e-7
 
@@ -22,6 +24,7 @@ class Partition(NamedTuple):
     cost: float
     iterations: int
     sizes: np.ndarray  # the weight of each cluster
+    epoch_costs: tuple[float, ...] = ()  # at the start and after each iteration, if gauged
 
 
 def is_cheaper(fit: Partition, other: Partition) -> bool:
@@ -35,13 +38,20 @@ def best_of(
     max_iter: int,
     tol: float,
     advance: Advance = lambda steps: None,
+    gauge: Gauge | None = None,
 ) -> Partition:
     """The cheapest end of Lloyd's loop from each start; the first, if several tie."""
-    best = lloyd(rows.renewed(), starts[0](rows), max_iter, tol, advance)
+    best_seeds = starts[0](rows)
+    best = lloyd(rows.renewed(), best_seeds, max_iter, tol, advance, gauge)
     for start in starts[1:]:
-        fit = lloyd(rows.renewed(), start(rows), max_iter, tol, advance)
+        seeds = start(rows)
+        fit = lloyd(rows.renewed(), seeds, max_iter, tol, advance, gauge)
         if is_cheaper(fit, best):
             best = fit
+            best_seeds = seeds
+    if gauge and len(best.epoch_costs) <= best.iterations:  # a kernel took a small table's steps
+        again = lloyd(rows.renewed(), best_seeds, max_iter, tol, gauge=gauge, one_by_one=True)
+        best = best._replace(epoch_costs=(*again.epoch_costs[:-1], best.cost))
     return best
 
 
@@ -51,6 +61,8 @@ def lloyd(
     max_iter: int,
     tol: float,
     advance: Advance = lambda steps: None,
+    gauge: Gauge | None = None,
+    one_by_one: bool = False,
 ) -> Partition:
     """Alternate assignment and averaging until no row changes cluster.
 
@@ -58,29 +70,50 @@ def lloyd(
     """
     rows.assign(prototypes)
     statistics = rows.statistics()
+    readings = [gauge(rows, prototypes, statistics)] if gauge else []
     cost = np.inf
     iterations = 0
     while iterations < max_iter:
         iterations += 1
         advance(1)
         if not statistics.moved:
+            readings += readings[-1:]
             break
         before = prototypes
         prototypes = averaged(prototypes, statistics, rows.table)
         if tol:
             gain = _gain(before, prototypes, statistics, rows.table)
-        else:
+        elif not one_by_one:
             prototypes, steps = rows.lloyd_steps(prototypes, max_iter - iterations)
             iterations += steps
             advance(steps)
         prototypes, statistics = settle(rows, prototypes)
+        if gauge:
+            readings.append(gauge(rows, prototypes, statistics))
         # The cost only falls, so an old one can rule out a stop without a pass over the rows.
         if tol and gain < tol * cost:
             cost = rows.total_cost()
             if gain < tol * cost:
                 break
     advance(max_iter - iterations)
-    return finish(rows, prototypes, statistics, iterations)
+    fit = finish(rows, prototypes, statistics, iterations)
+    return fit._replace(epoch_costs=tuple(fit.cost + (own - readings[-1]) for own in readings))
+
+
+def cost_from_sums(
+    origin: np.ndarray, rows: Assigner, prototypes: Prototypes, statistics: Statistics
+) -> float:
+    """A gauge that needs no pass: the cost, less the rows' squared distances from `origin`."""
+    table = rows.table
+    offsets = prototypes.means - origin
+    nearer = offsets * (2 * statistics.shifts + statistics.present * offsets) @ table.scales
+    k, width = prototypes.modes.shape
+    mismatches = width * statistics.weights
+    if width:
+        places = prototypes.modes + (table.sum_columns[:-1] - table.sum_columns[0])
+        matches = statistics.counts[np.arange(k).repeat(width), places.ravel()]
+        mismatches -= matches.reshape(k, width).sum(axis=1)
+    return float(prototypes.gammas @ mismatches - nearer.sum())
 
 
 def one_cluster(rows: Assignment) -> Partition:

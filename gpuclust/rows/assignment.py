@@ -138,9 +138,9 @@ def assignment_of(blocks: Blocks, loader: Loader) -> Iterator[tuple[Assigner, st
     """With the name of its device. The loader gives `Loaded`; every row is checked first."""
     blocks.attach(loader)
     if isinstance(blocks, SingleBlock):
-        table, ops, _ = blocks.block.load()
-        with ops.activate():
-            yield ops.assignment(table), ops.name
+        loaded = blocks.block.load()
+        with loaded.ops.activate():
+            yield loaded.assignment(), loaded.ops.name
         return
     table, device, narrowest = blocks.fold(_outline, _widest)
     blocks.workload = blocks.workload._replace(wide=table.numbers.itemsize == 8)

@@ -48,6 +48,51 @@ def test_a_program_for_k_modes_gets_kmodes_result():
     assert sorted(model.cluster_centroids_.tolist()) == sorted(expected.cluster_centroids_.tolist())
 
 
+def manhattan(centres, row, **_):
+    return np.abs(centres - row).sum(axis=1)
+
+
+def first_column_counts_most(modes, row, **_):
+    return np.abs(modes.astype(int) - row) @ [5, 1]
+
+
+def test_functions_get_what_kmodes_gives_them():
+    theirs = pytest.importorskip("kmodes.kprototypes")
+    functions = {"num_dissim": manhattan, "cat_dissim": first_column_counts_most}
+    options = {"n_clusters": 3, "init": [NUMBERS, LEVELS], "gamma": 0.5} | functions
+    model, expected = (
+        kind(**options).fit(TABLE, categorical=[2, 0]) for kind in (KPrototypes, theirs.KPrototypes)
+    )
+    assert_array_equal(model.labels_, expected.labels_)
+    assert model.cost_ == model.epoch_costs_[-1] == pytest.approx(expected.cost_)
+    assert model.score(TABLE) == pytest.approx(-model.cost_)
+    new = TABLE.assign(age=np.arange(60) % 41.0, code=np.roll(TABLE["code"].replace(5, 6), 1))
+    assert_array_equal(model.predict(new), expected.predict(new, [2, 0]))
+
+
+@pytest.mark.parametrize("init", ["Huang", "Cao", "k-means++"])
+def test_a_cost_that_depends_on_the_members_is_that_of_kmodes(init):
+    theirs = pytest.importorskip("kmodes.kmodes")
+    X = np.where(np.random.default_rng(1).random((30, 6)) < 0.9, GROUP[:30, None], 3)
+    options = {"cat_dissim": theirs.ng_dissim, "n_init": 3, "random_state": 0}
+    expected = theirs.KModes(3, **options).fit(X)
+    assert KModes(3, init=init, **options).fit(X).cost_ == pytest.approx(expected.cost_)
+
+
+@pytest.mark.parametrize("weights", [None, 1 + GROUP], ids=["steps in one kernel", "one by one"])
+def test_epoch_costs_are_those_of_shorter_fits(weights):
+    X = TABLE.assign(age=np.where(np.arange(60) == 7, np.nan, 1e9 + np.arange(60.0)))
+    options = {"init": X[:3], "scale": False, "gamma": [1, 2, 3]}
+    model = KPrototypes(3, **options).fit(X, sample_weight=weights)
+    assert len(model.epoch_costs_) == model.n_iter_ + 1 > 5
+    shorter = [
+        KPrototypes(3, max_iter=most, **options).fit(X, sample_weight=weights).cost_
+        for most in range(1, model.n_iter_ + 1)
+    ]
+    assert_allclose(model.epoch_costs_[1:], shorter)
+    assert model.epoch_costs_[0] > shorter[0]
+
+
 def test_the_pair_gives_the_start_that_rows_would():
     start = pd.DataFrame({"shop": ["west", "north", "east"], "age": [0, 0, 0]})
     X = TABLE[["shop", "age"]]
@@ -71,8 +116,10 @@ def test_two_flat_arrays_for_two_clusters_stay_rows():
         ({"init": [NUMBERS * np.nan, LEVELS]}, "NaN"),
         ({"init": [NUMBERS, LEVELS[:, 0]]}, r"init\[1\].* must have the shape \(3, 2\)"),
         ({"n_jobs": 0}, "n_jobs must be"),
-        ({"cat_dissim": np.equal}, "cat_dissim must be None or kmodes' matching_dissim"),
-        ({"num_dissim": np.subtract}, "KMedoids"),
+        ({"cat_dissim": "hamming"}, "cat_dissim must be None or a function"),
+        ({"num_dissim": np.subtract}, "a number for each of the 1 centres"),
+        ({"num_dissim": lambda a, b: (a - b)[:, 0]}, "0 or more, but gave -"),
+        ({"num_dissim": np.subtract, "device": "cuda"}, "on the CPU only"),
     ],
 )
 def test_what_would_be_misread_or_ignored_is_refused(options, message):
