@@ -170,6 +170,8 @@ def _require_number(
         blank = value is None or type(value).__name__ == "NAType"
         kind = ValueError if blank else type(error)
         cause = "" if kind is ValueError else f" ({error})"
+        if len(index) == 1 and isinstance(value, list | np.ndarray):
+            cause = f"; for a column of vectors, pass np.stack({name})"
         raise kind(f"{name} has {value!r:.40} at {place}, which is not a number{cause}") from None
 
 

@@ -253,3 +253,9 @@ def test_limits():
         EmbeddingClustering(max_memory=10_000).fit(X)
     with pytest.raises(ValueError, match="row 300 of X is too far from the fitted rows"):
         EmbeddingClustering(metric="euclidean").fit(X).predict(with_cell(1e30))
+
+
+@pytest.mark.parametrize("vectors", [list(X[:5]), X[:5].tolist()], ids=["arrays", "lists"])
+def test_a_series_of_vectors_is_told_the_way(vectors):
+    with pytest.raises(TypeError, match=r"column of vectors, pass np.stack\(X\)"):
+        EmbeddingClustering().fit(pd.Series(vectors))
