@@ -86,7 +86,7 @@ def test_the_largest_cluster_is_that_of_most_weight():
 def test_predict_follows_the_splits_until_the_centres_are_edited(tmp_path):
     model = ours(7).fit(X)
     nearest = oracle.nearest(NEW, model.cluster_centers_)
-    save(model, tmp_path / "model")
+    save(model.set_params(init="random"), tmp_path / "model")  # a file holds no function
     assert (model.predict(NEW) != nearest).any()
     assert_array_equal(load(tmp_path / "model").predict(NEW), model.predict(NEW))
     model.cluster_centers_ = model.cluster_centers_[::-1]
