@@ -176,7 +176,7 @@ def _square(query: tuple[int, float, float], total: int, scale: float, norm: flo
     """t^2, from `_terms` of a query, its product with a member, and the member's own terms."""
     offset, factor, query_norm = query
     product = np.float32(np.int32(total - offset))
-    return query_norm + norm + factor * scale * product  # type: ignore[return-value]
+    return query_norm + norm + factor * scale * product
 
 
 @inlined
