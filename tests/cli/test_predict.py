@@ -12,7 +12,8 @@ from tests.persistence.write_fixtures import stored_file
 from tests.table.customers import customers
 
 FRAME, _ = customers()
-FIT = ("cluster", "in.csv", "-k", 3, "--ignore", "region", "--describe", "churn", "--save", "model")
+WITHOUT_K = ("cluster", "in.csv", "--ignore", "region", "--describe", "churn", "--save", "model")
+FIT = (*WITHOUT_K, "-k", 3)
 
 
 @pytest.fixture(autouse=True)
@@ -22,12 +23,16 @@ def _input(tmp_path):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_the_training_file_gets_the_fits_labels(gpuclust, method):
-    gpuclust(*FIT, "--method", method, "-o", "fit.csv")
+    gpuclust(*(WITHOUT_K if "dbscan" in method else FIT), "--method", method, "-o", "fit.csv")
     gpuclust("predict", "model", "in.csv", "-o", "again.csv")
     fit, again = pd.read_csv("fit.csv"), pd.read_csv("again.csv")
     pd.testing.assert_frame_equal(again[fit.columns], fit)
     if method in ("gmm", "bayesian-gmm", "latent-class", "embedding"):
         assert fit.probability.between(1 / 3, 1).all()
+    elif method == "hdbscan":
+        assert fit.probability.between(0, 1).all()
+    elif method == "dbscan":  # which has no centres
+        assert list(again.columns) == [*FRAME.columns, "cluster"]
     else:
         assert list(again.columns) == [*FRAME.columns, "cluster", "distance"]
 

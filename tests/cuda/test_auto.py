@@ -40,7 +40,7 @@ def test_the_type_and_the_card_count(cupy, driver, on_gpu):
     assert chosen(array, large("average linkage", 4)) == "cuda:0"
     assert chosen(array, large("average linkage", 8)) == "cpu"  # a T4 is slow in float64
     assert chosen(array, large("ward linkage", 8)) == "cuda:0"  # which filters in float32
-    assert chosen(array, large("single linkage", 8, metric="manhattan")) == "cpu"
+    assert chosen(array, large("single linkage", 8, metric="manhattan", euclidean=False)) == "cpu"
     with driver.changed(**H100):
         assert chosen(array, large("average linkage", 8)) == "cuda:0"
 
