@@ -1,6 +1,7 @@
 """What in the clustered columns is likely to mislead a clustering."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Container, Hashable, Iterator
 
 import numpy as np
@@ -15,6 +16,7 @@ from gpuclust.table.roles import CATEGORICAL, NUMERIC, Column
 _NAMED = 5  # columns in one warning
 _NINES = [sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1)]
 _HEAVY_SKEW = 4.0
+_RATINGS = 5  # columns
 _NEARLY_ONE = 0.98
 _COMPARED_ROWS = 5000
 _COMPARED_COLUMNS = 1000
@@ -131,11 +133,15 @@ def _case_twins(levels: dict[Hashable, pd.Categorical]) -> Iterator[str]:
 
 
 def _possible_codes(numbers: dict[Hashable, np.ndarray]) -> Iterator[str]:
+    """Many columns with the same few values are ratings on one scale, and not codes."""
+    found = {}
     for name, values in numbers.items():
         if len(values) >= 50 and np.nanmin(values) >= 0 and np.nanmax(values) <= 9:
             distinct = np.unique(values[~np.isnan(values)])
             if len(distinct) <= 7 and (distinct == np.rint(distinct)).all():
-                yield quoted(name)
+                found[name] = tuple(distinct)
+    sharing = Counter(found.values())
+    return (quoted(name) for name, steps in found.items() if sharing[steps] < _RATINGS)
 
 
 def _blank_rows(used: dict[Hashable, Column]) -> list[int]:

@@ -154,3 +154,10 @@ def test_a_density_method_takes_the_weights_of_columns():
     model = TableClustering(method="hdbscan", min_size=12, column_weights={"x1": 0}).fit(frame)
     assert model.n_clusters_ == 2
     assert (frame.x0 > 4.5).groupby(model.labels_).nunique()[[0, 1]].tolist() == [1, 1]
+
+
+def test_many_ratings_on_one_scale_are_not_taken_for_codes():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(1, 6, (100, 5))).add_prefix("Q")
+    with pytest.warns(UserWarning, match="count as amounts: 'region'; if they are codes"):
+        new().fit(frame.assign(region=rng.integers(1, 4, 100)))
