@@ -109,10 +109,10 @@ def squared_points(values: Array, ops: Ops) -> Points:
     return Points(Formula.SQUARES, values, masses, weights, 2, 1, 1, boxes=True)
 
 
-def squared_distances(x: np.ndarray, y: np.ndarray, ops: Ops) -> np.ndarray:
-    """Between floats of one type on the host."""
+def squared_distances(x: Array, y: Array, ops: Ops) -> np.ndarray:
+    """Between floats of one type, on the host or the device."""
     left, right = (squared_points(ops.upload(values), ops) for values in (x, y))
-    block = ops.empty((len(x), len(y)), left.values)
+    block = ops.empty((x.shape[0], y.shape[0]), left.values)
     ops.pairwise(left, right, block)
     return ops.download(block)[0]
 

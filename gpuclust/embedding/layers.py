@@ -44,7 +44,7 @@ def silhouettes(
     count = min(len(rows), _SCORED_ROWS if asked else _DECIDING_ROWS, _SCORED_CELLS // m + 1)
     sample = np.sort(rng.choice(len(rows), count, replace=False))
     scored = np.arange(count)
-    means = squared_distances(micro.means, rows.on_host(sample), rows.ops)
+    means = squared_distances(micro.means, rows.floats(sample), rows.ops)
     means += micro.spreads[:, None]
     sizes = micro.sizes.astype(np.float64)
     homes = micro.labels[sample]

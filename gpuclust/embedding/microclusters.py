@@ -100,18 +100,16 @@ def unit_rows(values: np.ndarray) -> np.ndarray:
 
 
 def group_means(rows: LazyRows, labels: np.ndarray) -> np.ndarray:
-    """The labels have no gaps. Sums are of differences from a member, so offsets cost no digits."""
+    """The labels have no gaps."""
     order = np.argsort(labels, kind="stable")
     sizes = np.bincount(labels)
-    anchors = rows.on_host(order[np.cumsum(sizes) - sizes])
-    sums = np.zeros(anchors.shape)
+    means = np.zeros((len(sizes), rows.width))
     for span in spans(len(order), _SUMMED_CELLS // rows.width):
-        own = labels[order[span]]
-        block = rows.on_host(order[span]) - anchors[own]
-        starts = np.searchsorted(own, np.arange(own[0], own[-1] + 2))
-        members = csr_array((np.ones(len(own), block.dtype), np.arange(len(own)), starts))
-        sums[own[0] : own[-1] + 1] += members @ block
-    return (anchors + sums / sizes[:, None]).astype(anchors.dtype)
+        own = labels[order[span]].astype(np.intp)
+        groups = slice(own[0], own[-1] + 1)
+        part = rows.ops.scoring().scatter(rows.floats(order[span]), own - own[0], 1.0)
+        means[groups] += (part.sizes / sizes[groups])[:, None] * (part.anchors + part.offsets)
+    return means.astype(rows.divisors.dtype)
 
 
 def nearest_prototypes(rows: LazyRows, prototypes: np.ndarray) -> Neighbours:

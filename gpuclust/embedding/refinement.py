@@ -78,7 +78,7 @@ def _moved(
         if len(border):
             shares = links[border].toarray()
             shares /= shares.sum(axis=1, keepdims=True)
-            squares = squared_distances(rows.on_host(span.start + border), centres, rows.ops)
+            squares = squared_distances(rows.floats(span.start + border), centres, rows.ops)
             with np.errstate(divide="ignore"):
                 moved[span.start + border] = (pull * np.log(squares) - shares).argmin(axis=1)
     while not (sizes := np.bincount(moved, minlength=k)).all():

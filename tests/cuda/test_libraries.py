@@ -120,7 +120,8 @@ def test_every_estimator(cupy, driver, name, library, tmp_path, monkeypatch):
     if name not in ON_THE_HOST:
         assert (model.device_, Frame.on_host) == ("cuda:0", 0)
         keeps_its_rows = name in ("DBSCAN", "HDBSCAN")  # on the host, for `predict`
-        assert trace.downloads.count(X.nbytes) == keeps_its_rows
+        hashes_them = name == "EmbeddingClustering"  # up to 16 columns, which here are all
+        assert trace.downloads.count(X.nbytes) == (keeps_its_rows or hashes_them)
     gc.save(model, tmp_path / "model")
     copies = pickle.loads(pickle.dumps(model)), gc.load(tmp_path / "model")
     for copy in copies:
