@@ -26,16 +26,17 @@ def agglomerate(
     method: Method,
     advance: Advance,
     until: int = 1,
+    rounds_until: int = 1,
     shortcut: Callable[[np.ndarray, Advance], Merges] | None = None,
 ) -> Merges:
-    """The merges that leave at most `until` clusters, which must be fewer than n.
+    """The merges that leave at most `until` clusters, or `rounds_until` if rounds get so far.
 
     Children come before parents, and all are in order if the method is not reducible. If the
     rounds stall early, a `shortcut` merges all the live clusters.
     """
     live = np.arange(n, dtype=np.int32)
     found = clusters.nearest(live)  # by slot
-    done: list[Merges] = []
+    done = [Merges.empty(0, found.values.dtype)]
     credit = _MOST_CREDIT_PER_CLUSTER * n if clusters.searches_apart else 0  # a sweep is dear
     while method.reducible and len(live) >= _FEWEST_FOR_A_ROUND:
         merges = mutual_pairs(found, live)
@@ -62,7 +63,7 @@ def agglomerate(
         live = survivors
         done.append(merges)
         advance(len(merges.keep))
-        if len(live) <= until:
+        if len(live) <= rounds_until:
             return joined(done)
         found.indices[stale], found.values[stale] = clusters.merge(merges, stale, live)
     return joined(done + _one_at_a_time(clusters, live, found, until, advance))

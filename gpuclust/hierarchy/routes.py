@@ -96,10 +96,11 @@ def _tree_of_pairs(
     """Linkages that need every pair of points: by a matrix, as soon as the clusters' one fits."""
     counts = range(1, len(points) + 1)
     capacity = bisect_right(counts, most_cells, key=ops.agglomeration().matrix_cells)
-    if capacity == len(points):
+    wanted = min(capacity, ops.agglomeration().best_matrix_rows(points, method))
+    if wanted == len(points):
         return _tree(_merge_through_matrix(points, method, ops, advance), method)
     clusters = MemberClusters(points, method, most_cells, ops)
-    first = agglomerate(clusters, len(points), method, advance, until=max(capacity, 1))
+    first = agglomerate(clusters, len(points), method, advance, max(capacity, 1), max(wanted, 1))
     if len(first.keep) == len(points) - 1:
         return _tree(first, method)
     matrix, slots = clusters.matrix_after(first)

@@ -63,6 +63,13 @@ def test_rounds_make_most_of_the_merges(monkeypatch):
     assert 0 < sum(singly) < 300
 
 
+def test_short_calls_for_the_sake_of_ctrl_c_give_the_same_tree(monkeypatch):
+    X = blobs(700)
+    expected = linkage(X, "centroid")
+    monkeypatch.setattr("gpuclust.ops.cpu.agglomeration._CELLS_PER_CALL", 10_000)
+    assert np.array_equal(linkage(X, "centroid"), expected)
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", AWKWARD)
 def test_single_merges_search_each_row_at_most_log_n_times(monkeypatch, shape, method):

@@ -1,14 +1,18 @@
 """Complete, average and weighted linkage give the same tree when no matrix fits."""
 
 from collections import Counter
+from functools import partialmethod
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 
 from gpuclust import AgglomerativeClustering, linkage, pairwise_distances
+from gpuclust.ops.choice import host_ops
 from gpuclust.ops.cpu.agglomeration import CpuMembers
+from gpuclust.ops.records import Formula, Points
 from tests import hard_inputs
 from tests.hard_inputs import blobs
 from tests.hierarchy.oracle import assert_each_merge_is_a_minimum, assert_same_tree
@@ -94,6 +98,41 @@ def test_random_inputs_on_the_cpu(seed):
     assert_each_merge_is_a_minimum(tree, X, method, metric, rtol=rtol)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_centroids_rule_out_no_nearest_cluster(seed):
+    """Against all pairs, for any grouping: of any width, offset and scale, with uneven shares."""
+    rng = np.random.default_rng(seed)
+    n, d = 900, rng.choice([1, 3, 16, 50, 130])
+    dtype, rtol = [("f8", 1e-12), ("f4", 1e-5)][seed % 2]
+    X = blobs(n, d, seed) * 10.0 ** rng.integers(-6, 6, (n if seed % 3 else 1, 1))
+    X = (X[np.argsort(X[:, 0])] + rng.choice([0, 1e4])).astype(dtype)
+    starts = np.unique([0, n, *rng.integers(n, size=400)]).astype(np.int32)
+    rows = np.arange(len(starts) - 1, dtype=np.int32)
+    shares = rng.random(n) ** 8
+    shares /= np.repeat(np.add.reduceat(shares, starts[:-1]), np.diff(starts))
+    D = cdist(X, X)
+    largest = seed % 4 < 2
+    fold, D = (np.maximum, D**2) if largest else (np.add, D * shares * shares[:, None])
+    expected = fold.reduceat(fold.reduceat(D, starts[:-1]), starts[:-1], axis=1)
+    np.fill_diagonal(expected, np.inf)
+
+    ones = np.ones(n, dtype), np.ones(d, dtype)
+    points = Points(Formula.SQUARES, X, *ones, 2, 1 if largest else 0.5, 1)
+    members = host_ops().members(points, None if largest else shares, starts, rows, n * n)
+    found = members.nearest(rows)
+    assert_allclose(found.values, expected.min(axis=1), rtol)
+    assert_allclose(expected[rows, found.indices], expected.min(axis=1), rtol)
+
+
+@each_method
+@pytest.mark.parametrize("shape", AWKWARD)
+def test_many_rows_start_on_the_points_although_the_matrix_fits(monkeypatch, shape, method):
+    monkeypatch.setattr("gpuclust.ops.cpu.agglomeration._FEWEST_ROWS_FOR_BOUNDS", 0)
+    monkeypatch.setattr("gpuclust.hierarchy.routes._merge_through_matrix", None)
+    X = AWKWARD[shape](31 if shape == "star" else 900)
+    assert_each_merge_is_a_minimum(linkage(X, method), X, method)
+
+
 @each_method
 def test_data_far_from_the_origin(method):
     X = hard_inputs.two_cities()
@@ -104,13 +143,14 @@ def test_data_far_from_the_origin(method):
 @pytest.mark.parametrize("shape", AWKWARD)
 def test_no_shape_makes_it_cubic(monkeypatch, shape, method):
     """Each point is measured against the others about log n times, and not n times."""
-    n, counts, sweep = 600, Counter(), CpuMembers._sweep
+    n, counts = 600, Counter()
 
-    def counted(self, rows, *rest):
+    def counted(self, real, rows, *rest):
         counts.update(points=int(np.diff(self.starts)[rows].sum()))
-        return sweep(self, rows, *rest)
+        return real(self, rows, *rest)
 
-    monkeypatch.setattr(CpuMembers, "_sweep", counted)
+    for name in ("_sweep", "_search_by_centroids"):
+        monkeypatch.setattr(CpuMembers, name, partialmethod(counted, getattr(CpuMembers, name)))
     X = AWKWARD[shape](n)
     tree = linkage(X, method, max_memory=1e5)
     assert 0 < counts["points"] < 3 * n * np.log2(n)

@@ -5,19 +5,35 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuclust.kernels.cpu import bounded_members, members, panels, sketch
 from gpuclust.kernels.cpu import centroids as centroid_kernels
 from gpuclust.kernels.cpu import matrix as matrix_kernels
-from gpuclust.kernels.cpu import members, panels, sketch
 from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.panels import WIDTH
 from gpuclust.kernels.cpu.queue import bucket_lows
 from gpuclust.kernels.cpu.threads import for_ranges
 from gpuclust.ops.cpu import as_tuple, pack, panel_distances, unsearched
+from gpuclust.ops.plan import spans
 from gpuclust.ops.portable.agglomeration import Agglomeration, Members
-from gpuclust.ops.records import Array, Centroids, Matrix, Merges, Neighbours, Points, Queue
+from gpuclust.ops.records import (
+    Array,
+    Centroids,
+    Formula,
+    Matrix,
+    Merges,
+    Method,
+    Neighbours,
+    Points,
+    Queue,
+)
 
 _ROWS = 64  # a task's points share each panel while it is in the cache
 _TILE_PANELS = 12  # with _ROWS, 768 kB of float64
+_CELLS_PER_CALL = 1 << 28  # merges x clusters x columns, so that Ctrl-C is prompt
+# Where rounds on the points, with centroids as bounds, are quicker than the first ones on a matrix.
+_FEWEST_ROWS_FOR_BOUNDS = 8192
+_MOST_COLUMNS_FOR_BOUNDS = 32
+_POINTS_PER_MATRIX_ROW = 3
 
 
 class CpuAgglomeration(Agglomeration):
@@ -36,11 +52,21 @@ class CpuAgglomeration(Agglomeration):
         sketched = sketch.build(formula, frozen(values), masses, queue.live)
         (query,) = sketched.new_queries(1)
         merges = Merges.empty(count, values.dtype)
-        centroid_kernels.merge_closest(
-            formula, int(centroids.method), values, masses, centroids.sizes, sketched, queue,
-            bucket_lows(queue.bounds), query, np.empty(sketch.WIDTH, np.float32), merges,
-        )  # fmt: skip
+        lows = bucket_lows(queue.bounds)
+        for span in spans(count, _CELLS_PER_CALL // sketched.rows.size):
+            centroid_kernels.merge_closest(
+                formula, int(centroids.method), values, masses, centroids.sizes, sketched,
+                queue._replace(clock=queue.clock + span.start), lows, query,
+                np.empty(sketch.WIDTH, np.float32), Merges(*(field[span] for field in merges)),
+            )  # fmt: skip
         return merges
+
+    def best_matrix_rows(self, points: Points, method: Method) -> int:
+        n, d = points.values.shape
+        pays = n >= _FEWEST_ROWS_FOR_BOUNDS and d <= _MOST_COLUMNS_FOR_BOUNDS
+        if pays and _centroids_bound(points, method == Method.COMPLETE):
+            return int(n // _POINTS_PER_MATRIX_ROW)
+        return int(n)
 
     def load_points(self, matrix: Matrix, points: Points, pairs: int) -> None:
         """In tiles that stay in the cache between being computed and being folded."""
@@ -118,6 +144,11 @@ def _rows_of(matrix: Matrix, slots: np.ndarray) -> matrix_kernels.Slots:
     return matrix_kernels.rows_of(slots, matrix.stored, matrix.n, matrix.sizes)
 
 
+def _centroids_bound(points: Points, largest: bool) -> bool:
+    """See `kernels.cpu.bounded_members`."""
+    return points.formula == Formula.SQUARES and points.exponent == (1 if largest else 0.5)
+
+
 class CpuMembers(Members):
     """Holds no block of distances."""
 
@@ -129,13 +160,38 @@ class CpuMembers(Members):
 
     def nearest(self, rows: np.ndarray) -> Neighbours:
         best, keys = unsearched(len(rows), self.dtype)
-        self._sweep(rows, np.zeros_like(rows), np.arange(len(rows)), best, keys)
+        if _centroids_bound(self.points, self.largest):
+            self._search_by_centroids(rows, best, keys)
+        else:
+            self._sweep(rows, np.zeros_like(rows), np.arange(len(rows)), best, keys)
         return Neighbours(self.slots[rows] ^ keys, best)
 
     def load(self, matrix: Matrix) -> None:
         rows = np.arange(matrix.n - 1, dtype=np.int32)
         origins = rows * (2 * matrix.n - 3 - rows.astype(np.int64)) // 2 - 1
         self._sweep(rows, rows + 1, origins, matrix.cells)
+
+    def _search_by_centroids(self, rows: np.ndarray, best: np.ndarray, keys: np.ndarray) -> None:
+        values = frozen(self.points.values)
+        count = len(self.slots)
+        clusters = bounded_members.PointLists(
+            values, self.shares, self.starts, self.slots, self.largest, float(self.points.unit)
+        )
+        centroids = np.zeros((count, 2 * values.shape[1]))
+        spreads = np.zeros(count)
+        bounded_members.summarise(clusters, centroids, spreads)
+        everyone = np.arange(count, dtype=np.int32)
+        sketched = sketch.build(int(Formula.SPREADS), frozen(centroids), spreads, everyone)
+
+        def task(start: int, stop: int) -> None:
+            span = slice(start, stop)
+            queries = sketched.new_queries(_ROWS)
+            bounds = aligned((4 * sketch.WIDTH,), np.float32)
+            bounded_members.nearest(
+                clusters, sketched, rows[span], queries, bounds, best[span], keys[span]
+            )
+
+        for_ranges(task, len(rows), _ROWS, len(rows) * sketched.coordinates.size)
 
     @cached_property
     def _runs(self) -> members.Runs:

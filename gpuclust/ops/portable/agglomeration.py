@@ -67,6 +67,10 @@ class Agglomeration:
         """How many numbers a matrix of n clusters holds."""
         return n * (n - 1) // 2 if self.condensed else n * n
 
+    def best_matrix_rows(self, points: Points, method: Method) -> int:
+        """Down to so many clusters, rounds on `Members` are quicker than those on a matrix."""
+        return len(points)
+
     def new_matrix(self, method: Method, sizes: Array) -> Matrix:
         """A matrix for `condense` to fill."""
         n = sizes.shape[0]
