@@ -14,7 +14,7 @@ from gpuclust.data.memory import require_memory
 from gpuclust.distances import catalogue
 from gpuclust.distances.metric import Metric, prepare
 from gpuclust.distances.precomputed import warn_if_distances
-from gpuclust.hierarchy.division import Decisions, descend
+from gpuclust.hierarchy.division import ClusterSplitter, Decisions, descend
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.divisive import Level
@@ -31,7 +31,7 @@ _BYTES_PER_ROW = 200
 _PASSES = 300  # over the table, in a typical fit
 
 
-class Bisector:
+class Bisector(ClusterSplitter):
     """A height is the distance of two rows that have the cluster's sum of squares.
 
     A test is the anchor, the normal and the offset of a plane, in the units of the data.

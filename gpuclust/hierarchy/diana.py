@@ -11,15 +11,16 @@ from gpuclust.data.memory import require_gpu_memory, require_memory
 from gpuclust.distances.metric import Metric, prepare
 from gpuclust.distances.precomputed import check_distances, count_objects, warn_if_distances
 from gpuclust.distances.scaling import safe_scale
+from gpuclust.hierarchy.division import ClusterSplitter
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.portable import Ops
-from gpuclust.ops.portable.divisive import Level
+from gpuclust.ops.portable.divisive import Level, Peeling
 from gpuclust.ops.records import Array
 
 _WORKING_COPIES = 3  # of the rows: converted, scaled and packed
 
 
-class Diana:
+class Diana(ClusterSplitter):
     """A `ClusterSplitter` on a square matrix of distances, in `unit`. A height is a diameter."""
 
     def __init__(self, matrix: Array, unit: float, ops: Ops) -> None:
@@ -35,6 +36,10 @@ class Diana:
     def split(self, level: Level, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gone = self.splits.splinter(self.matrix, level, self.totals, clusters)
         return gone, np.empty((len(level.sizes), 0))
+
+    def peel(self, rows: np.ndarray) -> Peeling | None:
+        found = self.splits.peel(self.matrix, rows)
+        return found and found._replace(heights=self.unit * found.heights)
 
 
 @contextmanager

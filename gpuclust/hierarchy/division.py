@@ -10,9 +10,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gpuclust.hierarchy.tree import labels_after
-from gpuclust.ops.portable.divisive import Level
+from gpuclust.ops.portable.divisive import LOPSIDED, Level, Peeling
+from gpuclust.ops.records import joined
 from gpuclust.ops.sequential import linkage_matrix
 from gpuclust.progress import Advance
+
+_FEWEST_TO_PEEL = 64  # rows
 
 
 class ClusterSplitter(Protocol):
@@ -25,6 +28,10 @@ class ClusterSplitter(Protocol):
         Returns which positions go right, and a row of numbers for each cluster of the level: the
         test that sends a new row left or right. Both are arbitrary for the other clusters.
         """
+
+    def peel(self, rows: np.ndarray) -> Peeling | None:
+        """Many lopsided splits of one cluster at once, where they need no tests."""
+        return None
 
 
 class Goal(NamedTuple):
@@ -55,6 +62,21 @@ class Division(NamedTuple):
     decisions: Decisions
 
 
+class _Pending(NamedTuple):
+    """Clusters that are still to be split, as ranges of the order."""
+
+    starts: np.ndarray
+    sizes: np.ndarray
+    ceilings: np.ndarray  # the heights of their parents
+
+    def where(self, mask: np.ndarray) -> "_Pending":
+        return _Pending(*(field[mask] for field in self))
+
+    def places(self) -> np.ndarray:
+        firsts = np.cumsum(self.sizes) - self.sizes
+        return np.repeat(self.starts - firsts, self.sizes) + np.arange(self.sizes.sum())
+
+
 class _Gaps:
     """Gap g lies between places g - 1 and g of the order; there is no gap 0."""
 
@@ -72,6 +94,22 @@ class _Gaps:
         inner = np.repeat(starts, counts) + offsets
         self.heights[inner] = np.repeat(heights, counts)
         self.ranks[inner] = offsets & -offsets
+
+    def peel(self, start: int, peeling: Peeling, ceiling: float) -> _Pending:
+        """Make the splits of the cluster that begins at `start`, and return its pieces."""
+        n = len(self.order)
+        rows = self.order[start : start + len(peeling.turns)]
+        rows[:] = rows[np.argsort(-peeling.turns, kind="stable")]
+        sizes = np.bincount(peeling.turns)[::-1]  # what is left comes first
+        stops = start + np.cumsum(sizes)
+        heights = np.minimum.accumulate(np.minimum(peeling.heights, ceiling))[::-1]
+        middles = stops[:-1]
+        self.heights[middles] = heights
+        self.ranks[middles] = n + stops[1:] - start
+        self.ranges[middles, 0] = start
+        self.ranges[middles, 1] = stops[1:]
+        self.tests.update(dict.fromkeys(middles.tolist(), np.empty(0)))
+        return _Pending(stops - sizes, sizes, np.append(heights[0], heights))
 
     def division(self, goal: Goal) -> Division:
         n = len(self.order)
@@ -99,11 +137,11 @@ def divide(splitter: ClusterSplitter, n: int, goal: Goal, advance: Advance) -> D
     """Split until no cluster has any spread, or until the cut is known. Advances n steps."""
     gaps = _Gaps(n)
     highest = np.empty(0)
-    level = Level(gaps.order.copy(), np.array([n]))
-    starts = np.zeros(1, int)
-    ceilings = [np.inf]
-    while len(starts):
-        heights = np.minimum(splitter.measure(level), ceilings)  # which rounding could exceed
+    pending = _Pending(np.zeros(1, int), np.array([n]), np.array([np.inf]))
+    while len(starts := pending.starts):
+        places = pending.places()
+        level = Level(gaps.order[places], pending.sizes)
+        heights = np.minimum(splitter.measure(level), pending.ceilings)  # or rounding could exceed
         floor = goal.height or 0.0  # nothing lower can be above the cut
         if goal.n_clusters:
             highest = np.sort(np.append(highest, heights))[::-1][: goal.n_clusters - 1]
@@ -120,8 +158,7 @@ def divide(splitter: ClusterSplitter, n: int, goal: Goal, advance: Advance) -> D
 
         # NumPy sorts short integers by their digits, in linear time.
         halves = (2 * level.owners + right).astype(np.min_scalar_type(2 * len(starts)))
-        rows = level.rows[np.argsort(halves, kind="stable")]
-        gaps.order[np.repeat(starts - level.edges[:-1], level.sizes) + np.arange(len(rows))] = rows
+        gaps.order[places] = level.rows[np.argsort(halves, kind="stable")]
         gaps.leave_whole(starts[~done], level.sizes[~done], heights[~done])
         middles = starts + lefts
         gaps.heights[middles[done]] = heights[done]
@@ -130,13 +167,30 @@ def divide(splitter: ClusterSplitter, n: int, goal: Goal, advance: Advance) -> D
         kept = done & (heights >= floor)
         gaps.tests.update(zip(middles[kept].tolist(), tests[kept], strict=True))
 
-        sizes = np.column_stack([lefts, level.sizes - lefts]).ravel()
-        going = np.repeat(done, 2) & (sizes > 1)
-        advance(len(rows) - int(sizes[going].sum()))
-        level = Level(rows[np.repeat(going, sizes)], sizes[going])
-        starts = np.column_stack([starts, middles]).ravel()[going]
-        ceilings = np.repeat(heights, 2)[going]
+        pending = _Pending(
+            np.column_stack([starts, middles])[done].ravel(),
+            np.column_stack([lefts, level.sizes - lefts])[done].ravel(),
+            np.repeat(heights[done], 2),
+        )
+        if goal.full_tree:
+            pending = _peeled(pending, splitter, gaps)
+        pending = pending.where(pending.sizes > 1)
+        advance(len(places) - int(pending.sizes.sum()))
     return gaps.division(goal)
+
+
+def _peeled(halves: _Pending, splitter: ClusterSplitter, gaps: _Gaps) -> _Pending:
+    """With pieces in place of the left halves that the splitter peels."""
+    lefts = halves.sizes[::2]
+    lopsided = (lefts >= _FEWEST_TO_PEEL) & (lefts > LOPSIDED * halves.sizes[1::2])
+    whole = np.ones(len(halves.sizes), bool)
+    pieces = []
+    for half in 2 * np.flatnonzero(lopsided):
+        start, size, ceiling = (field[half] for field in halves)
+        if peeling := splitter.peel(gaps.order[start : start + size]):
+            pieces.append(gaps.peel(start, peeling, ceiling))
+            whole[half] = False
+    return joined([halves.where(whole), *pieces])
 
 
 def descend(

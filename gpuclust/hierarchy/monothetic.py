@@ -12,6 +12,7 @@ import numpy as np
 
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import Encoded, Layout
+from gpuclust.hierarchy.division import ClusterSplitter
 from gpuclust.ops.choice import back_end
 from gpuclust.ops.plan import Job
 from gpuclust.ops.portable import Ops
@@ -23,7 +24,7 @@ _BYTES_PER_CELL = 56
 _BYTES_PER_ROW = 300
 
 
-class MonotheticSplitter:
+class MonotheticSplitter(ClusterSplitter):
     """A `ClusterSplitter`. A height is the root of twice the cluster's sum of squares.
 
     A test is a column's position and three numbers. For a category: the code that goes right. For

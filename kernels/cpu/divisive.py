@@ -41,6 +41,32 @@ def survey(
         totals[at], farthest[at] = (sum0 + sum1) + (sum2 + sum3), max(far0, far1)
 
 
+@helper
+def _splinter(
+    matrix: np.ndarray, own: np.ndarray, sums: np.ndarray, parts: np.ndarray, most: int
+) -> bool:
+    """Of the cluster `own`. Tells whether the group was complete before it reached `most` rows."""
+    leaver = 0
+    for j in range(len(own)):
+        if sums[j] > sums[leaver]:
+            leaver = j
+    for gone in range(1, most):
+        distances = matrix[own[leaver]]
+        others = len(own) - gone - 1
+        largest = 0.0
+        sums[leaver] = -np.inf
+        for j in range(len(own)):
+            parts[j] += distances[uint32(own[j])]
+            # The difference of the two means, times both of their counts.
+            excess = (sums[j] - parts[j]) * gone - parts[j] * others
+            if excess > largest:
+                largest = excess
+                leaver = j
+        if largest == 0:
+            return True
+    return False
+
+
 @kernel
 def splinter(
     matrix: np.ndarray,
@@ -54,27 +80,68 @@ def splinter(
     for cluster in clusters:
         start = edges[cluster]
         stop = edges[cluster + 1]
-        own = rows[start:stop]
-        sums = totals[start:stop]
-        parts = to_gone[start:stop]
-        leaver = 0
-        for j in range(len(own)):
-            if sums[j] > sums[leaver]:
-                leaver = j
-        for gone in range(1, len(own)):
-            distances = matrix[own[leaver]]
-            others = len(own) - gone - 1
-            largest = 0.0
-            sums[leaver] = -np.inf
-            for j in range(len(own)):
-                parts[j] += distances[uint32(own[j])]
-                # The difference of the two means, times both of their counts.
-                excess = (sums[j] - parts[j]) * gone - parts[j] * others
-                if excess > largest:
-                    largest = excess
-                    leaver = j
-            if largest == 0:
-                break
+        _splinter(matrix, rows[start:stop], totals[start:stop], to_gone[start:stop], stop - start)
+
+
+@helper
+def _diameter(matrix: np.ndarray, own: np.ndarray, farthest: np.ndarray) -> float:
+    """`farthest` holds upper bounds. Only those that could be the diameter are brought down."""
+    highest = 0
+    for j in range(len(own)):
+        if farthest[j] > farthest[highest]:
+            highest = j
+    diameter = 0.0
+    for step in range(-1, len(own)):
+        j = highest if step < 0 else step
+        if farthest[j] > diameter:
+            distances = matrix[own[j]]
+            far = 0.0
+            for row in own:
+                far = max(far, distances[uint32(row)])
+            farthest[j] = far
+            diameter = max(diameter, far)
+    return diameter
+
+
+@kernel
+def peel(
+    matrix: np.ndarray,
+    own: np.ndarray,
+    sums: np.ndarray,
+    farthest: np.ndarray,
+    floors: np.ndarray,
+    parts: np.ndarray,
+    lopsided: int,
+    turns: np.ndarray,
+    diameters: np.ndarray,
+) -> int:
+    """Returns the number of splits. `turns` is by row, and the other arrays close their gaps.
+
+    Sums are updated by subtraction, so it stops before one loses digits by falling to its floor.
+    """
+    size = len(own)
+    for turn in range(len(diameters)):
+        diameters[turn] = _diameter(matrix, own[:size], farthest)
+        for j in range(size):
+            parts[j] = 0
+        if diameters[turn] == 0 or not _splinter(matrix, own[:size], sums, parts, size // lopsided):
+            return turn
+        kept = 0
+        worn = False
+        for j in range(size):
+            if sums[j] == -np.inf:
+                turns[own[j]] = turn
+                continue
+            own[kept] = own[j]
+            sums[kept] = sums[j] - parts[j]
+            farthest[kept] = farthest[j]
+            floors[kept] = floors[j]
+            worn |= sums[kept] <= floors[kept]
+            kept += 1
+        size = kept
+        if worn:
+            return turn + 1
+    return len(diameters)
 
 
 def _products(x: np.ndarray, plane: np.ndarray) -> float:

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 
 from gpuclust import pairwise_distances
 from gpuclust.hierarchy.divisive import DivisiveClustering
+from gpuclust.ops.cpu.divisive import CpuSplits
 from tests.divisive import oracle
 from tests.hard_inputs import blobs, chain, star
 
@@ -56,6 +57,54 @@ def test_ties_go_to_the_first_row(backend):
     D = cdist(X, X, "cityblock")
     model = DivisiveClustering(metric="precomputed", device=backend.device).fit(backend.asarray(D))
     assert_is_diana(model.linkage_matrix_, D)
+
+
+def shells(n, d, seed=0):
+    """Rows at varied distances from one centre, which leave it one or a few at a time."""
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, d)) * rng.uniform(0.1, 3, (n, 1))
+
+
+@pytest.fixture
+def surveyed(monkeypatch):
+    """The pairs of each survey."""
+    pairs, survey = [], CpuSplits.survey
+
+    def counted(self, matrix, level):
+        pairs.append(int((level.sizes**2).sum()))
+        return survey(self, matrix, level)
+
+    monkeypatch.setattr(CpuSplits, "survey", counted)
+    return pairs
+
+
+LOPSIDED_TABLES = {
+    "one at a time": shells(150, 200),
+    "small groups": shells(200, 25),
+    "two centres": np.vstack([shells(110, 100), shells(110, 100, 1) + 50]),
+    "far outliers": shells(130, 100) * np.append(np.ones(120), 1e3 ** np.arange(1, 11))[:, None],
+}
+
+
+@pytest.mark.parametrize("name", LOPSIDED_TABLES)
+def test_lopsided_splits_are_the_definitions(name):
+    X = LOPSIDED_TABLES[name]
+    model = DivisiveClustering(20, device="cpu").fit(X)
+    assert_is_diana(model.linkage_matrix_, cdist(X, X))
+    stopped = DivisiveClustering(20, compute_full_tree=False, device="cpu").fit(X)
+    assert_array_equal(model.labels_, stopped.labels_)
+
+
+def test_peeling_ends_at_equal_rows():
+    X = np.vstack([np.zeros((100, 100)), shells(30, 100)])
+    heights = DivisiveClustering(device="cpu").fit(X).linkage_matrix_[:, 2]
+    assert np.count_nonzero(heights) == 30
+
+
+def test_lopsided_splits_are_not_cubic(surveyed):
+    n = 1000
+    DivisiveClustering(device="cpu").fit(shells(n, 200))
+    assert n * n < sum(surveyed) < 10 * n * n
 
 
 @pytest.mark.parametrize("X", [chain(60), star(40), blobs(50) * 1e150, blobs(50) * 1e-150])

@@ -5,10 +5,12 @@ import numpy as np
 from gpuclust.kernels.cpu import divisive as kernels
 from gpuclust.kernels.cpu.memory import frozen
 from gpuclust.kernels.cpu.threads import for_ranges
-from gpuclust.ops.portable.divisive import Level, Profiles, Splits
+from gpuclust.ops.portable.divisive import LOPSIDED, Level, Peeling, Profiles, Splits
 from gpuclust.ops.records import Array
 
 _TASKS = 16  # enough to even out the load; each costs a call from Python
+_PEELED_CELLS = 1 << 25  # rows x splits in one kernel, so that Ctrl-C is prompt
+_WORN = 1 / 16  # a sum that subtraction has left so small is made afresh
 
 
 class CpuSplits(Splits):
@@ -36,6 +38,16 @@ class CpuSplits(Splits):
 
         for_ranges(task, len(clusters), -(-len(clusters) // _TASKS), _pairs(level.sizes[clusters]))
         return totals == -np.inf
+
+    def peel(self, matrix: Array, rows: np.ndarray) -> Peeling | None:
+        sums, farthest = self.survey(matrix, Level(rows, np.array([len(rows)])))
+        diameters = np.empty(min(len(rows), _PEELED_CELLS // len(rows)))
+        turns = np.full(len(matrix), len(diameters))
+        count = kernels.peel(
+            frozen(matrix), rows.copy(), sums, farthest, _WORN * sums, np.empty_like(sums),
+            LOPSIDED, turns, diameters,
+        )  # fmt: skip
+        return Peeling(np.minimum(turns[rows], count), diameters[:count]) if count else None
 
     def less_centres(self, values: Array, level: Level, centres: Array) -> Array:
         points = np.empty((len(level.rows), values.shape[1]), values.dtype)

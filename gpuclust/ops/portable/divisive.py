@@ -10,6 +10,8 @@ import numpy as np
 from gpuclust.ops.portable import Ops
 from gpuclust.ops.records import Array
 
+LOPSIDED = 16  # times as many rows on one side of a split as on the other
+
 
 @dataclass(frozen=True)
 class Level:
@@ -36,6 +38,13 @@ class Level:
         """The first position of each cluster where the mask is true, or else the cluster's last."""
         positions = np.where(mask, np.arange(len(mask)), len(mask))
         return np.minimum(self.reduce(np.minimum, positions), self.edges[1:] - 1)
+
+
+class Peeling(NamedTuple):
+    """Successive splits, each of what the one before left of a cluster."""
+
+    turns: np.ndarray  # by position, the split at which it leaves, or the number of splits
+    heights: np.ndarray  # of the cluster before each split
 
 
 class Profiles(NamedTuple):
@@ -96,6 +105,13 @@ class Splits:
                 to_gone += self.ops.download(self.ops.take(matrix[int(rows[leaver]), :], rows))[0]
                 excess = (own - to_gone) * gone - to_gone * (len(rows) - gone - 1)
         return totals == -np.inf
+
+    def peel(self, matrix: Array, rows: np.ndarray) -> Peeling | None:
+        """Split a cluster again and again, for as long as the splits are lopsided.
+
+        A back end does so if that is quicker than a survey for each split. It may stop at any time.
+        """
+        return None
 
     def less_centres(self, values: Array, level: Level, centres: Array) -> Array:
         """By position, its row of `values` minus its cluster's row of `centres`."""
