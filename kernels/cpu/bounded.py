@@ -11,11 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.kernels.cpu.hints import wide_vectors
+from gpuclust.kernels.cpu import quads
+from gpuclust.kernels.cpu.hints import on_stack, trailing_zeros, wide_vectors
 from gpuclust.kernels.cpu.jit import helper, inlined, kernel
 from gpuclust.kernels.cpu.memory import aligned
-from gpuclust.kernels.cpu.products import WIDTH, add_four_products
+from gpuclust.kernels.cpu.products import WIDTH, two_least
 from gpuclust.kernels.cpu.sketch import UNDERFLOW, rounding_slack
+
+_RUN = 64  # rows whose margins are checked together
 
 
 class Targets(NamedTuple):
@@ -33,17 +36,15 @@ class Targets(NamedTuple):
 class Scratch(NamedTuple):
     rows: np.ndarray  # (WIDTH,) waiting for a search
     panel: np.ndarray  # (d, WIDTH and padding) float32
-    scores: np.ndarray  # (4 WIDTH,) float32
-    least: np.ndarray  # (3, WIDTH) float32: the best score, the second best, and the row's norm
+    least: np.ndarray  # (2, WIDTH) float32: the best score and the second best
     winners: np.ndarray  # (WIDTH,) int32
     totals: np.ndarray  # (k,) float64
 
 
 def new_scratch(k: int, d: int) -> Scratch:
     panel = aligned((d, WIDTH + 16), np.float32)  # or a row's numbers would share one cache set
-    floats = aligned((7, WIDTH), np.float32)
-    rows, winners = np.zeros(WIDTH, np.int64), np.zeros(WIDTH, np.int32)
-    return Scratch(rows, panel, floats[:4].ravel(), floats[4:], winners, np.empty(k))
+    least = aligned((2, WIDTH), np.float32)
+    return Scratch(np.zeros(WIDTH, np.int64), panel, least, np.zeros(WIDTH, np.int32), np.empty(k))
 
 
 def sketch_centres(sketched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -54,44 +55,6 @@ def sketch_centres(sketched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     padded[:k] = -2 * sketched
     norms[:k] = np.einsum("ij,ij->i", sketched, sketched) * (1 - rounding_slack.py_func(d))
     return padded, norms
-
-
-@helper
-def _rank(targets: Targets, scratch: Scratch) -> None:
-    """The two least scores of each row in the panel, and the winner."""
-    wide_vectors()
-    scores = scratch.scores
-    winners = scratch.winners
-    panel = scratch.panel
-    best = scratch.least[0]
-    second = scratch.least[1]
-    norms = scratch.least[2]
-    for j in range(WIDTH):
-        best[j] = np.inf
-        second[j] = np.inf
-        norms[j] = 0
-    for c in range(len(panel)):
-        for j in range(WIDTH):
-            norms[j] += panel[c, j] * panel[c, j]
-    for first in range(0, len(targets.norms), 4):
-        for i in range(4):
-            norm = targets.norms[first + i]
-            for j in range(WIDTH):
-                scores[i * WIDTH + j] = norm
-        add_four_products(targets.sketched[first : first + 4], 0, panel, scores)
-        for j in range(WIDTH):
-            low = best[j]
-            next_low = second[j]
-            winner = winners[j]
-            for i in range(4):
-                score = scores[i * WIDTH + j]
-                higher = low if score < low else score
-                next_low = higher if higher < next_low else next_low
-                winner = np.int32(first + i) if score < low else winner
-                low = score if score < low else low
-            best[j] = low
-            second[j] = next_low
-            winners[j] = winner
 
 
 @helper
@@ -118,30 +81,62 @@ def _decide(row: np.ndarray, targets: Targets, totals: np.ndarray) -> tuple[int,
 
 
 @inlined
+def _gap(upper: float, lower: float) -> float:
+    """From squared distances to the first centre and the second."""
+    return math.sqrt(np.float32(lower)) * (1 - 2.0**-20) - math.sqrt(np.float32(upper))
+
+
+@helper
 def _search(
     numbers: np.ndarray, targets: Targets, scratch: Scratch, count: int, labels: np.ndarray,
     margins: np.ndarray,
 ) -> None:  # fmt: skip
+    wide_vectors()
     origin = targets.origin
     stretch = targets.stretch
     panel = scratch.panel
-    for j in range(count):
-        row = numbers[scratch.rows[j]]
-        for c in range(len(row)):
-            panel[c, j] = (row[c] - origin[c]) * stretch[c]
-    _rank(targets, scratch)
+    rows = scratch.rows
+    if len(origin) >= quads.COLUMNS:
+        for j in range(0, count, quads.ROWS):  # the rest of `rows` is stale, but within the table
+            quads.transpose_rows(numbers, rows, j, origin, stretch, panel)
+    else:
+        for c in range(len(origin)):
+            for j in range(count):
+                panel[c, j] = (numbers[np.uint64(rows[j]), c] - origin[c]) * stretch[c]
+    two_least(targets.sketched, targets.norms, panel, count, scratch.least, scratch.winners)
+    norms = on_stack(panel, WIDTH)
+    for j in range(WIDTH):
+        norms[j] = 0
+    for c in range(len(panel)):
+        for j in range(WIDTH):
+            norms[j] += panel[c, j] * panel[c, j]
     slack = rounding_slack(len(origin))
-    for j in range(count):
-        i = scratch.rows[j]
-        winner = np.int64(scratch.winners[j])
-        norm = scratch.least[2, j]
-        upper = scratch.least[0, j] + norm + slack * (norm + 3 * targets.norms[winner]) + UNDERFLOW
+    gaps = on_stack(margins, WIDTH)
+    for j in range(WIDTH):
+        norm = norms[j]
+        winner_norm = targets.norms[np.uint32(scratch.winners[j])]
+        upper = scratch.least[0, j] + norm + slack * (norm + 3 * winner_norm) + UNDERFLOW
         lower = scratch.least[1, j] + norm - slack * norm - UNDERFLOW
-        if not upper < lower:
+        gap = _gap(upper, lower)
+        gaps[j] = gap if upper < lower else np.nan
+    for j in range(count):
+        i = np.uint64(rows[j])
+        winner = np.int64(scratch.winners[j])
+        gap = gaps[j]
+        if gap != gap:
             winner, upper, lower = _decide(numbers[i], targets, scratch.totals)
+            gap = _gap(upper, lower)
         labels[i] = winner
-        gap = math.sqrt(np.float32(lower)) * (1 - 2.0**-20) - math.sqrt(np.float32(upper))
-        margins[i] = gap + targets.drift[winner] - math.sqrt(UNDERFLOW)
+        margins[i] = gap + targets.drift[np.uint64(winner)] - math.sqrt(UNDERFLOW)
+
+
+@inlined
+def _spent(labels: np.ndarray, margins: np.ndarray, drift: np.ndarray) -> np.uint64:
+    """A bit for each of up to 64 rows that has no margin left."""
+    word = np.uint64(0)
+    for j in range(len(labels)):
+        word |= np.uint64(margins[j] <= drift[np.uint32(labels[j])]) << np.uint64(j)
+    return word
 
 
 @kernel
@@ -153,12 +148,21 @@ def nearest(
 
     `margins` include the drift at the time of the search, so a skipped row needs no write.
     """
+    wide_vectors()
     waiting = searched = 0
-    for i in range(start, stop):
-        at = np.uint64(i)
-        scratch.rows[np.uint64(waiting)] = i
-        waiting += margins[at] <= targets.drift[np.uint32(labels[at])]
-        if waiting == WIDTH or (waiting and i == stop - 1):
-            _search(numbers, targets, scratch, waiting, labels, margins)
-            waiting, searched = 0, searched + waiting
-    return searched
+    for first in range(start, stop, _RUN):
+        last = min(first + _RUN, stop)
+        spent = _spent(labels[first:last], margins[first:last], targets.drift)
+        while spent:
+            i = first + np.int64(trailing_zeros(spent))
+            spent &= spent - np.uint64(1)
+            quads.prefetch_row(numbers, i)
+            scratch.rows[np.uint64(waiting)] = i
+            waiting += 1
+            if waiting == WIDTH:
+                _search(numbers, targets, scratch, waiting, labels, margins)
+                searched += waiting
+                waiting = 0
+    if waiting:
+        _search(numbers, targets, scratch, waiting, labels, margins)
+    return searched + waiting

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from gpuclust.kernels.cpu.hints import trailing_zeros
+from gpuclust.kernels.cpu.hints import on_stack, trailing_zeros, wide_vectors
 from gpuclust.kernels.cpu.jit import helper, inlined, kernel
+from gpuclust.kernels.cpu.quads import COLUMNS, add_shifts, prefetch_row
 
 _RUN = 64  # rows whose changes are the bits of one word
+_BATCH = 64  # moved rows that are fetched before the first is added
+_ROOM = _BATCH + _RUN
 
 
 def _compensated_add(sums: np.ndarray, errors: np.ndarray, at: int, value: float) -> None:
@@ -26,7 +29,9 @@ def _add_row(
     starts: np.ndarray, sums: np.ndarray, errors: np.ndarray,
 ) -> None:  # fmt: skip
     d = len(numbers)
-    for c in range(d):
+    for c in range(0, d - d % COLUMNS, COLUMNS):
+        add_shifts(numbers, anchor, weight, c, sums, errors)
+    for c in range(d - d % COLUMNS, d):
         shift = numbers[c] - anchor[c]
         _add(sums, errors, c, weight * shift if shift == shift else 0.0)
     for c in range(d if gaps else 0):
@@ -47,23 +52,32 @@ def regroup(
     The columns of the sums are those of `Table.sum_columns`. Updates `before`, and returns how many
     rows with a weight moved.
     """
-    moved = 0
+    wide_vectors()
+    movers = on_stack(starts, _ROOM)
+    moved = waiting = 0
     for start in range(0, len(after), _RUN):
-        old, new = before[start : start + _RUN], after[start : start + _RUN]
+        old = before[start : start + _RUN]
+        new = after[start : start + _RUN]
         changed = np.uint64(0)
         for j in range(len(new)):
             changed |= np.uint64(old[j] != new[j]) << np.uint64(j)
         while changed:
-            j = trailing_zeros(changed)
+            movers[waiting] = i = start + np.int64(trailing_zeros(changed))
             changed &= changed - np.uint64(1)
-            i = start + np.int64(j)
+            prefetch_row(numbers, i)
+            waiting += 1
+        if waiting < _BATCH and start + _RUN < len(after):
+            continue
+        for mover in range(waiting):
+            i = movers[mover]
             weight = weights[i] if len(weights) else 1.0
-            for cluster, signed in ((old[j], -weight), (new[j], weight)):
+            for cluster, signed in ((before[i], -weight), (after[i], weight)):
                 if cluster >= 0:
                     _add_row(
                         numbers[i], codes[i], signed, anchors[cluster], gaps, starts, sums[cluster],
                         errors[cluster],
                     )  # fmt: skip
-            old[j] = new[j]
+            before[i] = after[i]
             moved += weight > 0
+        waiting = 0
     return moved

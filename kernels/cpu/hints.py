@@ -10,6 +10,15 @@ from numba.core import cgutils
 intrinsic: Any = extending.intrinsic
 
 
+def lowered(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """The arguments of an intrinsic, with each array as its structure."""
+    values = list(arguments)
+    for i, kind in enumerate(signature.args):
+        if isinstance(kind, types.Array):
+            values[i] = context.make_array(kind)(context, builder, values[i])
+    return values
+
+
 @intrinsic
 def wide_vectors(context: Any) -> Any:
     """Let the calling function use 512-bit vectors, which LLVM avoids on Intel by default."""

@@ -1,6 +1,9 @@
 """`KMeans` against a naive Lloyd, and on hard inputs."""
 
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -18,6 +21,7 @@ from gpuclust.ops.cpu.partition import CpuAssignment, CpuBounds
 from tests import hard_inputs
 from tests.hard_inputs import THIRDS, blobs
 from tests.partition import oracle
+from tests.support.cache import CHECKOUT
 
 REPEATS = "a random start depends on the order and the number of the rows"
 
@@ -55,6 +59,23 @@ def test_lloyds_labels_from_the_same_start(backend, dtype, rtol, n, d, k, weight
     assert distances.dtype == dtype
     assert_allclose(distances, cdist(X, means, w=scales), rtol, rtol)
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), labels)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_every_remainder_of_the_columns_and_the_rows(dtype):
+    """The CPU takes four columns, 16 rows and four centres at a time."""
+    for d in range(2, 10):
+        X, start = blobs(250 + 37 * d, d, k=6).astype(dtype), np.arange(d + 3)
+        model = KMeans(len(start), init=X[start], tol=1e-30, device="cpu").fit(X)
+        labels, means, _ = oracle.k_means(X, start, scales=np.ones(d))
+        assert_array_equal(model.labels_, labels)
+        assert_allclose(model.cluster_centers_, means, atol=1e-4)
+
+
+def test_a_processor_with_narrow_vectors_gives_those_labels_too(tmp_path):
+    code = f"import {__name__} as t; t.test_every_remainder_of_the_columns_and_the_rows('f4')"
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, env=os.environ | generic, check=True)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -206,9 +206,12 @@ class CpuBounds:
             *bounded.sketch_centres((exact - self.origin) * stretch), self.drift,
         )  # fmt: skip
         searched = []
+        scratches: dict[int, bounded.Scratch] = {}
 
         def task(start: int, stop: int) -> None:
-            scratch = bounded.new_scratch(k, d)
+            if (thread := get_ident()) not in scratches:
+                scratches[thread] = bounded.new_scratch(k, d)
+            scratch = scratches[thread]
             searched.append(
                 bounded.nearest(numbers, targets, scratch, start, stop, labels, self.margins)
             )
