@@ -122,6 +122,7 @@ def open_stream(path: Path, encoding: str, hints: Hints, scheduler: str | None) 
             else:
                 file = _copy_text(path, encoding, hints, folder)
         with open_workers(scheduler, folder) as workers:
+            workers.check_input(sorted({piece.path for piece in file.pieces}))
             yield Stream(file, workers)
 
 

@@ -4,7 +4,9 @@ import os
 import pickle
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
@@ -16,6 +18,8 @@ import numpy as np
 from gpuclust.progress import is_watched, progress_bar
 from gpuclust.rows.contract import Blocks
 from gpuclust.rows.host import HostBlocks
+
+_FOOTER_BYTES = 1 << 16  # a Parquet file ends with the sizes and ranges of its columns
 
 
 class Spooled(NamedTuple):
@@ -56,6 +60,9 @@ class LocalWorkers:
     def blocks(self, kept: list[Any], sizes: list[int], device: str, weights: Any) -> Blocks:
         return HostBlocks(lambda number: kept[number].load(), sizes, device, weights)
 
+    def check_input(self, paths: list[Path]) -> None:
+        """Refuse files of which the workers have no copy, or another. Here there is only one."""
+
     def share(self, folder: Path) -> None:
         """Let the workers write to a scratch folder, which this process can already."""
 
@@ -82,6 +89,17 @@ class DaskWorkers:
 
         return DaskBlocks(kept, sizes, np.empty(0), device, weights)
 
+    def check_input(self, paths: list[Path]) -> None:
+        ours = _fingerprints(paths)
+        for worker, theirs in self._client.run(_fingerprints, paths).items():
+            for path, own, other in zip(paths, ours, theirs, strict=True):
+                if other != own:
+                    fault = other if isinstance(other, str) else "its copy differs from ours"
+                    raise ValueError(
+                        f"--scheduler: the worker {worker} cannot read {path} ({fault}); "
+                        "each worker needs the same input at the same path"
+                    )
+
     def share(self, folder: Path) -> None:
         """They may run as other users, so the folder gets the permissions of the one it lies in."""
         with suppress(OSError, AttributeError):  # not one of our groups, or Windows
@@ -103,6 +121,20 @@ class DaskWorkers:
         return [task(*map(whole, arguments)) for arguments in zip(*lists, strict=True)]
 
 
+def _fingerprints(paths: list[Path]) -> list[tuple[int, int] | str]:
+    """Of each file its size and a checksum of its end, or why it cannot be read."""
+    found: list[tuple[int, int] | str] = []
+    for path in paths:
+        try:
+            size = path.stat().st_size
+            with path.open("rb") as file:
+                file.seek(max(size - _FOOTER_BYTES, 0))
+                found.append((size, zlib.crc32(file.read())))
+        except OSError as error:
+            found.append(str(error.strerror))
+    return found
+
+
 def _try_writing(folder: Path) -> str | None:
     try:
         with tempfile.TemporaryFile(dir=folder):
@@ -120,10 +152,18 @@ def open_workers(scheduler: str | None, folder: Path) -> Iterator[Workers]:
         yield LocalWorkers(folder)
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
     except ImportError:
         raise ValueError("--scheduler needs Dask; install gpuclust's dask extra") from None
     with Client(scheduler, timeout=10) as client:
         if not client.nthreads():
             raise ValueError(f"--scheduler: {scheduler} has no workers")
-        yield DaskWorkers(client)
+        try:
+            yield DaskWorkers(client)
+        except (CancelledError, ClosedClientError, CommClosedError, KilledWorker) as error:
+            raise ConnectionError(
+                f"--scheduler: the work on {scheduler} was lost, so run the command again. "
+                f"Dask says: {error}"
+            ) from error
