@@ -17,36 +17,53 @@ def assert_each_merge_is_a_minimum(tree, X, method, metric="euclidean", rtol=1e-
     """Replay the tree: each merge joins a closest pair, at their distance."""
     X, n = np.asarray(X, np.float64), len(X)
     assert is_valid_linkage(tree)
-    between_points = cdist(X, X, metric)
-    shares = {i: np.eye(1, n, i)[0] for i in range(n)}  # of each point in each cluster
-    apart = np.full((2 * n - 1, 2 * n - 1), np.inf)
-    apart[:n, :n] = between_points + np.diag(np.full(n, np.inf))
+    apart = _distances_while_both_exist(tree, X, method, metric)
     slack = 1e-12 * np.ptp(X, axis=0).max() if rtol <= 1e-9 else 0
+    nearest = apart[:, :n].argmin(axis=1)
+    exists = np.arange(len(apart)) < n
+    least = np.where(exists, apart[np.arange(len(apart)), nearest], np.inf)
 
-    for step, (a, b, height, size) in enumerate(tree):
+    for step, (a, b, height, _) in enumerate(tree):
         a, b = int(a), int(b)
         assert abs(apart[a, b] - height) <= rtol * height + slack, f"height of merge {step}"
-        assert apart[a, b] <= apart.min() * (1 + rtol) + slack, f"merge {step} is no minimum"
-        union = shares.pop(a) + shares.pop(b)
-        assert size == np.count_nonzero(union)
-        union = union / 2 if method in ("weighted", "median") else (union > 0) / size
-        apart[[a, b], :] = apart[:, [a, b]] = np.inf
-        if shares:
-            others = np.array(list(shares.values()))
-            distances = _distances(union, others, X, between_points, method)
-            apart[n + step, list(shares)] = apart[list(shares), n + step] = distances
-        shares[n + step] = union
+        assert apart[a, b] <= least.min() * (1 + rtol) + slack, f"merge {step} is no minimum"
+        exists[[a, b, n + step]] = False, False, True
+        least[[a, b]] = np.inf
+        stale = np.union1d(np.flatnonzero(exists & ~exists[nearest]), n + step)
+        rows = np.where(exists, apart[stale], np.inf)
+        nearest[stale], least[stale] = rows.argmin(axis=1), rows.min(axis=1)
 
 
-def _distances(cluster, others, X, between_points, method):
-    inside, members = cluster > 0, others > 0
-    if method == "single":
-        return np.where(members, between_points[inside].min(axis=0), np.inf).min(axis=1)
-    if method == "complete":
-        return np.where(members, between_points[inside].max(axis=0), 0).max(axis=1)
+def _distances_while_both_exist(tree, X, method, metric):
+    """Between all 2 n - 1 clusters, and infinite for two that never exist together."""
+    n = len(X)
+    between_points = cdist(X, X, metric)
+    apart = np.full((2 * n - 1, 2 * n - 1), np.inf)
+    apart[:n, :n] = between_points + np.diag(np.full(n, np.inf))
+    owners = np.arange(n)
+    shares = np.ones(n)  # of each point in its cluster
+    for union, (a, b, _, size) in enumerate(tree, n):
+        inside = (owners == a) | (owners == b)
+        assert size == inside.sum()
+        owners[inside] = union
+        shares[inside] = shares[inside] / 2 if method in ("weighted", "median") else 1 / size
+        others = np.unique(owners[~inside])
+        distances = _distances(inside, owners, shares, X, between_points, method)[others]
+        apart[union, others] = apart[others, union] = distances
+    return apart
+
+
+def _distances(inside, owners, shares, X, between_points, method):
+    """From the cluster of the points `inside` to each cluster, by its number."""
+    if method in ("single", "complete"):
+        fold, start = (np.minimum, np.inf) if method == "single" else (np.maximum, 0.0)
+        found = np.full(owners.max() + 1, start)
+        fold.at(found, owners, fold.reduce(between_points[inside]))
+        return found
     if method in ("average", "weighted"):
-        return others @ (cluster @ between_points)
+        return np.bincount(owners, shares * (shares[inside] @ between_points[inside]))
     local = X - X[np.argmax(inside)]
-    gaps = np.linalg.norm(others @ local - cluster @ local, axis=1)
-    sizes, size = members.sum(axis=1), inside.sum()
+    centres = np.column_stack([np.bincount(owners, shares * column) for column in local.T])
+    gaps = np.linalg.norm(centres - centres[-1], axis=1)
+    sizes, size = np.bincount(owners), inside.sum()
     return gaps * np.sqrt(2 * sizes * size / (sizes + size)) if method == "ward" else gaps
