@@ -28,7 +28,8 @@ def test_a_workbook_has_the_rows_and_then_what_they_mean(gpuclust):
     gpuclust("cluster", "in.csv", "-k", 2, "--numeric", "day", "-o", "out.xlsx")
     book = CalamineWorkbook.from_path("out.xlsx")
     assert book.sheet_names == ["Sheet1", "Segments", "Profile", "Settings"]
-    rows, segments, profile, settings = (book.get_sheet_by_index(i).to_python() for i in range(4))
+    sheets = (book.get_sheet_by_index(i, load_merged_cells=False) for i in range(4))
+    rows, segments, profile, settings = (sheet.to_python() for sheet in sheets)
     assert [row[-1] for row in rows] == ["cluster", 0, 0, 0, 0, 1, 1]
     segments = pd.DataFrame(segments[1:], columns=segments[0])
     np.testing.assert_allclose(

@@ -36,7 +36,8 @@ def read_back(path):
         frame = pl.read_parquet(path.read_bytes())
         return [frame.columns, *map(list, frame.rows())]
     if path.suffix == ".xlsx":
-        return CalamineWorkbook.from_path(str(path)).get_sheet_by_index(0).to_python()
+        book = CalamineWorkbook.from_path(str(path))
+        return book.get_sheet_by_index(0, load_merged_cells=False).to_python()
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.reader(file, delimiter="," if path.suffix == ".csv" else "\t"))
 

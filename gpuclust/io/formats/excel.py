@@ -12,7 +12,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from gpuclust.data.memory import require_memory
@@ -73,7 +79,10 @@ def _read_sheet(data: bytes, wanted: str | None) -> tuple[str, Grid, list[str]]:
     for name in names:
         xml = _sheet_xml(data, name)
         _check_extent(xml, name)
-        sheet = book.get_sheet_by_name(name)
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        except MergedCellsNotSupported:  # in OpenDocument
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         grid: Grid = sheet.to_python(skip_empty_area=False)
         _restore_errors(xml, grid)
         if count := sum(len(row) - row.count("") for row in grid):
