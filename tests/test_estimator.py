@@ -33,7 +33,8 @@ def test_the_answers_agree_with_the_fit(name):
         assert_array_equal(columns["cluster"], labels)
         assert (found.layout is not None) >= (can.input == "table")
     if can.membership == "distance":
-        power = 2 if "Means" in type(model).__name__ or can.metric == "k-prototypes" else 1
+        squared = "Means" in type(model).__name__ or can.metric == "k-prototypes"
+        power = 2 if squared and can.metric != "cosine" else 1
         assert_allclose(np.sum(columns["distance"] ** power), found.cost)
     if can.cuts:
         direct = clone(estimator).set_params(n_clusters=2)

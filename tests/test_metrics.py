@@ -132,11 +132,12 @@ def test_the_shortcuts_of_the_cpu_lose_no_neighbour(metric, d, monkeypatch):
     X = rows_for(metric, 1100, d)
     D = brute_force(metric, X, X)
     assert_nearest_neighbours(X, metric, "cpu", D, atol=1e-11)
-    with mock.patch.object(kdtree, "split", wraps=kdtree.split) as split:
+    with mock.patch.object(kdtree, "build", wraps=kdtree.build) as build:
+        monkeypatch.setattr("gpuclust.ops.cpu.neighbours.FEWEST_ROWS_FOR_A_TREE", 0)
         tree = linkage(X, "single", metric, device="cpu", **PARAMS.get(metric, {}))
     heights = scipy_linkage(squareform(D, checks=False), "single")[:, 2]
     assert_allclose(tree[:, 2], heights, atol=1e-11)
-    assert split.called or d > 3 or not METRICS[metric].euclidean
+    assert build.called or d > 3 or not METRICS[metric].euclidean
 
 
 def test_a_gpu_that_skips_tiles_loses_no_neighbour_on_a_sphere(emulated):

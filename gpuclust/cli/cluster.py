@@ -21,7 +21,7 @@ _SCALE = option(
 )
 _MIN_SIZE = option("Method", "N", "The fewest rows in a cluster, or their share: 5%.", default="1%")
 _SAMPLE = option("Method", "N", "Fit to a balanced sample of N rows, then label all of them.")
-_STARTS = option("Method", "N", "Keep the best of N random starts.", default="10")
+_STARTS = option("Method", "N", "Keep the best of N random starts.", default="10 to 30")
 _LABEL = option("Columns", "COL", "Known classes to compare with.", default="ARFF's class")
 _DESCRIBE = option("Columns", "COL", "Profile, but do not cluster on; may be repeated.")
 _PER = option("Columns", "COL", "Turn a log into one row for each value of this column.")
@@ -57,7 +57,7 @@ _COVARIANCE = option(
     _OWN, "C", f"gmm, bayesian-gmm: {', '.join(COVARIANCES)}.", default="full; diag with categories"
 )
 _NEIGHBORS = option(
-    _OWN, "N", "spectral and embedding: the neighbours of each row.", default="10 to 30"
+    _OWN, "N", "spectral and embedding: the neighbours of each row.", default="from the data"
 )
 _EPS = option(_OWN, "E", "dbscan: the radius, after scaling.", default="makes 90% core rows")
 _MIN_SAMPLES = option(

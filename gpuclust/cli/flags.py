@@ -33,7 +33,7 @@ Categorical = Annotated[Names, option("Columns", "COL", "Take as categories; may
 Numeric = Annotated[Names, option("Columns", "COL", "Take as numbers; may be repeated.")]
 Ignore = Annotated[Names, option("Columns", "COL", "Leave out; may be repeated.")]
 
-Seed = Annotated[int, option("Method", "S", "Seeds everything that is random.")]
+Seed = Annotated[int, option("Method", "S", "Seeds the starts and the samples.")]
 Device = Annotated[str, option("Method", "D", "auto, cpu, cuda or cuda:N.")]
 
 Output = Annotated[
