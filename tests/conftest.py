@@ -55,11 +55,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.driver)
 
 
-def pytest_collection_finish():
-    gc.freeze()  # CuPy collects garbage whenever it runs out of memory, which many tests make it do
-
-
 def pytest_runtest_setup(item):
+    # CuPy collects garbage whenever it runs out of memory, which many tests make it do. Each time
+    # it would visit all that the compilers have kept.
+    gc.collect()
+    gc.freeze()
     if item.get_closest_marker("toolchain") and (reason := missing_toolchain()):
         skip_unless_ci(reason)
     if item.get_closest_marker("driver"):

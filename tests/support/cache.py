@@ -32,6 +32,7 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
+@cache
 def with_imports(module: Path) -> set[Path]:
     """A file of kernels, and every file of kernels/ that it imports, directly or not."""
     found = {module}
