@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-_COLUMNS = ("work", "seconds", "peer", "ratio", "target", "MB", "ceiling", "agrees")
+_COLUMNS = ("work", "seconds", "peer", "ratio", "MB", "ceiling", "agrees")
 
 
 def main() -> int:

@@ -73,9 +73,8 @@ def _peers(job: Job) -> list[str]:
 def _measure(contender: str, job: Job, repeats: int) -> tuple[float, float, np.ndarray]:
     X = table(job.kind, job.n, job.d, job.dtype)
     # Loads or compiles the kernels, also those of the k-d tree and those that need no matrix.
-    small = job._replace(max_memory=job.max_memory and 1e5)
-    in_a_tree = contender == "gpuclust" and (job.d == 2 or job.method == "single")
-    _linkage_of(contender, small)(X[: 10_000 if in_a_tree else 1000])
+    small = job._replace(max_memory=job.max_memory and min(job.max_memory, 1e7))
+    _linkage_of(contender, small)(X[: 10_000 if contender == "gpuclust" else 1000])
     seconds, tree = median_seconds(partial(_linkage_of(contender, job), X), repeats)
     return seconds, peak_mb(), tree
 

@@ -16,7 +16,7 @@ from bench.measure import Row, beside, measured, median_seconds
 def rows(quick: bool) -> Iterator[Row]:
     side, n = (48, 1000) if quick else (512, 20_000)
     work = f"a {side} x {side} image"
-    yield _compare(work, "ward", _pixels(side), grid_to_graph(side, side)) | {"target": "5x"}
+    yield _compare(work, "ward", _pixels(side), grid_to_graph(side, side))
     roll = make_swiss_roll(n, noise=0.05, random_state=0)[0]
     graph = kneighbors_graph(roll, 10)
     for method in ("ward", "average", "complete", "single"):

@@ -45,18 +45,18 @@ class Fit(NamedTuple):
 def rows(quick: bool) -> Iterator[Row]:
     shrink = 200 if quick else 1
     fits = [
-        (Fit("blobs in noise", 200_000 // shrink, 2), ["hdbscan_rs", "fast_plscan"], "2x"),
-        (Fit("blobs in noise", 100_000 // shrink, 8), ["hdbscan_rs", "fast_plscan"], "2x"),
-        (Fit("blobs in noise", 1_000_000 // shrink, 2, 0.05), ["sklearn"], "5x, 600 MB"),
-        (Fit("blobs in noise", 100_000 // shrink, 8, 2.0), ["sklearn"], "5x, 600 MB"),
+        (Fit("blobs in noise", 200_000 // shrink, 2), ["hdbscan_rs", "fast_plscan"]),
+        (Fit("blobs in noise", 100_000 // shrink, 8), ["hdbscan_rs", "fast_plscan"]),
+        (Fit("blobs in noise", 1_000_000 // shrink, 2, 0.05), ["sklearn"]),
+        (Fit("blobs in noise", 100_000 // shrink, 8, 2.0), ["sklearn"]),
     ]
     if all(cache_file(name).exists() for name in _SENTENCES):
         duplicates = Fit("embeddings and noisy copies", 100_000 // shrink, 384, 0.1, "cosine", 1)
-        fits.append((Fit("embeddings", 20_000 // shrink, 384), ["hdbscan_rs"], "10x"))
-        fits.append((duplicates, ["numpy"], "1.5x"))
-    for fit, peers, target in fits[:: 2 if quick else 1]:
+        fits.append((Fit("embeddings", 20_000 // shrink, 384), ["hdbscan_rs"]))
+        fits.append((duplicates, ["numpy"]))
+    for fit, peers in fits[:: 2 if quick else 1]:
         seconds, peak, ours = in_new_process(_measure, "gpuclust", fit, 3)
-        row = {"work": str(fit), "seconds": seconds, "MB": round(peak), "target": target}
+        row = {"work": str(fit), "seconds": seconds, "MB": round(peak)}
         for peer in filter(find_spec, peers):
             seconds, peak, theirs = in_new_process(_measure, peer, fit, 3)
             found = {"peer MB": round(peak), **_agreement(ours, theirs)}

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,8 @@ cat(time[["elapsed"]], sprintf("%.17g", sort(tree$height)))
 
 
 def rows(quick: bool) -> Iterator[dict[str, Any]]:
-    yield _diana(300 if quick else 2000) | {"target": "50x"}
+    yield _diana(300 if quick else 2000)
+    yield _lopsided(200 if quick else 5000)
     yield _bisecting(2000 if quick else 100_000)
 
 
@@ -43,6 +45,15 @@ def _diana(n: int) -> dict[str, Any]:
     return beside(row, "R diana", peer_seconds) | {
         "agrees": bool(np.allclose(model.linkage_matrix_[:, 2], heights, rtol=1e-9)),
     }
+
+
+def _lopsided(n: int) -> dict[str, Any]:
+    """Such rows leave their cluster one at a time, so the tree is nearly n deep."""
+    fit = DivisiveClustering(device="cpu").fit
+    shells, gaussian = (partial(fit, table(kind, n, 200)) for kind in ("shells", "one blob"))
+    shells()
+    row = measured(shells, 3)[0] | {"work": f"DIANA, shells, {n:,} x 200"}
+    return beside(row, "our DIANA of one blob", median_seconds(gaussian, 3)[0])
 
 
 def _bisecting(n: int, k: int = 20) -> dict[str, Any]:

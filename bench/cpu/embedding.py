@@ -73,13 +73,13 @@ def _fit(n: int, dtype: str, quick: bool) -> Row:
         "graph": "exact" if model.exact_graph_ else "approximate",
     }
     if n >= 1_000_000:
-        return row | {"target": "600 s, +2,000 MB", "recall": f"{_timed_graph(X)[1]:.3f}"}
+        return row | {"recall": f"{_timed_graph(X)[1]:.3f}"}
     if dtype == "float32" and not quick and find_spec("evoc"):
         from evoc import EVoC
 
         EVoC(random_state=0).fit(X[:5000])
         seconds, _ = median_seconds(partial(EVoC(random_state=0).fit, X), repeats)
-        return beside(row, "EVoC", seconds) | {"target": "1x; aim 2x"}
+        return beside(row, "EVoC", seconds)
     return row
 
 
@@ -91,7 +91,6 @@ def _graph(n: int, quick: bool) -> Row:
         "work": f"approximate graph, {kind}, {n:,} x {X.shape[1]}, {_NEIGHBOURS} neighbours",
         "recall": f"{recall:.3f}",
         "agrees": recall >= _LEAST_RECALL,
-        "target": f"recall {_LEAST_RECALL}",
     }
 
 

@@ -20,7 +20,7 @@ _COST_MARGIN = 1.005
 
 def rows(quick: bool) -> Iterator[dict[str, Any]]:
     n, repeats = (1000, 1) if quick else (10_000, 3)
-    yield _beside_peer("blobs", n, repeats) | {"target": "2x"}
+    yield _beside_peer("blobs", n, repeats)
     yield _beside_peer("uniform", n, repeats)
 
     X = table("blobs", 100 * n, _D)

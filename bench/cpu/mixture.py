@@ -1,4 +1,4 @@
-"""Plain EM beside scikit-learn and StepMix, from the same start, and the memory of a large fit."""
+"""Plain EM beside scikit-learn, daal4py and StepMix, from the same start; a large fit's memory."""
 
 import tracemalloc
 import warnings
@@ -12,30 +12,31 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin
 
 from bench.ceiling import share
-from bench.measure import beside, measured
+from bench.measure import beside, measured, median_seconds
 from gpuclust import BayesianGaussianMixture, GaussianMixture, LatentClassMixture
+from gpuclust.ops.host import thread_count
 
 Row = dict[str, Any]
 
 ITERATIONS = 20
-# The covariance type, the spread of the centres under unit noise, n, d, k and the target.
+# The covariance type, the spread of the centres under unit noise, n, d and k.
 _GAUSSIANS = (
-    ("full", 4, 200_000, 16, 16, "12x"),
-    ("diag", 4, 200_000, 16, 16, "8x"),
-    ("full", 4, 50_000, 128, 8, "3x"),
-    ("full", 0.3, 200_000, 16, 16, "3x"),
-    ("full", 0.1, 50_000, 128, 8, "3x"),
+    ("full", 4, 200_000, 16, 16),
+    ("diag", 4, 200_000, 16, 16),
+    ("full", 4, 50_000, 128, 8),
+    ("full", 0.3, 200_000, 16, 16),
+    ("full", 0.1, 50_000, 128, 8),
 )
 
 
 def rows(quick: bool) -> Iterator[Row]:
     shrink, repeats = (50, 1) if quick else (1, 3)
-    for kind, spread, n, d, k, target in _GAUSSIANS:
-        yield _gaussians(kind, spread, n // shrink, d, k, repeats) | {"target": target}
+    for kind, spread, n, d, k in _GAUSSIANS:
+        yield from _gaussians(kind, spread, n // shrink, d, k, repeats)
     for n, d, k in (200_000, 16, 16), (1_000_000, 1, 10):
-        yield _variational(n // shrink, d, k, repeats) | {"target": "8x"}
-    yield _latent_classes(100_000 // shrink, 10, 5, 8, repeats) | {"target": "8x"}
-    yield _memory(5_000_000 // shrink**2, 16, 64) | {"target": "300 MB"}
+        yield _variational(n // shrink, d, k, repeats)
+    yield _latent_classes(100_000 // shrink, 10, 5, 8, repeats)
+    yield _memory(5_000_000 // shrink**2, 16, 64)
 
 
 def blobs(n: int, d: int, k: int, spread: float) -> np.ndarray:
@@ -67,15 +68,30 @@ def timed_fit(model: Any, X: Any, repeats: int) -> Row:
         return measured(lambda: model.fit(X), repeats)[0]
 
 
-def _gaussians(kind: str, spread: float, n: int, d: int, k: int, repeats: int) -> Row:
+def _gaussians(kind: str, spread: float, n: int, d: int, k: int, repeats: int) -> Iterator[Row]:
     X = blobs(n, d, k, spread)
     ours = GaussianMixture(**plain_em(X, k, kind), accelerate=False, device="cpu")
     peer = sklearn.mixture.GaussianMixture(**plain_em(X, k, kind))
-    row = beside(timed_fit(ours, X, repeats), "scikit-learn", timed_fit(peer, X, 1)["seconds"])
-    return share(row, ITERATIONS * n * k * d * (d + 1 if kind == "full" else 4)) | {
-        "work": f"EM, {kind}, {n:,} x {d}, k = {k}, {'apart' if spread > 1 else 'overlapping'}",
-        **_agreement(ours, peer),
-    }
+    textbook = ITERATIONS * n * k * d * (d + 1 if kind == "full" else 4)
+    row = share(timed_fit(ours, X, repeats), textbook)
+    row["work"] = f"EM, {kind}, {n:,} x {d}, k = {k}, {'apart' if spread > 1 else 'overlapping'}"
+    yield beside(row, "scikit-learn", timed_fit(peer, X, 1)["seconds"]) | _agreement(ours, peer)
+    if kind == "full" and find_spec("daal4py"):
+        yield _beside_daal(row, ours, X, repeats)
+
+
+def _beside_daal(row: Row, ours: GaussianMixture, X: np.ndarray, repeats: int) -> Row:
+    """It adds nothing to the diagonals, so the means agree only to a few digits."""
+    import daal4py
+
+    daal4py.daalinit(thread_count())
+    k, d = ours.means_.shape
+    start = ours.weights_init[None], ours.means_init, [np.eye(d)] * k
+    peer = daal4py.em_gmm(k, maxIterations=ITERATIONS, accuracyThreshold=1e-300)
+    seconds, result = median_seconds(lambda: peer.compute(X, *start), repeats)
+    error = np.abs(result.means - ours.means_).max()
+    agrees = error < 1e-2 and result.nIterations.item() == ours.n_iter_
+    return beside(row, "daal4py", seconds) | {"parameter error": error, "agrees": bool(agrees)}
 
 
 def _variational(n: int, d: int, k: int, repeats: int) -> Row:

@@ -1,4 +1,4 @@
-"""K-means beside scikit-learn and faiss, and k-prototypes beside kmodes, from the same start."""
+"""K-means beside the fastest of scikit-learn, faiss and SuperKMeans."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,14 +7,15 @@ from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import sklearn.cluster
-from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin
+from sklearn.metrics import pairwise_distances_argmin
 
 from bench.ceiling import share
+from bench.embeddings import cache_file
 from bench.measure import beside, measured, median_seconds
 from bench.workloads import table
-from gpuclust import KMeans, KPrototypes
+from gpuclust import KMeans
+from gpuclust.ops.host import thread_count
 
 Row = dict[str, Any]
 
@@ -26,22 +27,22 @@ _GRID_GAP = 5  # standard deviations between neighbouring blobs
 
 def rows(quick: bool) -> Iterator[Row]:
     shrink, repeats = (100, 1) if quick else (1, 3)
-    for kind in ("blobs", "uniform"):
+    for kind in ("close blobs", "uniform"):
         ratios = []
         for n, d, k in _SHAPES:
-            row = _k_means(kind, n // shrink, d, k, repeats)
+            row = _k_means(kind, table(kind, n // shrink, d, "float32", k), k, repeats)
             ratios.append(row["ratio"])
             yield row
-        target = {"target": "3x"} if kind == "blobs" else {}
-        yield {"work": f"k-means, {kind}, geometric mean", "ratio": geometric_mean(ratios)} | target
-    yield _k_prototypes(50_000 // shrink, repeats) | {"target": "150x"}
+        yield {"work": f"k-means, {kind}, geometric mean", "ratio": geometric_mean(ratios)}
+    if cache_file("clinc150").exists() and not quick:
+        yield _k_means("clinc150", np.load(cache_file("clinc150")), 150, repeats)
     for kind in ("blobs", "uniform"):
         yield _plus_plus(kind, *((5000, 128) if quick else (100_000, 4096)))
     yield _swaps(*((20, 2) if quick else (100, 10)))
 
 
-def _k_means(kind: str, n: int, d: int, k: int, repeats: int) -> Row:
-    X = table(kind, n, d, "float32", k)
+def _k_means(kind: str, X: np.ndarray, k: int, repeats: int) -> Row:
+    n, d = X.shape
     start = X[np.random.default_rng(1).choice(n, k, replace=False)]
 
     def ours(X: np.ndarray) -> KMeans:
@@ -59,26 +60,36 @@ def _k_means(kind: str, n: int, d: int, k: int, repeats: int) -> Row:
         model.train(X, init_centroids=start)
         return np.asarray(model.centroids)
 
+    def by_superkmeans(X: np.ndarray) -> np.ndarray:
+        """It takes no start, so it draws its own rows."""
+        from superkmeans import SuperKMeans
+
+        whole = {"sampling_fraction": 1.0, "max_points_per_cluster": n, "early_termination": False}
+        model = SuperKMeans(k, d, False, iters=_ITERATIONS, n_threads=thread_count(), **whole)
+        return np.asarray(model.train(X))
+
     peers: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         f"scikit-learn {name}": partial(scikit_learn, name) for name in ("lloyd", "elkan")
-    } | ({"faiss": by_faiss} if find_spec("faiss") else {})
+    }
+    optional = {"faiss": by_faiss, "superkmeans": by_superkmeans}
+    peers |= {name: call for name, call in optional.items() if find_spec(name)}
     for call in (ours, *peers.values()):
         call(X[: 4 * k])
     row, model = measured(partial(ours, X), repeats)
     theirs = {name: median_seconds(partial(call, X), repeats) for name, call in peers.items()}
     peer = min(theirs, key=lambda name: theirs[name][0])
-    cost = _cost(X, model.cluster_centers_) / _cost(X, theirs[peer][1])
+    cost = _cost(X, model.cluster_centers_) / _cost(X, theirs["scikit-learn lloyd"][1])
     row = share(row, n * d * k * model.n_iter_, "float32")
     return beside(row, peer, theirs[peer][0]) | {
         "work": f"k-means, {kind}, {n:,} x {d} float32, k = {k}",
         "iterations": model.n_iter_,
-        "cost over peer's": f"{cost:.5f}",  # lower where empty clusters are re-seeded better
+        "times faster than scikit-learn": theirs["scikit-learn lloyd"][0] / row["seconds"],
+        "cost over its": f"{cost:.5f}",  # lower where empty clusters are re-seeded better
         "agrees": bool(cost <= _COST_MARGIN),
     }
 
 
 def _plus_plus(kind: str, n: int, k: int) -> Row:
-    """At most 2.5 times a random start's time is a ratio of 0.4."""
     X = table(kind, n, 64, "float32")
 
     def fit(init: str, rows: np.ndarray = X, k: int = k) -> KMeans:
@@ -91,7 +102,6 @@ def _plus_plus(kind: str, n: int, k: int) -> Row:
         "work": f"k-means++ and 10 iterations, {kind}, {n:,} x 64 float32, k = {k:,}",
         "cost over peer's": f"{model.inertia_ / plain.inertia_:.5f}",
         "agrees": bool(model.inertia_ <= _COST_MARGIN * plain.inertia_),
-        "target": "0.4x",
     }
 
 
@@ -113,53 +123,9 @@ def _swaps(rows_each: int, seeds: int) -> Row:
         "seeds that find all": found,
         "seeds on which the peer does": restarted,
         "agrees": found >= 0.9 * seeds,
-        "target": "1x",
     }
 
 
 def _cost(X: np.ndarray, centres: np.ndarray) -> float:
     _, distances = sklearn.metrics.pairwise_distances_argmin_min(X, centres)
     return float(np.sum(distances.astype(np.float64) ** 2))
-
-
-def mixed_table(n: int, numeric: int, categorical: int, k: int) -> pd.DataFrame:
-    """Blobs, beside words that are their cluster's own in half of the rows, and else any of 5."""
-    rng = np.random.default_rng(0)
-    labels = rng.integers(k, size=n)
-    frame = pd.DataFrame(rng.normal(0, 2, (k, numeric))[labels] + rng.normal(size=(n, numeric)))
-    words = np.array(["north", "east", "south", "west", "centre"], dtype=object)
-    for column in range(numeric, numeric + categorical):
-        own = rng.integers(5, size=k)[labels]
-        frame[column] = words[np.where(rng.random(n) < 0.5, own, rng.integers(5, size=n))]
-    return frame
-
-
-def _k_prototypes(n: int, repeats: int) -> Row:
-    """kmodes moves a prototype after each row, so its path differs, and only the ends compare."""
-    frame = mixed_table(n, 6, 8, 8)
-    k = 8
-    most = 10
-    start = frame.iloc[np.random.default_rng(1).choice(n, k, replace=False)]
-
-    def ours() -> KPrototypes:
-        options = {"gamma": 1, "scale": False, "init": start, "max_iter": most, "device": "cpu"}
-        return KPrototypes(k, **options).fit(frame)
-
-    ours()
-    row, model = measured(ours, repeats)
-    row["work"] = f"k-prototypes, {n:,} x (6 + 8), k = {k}"
-    if find_spec("kmodes") is None:
-        return row | {"peer": "none; pip install kmodes"}
-    from kmodes.kprototypes import KPrototypes as Peer
-
-    levels = [np.searchsorted(np.unique(frame[c]), start[c]) for c in range(6, 14)]
-    init = [start.iloc[:, :6].to_numpy(copy=True), np.column_stack(levels)]
-    peer = Peer(k, gamma=1, init=init, n_init=1, max_iter=most)
-    peer_seconds, _ = median_seconds(lambda: peer.fit(frame, categorical=list(range(6, 14))), 1)
-    return beside(row, "kmodes", peer_seconds) | {
-        "iterations": model.n_iter_,
-        "peer iterations": peer.n_iter_,
-        "cost over peer's": f"{model.inertia_ / peer.cost_:.5f}",
-        "ARI with peer": adjusted_rand_score(model.labels_, peer.labels_),
-        "agrees": bool(model.inertia_ <= 1.01 * peer.cost_),
-    }

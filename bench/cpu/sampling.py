@@ -31,10 +31,10 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
     n = 2000 if quick else 100_000
     cube_sample(*_problem(1000))  # loads or compiles the kernel
     base = _alone(n, 1 if quick else 5)
-    yield _beside_peer(base, n) | {"target": "75x"}
+    yield _beside_peer(base, n)
     for factor in (10, 100):
         row = _alone(factor * n, 1)
-        yield row | {"time per row": row["seconds"] / base["seconds"] / factor, "target": "linear"}
+        yield row | {"time per row": row["seconds"] / base["seconds"] / factor}
 
 
 def _problem(n: int) -> tuple[np.ndarray, np.ndarray]:

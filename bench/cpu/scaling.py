@@ -78,7 +78,7 @@ def _two_workers(n: int) -> Iterator[Row]:
             fit, labels, alone = map(float, np.median(times, axis=0))
             work = f"{name}, {n:,} x {_D}, k = {_K}, two Dask workers"
             row = beside({"work": work, "seconds": fit + labels}, "one process", alone)
-            yield row | {"agrees": _agrees(found, expected), "target": "0.67x"}
+            yield row | {"agrees": _agrees(found, expected)}
             if hasattr(found, "labels_"):
                 lazy = {"work": "the same, with the labels left lazy", "seconds": fit}
                 yield beside(lazy, "one process", alone)
@@ -96,7 +96,7 @@ def _parquet(folder: Path, n: int, copies: int) -> Row:
     labels = connection.read_parquet(str(output)).select("cluster").fetchnumpy()["cluster"]
     ari = adjusted_rand_score(np.tile(truth, copies)[::7], labels[::7])
     work = f"cluster --sample, {n * copies:,} x {frame.shape[1]} mixed, Parquet in and out"
-    return {"work": work, **row, "ARI": ari, "agrees": bool(ari > 0.9), "target": "2,000 MB"}
+    return {"work": work, **row, "ARI": ari, "agrees": bool(ari > 0.9)}
 
 
 def _memory_map(path: Path, n: int) -> Iterator[Row]:

@@ -19,9 +19,9 @@ _D = 16
 
 def rows(quick: bool) -> Iterator[dict[str, Any]]:
     n, repeats = (1000, 1) if quick else (20_000, 3)
-    for dtype, target in ("float64", {"target": "6x"}), ("float32", {}):
+    for dtype in "float64", "float32":
         row = _beside_sklearn("silhouette", n, dtype, repeats)
-        yield share(row, n * n / 2 * _D, dtype) | target
+        yield share(row, n * n / 2 * _D, dtype)
     yield _beside_sklearn("calinski_harabasz", 50 * n, "float64", repeats)
     yield _beside_sklearn("davies_bouldin", 50 * n, "float64", repeats)
 

@@ -1,5 +1,6 @@
 """200 rows, where the overhead of a call rules."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
@@ -15,10 +16,9 @@ import gpuclust
 from bench.measure import Row, beside, median_seconds
 from bench.workloads import table
 
-_TARGET = "1x, or within 2 ms"
-
 
 def rows(quick: bool) -> Iterator[Row]:
+    warnings.filterwarnings("ignore", "Graph is not fully connected")
     X = table("blobs", 200, 16, k=4)
     repeats = 1 if quick else 31
     compare = partial(_compare, repeats)
@@ -53,4 +53,4 @@ def _compare(repeats: int, name: str, peer: str, same: Any, *calls: Any) -> Row:
     agrees = same(*(call() for call in calls))  # which also loads the kernels
     ours, theirs = (median_seconds(call, repeats)[0] for call in calls)
     row = beside({"work": f"{name}, 200 x 16", "seconds": ours}, peer, theirs)
-    return row | {"agrees": agrees, "target": _TARGET}
+    return row | {"agrees": agrees}

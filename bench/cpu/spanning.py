@@ -7,6 +7,6 @@ from bench.trees import Job, beside_peers
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    n, widths = (1000, [2]) if quick else (100_000, [2, 5, 8, 12, 16])
+    n, widths = (1000, [2]) if quick else (100_000, [2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16])
     for d in widths:
-        yield beside_peers(Job("single", "blobs", n, d), 1 if quick else 3) | {"target": "1x"}
+        yield beside_peers(Job("single", "blobs", n, d), 1 if quick else 3)

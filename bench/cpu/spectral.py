@@ -46,7 +46,6 @@ def _compare(kind: str, n: int, d: int, repeats: int) -> dict[str, Any]:
         "default graph's seconds": default_seconds,
         "its ARI": f"{default_ari:.4f}",
         "agrees": min(ari, default_ari) >= peer_ari - 0.01,
-        "target": "2x, ARI no lower",
     }
 
 

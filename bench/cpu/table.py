@@ -27,7 +27,7 @@ def rows(quick: bool) -> Iterator[dict[str, Any]]:
             flags = (adult, "--report", folder / "report.html", "-o", folder / "out.csv")
             _run(*flags)  # compiles the kernels, if they are not cached
             work = "adult_full.csv.gz, automatic k, with report"
-            yield {"work": work, **_run(*flags), "target": "20 s"}
+            yield {"work": work, **_run(*flags)}
 
 
 def mixed_table(n: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -63,7 +63,6 @@ def _mixed_rows(folder: Path, n: int) -> Iterator[dict[str, Any]]:
         row |= {"ARI": f"{ari:.3f}", "agrees": bool(ari > 0.9)}
         if smaller:
             row["times that of a tenth"] = f"{row['seconds'] / smaller['seconds']:.1f}"
-            row["target"] = "20 s, 2,000 MB, 12 times"
         smaller = row
         yield {"work": f"{size:,} x {frame.shape[1]} mixed, k = {_K}, CSV in and out", **row}
 

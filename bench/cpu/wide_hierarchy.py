@@ -18,20 +18,25 @@ _PEER = "fastcluster" if find_spec("fastcluster") else "scipy.cluster.hierarchy"
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    """Blobs stand in until `python -m bench.embeddings` has run."""
+    """The embeddings need `python -m bench.embeddings` first."""
     n = 600 if quick else 20_000
-    file = cache_file("clinc150")
-    X = np.load(file)[:n] if file.exists() else table("blobs", n, 384, "float32")
-    X /= np.linalg.norm(X, axis=1, keepdims=True)
-    for method, metric in (("ward", "euclidean"), ("average", "cosine")):
-        gpuclust.linkage(X[:5000], method, metric)  # loads the kernels
-        seconds, tree = median_seconds(partial(gpuclust.linkage, X, method, metric), 3)
-        theirs, expected = median_seconds(partial(_by_a_product, X, method), 1)
-        work = f"{method} of {metric}, {'clinc150' if file.exists() else 'blobs'}, {len(X):,} x 384"
-        row = beside({"work": work, "seconds": seconds}, f"BLAS and {_PEER}", theirs)
-        upper = slice(len(X) // 2, None)  # the product has too few digits for near duplicates
-        agrees = height_error(tree[upper], expected[upper]) <= 1e-2
-        yield row | {"agrees": agrees, "target": "7x"}
+    files = [cache_file(name) for name in ("clinc150", "banking77")]
+    if all(file.exists() for file in files):
+        real = np.vstack([np.load(file) for file in files])[:n]
+        yield _compare("embeddings", real, "ward", "euclidean")
+        yield _compare("embeddings", real, "average", "cosine")
+    yield _compare("blobs", table("blobs", n, 384, "float32"), "ward", "euclidean")
+
+
+def _compare(kind: str, X: np.ndarray, method: str, metric: str) -> Row:
+    X = X / np.linalg.norm(X, axis=1, keepdims=True)
+    gpuclust.linkage(X[:5000], method, metric)  # loads the kernels
+    seconds, tree = median_seconds(partial(gpuclust.linkage, X, method, metric), 3)
+    theirs, expected = median_seconds(partial(_by_a_product, X, method), 1)
+    work = f"{method} of {metric}, {kind}, {len(X):,} x 384 float32"
+    row = beside({"work": work, "seconds": seconds}, f"BLAS and {_PEER}", theirs)
+    upper = slice(len(X) // 2, None)  # the product has too few digits for near duplicates
+    return row | {"agrees": height_error(tree[upper], expected[upper]) <= 1e-2}
 
 
 def _by_a_product(X: np.ndarray, method: str) -> np.ndarray:
