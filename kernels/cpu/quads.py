@@ -66,7 +66,7 @@ def _transpose(context: Any, builder: Any, *call: Any) -> Any:
         parts = [_load_four(builder, first, c) for first in firsts]
         while len(parts) > 1:
             both = range(2 * parts[0].type.count)
-            parts = [_pick(builder, *parts[i : i + 2], both) for i in range(0, len(parts), 2)]
+            parts = [_pick(builder, parts[i], parts[i + 1], both) for i in range(0, len(parts), 2)]
         centres = _load_four(builder, origin.data, c)
         factors = _load_four(builder, stretch.data, c)
         for t in range(COLUMNS):

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,7 @@ def test_lloyds_labels_from_the_same_start(backend, dtype, rtol, n, d, k, weight
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@mock.patch("gpuclust.ops.cpu.partition._FEWEST_CELLS_FOR_BOUNDS", 0)
 def test_every_remainder_of_the_columns_and_the_rows(dtype):
     """The CPU takes four columns, 16 rows and four centres at a time."""
     for d in range(2, 10):
@@ -70,6 +72,17 @@ def test_every_remainder_of_the_columns_and_the_rows(dtype):
         labels, means, _ = oracle.k_means(X, start, scales=np.ones(d))
         assert_array_equal(model.labels_, labels)
         assert_allclose(model.cluster_centers_, means, atol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-110, 1e-25, 1, 1e100])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_a_small_table_gets_the_same_bits_without_bounds(monkeypatch, unit, offset):
+    X = unit * (np.round(blobs(200, 5)) + offset)
+    model = KMeans(6, tol=1e-9, random_state=0, device="cpu")
+    bounded = clone(model).fit(X)
+    monkeypatch.setattr("gpuclust.ops.cpu.partition._FEWEST_CELLS_FOR_BOUNDS", np.inf)
+    assert_array_equal(model.fit_predict(X), bounded.labels_)
+    assert_array_equal(model.cluster_centers_, bounded.cluster_centers_)
 
 
 def test_a_processor_with_narrow_vectors_gives_those_labels_too(tmp_path):

@@ -33,7 +33,7 @@ _CELLS_PER_CALL = 1 << 28  # merges x clusters x columns, so that Ctrl-C is prom
 # Where rounds on the points, with centroids as bounds, are quicker than the first ones on a matrix.
 _FEWEST_ROWS_FOR_BOUNDS = 8192
 _MOST_COLUMNS_FOR_BOUNDS = 32
-_POINTS_PER_MATRIX_ROW = 3
+_POINTS_PER_MATRIX_ROW = 4
 
 
 class CpuAgglomeration(Agglomeration):

@@ -28,6 +28,7 @@ from gpuclust.ops.records import Array
 _CELLS_PER_TASK = 1 << 24  # of rows x prototypes x columns
 _MOST_SLICES = 24
 _CELLS_OF_A_SMALL_STEP = 1 << 20  # which take about as long as a step's Python
+_FEWEST_CELLS_FOR_BOUNDS = 1 << 15  # which repay their Python, and compiling their kernel
 _MOST_STEPS = 100  # in one kernel, so that Ctrl-C is prompt
 # Below this share of |x|^2 + |c|^2, a cost has lost too many digits to be taken from the product.
 _CANCELLED = 1e-5
@@ -51,7 +52,8 @@ class CpuAssignment(Assignment):
     def assign(self, prototypes: Prototypes) -> None:
         table = self.table
         self._prototypes = prototypes
-        if not table.has_distances:
+        cells = len(prototypes.gammas) * table.numbers.size
+        if not table.has_distances or cells < _FEWEST_CELLS_FOR_BOUNDS:
             self._by_panels(direct.nearest, prototypes, self.labels)
             return
         self._bounds = self._bounds or CpuBounds(table, prototypes.means)
