@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from gpuclust.spectral.estimator import SpectralClustering as SpectralClustering
     from gpuclust.table.clustering import TableClustering as TableClustering
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Numba, scikit-learn and pandas take seconds to import, so each name loads on first use.
 # Model files know an estimator by its name here.
