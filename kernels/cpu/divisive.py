@@ -6,7 +6,9 @@ Sums are float64, and one thread makes each, so the number of threads does not s
 import numpy as np
 from numpy import uint32
 
-from gpuclust.kernels.cpu.jit import helper, kernel
+from gpuclust.kernels.cpu.jit import helper, inlined, kernel
+
+_SUBTRACTED = 2.0**-29  # more than the relative error of the sums of `peel`
 
 
 @kernel
@@ -41,28 +43,58 @@ def survey(
         totals[at], farthest[at] = (sum0 + sum1) + (sum2 + sum3), max(far0, far1)
 
 
+@inlined
+def _excess(total: float, part: float, gone: int, others: int) -> float:
+    """The difference of the two means, times both of their counts."""
+    return (total - part) * gone - part * others
+
+
+@helper
+def _has_rival(
+    matrix: np.ndarray, own: np.ndarray, sums: np.ndarray, parts: np.ndarray, gone: int,
+    leaver: int, least: float,
+) -> bool:  # fmt: skip
+    """Whether any row but the leaver and its copies has that excess. -1 stands for no leaver."""
+    for j in range(len(own)):
+        if _excess(sums[j], parts[j], max(gone, 1), len(own) - gone - 1) < least:
+            continue
+        if leaver < 0 or sums[j] != sums[leaver] or matrix[own[leaver], own[j]] != 0:
+            return True
+    return False
+
+
 @helper
 def _splinter(
-    matrix: np.ndarray, own: np.ndarray, sums: np.ndarray, parts: np.ndarray, most: int
-) -> bool:
-    """Of the cluster `own`. Tells whether the group was complete before it reached `most` rows."""
+    matrix: np.ndarray, own: np.ndarray, sums: np.ndarray, parts: np.ndarray, most: int,
+    error: float,
+) -> bool:  # fmt: skip
+    """Of the cluster `own`. Tells whether the group was complete before it reached `most` rows.
+
+    It gives up where a relative `error` in the sums could decide which row leaves.
+    """
     leaver = 0
     for j in range(len(own)):
         if sums[j] > sums[leaver]:
             leaver = j
+    doubt = error * sums[leaver]
+    if doubt and _has_rival(matrix, own, sums, parts, np.int64(0), leaver, sums[leaver] - doubt):
+        return False
     for gone in range(1, most):
         distances = matrix[own[leaver]]
         others = len(own) - gone - 1
         largest = 0.0
         sums[leaver] = -np.inf
+        leaver = -1
         for j in range(len(own)):
             parts[j] += distances[uint32(own[j])]
-            # The difference of the two means, times both of their counts.
-            excess = (sums[j] - parts[j]) * gone - parts[j] * others
+            excess = _excess(sums[j], parts[j], gone, others)
             if excess > largest:
                 largest = excess
                 leaver = j
-        if largest == 0:
+        least = largest - gone * doubt
+        if doubt and _has_rival(matrix, own, sums, parts, gone, leaver if least > 0 else -1, least):
+            return False
+        if leaver < 0:
             return True
     return False
 
@@ -80,7 +112,8 @@ def splinter(
     for cluster in clusters:
         start = edges[cluster]
         stop = edges[cluster + 1]
-        _splinter(matrix, rows[start:stop], totals[start:stop], to_gone[start:stop], stop - start)
+        own = rows[start:stop]
+        _splinter(matrix, own, totals[start:stop], to_gone[start:stop], len(own), 0.0)
 
 
 @helper
@@ -118,13 +151,16 @@ def peel(
     """Returns the number of splits. `turns` is by row, and the other arrays close their gaps.
 
     Sums are updated by subtraction, so it stops before one loses digits by falling to its floor.
+    It also stops at a near tie, so that the splits are those that fresh sums give.
     """
     size = len(own)
     for turn in range(len(diameters)):
         diameters[turn] = _diameter(matrix, own[:size], farthest)
         for j in range(size):
             parts[j] = 0
-        if diameters[turn] == 0 or not _splinter(matrix, own[:size], sums, parts, size // lopsided):
+        error = _SUBTRACTED if turn else 0.0
+        most = size // lopsided
+        if diameters[turn] == 0 or not _splinter(matrix, own[:size], sums, parts, most, error):
             return turn
         kept = 0
         worn = False

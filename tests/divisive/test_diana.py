@@ -95,6 +95,21 @@ def test_lopsided_splits_are_the_definitions(name):
     assert_array_equal(model.labels_, stopped.labels_)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_peeling_breaks_ties_as_fresh_sums_do(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    tables = [
+        np.eye(120)[rng.integers(120, size=300)],
+        np.diag(rng.integers(1, 4, 200) * 1.0),
+        (rng.random((400, 200)) < 0.015) * 1.0,
+        shells(150, 200, seed)[rng.integers(150, size=300)],
+    ]
+    peeled = [DivisiveClustering(device="cpu").fit(X).linkage_matrix_ for X in tables]
+    monkeypatch.setattr(CpuSplits, "peel", lambda *_: None)
+    for X, tree in zip(tables, peeled, strict=True):
+        assert_array_equal(tree, DivisiveClustering(device="cpu").fit(X).linkage_matrix_)
+
+
 def test_peeling_ends_at_equal_rows():
     X = np.vstack([np.zeros((100, 100)), shells(30, 100)])
     heights = DivisiveClustering(device="cpu").fit(X).linkage_matrix_[:, 2]
