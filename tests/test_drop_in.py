@@ -53,7 +53,8 @@ def test_only_tests_that_call_ours_count(tmp_path):
 
 
 def test_a_known_test_that_fails_in_another_way_is_not_excused():
-    assert cause_of(Outcome("", "test_regularisation[full]", "DID NOT RAISE")) == "collapse"
+    excused = Outcome("", "test_regularisation[full]", "DID NOT RAISE")
+    assert cause_of(excused) == "collapsed components"
     assert cause_of(Outcome("", "test_regularisation[full]", "TypeError")) == UNEXPLAINED
 
 

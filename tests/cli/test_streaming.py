@@ -8,10 +8,9 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client
 from sklearn.metrics import adjusted_rand_score
 
-from gpuclust.io import streaming
+from gpuclust.io import streaming, workers
 from gpuclust.io.formats import delimited, parquet
 from tests.table.customers import customers
 
@@ -182,8 +181,8 @@ def test_a_folder_that_workers_cannot_see_is_refused_before_the_fit(
     gpuclust, dask_cluster, monkeypatch
 ):
     """Their file system is made to lack it by an addition to the path that they are given."""
-    run = Client.run
-    monkeypatch.setattr(Client, "run", lambda c, task, path: run(c, task, path / "elsewhere"))
+    try_writing = workers._try_writing
+    monkeypatch.setattr(workers, "_try_writing", lambda path: try_writing(path / "elsewhere"))
     monkeypatch.setattr("gpuclust.table.clustering.TableClustering._fit", None)
     flags = "-k", 3, "-o", "out.csv", "--scheduler", dask_cluster.scheduler_address
     message = gpuclust("cluster", "folder", *flags, status=2).stderr
