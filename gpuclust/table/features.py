@@ -10,11 +10,14 @@ import pandas as pd
 from gpuclust.data.memory import require_memory
 from gpuclust.data.mixed import MISSING, UNSEEN, recode
 from gpuclust.ops.host import free_host_memory
+from gpuclust.ops.plan import spans
 from gpuclust.released import Stored
 from gpuclust.table.methods import CODES, MATRIX, MIXED, NAMED, PRESENCE
 from gpuclust.table.ordinal import Order, ranks_of
 from gpuclust.table.tails import Pair, learn_tails, logarithm
 
+_BLOCK_CELLS = 1 << 19
+_FEWEST_BLOCK_ROWS = 2048
 _BINS = 5
 _OWN_BINS = 10  # a column with so few values gets a bin for each
 _KNOTS = 1001
@@ -107,17 +110,21 @@ class Encoding(Stored):
             "Leave out the columns with the most levels, or use kprototypes.",
         )
         X = np.zeros((n, first + sum(widths)), order="F" if form in (MIXED, CODES) else "C")
-        for c, (name, scaling) in enumerate(zip(self.numeric, self.scalings, strict=True)):
-            scaled = scaling.apply(values[name])
-            fill = {MIXED: np.nan, PRESENCE: 0.0}.get(form, scaling.fill)
-            X[:, c] = np.where(np.isnan(scaled), fill, scaled)
-        for c, width in enumerate(widths):
-            codes = self._codes(c, values)
-            if self.points is None:
-                self._put_codes(X[:, first : first + width], c, codes)
-            else:
-                X[:, first : first + width] = self.points[c][codes - UNSEEN]
-            first += width
+        numbers = [np.asarray(values[name]) for name in self.numeric]
+        codes = [self._codes(c, values) for c in range(len(widths))]
+        for span in spans(n, max(_BLOCK_CELLS // max(X.shape[1], 1), _FEWEST_BLOCK_ROWS)):
+            block = X[span]  # which stays in the cache while its columns are written
+            for c, scaling in enumerate(self.scalings):
+                scaled = scaling.apply(numbers[c][span])
+                fill = {MIXED: np.nan, PRESENCE: 0.0}.get(form, scaling.fill)
+                block[:, c] = np.where(np.isnan(scaled), fill, scaled)
+            start = first
+            for c, width in enumerate(widths):
+                if self.points is None:
+                    self._put_codes(block[:, start : start + width], c, codes[c][span])
+                else:
+                    block[:, start : start + width] = self.points[c][codes[c][span] - UNSEEN]
+                start += width
         return X
 
     def with_ranks(self, values: Values) -> dict[Hashable, Any]:
