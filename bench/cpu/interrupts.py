@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 
 import gpuclust as gc
 from bench.cpu.categories import mixed_table
@@ -53,8 +54,7 @@ def rows(quick: bool) -> Iterator[Row]:
     for name, fit, full, d in _fits():
         n = 300 if quick else full
         X = table("blobs", n, d) if d else mixed_table(n, 6, 8, 8)
-        if not quick:
-            fit(X[:_WARM_UP_ROWS])  # loads or compiles the kernels
+        fit(X[:_WARM_UP_ROWS])  # loads or compiles the kernels
         seconds, place = longest_wait(partial(fit, X))
         yield {"work": f"Ctrl-C in {name}, {n:,} x {X.shape[1]}", "seconds": seconds, "in": place}
 
@@ -68,7 +68,8 @@ def longest_wait(call: Callable[[], Any]) -> tuple[float, str]:
         while frame.f_back and "gpuclust" not in frame.f_globals.get("__name__", ""):
             frame = frame.f_back
         ticks.append((time.perf_counter(), f"{frame.f_code.co_name}:{frame.f_lineno}"))
-        if ticks[-1][0] > start + _MOST_SECONDS:
+        # LLVM's calls back into Python swallow an exception, and the compilation then fails.
+        if ticks[-1][0] > start + _MOST_SECONDS and not global_compiler_lock.is_locked():
             signal.setitimer(signal.ITIMER_REAL, 0)
             raise KeyboardInterrupt
 
