@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import array_api_compat as compat
@@ -30,7 +31,7 @@ class Source:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.array.shape)
 
-    @property
+    @cached_property
     def itemsize(self) -> int:
         """Of the floats to compute in: 4 for float32 and narrower, 8 for everything else."""
         xp = np if scipy.sparse.issparse(self.array) else compat.array_namespace(self.array)

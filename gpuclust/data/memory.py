@@ -4,6 +4,8 @@ from numbers import Real
 
 from gpuclust.ops.portable import Ops
 
+_TRIFLE = 1 << 22  # bytes that Python itself takes unasked; asking would outlast the work
+
 
 def require_memory(
     needed: float, free: float, what: str, way_out: str, max_memory: float | None = None
@@ -22,6 +24,11 @@ def require_memory(
 def require_gpu_memory(needed: float, ops: Ops, what: str, way_out: str) -> None:
     """The same for an amount that only a GPU needs, such as one with `ops.scratch_bytes` in it."""
     require_memory(needed, ops.free_gpu_memory(), what, way_out)
+
+
+def free_memory_for(most: float, ops: Ops) -> float:
+    """What is free for work of at most so many bytes. The host is not asked about a trifle."""
+    return ops.free_memory() if most > _TRIFLE else ops.free_gpu_memory()
 
 
 def memory_budget(free: float, max_memory: float | None) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from gpuclust.data.arrays import Source, as_source
-from gpuclust.data.memory import memory_budget, require_gpu_memory, require_memory
+from gpuclust.data.memory import free_memory_for, memory_budget, require_gpu_memory, require_memory
 from gpuclust.distances.graph import read_graph
 from gpuclust.distances.input import DistanceInput
 from gpuclust.distances.metric import (
@@ -230,10 +230,11 @@ def build_hierarchy(
     has_tree = searches and metric.definition.euclidean and kd_tree_pays(n, d)
     job = job._replace(suits_cpu=has_tree or not method.reducible)
     with back_end(source.array, device, job) as ops:
-        free = ops.free_memory()
+        squares = 16 * n * (n + _PADDING_ROWS)  # more bytes than any route has a use for
+        free = free_memory_for(linear + squares, ops)
         linear += ops.scratch_bytes(n, widest, d)
         require_memory(linear, free, title, "Use float32 data, or SampledClustering.")
-        most_cells = int(min(memory_budget(free - linear, max_memory) / itemsize, 2 * n * n))
+        most_cells = int(min(memory_budget(free - linear, max_memory), squares) / itemsize)
         warn_if_distances(source, metric, ops, stacklevel=4)
         (points,) = prepare(metric, ops, source)
         if n == 1:

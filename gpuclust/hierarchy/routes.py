@@ -1,7 +1,6 @@
 """From checked input to a linkage matrix: which algorithm serves which method."""
 
 from bisect import bisect_right
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,15 +19,23 @@ def tree_of_points(
     points: Points, method: Method, most_cells: int, ops: Ops, advance: Advance
 ) -> np.ndarray:
     """`most_cells` is how many distances may be held at once."""
-    if method == Method.SINGLE:
+    # A root keeps the order, so unless distances are averaged it can wait for the heights.
+    averages = method in (Method.AVERAGE, Method.WEIGHTED)
+    compared = points if averages else points.raw()
+    if merges := ops.agglomeration().merge_few(compared, method, most_cells):
+        advance(len(points) - 1)
+        tree = _tree(merges, method)
+        if averages:
+            return tree
+    elif method == Method.SINGLE:
         tree = sorted_tree(ops.search().spanning_tree(points, advance))
     elif method.geometric or _averages_squares(points, method):
         clusters = CentroidClusters(unweighted(points, ops), method, ops)
         on_a_line = method == Method.WARD and points.values.shape[1] == 1
         shortcut = clusters.merge_along_line if on_a_line else None
         tree = _tree(agglomerate(clusters, len(points), method, advance, shortcut=shortcut), method)
-    elif method == Method.COMPLETE:  # a root keeps the order, so it can wait for the heights
-        tree = _tree_of_pairs(replace(points, exponent=1, unit=1), method, most_cells, ops, advance)
+    elif method == Method.COMPLETE:
+        tree = _tree_of_pairs(compared, method, most_cells, ops, advance)
     else:
         return _tree_of_pairs(points, method, most_cells, ops, advance)
     tree[:, 2] = points.distances(tree[:, 2])

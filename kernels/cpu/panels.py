@@ -41,6 +41,9 @@ def _add_columns(
 ) -> None:
     """Four columns a pass, so that a total is loaded and stored once for eight operations."""
     d = len(x)
+    totals = on_stack(out, WIDTH)  # which nothing can alias, so they may stay in registers
+    for j in range(WIDTH):
+        totals[j] = 0
     for c in range(0, d - 3, 4):
         x0 = x[c]
         x1 = x[c + 1]
@@ -52,16 +55,18 @@ def _add_columns(
         w3 = weights[c + 3]
         four = panel[c : c + 4]
         for j in range(WIDTH):
-            total = accumulate(metric, out[j], x0, four[0, j], w0, p)
+            total = accumulate(metric, totals[j], x0, four[0, j], w0, p)
             total = accumulate(metric, total, x1, four[1, j], w1, p)
             total = accumulate(metric, total, x2, four[2, j], w2, p)
-            out[j] = accumulate(metric, total, x3, four[3, j], w3, p)
+            totals[j] = accumulate(metric, total, x3, four[3, j], w3, p)
     for c in range(d - d % 4, d):
         x0 = x[c]
         w0 = weights[c]
         one = panel[c]
         for j in range(WIDTH):
-            out[j] = accumulate(metric, out[j], x0, one[j], w0, p)
+            totals[j] = accumulate(metric, totals[j], x0, one[j], w0, p)
+    for j in range(WIDTH):
+        out[j] = totals[j]
 
 
 @inlined
@@ -79,6 +84,7 @@ def _ratio_of_sums(
     d = len(x)
     divisors = on_stack(out, WIDTH)
     for j in range(WIDTH):
+        out[j] = 0
         divisors[j] = 0
     for c in range(d):
         x0 = x[c]
@@ -107,8 +113,6 @@ def _dissimilarities(
 ) -> None:
     """From the row `x` to one panel. Each branch compiles its own vectorised loop."""
     wide_vectors()
-    for j in range(WIDTH):
-        out[j] = 0
     if metric == formulas.SQUARES or metric == formulas.ARCS:
         _add_columns(formulas.SQUARES, x, panel, weights, p, out)
     elif metric == formulas.WEIGHTED_SQUARES:

@@ -139,7 +139,8 @@ def test_max_memory():
 def test_a_containers_limit_counts(tmp_path, monkeypatch):
     monkeypatch.setattr("gpuclust.ops.host._CGROUP", tmp_path)
     (tmp_path / "memory.max").write_text("max\n")
-    assert len(linkage(blobs(10), "average")) == 9
+    assert len(linkage(blobs(500), "average")) == 499
     (tmp_path / "memory.max").write_text("1000\n")
     with pytest.raises(MemoryError, match="is free"):
-        linkage(blobs(10), "average")
+        linkage(blobs(500), "average")
+    assert len(linkage(blobs(10), "average")) == 9  # a trifle, for which nothing is asked

@@ -31,7 +31,13 @@ class Backend:
 @contextmanager
 def cpu() -> Iterator[Backend]:
     """NumPy arrays and the Numba CPU kernels."""
-    yield Backend("cpu", "cpu", np.asarray, np.asarray)
+    with rounds_for_few_rows():
+        yield Backend("cpu", "cpu", np.asarray, np.asarray)
+
+
+def rounds_for_few_rows() -> Any:
+    """So that small tests reach the CPU's routes to large hierarchies."""
+    return mock.patch("gpuclust.ops.cpu.agglomeration._MOST_ROWS_FOR_A_SQUARE", 0)
 
 
 @contextmanager

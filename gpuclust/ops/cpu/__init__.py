@@ -59,14 +59,15 @@ class CpuOps(Ops):
         def task(start: int, stop: int) -> None:
             panel_distances(x, slice(start, stop), packed, masses, out[start:stop])
 
-        step = 16 * max(1, 1024 // len(y))
+        step = 16 * max(1, 4096 // len(y))
         for_ranges(task, len(x), step, len(x) * y.values.size)
 
 
 def pack(points: Points, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The row numbers `columns`, padded to whole panels, and those panels."""
     columns = panels.padded(columns, panels.WIDTH)
-    packed = aligned((len(columns), points.values.shape[1], panels.WIDTH), points.values.dtype)
+    shape = len(columns), points.values.shape[1], panels.WIDTH
+    packed = aligned(shape, points.values.dtype, np.empty)
     panels.pack(frozen(points.values), columns, packed)
     return columns, packed
 

@@ -1,13 +1,15 @@
 """Agglomeration on Numba CPU kernels."""
 
 import threading
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from gpuclust.kernels.cpu import bounded_members, members, panels, sketch
+from gpuclust.kernels.cpu import bounded_members, members, panels, sketch, square
 from gpuclust.kernels.cpu import centroids as centroid_kernels
 from gpuclust.kernels.cpu import matrix as matrix_kernels
+from gpuclust.kernels.cpu.lanes import LANES
 from gpuclust.kernels.cpu.memory import aligned, frozen
 from gpuclust.kernels.cpu.panels import WIDTH
 from gpuclust.kernels.cpu.queue import bucket_lows
@@ -34,10 +36,28 @@ _CELLS_PER_CALL = 1 << 28  # merges x clusters x columns, so that Ctrl-C is prom
 _FEWEST_ROWS_FOR_BOUNDS = 8192
 _MOST_COLUMNS_FOR_BOUNDS = 32
 _POINTS_PER_MATRIX_ROW = 4
+_MOST_ROWS_FOR_A_SQUARE = 768  # about where rounds catch up, at any width
 
 
 class CpuAgglomeration(Agglomeration):
     condensed = True
+
+    def merge_few(self, points: Points, method: Method, most_cells: int) -> Merges | None:
+        n = len(points)
+        width = (-(-n // LANES) | 1) * LANES  # an odd number of packs spreads a column in the cache
+        if n > _MOST_ROWS_FOR_A_SQUARE or 8 * n * width > most_cells * points.values.itemsize:
+            return None
+        if points.values.dtype != np.float64:
+            values, masses, weights = (
+                array.astype(np.float64) for array in (points.values, points.masses, points.weights)
+            )
+            points = replace(points, values=values, masses=masses, weights=weights)
+        room = aligned((n + 3, width), np.float64, np.empty)
+        room[:, n:] = 0
+        self.ops.pairwise(points, points, room[:n])
+        merges = Merges.empty(n - 1, room.dtype)
+        square.merge_all(int(method), room[:n], room[n:], np.arange(n, dtype=np.int32), merges)
+        return merges
 
     def merge_centroids(self, centroids: Centroids, merges: Merges) -> None:
         points = centroids.points

@@ -39,6 +39,13 @@ class Agglomeration:
     def __init__(self, ops: Ops) -> None:
         self.ops = ops
 
+    def merge_few(self, points: Points, method: Method, most_cells: int) -> Merges | None:
+        """All merges in one call, if the points are so few that this is quicker than rounds.
+
+        The heights are the points' distances. Of equally close pairs, the first merges first.
+        """
+        return None
+
     def merge_centroids(self, centroids: Centroids, merges: Merges) -> None:
         """Merge disjoint pairs."""
         values = centroids.points.values
