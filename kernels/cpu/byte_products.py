@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from gpuclust.kernels.cpu.hints import intrinsic
+from gpuclust.kernels.cpu.hints import has_instructions, intrinsic
 
 WIDTH = 32  # rows in a panel, which holds four columns of each of them, then the next four
 QUERIES = 8
@@ -35,21 +35,24 @@ def _add_with_vnni(builder: Any, totals: Any, unsigned: Any, signed: Any) -> Any
     return builder.call(function, [totals, unsigned, signed])
 
 
+def add_pairs(builder: Any, totals: Any, x: Any, y: Any) -> Any:
+    """Each total gains the products of two 16-bit lanes, in the shape of x86's `pmaddwd`."""
+    wide = ir.VectorType(_INT, x.type.count)
+    products = builder.mul(builder.sext(x, wide), builder.sext(y, wide))
+    even, odd = (
+        builder.shuffle_vector(products, products, totals.type([*range(first, wide.count, 2)]))
+        for first in (0, 1)
+    )
+    return builder.add(totals, builder.add(even, odd))
+
+
 def _add_widened(builder: Any, totals: Any, unsigned: Any, signed: Any) -> Any:
-    """In the shape that LLVM knows as a multiply-add of pairs of 16 bits, such as `pmaddwd`."""
     eight = _SHORTS([8] * _SHORTS.count)
-    wide = ir.VectorType(_INT, _SHORTS.count)
     x, y = builder.bitcast(unsigned, _SHORTS), builder.bitcast(signed, _SHORTS)
-    for shifted_x, shifted_y in (x, y), (builder.shl(x, eight), builder.shl(y, eight)):
-        products = builder.mul(
-            builder.sext(builder.lshr(shifted_x, eight), wide),
-            builder.sext(builder.ashr(shifted_y, eight), wide),
+    for high_x, high_y in (x, y), (builder.shl(x, eight), builder.shl(y, eight)):
+        totals = add_pairs(
+            builder, totals, builder.lshr(high_x, eight), builder.ashr(high_y, eight)
         )
-        even, odd = (
-            builder.shuffle_vector(products, products, _INTS([*range(first, wide.count, 2)]))
-            for first in (0, 1)
-        )
-        totals = builder.add(totals, builder.add(even, odd))
     return totals
 
 
@@ -61,7 +64,7 @@ def product_with(instructions: ByteInstructions | None) -> Any:
     """`multiply_bytes` on the given instructions, or else on the best of the target."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        best = VNNI if "+avx512vnni" in context.codegen().magic_tuple()[2] else WIDENING
+        best = VNNI if has_instructions("avx512vnni") else WIDENING
         arrays = (
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args, arguments, strict=True)

@@ -4,10 +4,11 @@ import numpy as np
 
 from gpuclust.kernels.cpu.hints import on_stack, trailing_zeros, wide_vectors
 from gpuclust.kernels.cpu.jit import helper, inlined, kernel
-from gpuclust.kernels.cpu.quads import COLUMNS, add_shifts, prefetch_row
+from gpuclust.kernels.cpu.quads import add_shifts, prefetch_row
 
 _RUN = 64  # rows whose changes are the bits of one word
-_BATCH = 64  # moved rows that are fetched before the first is added
+_BATCH = 512  # moved rows that are listed before the first is added
+_AHEAD = 12  # by so many, the fetching of rows leads
 _ROOM = _BATCH + _RUN
 
 
@@ -24,21 +25,15 @@ _add = helper(_compensated_add, fastmath=False, forceinline=True)
 
 
 @inlined
-def _add_row(
-    numbers: np.ndarray, codes: np.ndarray, weight: float, anchor: np.ndarray, gaps: bool,
-    starts: np.ndarray, sums: np.ndarray, errors: np.ndarray,
+def _add_counts(
+    numbers: np.ndarray, codes: np.ndarray, weight: float, gaps: bool, starts: np.ndarray,
+    sums: np.ndarray, errors: np.ndarray,
 ) -> None:  # fmt: skip
     d = len(numbers)
-    for c in range(0, d - d % COLUMNS, COLUMNS):
-        add_shifts(numbers, anchor, weight, c, sums, errors)
-    for c in range(d - d % COLUMNS, d):
-        shift = numbers[c] - anchor[c]
-        _add(sums, errors, c, weight * shift if shift == shift else 0.0)
     for c in range(d if gaps else 0):
         _add(sums, errors, d + c, weight if numbers[c] == numbers[c] else 0.0)
     for c in range(len(codes)):
         _add(sums, errors, starts[c] + codes[c], weight)
-    _add(sums, errors, len(sums) - 1, weight)
 
 
 @kernel
@@ -54,6 +49,7 @@ def regroup(
     """
     wide_vectors()
     movers = on_stack(starts, _ROOM)
+    total = np.uint64(starts[-1])
     moved = waiting = 0
     for start in range(0, len(after), _RUN):
         old = before[start : start + _RUN]
@@ -62,22 +58,30 @@ def regroup(
         for j in range(len(new)):
             changed |= np.uint64(old[j] != new[j]) << np.uint64(j)
         while changed:
-            movers[waiting] = i = start + np.int64(trailing_zeros(changed))
+            movers[waiting] = start + np.int64(trailing_zeros(changed))
             changed &= changed - np.uint64(1)
-            prefetch_row(numbers, i)
             waiting += 1
         if waiting < _BATCH and start + _RUN < len(after):
             continue
         for mover in range(waiting):
-            i = movers[mover]
+            prefetch_row(numbers, movers[min(mover + _AHEAD, waiting - 1)])
+            i = np.uint64(movers[mover])
             weight = weights[i] if len(weights) else 1.0
             for cluster, signed in ((before[i], -weight), (after[i], weight)):
                 if cluster >= 0:
-                    _add_row(
-                        numbers[i], codes[i], signed, anchors[cluster], gaps, starts, sums[cluster],
-                        errors[cluster],
-                    )  # fmt: skip
-            before[i] = after[i]
+                    own = np.uint32(cluster)
+                    add_shifts(numbers[i], anchors[own], signed, sums[own], errors[own])
+                    _add(sums[own], errors[own], total, signed)
             moved += weight > 0
+        for mover in range(waiting if gaps or codes.shape[1] else 0):
+            i = np.uint64(movers[mover])
+            weight = weights[i] if len(weights) else 1.0
+            for cluster, signed in ((before[i], -weight), (after[i], weight)):
+                if cluster >= 0:
+                    own = np.uint32(cluster)
+                    _add_counts(numbers[i], codes[i], signed, gaps, starts, sums[own], errors[own])
+        for mover in range(waiting):
+            i = np.uint64(movers[mover])
+            before[i] = after[i]
         waiting = 0
     return moved

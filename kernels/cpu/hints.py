@@ -4,10 +4,17 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 
 # The decorated function loses its first parameter, which its static type would keep.
 intrinsic: Any = extending.intrinsic
+
+
+def has_instructions(feature: str) -> bool:
+    """Whether kernels are compiled for a processor with this feature, such as "avx2"."""
+    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    return f"+{feature}" in features.split(",")
 
 
 def lowered(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:

@@ -7,15 +7,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from gpuclust.kernels.cpu.hints import intrinsic
+from gpuclust.kernels.cpu.hints import has_instructions, intrinsic
 from gpuclust.kernels.cpu.jit import inlined
 
 # Two vector registers. Eight independent multiply-adds, in four packs, keep a core busy.
-LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+LANES = 16 if has_instructions("avx512f") else 8
 
 Pack = Any
 

@@ -11,25 +11,23 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from gpuclust.kernels.cpu.hints import intrinsic, lowered
+from gpuclust.kernels.cpu.byte_products import add_pairs
+from gpuclust.kernels.cpu.hints import has_instructions, intrinsic, lowered
 
 WIDTH = 256  # points in a panel
 QUERIES = 4
+# Points whose totals take half of the registers: 16 of AVX-512's 32, or 8 of AVX2's 16.
+STRIP = 64 if has_instructions("avx512f") else 16
 
 
 class _Strip:
     """Writes the code for as many points of a panel as one LLVM vector has."""
 
-    def __init__(self, context: Any, builder: Any) -> None:
-        # The totals take half of the registers: 16 of AVX-512's 32, or 8 of AVX2's 16.
-        self.lanes = 64 if "+avx512f" in context.codegen().magic_tuple()[2] else 16
+    def __init__(self, builder: Any, index: Any, panel: Any) -> None:
         self.builder = builder
-        self.index = context.get_value_type(types.intp)
-        self.floats = ir.VectorType(ir.FloatType(), self.lanes)
-        self.totals = [cgutils.alloca_once(builder, self.floats) for _ in range(QUERIES)]
-
-    def over(self, stop: Any) -> Any:
-        return cgutils.for_range_slice(self.builder, self.index(0), stop, self.index(self.lanes))
+        self.index = index
+        self.vector = ir.VectorType(panel.data.type.pointee, STRIP)
+        self.totals = [cgutils.alloca_once(builder, self.vector) for _ in range(QUERIES)]
 
     def at(self, array: Any, row: Any, column: Any, row_length: Any = None) -> Any:
         builder = self.builder
@@ -38,13 +36,13 @@ class _Strip:
 
     def vector_at(self, *place: Any) -> Any:
         first = self.at(*place)
-        vector = ir.VectorType(first.type.pointee, self.lanes)
+        vector = ir.VectorType(first.type.pointee, STRIP)
         return self.builder.bitcast(first, vector.as_pointer())
 
     def spread(self, value: Any) -> Any:
-        undefined = ir.VectorType(value.type, self.lanes)(ir.Undefined)
+        undefined = ir.VectorType(value.type, STRIP)(ir.Undefined)
         first = self.builder.insert_element(undefined, value, ir.IntType(32)(0))
-        zeros = ir.VectorType(ir.IntType(32), self.lanes)(None)
+        zeros = ir.VectorType(ir.IntType(32), STRIP)(None)
         return self.builder.shuffle_vector(first, first, zeros)
 
     def add_products(self, queries: Any, row: Any, first: Any, panel: Any, j: Any) -> None:
@@ -55,9 +53,14 @@ class _Strip:
             column = builder.add(first, loop.index)
             for i, register in enumerate(self.totals):
                 x = builder.load(self.at(queries, builder.add(row, self.index(i)), column))
-                product = builder.fmul(self.spread(x), y, flags=["contract"])
-                total = builder.fadd(builder.load(register), product, flags=["contract"])
-                builder.store(total, register)
+                builder.store(self._gained(builder.load(register), self.spread(x), y), register)
+
+    def _gained(self, total: Any, x: Any, y: Any) -> Any:
+        builder = self.builder
+        if self.vector.element == ir.FloatType():
+            return builder.fadd(total, builder.fmul(x, y, flags=["contract"]), flags=["contract"])
+        shorts = ir.VectorType(ir.IntType(16), 2 * STRIP)
+        return add_pairs(builder, total, builder.bitcast(x, shorts), builder.bitcast(y, shorts))
 
 
 def _are_float32(*arrays: Any) -> bool:
@@ -74,9 +77,9 @@ def add_four_products(context: Any, queries: Any, first: Any, panel: Any, totals
 
 def _add_four_products(context: Any, builder: Any, *call: Any) -> Any:
     queries, first, panel, totals = lowered(context, builder, *call)
-    strip = _Strip(context, builder)
-    index = strip.index
-    with strip.over(index(WIDTH)) as (j, _):
+    index = first.type
+    strip = _Strip(builder, index, panel)
+    with cgutils.for_range_slice(builder, index(0), index(WIDTH), index(STRIP)) as (j, _):
         homes = [strip.vector_at(totals, index(i), j, index(WIDTH)) for i in range(QUERIES)]
         for home, register in zip(homes, strip.totals, strict=True):
             builder.store(builder.load(home, align=4), register)
@@ -87,45 +90,45 @@ def _add_four_products(context: Any, builder: Any, *call: Any) -> Any:
 
 
 @intrinsic
-def two_least(
-    context: Any, queries: Any, offsets: Any, panel: Any, count: Any, least: Any, winners: Any
-) -> Any:
-    """Rank `offsets + queries @ panel[:, j]` for each j below `count`, and maybe some more.
+def rank_four(
+    context: Any, queries: Any, offsets: Any, first: Any, panel: Any, j: Any, units: Any,
+    ranks: Any,
+) -> Any:  # fmt: skip
+    """Offer `offsets + queries @ panel`, for four queries from `first` and a STRIP from `j` on.
 
-    The two least go to `least[:2, j]`, and the first query that has the least to `winners[j]`.
-    The queries come in fours. A strip of the panel stays in the first cache while all meet it.
+    `ranks` (3, WIDTH) keeps each point's least score, its second least, and the bits of the first
+    query that has the least. Queries and panel are float32, or int32 that each hold two columns
+    of 16 bits. Products of those are multiplied by the points' `units`.
     """
-    if _are_float32(queries, offsets, panel, least) and winners.dtype == types.int32:
-        return types.void(queries, offsets, panel, types.intp, least, winners), _two_least
+    if _are_float32(offsets, units, ranks) and queries.dtype == panel.dtype:
+        index = types.intp
+        return types.void(queries, offsets, index, panel, index, units, ranks), _rank_four
     return None
 
 
-def _two_least(context: Any, builder: Any, *call: Any) -> Any:
-    queries, offsets, panel, count, least, winners = lowered(context, builder, *call)
-    strip = _Strip(context, builder)
+def _rank_four(context: Any, builder: Any, *call: Any) -> Any:
+    queries, offsets, first, panel, j, units, ranks = lowered(context, builder, *call)
+    strip = _Strip(builder, first.type, panel)
     index = strip.index
-    (k,) = cgutils.unpack_tuple(builder, offsets.shape)
-    with strip.over(count) as (j, _):
-        homes = [strip.vector_at(least, index(i), j) for i in range(2)]
-        homes.append(strip.vector_at(winners, index(0), j))
-        far = strip.spread(ir.FloatType()(float("inf")))
-        for home, start in zip(homes, (far, far, strip.spread(ir.IntType(32)(0))), strict=True):
-            builder.store(start, home, align=4)
-        with cgutils.for_range_slice(builder, index(0), k, index(QUERIES)) as (first, _):
-            numbers = [builder.add(first, index(i)) for i in range(QUERIES)]
-            for number, register in zip(numbers, strip.totals, strict=True):
-                offset = builder.load(strip.at(offsets, index(0), number))
-                builder.store(strip.spread(offset), register)
-            strip.add_products(queries, first, index(0), panel, j)
-            best, second, winner = (builder.load(home, align=4) for home in homes)
-            for number, register in zip(numbers, strip.totals, strict=True):
-                score = builder.load(register)
-                wins = builder.fcmp_ordered("<", score, best)
-                higher = builder.select(wins, best, score)
-                second = builder.select(builder.fcmp_ordered("<", higher, second), higher, second)
-                own = strip.spread(builder.trunc(number, ir.IntType(32)))
-                winner = builder.select(wins, own, winner)
-                best = builder.select(wins, score, best)
-            for home, value in zip(homes, (best, second, winner), strict=True):
-                builder.store(value, home, align=4)
+    numbers = [builder.add(first, index(i)) for i in range(QUERIES)]
+    for register in strip.totals:
+        builder.store(strip.vector(None), register)
+    strip.add_products(queries, first, index(0), panel, j)
+    homes = [strip.vector_at(ranks, index(i), j) for i in range(3)]
+    best, second, winner = (builder.load(home, align=4) for home in homes)
+    for number, register in zip(numbers, strip.totals, strict=True):
+        score = builder.load(register)
+        if score.type != best.type:
+            unit = builder.load(strip.vector_at(units, index(0), j), align=4)
+            score = builder.fmul(builder.sitofp(score, best.type), unit, flags=["contract"])
+        offset = strip.spread(builder.load(strip.at(offsets, index(0), number)))
+        score = builder.fadd(score, offset, flags=["contract"])
+        wins = builder.fcmp_ordered("<", score, best)
+        higher = builder.select(wins, best, score)
+        second = builder.select(builder.fcmp_ordered("<", higher, second), higher, second)
+        own = builder.bitcast(strip.spread(builder.trunc(number, ir.IntType(32))), best.type)
+        winner = builder.select(wins, own, winner)
+        best = builder.select(wins, score, best)
+    for home, value in zip(homes, (best, second, winner), strict=True):
+        builder.store(value, home, align=4)
     return context.get_dummy_value()

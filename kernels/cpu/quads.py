@@ -1,4 +1,4 @@
-"""Fetching, transposing and adding up the rows of k-means, four columns to an LLVM vector.
+"""Fetching, transposing and adding up the rows of k-means, in LLVM's own vectors.
 
 Numba's own loops over a short row spend longer on their checks for overlap than on the row, and it
 does not vectorise a transposition. All arrays are C-contiguous.
@@ -32,8 +32,8 @@ def _pointer(builder: Any, first: Any, offset: Any, count: int) -> Any:
     return builder.bitcast(builder.gep(first, [offset]), vector.as_pointer())
 
 
-def _load_four(builder: Any, first: Any, offset: Any) -> Any:
-    return builder.load(_pointer(builder, first, offset, COLUMNS), align=4)
+def _load(builder: Any, first: Any, offset: Any, count: int = COLUMNS) -> Any:
+    return builder.load(_pointer(builder, first, offset, count), align=4)
 
 
 def _pick(builder: Any, x: Any, y: Any, lanes: Any) -> Any:
@@ -63,12 +63,12 @@ def _transpose(context: Any, builder: Any, *call: Any) -> Any:
     last = builder.sub(d, index(COLUMNS))
     with cgutils.for_range_slice(builder, index(0), d, index(COLUMNS)) as (step, _):
         c = builder.select(builder.icmp_signed("<", step, last), step, last)  # may overlap
-        parts = [_load_four(builder, first, c) for first in firsts]
+        parts = [_load(builder, first, c) for first in firsts]
         while len(parts) > 1:
             both = range(2 * parts[0].type.count)
             parts = [_pick(builder, parts[i], parts[i + 1], both) for i in range(0, len(parts), 2)]
-        centres = _load_four(builder, origin.data, c)
-        factors = _load_four(builder, stretch.data, c)
+        centres = _load(builder, origin.data, c)
+        factors = _load(builder, stretch.data, c)
         for t in range(COLUMNS):
             column = _pick(builder, parts[0], parts[0], range(t, ROWS * COLUMNS, COLUMNS))
             column = builder.fsub(column, _pick(builder, centres, centres, [t] * ROWS))
@@ -81,21 +81,20 @@ def _transpose(context: Any, builder: Any, *call: Any) -> Any:
 
 
 @intrinsic
-def add_shifts(
-    context: Any, row: Any, anchor: Any, weight: Any, c: Any, sums: Any, errors: Any
-) -> Any:
-    """Add `weight * (row - anchor)`, or 0 for NaN, to COLUMNS float64 sums from `c` on.
+def add_shifts(context: Any, row: Any, anchor: Any, weight: Any, sums: Any, errors: Any) -> Any:
+    """Add `weight * (row - anchor)`, or 0 for NaN, to the first of the float64 sums.
 
     Knuth's two-sum keeps what each sum loses in `errors`.
     """
     if row.layout == "C":
-        return types.void(row, anchor, types.float64, types.intp, sums, errors), _add_shifts
+        return types.void(row, anchor, types.float64, sums, errors), _add_shifts
     return None
 
 
 def _add_shifts(context: Any, builder: Any, *call: Any) -> Any:
-    row, anchor, weight, c, sums, errors = lowered(context, builder, *call)
-    doubles = ir.VectorType(ir.DoubleType(), COLUMNS)
+    row, anchor, weight, sums, errors = lowered(context, builder, *call)
+    (d,) = cgutils.unpack_tuple(builder, row.shape)
+    index = d.type
 
     def add(x: Any, y: Any) -> Any:
         return builder.fadd(x, y, flags=_UNFUSED)
@@ -103,18 +102,26 @@ def _add_shifts(context: Any, builder: Any, *call: Any) -> Any:
     def subtract(x: Any, y: Any) -> Any:
         return builder.fsub(x, y, flags=_UNFUSED)
 
-    numbers = _load_four(builder, row.data, c)
-    if numbers.type != doubles:
-        numbers = builder.fpext(numbers, doubles)
-    shifts = subtract(numbers, _load_four(builder, anchor.data, c))
-    weights = builder.insert_element(doubles(ir.Undefined), weight, ir.IntType(32)(0))
-    values = builder.fmul(_pick(builder, weights, weights, [0] * COLUMNS), shifts, flags=_UNFUSED)
-    values = builder.select(builder.fcmp_ordered("==", shifts, shifts), values, doubles(None))
-    before = _load_four(builder, sums.data, c)
-    after = add(before, values)
-    added = subtract(after, before)
-    lost = add(subtract(before, subtract(after, added)), subtract(values, added))
-    lost = add(_load_four(builder, errors.data, c), lost)
-    builder.store(after, _pointer(builder, sums.data, c, COLUMNS), align=8)
-    builder.store(lost, _pointer(builder, errors.data, c, COLUMNS), align=8)
+    def add_columns(c: Any, count: int) -> None:
+        doubles = ir.VectorType(ir.DoubleType(), count)
+        numbers = _load(builder, row.data, c, count)
+        if numbers.type != doubles:
+            numbers = builder.fpext(numbers, doubles)
+        shifts = subtract(numbers, _load(builder, anchor.data, c, count))
+        weights = builder.insert_element(doubles(ir.Undefined), weight, ir.IntType(32)(0))
+        values = builder.fmul(_pick(builder, weights, weights, [0] * count), shifts, flags=_UNFUSED)
+        values = builder.select(builder.fcmp_ordered("==", shifts, shifts), values, doubles(None))
+        before = _load(builder, sums.data, c, count)
+        after = add(before, values)
+        added = subtract(after, before)
+        lost = add(subtract(before, subtract(after, added)), subtract(values, added))
+        lost = add(_load(builder, errors.data, c, count), lost)
+        builder.store(after, _pointer(builder, sums.data, c, count), align=8)
+        builder.store(lost, _pointer(builder, errors.data, c, count), align=8)
+
+    with cgutils.for_range_slice(builder, index(0), builder.and_(d, index(-8)), index(8)) as (c, _):
+        add_columns(c, 8)
+    for count in 4, 2, 1:
+        with builder.if_then(cgutils.is_not_null(builder, builder.and_(d, index(count)))):
+            add_columns(builder.and_(d, index(-2 * count)), count)
     return context.get_dummy_value()

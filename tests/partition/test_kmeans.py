@@ -86,7 +86,11 @@ def test_a_small_table_gets_the_same_bits_without_bounds(monkeypatch, unit, offs
 
 
 def test_a_processor_with_narrow_vectors_gives_those_labels_too(tmp_path):
-    code = f"import {__name__} as t; t.test_every_remainder_of_the_columns_and_the_rows('f4')"
+    code = (
+        f"import {__name__} as t; t.test_every_remainder_of_the_columns_and_the_rows('f4');"
+        "import tests.partition.test_filter as f;"
+        "f.test_labels_and_margins('bisectors', 'f4', True)"
+    )
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, env=os.environ | generic, check=True)
 
