@@ -26,27 +26,37 @@ _NEGLIGIBLE = -36.0  # a responsibility below e^-36 cannot change a row's sum, a
 
 @helper
 def add_whitened(
-    panel: np.ndarray, count: int, anchors: np.ndarray, whitening: np.ndarray,
-    centred: np.ndarray, scores: np.ndarray,
+    panel: np.ndarray, count: int, anchor: np.ndarray, triangle: np.ndarray, centred: np.ndarray,
+    scores: np.ndarray,
 ) -> None:  # fmt: skip
-    """Add -|W (x - anchor)|^2 / 2. The triangles W come four rows at a time: (k, d / 4, d, 4)."""
-    d = len(panel)
-    for c in range(len(whitening)):
-        for j in range(0, count, LANES):
-            for column in range(d):
-                shift = subtract(load(panel, (column, j)), at(anchors, (c, column)))
+    """Add -|W (x - anchor)|^2 / 2 for one component.
+
+    The triangle W comes in bands of four rows, (d / 4, d, 4), where zeros make d a multiple of 4.
+    """
+    for j in range(0, count, LANES):
+        squares = repeat(0.0)
+        for band in range(len(triangle)):
+            top = 4 * band
+            y0 = y1 = y2 = y3 = repeat(0.0)
+            for column in range(top):
+                shift = load(centred, (column, 0))
+                y0 = fma(shift, at(triangle, (band, column, 0)), y0)
+                y1 = fma(shift, at(triangle, (band, column, 1)), y1)
+                y2 = fma(shift, at(triangle, (band, column, 2)), y2)
+                y3 = fma(shift, at(triangle, (band, column, 3)), y3)
+            for step in range(4):  # the diagonal block, which LLVM unrolls
+                column = top + step
+                shift = subtract(load(panel, (column, j)), at(anchor, (column,)))
                 store(centred, (column, 0), shift)
-            squares = repeat(0.0)
-            for band in range(whitening.shape[1]):
-                y0 = y1 = y2 = y3 = repeat(0.0)
-                for column in range(min(4 * band + 4, d)):
-                    shift = load(centred, (column, 0))
-                    y0 = fma(shift, at(whitening, (c, band, column, 0)), y0)
-                    y1 = fma(shift, at(whitening, (c, band, column, 1)), y1)
-                    y2 = fma(shift, at(whitening, (c, band, column, 2)), y2)
-                    y3 = fma(shift, at(whitening, (c, band, column, 3)), y3)
-                squares = fma(y3, y3, fma(y2, y2, fma(y1, y1, fma(y0, y0, squares))))
-            store(scores, (c, j), fma(squares, -0.5, load(scores, (c, j))))
+                if step < 1:
+                    y0 = fma(shift, at(triangle, (band, column, 0)), y0)
+                if step < 2:
+                    y1 = fma(shift, at(triangle, (band, column, 1)), y1)
+                if step < 3:
+                    y2 = fma(shift, at(triangle, (band, column, 2)), y2)
+                y3 = fma(shift, at(triangle, (band, column, 3)), y3)
+            squares = fma(y3, y3, fma(y2, y2, fma(y1, y1, fma(y0, y0, squares))))
+        store(scores, (j,), fma(squares, -0.5, load(scores, (j,))))
 
 
 @helper
@@ -57,7 +67,7 @@ def add_columns(
     for c in range(len(terms)):
         for j in range(0, count, LANES):
             score = load(scores, (c, j))
-            for column in range(len(panel)):
+            for column in range(terms.shape[1]):
                 x = load(panel, (column, j))
                 shift = subtract(x, at(anchors, (c, column)))
                 slope = fma(shift, at(terms, (c, column, 2)), at(terms, (c, column, 1)))
@@ -118,4 +128,5 @@ def normalise(
             store(scores, (c, j), multiply(load(scores, (c, j)), weight))
     if not hard:
         for j in range(count):
-            found[0, j] += math.log(found[2, j])
+            if found[2, j] != 1:
+                found[0, j] += math.log(found[2, j])

@@ -3,9 +3,10 @@
 import numpy as np
 
 from gpuclust.kernels.cpu import expectation, moments
-from gpuclust.kernels.cpu.jit import helper, kernel
+from gpuclust.kernels.cpu.jit import helper, inlined, kernel
 from gpuclust.kernels.cpu.lanes import LANES
 from gpuclust.kernels.cpu.memory import aligned
+from gpuclust.kernels.cpu.quads import prefetch_row
 
 TILE = 128
 _SKEW = 8  # a cache line more in each row, or a column would fall into a few sets of the cache
@@ -20,7 +21,7 @@ def padded(count: int, multiple: int = LANES) -> int:
 
 def new_scratch(k: int, d: int) -> Arrays:
     shapes = [
-        *[(TILE, padded(d) + _SKEW)] * 3, (d, TILE + _SKEW), (d, LANES), (k, TILE + _SKEW),
+        *[(TILE, padded(d) + _SKEW)] * 3, (padded(d, 4), TILE + _SKEW), (padded(d, 4), LANES), (k, TILE + _SKEW),
         (TILE, padded(k)), (4, TILE),
     ]  # fmt: skip
     return *(aligned(shape, np.float64) for shape in shapes), np.zeros(TILE, np.int64)
@@ -31,6 +32,13 @@ def _load(numbers: np.ndarray, rows: np.ndarray, panel: np.ndarray) -> None:
     for j in range(len(numbers)):
         for column in range(numbers.shape[1]):
             rows[j, column] = panel[column, j] = numbers[j, column]
+
+
+@inlined
+def _fetch(numbers: np.ndarray, start: int, part: int, parts: int) -> None:
+    """Start loading a part of the tile from `start` on."""
+    for i in range(start + TILE * part // parts, start + TILE * (part + 1) // parts):
+        prefetch_row(numbers, i)
 
 
 @kernel
@@ -66,7 +74,11 @@ def sweep(
                 for j in range(count):
                     scores[labels[start + j], j] = np.inf
             elif full:
-                expectation.add_whitened(panel, count, anchors[m], whitening[m], centred, scores)
+                for c in range(k):
+                    _fetch(numbers, start + TILE, c, k)
+                    expectation.add_whitened(
+                        panel, count, anchors[m, c], whitening[m, c], centred, scores[c]
+                    )
             else:
                 expectation.add_columns(panel, count, anchors[m], terms[m], scores)
                 if sparse:
@@ -90,7 +102,7 @@ def sweep(
                 out = powers[m, c]
                 mass = moments.total_share(shares, count)
                 masses[m, c] += mass
-                if len(panel) == 1 and not full:
+                if numbers.shape[1] == 1 and not full:
                     moments.sum_lone_column(panel[0], count, shares, anchor, out)
                 elif mass > 0 and len(anchor):
                     own = members[: moments.find_members(shares, count, members)]

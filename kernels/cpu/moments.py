@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from gpuclust.kernels.cpu.hints import trailing_zeros
 from gpuclust.kernels.cpu.jit import helper
 from gpuclust.kernels.cpu.lanes import (
     LANES,
@@ -15,6 +16,7 @@ from gpuclust.kernels.cpu.lanes import (
     at,
     fma,
     if_above,
+    lanes_below,
     load,
     multiply,
     repeat,
@@ -35,11 +37,16 @@ def total_share(shares: np.ndarray, count: int) -> float:
 
 @helper
 def find_members(shares: np.ndarray, count: int, members: np.ndarray) -> int:
-    """List the rows that have a share, without a branch, and count them."""
+    """List the rows that have a share, and count them. The end of the last pack has none."""
     found = 0
-    for j in range(count):
-        members[np.uint64(found)] = j
-        found += shares[j] > 0
+    for first in range(0, count, 64):
+        word = np.uint64(0)
+        for j in range(first, min(first + 64, count), LANES):
+            word |= np.uint64(lanes_below(0.0, load(shares, (j,)))) << np.uint64(j - first)
+        while word:
+            members[np.uint64(found)] = first + np.int64(trailing_zeros(word))
+            word &= word - np.uint64(1)
+            found += 1
     return found
 
 

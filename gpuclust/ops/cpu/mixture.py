@@ -14,7 +14,7 @@ from gpuclust.ops.portable import Ops
 from gpuclust.ops.portable.mixture import ComponentScores, Memberships, MixtureRows, Sums, Sweep
 from gpuclust.ops.records import Array
 
-_WORK_PER_TASK = 1 << 23  # operations on one mixture, which dwarf the Python around them
+_WORK_PER_TASK = 1 << 24  # operations on one mixture, which dwarf the Python around them
 _LEAST_ROWS = 2048  # of a task, which has to clear and add its own sums
 _WAVE_CELLS = 1 << 22  # of the tasks' sums that wait to be added
 
@@ -124,13 +124,14 @@ def _packed(batch: Sequence[ComponentScores]) -> Arrays:
     anchors = np.zeros((m, k, padded(d)))
     tables = aligned((m, outcomes, padded(k)), np.float64)
     terms = np.zeros((m, k, d, 3))
-    whitening = np.zeros((m, k, padded(d, 4) * full, d))
+    side = padded(d, 4) * full
+    whitening = np.zeros((m, k, side, side))
     for i, scores in enumerate(batch):
         anchors[i, :, :d] = scores.anchors
         tables[i, :, :k] = scores.table.T
         if full:
-            whitening[i, :, :d] = scores.whitening
+            whitening[i, :, :d, :d] = scores.whitening
         else:
             terms[i] = scores.terms
-    bands = whitening.reshape(m, k, whitening.shape[2] // 4, 4, d).swapaxes(3, 4).copy()
+    bands = whitening.reshape(m, k, side // 4, 4, side).swapaxes(3, 4).copy()
     return np.array([scores.constants for scores in batch]), anchors, terms, bands, tables
