@@ -67,7 +67,7 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a column name's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    # The libraries bring half a million objects, which each full collection would visit.
-    gc.set_threshold(100_000)
+    # The libraries bring half a million objects, which each collection would visit.
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     app(prog_name="gpuclust")

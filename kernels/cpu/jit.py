@@ -10,7 +10,13 @@ from gpuclust.kernels.cache import enable_caching
 
 # Of the fastmath flags only `contract` (fused multiply-add), so infinities keep their meaning.
 # Kernels allocate nothing, and without `_nrt` threads would contend for reference counts.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -22,7 +28,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only kernels call."""
-    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    unwrapped = {"no_cpython_wrapper": True}
     return njit(**_OPTIONS | unwrapped | options)(function)  # type: ignore[call-overload]
 
 

@@ -20,8 +20,9 @@ def padded(count: int, multiple: int = LANES) -> int:
 
 
 def new_scratch(k: int, d: int) -> Arrays:
+    side = padded(d, 4)
     shapes = [
-        *[(TILE, padded(d) + _SKEW)] * 3, (padded(d, 4), TILE + _SKEW), (padded(d, 4), LANES), (k, TILE + _SKEW),
+        *[(TILE, padded(d) + _SKEW)] * 3, (side, TILE + _SKEW), (side, LANES), (k, TILE + _SKEW),
         (TILE, padded(k)), (4, TILE),
     ]  # fmt: skip
     return *(aligned(shape, np.float64) for shape in shapes), np.zeros(TILE, np.int64)

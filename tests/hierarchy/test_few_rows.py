@@ -27,7 +27,7 @@ from tests.hierarchy.test_linkage import (  # noqa: F401  # they run again, with
     test_units_whose_squares_leave_the_range_of_floats,
     test_ward_with_column_weights,
 )
-from tests.support.backends import rounds_for_few_rows
+from tests.support.backends import no_shortcuts_for_few_rows
 from tests.test_metrics import rows_for
 
 
@@ -54,7 +54,7 @@ def test_every_size_around_a_pack_or_a_panel(method):
 @pytest.mark.parametrize("metric", METRICS)
 def test_every_metric_gives_the_heights_of_the_rounds(metric):
     X = rows_for(metric, 150, 6)
-    with rounds_for_few_rows():
+    with no_shortcuts_for_few_rows():
         expected = linkage(X, "single", metric)
     np.testing.assert_allclose(linkage(X, "single", metric)[:, 2], expected[:, 2], rtol=1e-9)
 

@@ -131,6 +131,23 @@ def test_steps_taken_in_one_kernel_change_no_bit(monkeypatch, seed):
         assert_array_equal(getattr(found, name), getattr(model, name))
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_small_table_draws_the_seeds_of_the_general_loop(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.random((rng.integers(30, 400), 5)) * 4).astype(rng.choice(["f4", "f8"]))
+    weights = rng.integers(3, size=len(X)) if seed % 3 else None
+    options = {"n_init": 2, "max_iter": 1, "random_state": seed}
+    model = KMeans(int(rng.integers(1, 15)), **options)
+    if seed % 2:
+        X[:, 3:] = X[:, 3:].round()
+        X[rng.random(len(X)) < 0.2, 0] = np.nan
+        model = KPrototypes(model.n_clusters, categorical=[3, 4], init="k-means++", **options)
+    found = clone(model).fit(X, sample_weight=weights)
+    monkeypatch.delattr(CpuAssignment, "spread_out")
+    model.fit(X, sample_weight=weights)
+    assert_array_equal(found.cluster_centers_, model.cluster_centers_)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_rounding_does_not_choose_among_starts_that_find_the_same_clusters(seed):
     X = blobs(300, 4, seed, k=3) + 100 * np.eye(4)[np.arange(300) % 3]

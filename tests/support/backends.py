@@ -31,13 +31,18 @@ class Backend:
 @contextmanager
 def cpu() -> Iterator[Backend]:
     """NumPy arrays and the Numba CPU kernels."""
-    with rounds_for_few_rows():
+    with no_shortcuts_for_few_rows():
         yield Backend("cpu", "cpu", np.asarray, np.asarray)
 
 
-def rounds_for_few_rows() -> Any:
-    """So that small tests reach the CPU's routes to large hierarchies."""
-    return mock.patch("gpuclust.ops.cpu.agglomeration._MOST_ROWS_FOR_A_SQUARE", 0)
+@contextmanager
+def no_shortcuts_for_few_rows() -> Iterator[None]:
+    """So that small tests reach the CPU's routes for large hierarchies and silhouettes."""
+    with (
+        mock.patch("gpuclust.ops.cpu.agglomeration._MOST_ROWS_FOR_A_SQUARE", 0),
+        mock.patch("gpuclust.ops.cpu.scores._FEWEST_PAIRS_FOR_TILES", 0),
+    ):
+        yield
 
 
 @contextmanager

@@ -28,6 +28,7 @@ from gpuclust.ops.records import Array
 _CELLS_PER_TASK = 1 << 24  # of rows x prototypes x columns
 _MOST_SLICES = 24
 _CELLS_OF_A_SMALL_STEP = 1 << 20  # which take about as long as a step's Python
+_CELLS_OF_A_SMALL_DRAW = 1 << 17  # the same for the candidates of a seed
 _FEWEST_CELLS_FOR_BOUNDS = 1 << 15  # which repay their Python, and compiling their kernel
 _MOST_STEPS = 100  # in one kernel, so that Ctrl-C is prompt
 # Below this share of |x|^2 + |c|^2, a cost has lost too many digits to be taken from the product.
@@ -96,6 +97,8 @@ class CpuAssignment(Assignment):
         return Prototypes(means, arguments[-2], prototypes.gammas), taken
 
     def spread_out(self, gammas: np.ndarray, trials: int, rng: np.random.Generator) -> Prototypes:
+        if trials * (self.table.numbers.size + self.table.codes.size) <= _CELLS_OF_A_SMALL_DRAW:
+            return self._spread_out_few(gammas, trials, rng)
         if not self._filters_seeds(len(gammas)):
             return super().spread_out(gammas, trials, rng)
         seeds = list(self.draw(self.weights(), rng.random(1)))
@@ -103,6 +106,30 @@ class CpuAssignment(Assignment):
         search = SeedSearch(self.table.numbers, self.weights(), least, len(gammas))
         seeds += [search.next_seed(rng.random(trials)) for _ in gammas[1:]]
         return self.prototypes_at(np.array(seeds), gammas)
+
+    def _spread_out_few(
+        self, gammas: np.ndarray, trials: int, rng: np.random.Generator
+    ) -> Prototypes:
+        """The same seeds with less Python for each, since all rows become prototypes at once."""
+        n = len(self.table)
+        everyone = self.prototypes_at(np.arange(n), gammas)
+        *table, means, modes, _ = self._with(everyone)
+        panels = self._panels()
+        sizes = self.weights()
+        least = np.full_like(sizes, np.inf)
+        seeds = list[int]()
+        for gamma in gammas:
+            running = sizes.cumsum(dtype=np.float64)
+            drawn = running.searchsorted((1 - rng.random(trials if seeds else 1)) * running[-1])
+            candidates = means[drawn], modes[drawn], np.full(len(drawn), gamma)
+            costs = np.empty((len(drawn), n), least.dtype)
+            direct.costs(*table, *candidates, 0, n, *panels, costs)
+            outcomes = self.weighted(np.minimum(costs, least, out=costs))
+            best = outcomes.sum(axis=1, dtype=np.float64).argmin()
+            seeds.append(drawn[best])
+            least = costs[best]
+            sizes = outcomes[best]
+        return Prototypes(everyone.means[seeds], everyone.modes[seeds], np.array(gammas))
 
     def _filters_seeds(self, k: int) -> bool:
         """The filter takes plain distances whose squares suit float32."""

@@ -14,6 +14,7 @@ from gpuclust.ops.records import Array, Points
 _TILE_ROWS = 8  # which leaves the first cache to the panel
 _STRIPE_PANELS = 8
 _TASK_PAIRS = 1 << 18
+_FEWEST_PAIRS_FOR_TILES = 1 << 18  # which repay compiling their kernel
 _LEAST_MEAN_SIZE = 32  # of clusters; below it, runs are too short and too many to be worth summing
 
 
@@ -23,6 +24,8 @@ class CpuScoring(Scoring):
     ) -> Means:
         """A task passes sorted rows over its own panels of scored rows, and holds no block."""
         n = len(rows)
+        if n * len(scored) < _FEWEST_PAIRS_FOR_TILES:
+            return super().means_of_points(rows, scored, sizes, clusters)
         clusters = clusters.astype(np.int32)
         shares, closes = shares_and_closes(sizes)
         state = _new_state(len(clusters))

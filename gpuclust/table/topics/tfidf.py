@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
-from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
@@ -63,6 +62,8 @@ def learn_terms(texts: list[str]) -> TermVectors | None:
 
 def _broad_axes(rows: scipy.sparse.csr_matrix) -> np.ndarray:
     """Singular vectors times their values, so that a theme of many texts outweighs a phrase."""
+    from sklearn.decomposition import TruncatedSVD  # for which a table without text need not wait
+
     if rows.shape[1] == 1:
         return np.ones((1, 1))
     svd = TruncatedSVD(min(_DIMENSIONS, *rows.shape), n_iter=4, random_state=0)
