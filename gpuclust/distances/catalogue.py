@@ -81,8 +81,8 @@ def _unit_rows(rows: MetricRows) -> Points:
         f"is {rows.metric.definition.undefined_for}, so it has no {rows.metric.name} distance; "
         "leave out such rows, or use the euclidean metric",
     )
-    values = values / peaks
-    values = values / xp.sqrt(xp.sum(values * values, axis=1, keepdims=True))
+    values /= peaks
+    values /= xp.sqrt(xp.sum(values * values, axis=1, keepdims=True))
     return rows.points(rows.ops.upload(values), unit=0.5)
 
 

@@ -59,10 +59,10 @@ def as_centroids(points: Points, method: Method, ops: Ops) -> Centroids:
     """Each of the `unweighted` points as a cluster of its own."""
     xp = ops.xp
     (n, d) = points.values.shape
-    anchored = xp.stack([points.values, xp.zeros_like(points.values)], axis=-1)
+    values = xp.zeros((n, 2 * d), dtype=points.values.dtype, device=ops.device)
+    values[:, ::2] = points.values
     formula, mass = (Formula.CENTROIDS, 0.5) if method.geometric else (Formula.SPREADS, 0)
-    values = xp.reshape(anchored, (n, 2 * d))
-    masses = ops.full(n, mass, anchored)
+    masses = ops.full(n, mass, values)
     moving = replace(points, formula=formula, values=values, masses=masses)
     return Centroids(method, moving, ops.full(n, 1, values))
 

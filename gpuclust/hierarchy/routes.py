@@ -87,8 +87,12 @@ def _tree(merges: Merges, method: Method) -> np.ndarray:
 
 
 def sorted_tree(merges: Merges) -> np.ndarray:
-    order = np.argsort(merges.heights, kind="stable")
-    return linkage_matrix(*(field[order] for field in merges))
+    """Tied merges keep their order. Only they need a stable sort, which is far slower."""
+    order = np.argsort(merges.heights)
+    heights = merges.heights[order]
+    if (heights[1:] == heights[:-1]).any():
+        order = np.argsort(merges.heights, kind="stable")
+    return linkage_matrix(merges.keep[order], merges.drop[order], heights)
 
 
 def _averages_squares(points: Points, method: Method) -> bool:

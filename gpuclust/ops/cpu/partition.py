@@ -97,9 +97,9 @@ class CpuAssignment(Assignment):
         return Prototypes(means, arguments[-2], prototypes.gammas), taken
 
     def spread_out(self, gammas: np.ndarray, trials: int, rng: np.random.Generator) -> Prototypes:
-        if trials * (self.table.numbers.size + self.table.codes.size) <= _CELLS_OF_A_SMALL_DRAW:
-            return self._spread_out_few(gammas, trials, rng)
         if not self._filters_seeds(len(gammas)):
+            if trials * (self.table.numbers.size + self.table.codes.size) <= _CELLS_OF_A_SMALL_DRAW:
+                return self._spread_out_few(gammas, trials, rng)
             return super().spread_out(gammas, trials, rng)
         seeds = list(self.draw(self.weights(), rng.random(1)))
         least = self.costs(self.prototypes_at(seeds[0], gammas[:1]))[0]
