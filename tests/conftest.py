@@ -99,6 +99,18 @@ def backend(request):
         yield route
 
 
+@pytest.fixture(autouse=True)
+def routes_for_many_rows(request):
+    """The tests of these folders are small, but aim at the CPU's routes for large inputs."""
+    if request.path.parent.name in ("hierarchy", "scores", "searches"):
+        from tests.support.backends import no_shortcuts_for_few_rows
+
+        with no_shortcuts_for_few_rows():
+            yield
+    else:
+        yield
+
+
 @pytest.fixture
 def emulated():
     """The emulated route alone. Its `gpu` counts launches and waits."""

@@ -248,10 +248,13 @@ class Inverse:
             starts, starts.copy(), np.empty(size, np.uint32), np.empty(size), np.empty(n)
         )
         seen, stack = np.full((2, n), -1, np.int32)
-        triangular.factorise(
-            matrix.indptr, matrix.indices, matrix.data, parents, self.factor, seen, stack,
-            aligned((n, LANES), np.float64),
-        )  # fmt: skip
+        rows = aligned((n, LANES), np.float64)
+        done = 0
+        while done < n:
+            done = triangular.factorise(
+                matrix.indptr, matrix.indices, matrix.data, parents, self.factor, seen, stack, rows,
+                done,
+            )  # fmt: skip
 
 
 def permuted(matrix: csr_array, order: np.ndarray) -> csr_array:

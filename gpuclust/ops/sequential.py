@@ -16,11 +16,13 @@ from gpuclust.kernels.cpu.communities import Groups as Groups
 from gpuclust.kernels.cpu.communities import Moves, merge_groups, move_nodes
 from gpuclust.kernels.cpu.condensed import ClusterTable as ClusterTable
 from gpuclust.kernels.cpu.threads import for_ranges
+from gpuclust.ops.plan import spans
 from gpuclust.ops.records import Merges, joined
 from gpuclust.progress import Advance
 
 _UNITS_PER_VARIABLE = 32  # in a block, so each round leaves at most this fraction undecided
 _UNITS_PER_TASK = 8192
+_MERGES_PER_CALL = 1 << 18  # so that Ctrl-C is prompt
 
 
 def join(roots: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -110,7 +112,9 @@ def linkage_matrix(first: np.ndarray, second: np.ndarray, heights: np.ndarray) -
     """SciPy's Z for merges in their final order, each given by any one row of either side."""
     tree = np.empty((len(heights), 4))
     tree[:, 2] = heights
-    forest.number_clusters(first, second, np.arange(2 * len(heights) + 1), tree)
+    parents = np.arange(2 * len(tree) + 1)
+    for span in spans(len(tree), _MERGES_PER_CALL):
+        forest.number_clusters(first, second, parents, tree, span.start, span.stop)
     return tree
 
 

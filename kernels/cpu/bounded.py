@@ -8,7 +8,7 @@ of plain Lloyd.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -304,7 +304,8 @@ def nearest(
     """
     wide_vectors()
     rows = scratch.rows
-    waiting = searched = np.int64(0)
+    searched = 0
+    waiting: Any = np.int64(0)  # a literal would compile the search a second time
     for first in range(start, stop, _RUN):
         last = min(first + _RUN, stop)
         spent = _spent(labels[first:last], margins[first:last], targets.drift)

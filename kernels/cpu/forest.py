@@ -52,11 +52,16 @@ def raise_to_children(
 
 @kernel
 def number_clusters(
-    first: np.ndarray, second: np.ndarray, parents: np.ndarray, tree: np.ndarray
+    first: np.ndarray,
+    second: np.ndarray,
+    parents: np.ndarray,
+    tree: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
-    """Fill a linkage matrix, but for its heights, from one row of each side of each merge."""
+    """Fill rows of a linkage matrix, but for the heights, from one row of each merged side."""
     n = len(tree) + 1
-    for step in range(n - 1):
+    for step in range(start, stop):
         a, b = find_root(parents, first[step]), find_root(parents, second[step])
         parents[a] = parents[b] = n + step
         tree[step, 0], tree[step, 1] = min(a, b), max(a, b)

@@ -13,7 +13,8 @@ intrinsic: Any = extending.intrinsic
 
 def has_instructions(feature: str) -> bool:
     """Whether kernels are compiled for a processor with this feature, such as "avx2"."""
-    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    asked = config.CPU_FEATURES  # type: ignore[attr-defined]
+    features = get_host_cpu_features() if asked is None else asked
     return f"+{feature}" in features.split(",")
 
 

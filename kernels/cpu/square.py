@@ -33,7 +33,7 @@ def _first_least(values: np.ndarray, places: np.ndarray, i: int) -> tuple[int, f
     for first in range(start, len(places), LANES):
         found = lanes.lanes_at_most(_later(values, places, i, first), least)
         if found:
-            return first + np.int64(trailing_zeros(np.uint64(found))), least
+            return first + trailing_zeros(found), least
     return i, least
 
 
@@ -92,10 +92,10 @@ def merge_all(
         places[b] = -1
         count = np.uint64(0)
         for position in range(n - step + 1):
-            j = np.uint32(live[position])
-            cells[j, a] = row[j]
-            live[count] = j
-            count += np.uint64(j != b)
+            other = np.uint32(live[position])
+            cells[other, a] = row[other]
+            live[count] = other
+            count += np.uint64(other != b)
         for j in range(a):
             bounds[j] = min(bounds[j], row[j])
         bounds[a] = _first_least(row, places, a)[1]

@@ -13,6 +13,8 @@ from gpuclust.kernels.cpu.axpy import LANES, subtract_row
 from gpuclust.kernels.cpu.hints import on_stack, wide_vectors
 from gpuclust.kernels.cpu.jit import inlined, kernel
 
+_ENTRIES_PER_CALL = 1 << 22  # so that Ctrl-C is prompt
+
 
 class Factor(NamedTuple):
     """L by columns, without its unit diagonal, and D."""
@@ -60,12 +62,19 @@ def factorise(
     seen: np.ndarray,
     stack: np.ndarray,
     X: np.ndarray,
-) -> None:
-    """Fill the empty columns of `factor`. X is (n, LANES) zeros, and `seen` starts at -1."""
+    done: int,
+) -> int:
+    """Add rows to `factor`, which has `done` of them, for a short while. Returns how many it has.
+
+    X is (n, LANES) zeros, and `seen` starts at -1.
+    """
     wide_vectors()
     n = len(parents)
     own = on_stack(X, LANES)
-    for first in range(0, n, LANES):
+    work = 0
+    for first in range(done, n, LANES):
+        if work > _ENTRIES_PER_CALL:
+            return first
         last = min(first + LANES, n)
         top = n - (last - first)  # from here on, the stack lists columns before their parents
         for k in range(first, last):
@@ -95,6 +104,8 @@ def factorise(
                     at += 1
             factor.stops[j] = at
             _eliminate(factor, j, own, X)
+            work += at - factor.starts[j]
+    return n
 
 
 @kernel

@@ -40,6 +40,9 @@ def test_a_tree_of_many_columns_is_taken_only_where_it_prunes():
 
     assert tree_of(blobs(5000, 20, k=40))
     assert not tree_of(blobs(5000, 20, k=1))
+    flat = blobs(41_000, 2) @ np.random.default_rng(0).normal(size=(2, 40))
+    assert tree_of(flat)
+    assert not tree_of(flat[:5000])  # which would not repay a trial that fails
 
 
 @pytest.mark.parametrize("k", [3, 60, 499])

@@ -33,7 +33,7 @@ from tests.test_metrics import rows_for
 
 @pytest.fixture(autouse=True)
 def routes_for_many_rows():
-    """Unlike the folder's fixture, this leaves the kernel on, and sees that it ran."""
+    """Unlike the common fixture, this leaves the kernel on, and sees that it ran."""
     with mock.patch.object(square, "merge_all", wraps=square.merge_all) as kernel:
         yield kernel
     assert kernel.called

@@ -168,6 +168,11 @@ def test_thousands_of_rows_on_the_cpu(method):
     assert_same_tree(linkage(X, method), hierarchy.linkage(X, method))
 
 
+def test_clusters_are_numbered_across_calls(monkeypatch):
+    monkeypatch.setattr("gpuclust.ops.sequential._MERGES_PER_CALL", 7)
+    assert_same_tree(linkage(blobs(100)), hierarchy.linkage(blobs(100)))
+
+
 @each_method
 def test_enough_rows_to_fill_a_gpu(cuda, method):
     X = blobs(12_000 if has_gpu() else 700, 16, k=20)

@@ -89,7 +89,9 @@ def test_a_processor_with_narrow_vectors_gives_those_labels_too(tmp_path):
     code = (
         f"import {__name__} as t; t.test_every_remainder_of_the_columns_and_the_rows('f4');"
         "import tests.partition.test_filter as f;"
-        "f.test_labels_and_margins('bisectors', 'f4', True)"
+        "f.test_labels_and_margins('bisectors', 'f4', True);"
+        "import tests.hierarchy.test_few_rows as h;"
+        "h.test_every_size_around_a_pack_or_a_panel('ward')"
     )
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, env=os.environ | generic, check=True)

@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
+from gpuclust import neighbors_graph
+from gpuclust.kernels.cpu import triangular
 from gpuclust.ops import eigen
 from gpuclust.ops.gpu import GpuFallbackWarning
 from gpuclust.ops.trials import Trial, compare
@@ -73,6 +75,19 @@ def test_a_slow_lanczos_gives_way_to_a_factorisation_if_that_is_cheap(cheap, mon
         model = SpectralClustering(5, affinity="precomputed", random_state=0).fit(weights)
     assert inverse.called == cheap
     assert_spectrum(model, weights)
+
+
+def test_a_factor_that_takes_several_calls_solves_its_system():
+    X = np.random.default_rng(0).random((50_000, 2))
+    graph = neighbors_graph(X, 20).sign()
+    adjacency = csr_array(graph + graph.T) / 100
+    with mock.patch.object(triangular, "factorise", wraps=triangular.factorise) as factorise:
+        inverse = eigen.Inverse(adjacency)
+    assert factorise.call_count > 1
+    solution = np.ones((len(X), triangular.LANES))
+    triangular.solve(inverse.factor, solution)
+    residuals = solution - eigen.permuted(adjacency, inverse.order) @ solution - 1
+    assert np.abs(residuals).max() < 1e-8
 
 
 def test_only_thin_graphs_are_factorised():

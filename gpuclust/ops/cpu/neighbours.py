@@ -36,7 +36,8 @@ _FEWEST_COLUMNS_FOR_BYTES = 128
 _FEWEST_SEARCHES_IN_BYTES = 512
 _FEWEST_ROWS_IN_BYTES = 4096  # which repay compiling it
 _WORK_PER_POINT = 500
-_MOST_PROBED_COLUMNS = 32
+_MOST_PROBED_COLUMNS = 32, 128  # of any table, and of a long one
+_ROWS_PER_PROBED_COLUMN = 1024  # beside which a tree that is not used costs little
 _PROBES = 48
 _PROBED_NEIGHBOURS = 10
 _PROBED_LEAVES = 400
@@ -74,7 +75,7 @@ class CpuSearch(Search):
     def among_points(self, points: Points, k: int, advance: Advance) -> Neighbours:
         n = len(points)
         if tree := pruning_kd_tree(points):
-            return _list_by_kd_tree(points, tree, tree, k, advance)
+            return list_by_kd_tree(points, tree, tree, k, advance)
         if suits_bytes(points):
             indices, found = byte_neighbours.among(points.values, k, advance)
             return Neighbours(indices, points.distances(found))
@@ -87,7 +88,7 @@ class CpuSearch(Search):
     def between(self, x: Points, y: Points, k: int, advance: Advance) -> Neighbours:
         """The number of rows decides no route, and so no distance's last bit."""
         if suits_kd_tree(x):
-            return _list_by_kd_tree(x, kd_tree_of(y), kd_tree_of(x), k, advance)
+            return list_by_kd_tree(x, kd_tree_of(y), kd_tree_of(x), k, advance)
         if suits_bytes(x):
             indices, found = byte_neighbours.between(x.values, y.values, k, advance)
             return Neighbours(indices, x.distances(found))
@@ -147,7 +148,8 @@ def pruning_kd_tree(points: Points) -> kdtree.KdTree | None:
     if len(points) < FEWEST_ROWS_FOR_A_TREE:
         return None
     d = points.values.shape[1]
-    if not (suits_bytes(points) and d <= _MOST_PROBED_COLUMNS):
+    most = np.clip(len(points) // _ROWS_PER_PROBED_COLUMN, *_MOST_PROBED_COLUMNS)
+    if not (suits_bytes(points) and d <= most):
         return kd_tree_of(points) if suits_kd_tree(points) else None
     tree = kd_tree_of(points)
     return tree if d * _share_within_reach(norm_of(points), tree) < _COLUMNS_PER_PAIR else None
@@ -181,7 +183,7 @@ def complete_in_kd_tree(
     return edges._replace(keep=tree.rows[edges.keep], drop=tree.rows[edges.drop])
 
 
-def _list_by_kd_tree(
+def list_by_kd_tree(
     points: Points, tree: kdtree.KdTree, queries: kdtree.KdTree, k: int, advance: Advance
 ) -> Neighbours:
     positions, found, _ = kd_neighbours.nearest(norm_of(points), tree, queries, k, k, advance)
