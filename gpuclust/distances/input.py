@@ -63,7 +63,7 @@ class DistanceInput(NamedTuple):
 
     @property
     def suits_kd_tree(self) -> bool:
-        """Whether a CPU would search these rows in one."""
+        """Whether a CPU can search these rows in one, however they lie."""
         if self.metric is None or scipy.sparse.issparse(self.data.array):
             return False
         return self.metric.definition.boxes and self.metric.width <= MOST_KD_COLUMNS

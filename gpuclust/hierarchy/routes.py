@@ -1,6 +1,7 @@
 """From checked input to a linkage matrix: which algorithm serves which method."""
 
 from bisect import bisect_right
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,11 +22,12 @@ def tree_of_points(
     """`most_cells` is how many distances may be held at once."""
     # A root keeps the order, so unless distances are averaged it can wait for the heights.
     averages = method in (Method.AVERAGE, Method.WEIGHTED)
-    compared = points if averages else points.raw()
+    compared = replace(points, unit=1) if averages else points.raw()
     if merges := ops.agglomeration().merge_few(compared, method, most_cells):
         advance(len(points) - 1)
         tree = _tree(merges, method)
         if averages:
+            tree[:, 2] *= points.unit
             return tree
     elif method == Method.SINGLE:
         tree = sorted_tree(ops.search().spanning_tree(points, advance))

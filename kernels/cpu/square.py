@@ -15,6 +15,8 @@ from gpuclust.kernels.cpu.jit import helper, inlined, kernel, lance_williams, me
 from gpuclust.kernels.cpu.lanes import LANES
 from gpuclust.kernels.formulas import COMPLETE, SINGLE, WARD
 
+_TIED = 1 + 1e-12  # so close that another route's rounding might choose otherwise
+
 
 @inlined
 def _later(values: np.ndarray, places: np.ndarray, i: int, first: int) -> lanes.Pack:
@@ -38,6 +40,18 @@ def _first_least(values: np.ndarray, places: np.ndarray, i: int) -> tuple[int, f
 
 
 @inlined
+def _is_tied(
+    row: np.ndarray, other: np.ndarray, bounds: np.ndarray, places: np.ndarray, height: float
+) -> bool:
+    """Whether a third cluster is as near to one of the closest pair, or may be to a fourth."""
+    limit = height * _TIED
+    near = 0
+    for j in range(len(places)):
+        near += (places[j] >= 0) & ((row[j] <= limit) | (other[j] <= limit) | (bounds[j] <= limit))
+    return near != 2 or height == np.inf
+
+
+@inlined
 def _update(
     method: int, row: np.ndarray, other: np.ndarray, height: float, a: int, b: int,
     sizes: np.ndarray,
@@ -51,8 +65,8 @@ def _update(
 @kernel
 def merge_all(
     method: int, cells: np.ndarray, books: np.ndarray, live: np.ndarray, merges: Any
-) -> None:
-    """Of equally close pairs the first merges, into its first cluster.
+) -> bool:
+    """Whether it got through without a tie. A pair merges into its first cluster.
 
     `books` is room for three rows, and `live` lists all clusters.
     """
@@ -75,6 +89,8 @@ def merge_all(
         if height > bound:
             bounds[a] = height
             continue
+        if _is_tied(row, cells[b], bounds, places, height):
+            return False
         merges.keep[step] = a
         merges.drop[step] = b
         merges.heights[step] = height
@@ -99,3 +115,4 @@ def merge_all(
         for j in range(a):
             bounds[j] = min(bounds[j], row[j])
         bounds[a] = _first_least(row, places, a)[1]
+    return True

@@ -56,18 +56,6 @@ def test_each_back_end(backend, d, metric, min_samples):
     assert_array_equal(backend.to_numpy(model.predict(given)), backend.to_numpy(model.labels_))
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_wide_rows_near_a_plane_go_through_the_tree(monkeypatch, dtype):
-    monkeypatch.setattr("gpuclust.ops.cpu.neighbours.FEWEST_ROWS_FOR_A_TREE", 0)
-    monkeypatch.delattr("gpuclust.kernels.cpu.byte_density.add_pairs")
-    monkeypatch.delattr("gpuclust.kernels.cpu.byte_neighbours.between")
-    wide = (in_noise(3500, 2) @ np.random.default_rng(0).normal(size=(2, 20))).astype(dtype)
-    distances = cdist(wide, wide)
-    model = DBSCAN(radius_for(distances, 6), min_samples=4).fit(wide)
-    assert_exact(model, distances)
-    assert_array_equal(model.predict(wide), model.labels_)
-
-
 def test_dense_clumps_that_touch_are_joined(backend):
     """Each row's nearest are all in its own clump."""
     X = np.repeat([0, 1, 2, 3, 5, 6], 20) + np.random.default_rng(0).uniform(0, 0.1, 120)

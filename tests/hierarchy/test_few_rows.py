@@ -1,16 +1,15 @@
 """The CPU's one kernel for all merges of a few rows."""
 
-from itertools import combinations, product
 from unittest import mock
 
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import cdist
 
 from gpuclust import linkage
 from gpuclust.distances.catalogue import METRICS
 from gpuclust.kernels.cpu import square
+from gpuclust.ops.cpu.neighbours import CpuSearch
 from tests import hard_inputs
 from tests.hard_inputs import blobs
 from tests.hierarchy.oracle import METHODS, assert_each_merge_is_a_minimum, assert_same_tree
@@ -48,7 +47,9 @@ def link():
 def test_every_size_around_a_pack_or_a_panel(method):
     for n in (*range(2, 35), 127, 128, 129, 256, 257, 768):
         X = blobs(n, 3, seed=n)
-        assert_same_tree(linkage(X, method), hierarchy.linkage(X, method))
+        with mock.patch.object(CpuSearch, "nearest", side_effect=AssertionError("a false tie")):
+            tree = linkage(X, method)
+        assert_same_tree(tree, hierarchy.linkage(X, method))
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -59,19 +60,23 @@ def test_every_metric_gives_the_heights_of_the_rounds(metric):
     np.testing.assert_allclose(linkage(X, "single", metric)[:, 2], expected[:, 2], rtol=1e-9)
 
 
-@pytest.mark.parametrize(("method", "fold"), [("single", min), ("complete", max)])
-def test_of_tied_pairs_the_first_merges(method, fold):
-    X = np.random.default_rng(0).integers(0, 3, (40, 4))
-    between = cdist(X, X, "cityblock")
-    clusters = [[row] for row in range(len(X))]
-    nodes = [[row] for row in range(len(X))]
-    for left, right, _, _ in linkage(X, method, "cityblock").astype(int):
-        pairs = combinations(clusters, 2)
-        first, second = min(pairs, key=lambda pair: fold(between[at] for at in product(*pair)))
-        clusters.remove(second)
-        first += second
-        nodes.append(nodes[left] + nodes[right])
-        assert sorted(nodes[-1]) == sorted(first)
+@pytest.mark.parametrize("method", METHODS)
+def test_ties_go_as_in_the_rounds(method):
+    """Coarse and fine grids, so that some tables have many ties, and some only one."""
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(rng.choice([3, 20, 100]), size=(rng.integers(3, 40), 2)) / 10
+        with no_shortcuts_for_few_rows():
+            expected = linkage(X, method)
+        assert_same_tree(linkage(X, method), expected)
+
+
+def test_units_that_leave_the_range_of_floats_change_no_merge():
+    X = blobs(40, 5)
+    for metric, scale, w in ("sqeuclidean", 1e-170, None), ("canberra", 1, [1e308] * 5):
+        with np.errstate(over="ignore"):
+            tree = linkage(X * scale, "average", metric, w=w)
+        np.testing.assert_array_equal(tree[:, :2], linkage(X, "average", metric)[:, :2])
 
 
 @pytest.mark.parametrize("method", METHODS)

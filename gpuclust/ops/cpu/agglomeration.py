@@ -56,8 +56,8 @@ class CpuAgglomeration(Agglomeration):
         room[:, n:] = 0
         self.ops.pairwise(points, points, room[:n])
         merges = Merges.empty(n - 1, room.dtype)
-        square.merge_all(int(method), room[:n], room[n:], np.arange(n, dtype=np.int32), merges)
-        return merges
+        live = np.arange(n, dtype=np.int32)
+        return merges if square.merge_all(int(method), room[:n], room[n:], live, merges) else None
 
     def merge_centroids(self, centroids: Centroids, merges: Merges) -> None:
         points = centroids.points

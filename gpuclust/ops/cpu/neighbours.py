@@ -75,7 +75,7 @@ class CpuSearch(Search):
     def among_points(self, points: Points, k: int, advance: Advance) -> Neighbours:
         n = len(points)
         if tree := pruning_kd_tree(points):
-            return list_by_kd_tree(points, tree, tree, k, advance)
+            return _list_by_kd_tree(points, tree, tree, k, advance)
         if suits_bytes(points):
             indices, found = byte_neighbours.among(points.values, k, advance)
             return Neighbours(indices, points.distances(found))
@@ -88,7 +88,7 @@ class CpuSearch(Search):
     def between(self, x: Points, y: Points, k: int, advance: Advance) -> Neighbours:
         """The number of rows decides no route, and so no distance's last bit."""
         if suits_kd_tree(x):
-            return list_by_kd_tree(x, kd_tree_of(y), kd_tree_of(x), k, advance)
+            return _list_by_kd_tree(x, kd_tree_of(y), kd_tree_of(x), k, advance)
         if suits_bytes(x):
             indices, found = byte_neighbours.between(x.values, y.values, k, advance)
             return Neighbours(indices, x.distances(found))
@@ -183,7 +183,7 @@ def complete_in_kd_tree(
     return edges._replace(keep=tree.rows[edges.keep], drop=tree.rows[edges.drop])
 
 
-def list_by_kd_tree(
+def _list_by_kd_tree(
     points: Points, tree: kdtree.KdTree, queries: kdtree.KdTree, k: int, advance: Advance
 ) -> Neighbours:
     positions, found, _ = kd_neighbours.nearest(norm_of(points), tree, queries, k, k, advance)

@@ -42,7 +42,7 @@ class Agglomeration:
     def merge_few(self, points: Points, method: Method, most_cells: int) -> Merges | None:
         """All merges in one call, if the points are so few that this is quicker than rounds.
 
-        The heights are the points' distances. Of equally close pairs, the first merges first.
+        The heights are the points' distances. Ties are left to the rounds and their rule.
         """
         return None
 
