@@ -40,7 +40,7 @@ def _beside_sklearn(score: str, n: int, dtype: str, repeats: int) -> dict[str, A
     X = table("blobs", n, _D, dtype)
     labels = KMeans(_K, max_iter=5, random_state=0, device="cpu").fit(X).labels_
     ours, theirs = (getattr(module, f"{score}_score") for module in (metrics, sklearn.metrics))
-    ours(X[:500], labels[:500], device="cpu")  # loads or compiles the kernels
+    ours(X[:1000], labels[:1000], device="cpu")  # loads or compiles the kernels
     return _compare(
         f"{score}, {n:,} x {_D} {dtype}, k = {_K}",
         lambda: ours(X, labels, device="cpu"),

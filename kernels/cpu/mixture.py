@@ -3,12 +3,12 @@
 import numpy as np
 
 from gpuclust.kernels.cpu import expectation, moments
+from gpuclust.kernels.cpu.hints import prefetch
 from gpuclust.kernels.cpu.jit import helper, inlined, kernel
 from gpuclust.kernels.cpu.lanes import LANES
 from gpuclust.kernels.cpu.memory import aligned
-from gpuclust.kernels.cpu.quads import prefetch_row
 
-TILE = 128
+TILE = 256
 _SKEW = 8  # a cache line more in each row, or a column would fall into a few sets of the cache
 SOFT, HARD, GIVEN, PREDICT = range(4)
 
@@ -38,8 +38,11 @@ def _load(numbers: np.ndarray, rows: np.ndarray, panel: np.ndarray) -> None:
 @inlined
 def _fetch(numbers: np.ndarray, start: int, part: int, parts: int) -> None:
     """Start loading a part of the tile from `start` on."""
-    for i in range(start + TILE * part // parts, start + TILE * (part + 1) // parts):
-        prefetch_row(numbers, i)
+    d = numbers.shape[1]
+    line = 64 // numbers.itemsize
+    lines = TILE * d // line // parts + 1
+    for i in range(part * lines, (part + 1) * lines):
+        prefetch(numbers, start * d + i * line)
 
 
 @kernel
