@@ -104,7 +104,13 @@ def test_mixtures(small_host, model, table, weighted):
         bic = streamed.bic(table, w)
     assert_allclose(streamed.lower_bounds_, whole.lower_bounds_, rtol=1e-9)
     assert_allclose(answers[0], whole.predict_proba(table), atol=1e-8)
-    assert_allclose(answers[1], whole.score_samples(table), rtol=1e-8)
+    densities = whole.score_samples(table)
+    # A document without words has probability 1, and no error is small beside a logarithm of 0.
+    certain = np.zeros(len(table), bool)
+    if isinstance(model, gc.MultinomialMixture):
+        certain = ~table.any(axis=1)
+    assert_allclose([answers[1][certain], densities[certain]], 0, atol=1e-15)
+    assert_allclose(answers[1][~certain], densities[~certain], rtol=1e-8)
     assert bic == pytest.approx(whole.bic(table, w), rel=1e-10)
 
 
